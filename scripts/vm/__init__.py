@@ -1,0 +1,1 @@
+"""The throwaway QEMU guest behind scripts/guest."""
