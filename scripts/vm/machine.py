@@ -25,7 +25,9 @@ BOOT_SECONDS = 300
 KVM_PROBE_SECONDS = 15
 KERNEL_ARGUMENTS = "root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.unit=job.service"
 # Hardening is costly under emulation. Above all, code at a random address is translated anew at each exec.
-FOR_SPEED = "norandmaps nokaslr mitigations=off init_on_alloc=0 apparmor=0 audit=0 tsc=reliable no_timer_check"
+FOR_SPEED = (
+    "norandmaps nokaslr mitigations=off init_on_alloc=0 apparmor=0 audit=0 tsc=reliable no_timer_check"
+)
 ACCELERATORS = {
     "kvm": ["-accel", "kvm", "-cpu", "host"],
     "tcg": ["-accel", "tcg,thread=multi", "-cpu", "Nehalem"],
@@ -93,7 +95,7 @@ class Qemu:
             for channel in ready:
                 if channel is self.control and len(ready) > 1:
                     continue
-                data = channel.recv(1 << 16)
+                data: bytes = channel.recv(1 << 16)
                 if not data:
                     raise self.failure("the guest stopped early; its console ends with:")
                 if channel is self.control:
