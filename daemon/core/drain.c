@@ -1,0 +1,121 @@
+/* Seeing a chosen worker out. */
+#include "core/recycle-internal.h"
+
+#define WATCH_USEC MSEC(100)
+
+/* What an exit handler may take without being thought to leak on. */
+#define EXIT_ALLOWANCE MIB(8)
+
+static void rival_insert(const Governor *governor, Rival *rivals, const Worker *worker)
+{
+    size_t at = DECISION_RIVALS;
+    while (at > 0 && (!rivals[at - 1].worker ||
+                      recycle_score(governor, rivals[at - 1].worker) < recycle_score(governor, worker)))
+        at--;
+    if (at == DECISION_RIVALS)
+        return;
+
+    Reason reason = worker->recycle.spared != REASON_NONE ? worker->recycle.spared : REASON_LIGHTER;
+    if (worker->recycle.phase != PHASE_RUNNING)
+        reason = REASON_LEAVING;
+    if (worker->is_protected)
+        reason = REASON_PROTECTED;
+
+    memmove(rivals + at + 1, rivals + at, (DECISION_RIVALS - at - 1) * sizeof(Rival));
+    rivals[at] = (Rival){ worker, reason };
+}
+
+static void drain_tell(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    Decision *decision = recycle_decide(governor, ACTION_RECYCLE, state->cause, worker);
+    if (state->spared == REASON_BUSY)
+        decision->detail = "it is busy, but cannot wait any longer";
+    WORKER_FOREACH(other, governor)
+        if (other != worker && !other->is_leader && !other->sample.gone)
+            rival_insert(governor, decision->rivals, other);
+
+    state->told_usec = governor->recycle.last_usec = governor->sample.now_usec;
+    state->told_weight = worker->sample.weight;
+    if (governor_observes(governor)) {
+        state->phase = PHASE_PRETENDED;
+        return;
+    }
+
+    /* With no top process, the descendants are all there is to tell. */
+    state->phase = worker->sample.top_gone ? PHASE_SWEEPING : PHASE_DRAINING;
+    worker->want.frozen = false;
+    worker->want.question = QUESTION_NONE;
+    vacancy_open(governor, worker);
+}
+
+void drain_begin(Governor *governor, Worker *worker)
+{
+    governor_step_by(governor, governor->sample.now_usec + WATCH_USEC);
+    worker->want.watch = true;
+
+    if (governor->policy->recycle.before_command && !worker->recycle.prepared &&
+        !governor_observes(governor) && governor->shortage != SHORTAGE_CRITICAL) {
+        worker->recycle.phase = PHASE_PREPARING;
+        worker->want.question = QUESTION_BEFORE;
+    } else {
+        drain_tell(governor, worker);
+    }
+}
+
+/* The hook took its time, in which the worker may have taken a job. */
+static void prepare_step(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    if (governor->sample.hands_off) {
+        state->phase = PHASE_RUNNING;
+    } else if (governor->shortage == SHORTAGE_CRITICAL) {
+        drain_tell(governor, worker);
+    } else if (worker->want.question == QUESTION_NONE) {
+        state->prepared = true;
+        state->answer_usec = 0;
+        state->phase = PHASE_RUNNING;
+    }
+}
+
+static Reason kill_reason(const Governor *governor, const Worker *worker)
+{
+    const Sample *sample = &governor->sample;
+    const RecycleWorker *state = &worker->recycle;
+
+    if (sample->now_usec >= more_by(state->told_usec, governor->policy->recycle.grace_usec))
+        return REASON_GRACE_ENDED;
+    /* The kernel is about to kill, and might pick a bystander. */
+    if (sample->used >= share_of(sample->budget, LINE_KILL) &&
+        worker->sample.weight > state->told_weight + EXIT_ALLOWANCE)
+        return REASON_BREAKS_BUDGET;
+    return REASON_NONE;
+}
+
+void drain_step(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    if (state->phase == PHASE_RUNNING || state->phase == PHASE_PRETENDED || worker->sample.gone)
+        return;
+
+    worker->want.watch = true;
+    worker->want.frozen = false;
+    governor_step_by(governor, governor->sample.now_usec + WATCH_USEC);
+    if (state->phase == PHASE_PREPARING) {
+        prepare_step(governor, worker);
+        return;
+    }
+    if (state->phase == PHASE_KILLED || governor->sample.hands_off)
+        return;
+
+    Reason reason = kill_reason(governor, worker);
+    if (reason != REASON_NONE) {
+        governor_decide(governor, ACTION_KILL, reason, worker)->usec =
+            governor->sample.now_usec - state->told_usec;
+        state->phase = PHASE_KILLED;
+    } else if (state->phase == PHASE_DRAINING && worker->sample.top_gone &&
+               governor->policy->recycle.method != RECYCLE_RESTART) {
+        governor_decide(governor, ACTION_KILL, REASON_LEFT_BEHIND, worker);
+        state->phase = PHASE_SWEEPING;
+    }
+}

@@ -1,0 +1,173 @@
+#include "core/governor.h"
+
+#include <assert.h>
+
+/* No stage decides more than once or twice about one worker in a step. */
+#define DECISIONS_PER_WORKER 6
+#define DECISIONS_PER_WORKLOAD 16
+
+/* Remedies take a moment to work, so they start this long before the line is reached. */
+#define LEAD_USEC MSEC(250)
+
+void governor_init(Governor *governor, const Policy *policy)
+{
+    *governor = (Governor){ .policy = policy, .want.max = UNLIMITED };
+}
+
+void governor_done(Governor *governor)
+{
+    free(governor->workers);
+    free(governor->decisions);
+    free(governor->recycle.vacancies);
+    *governor = (Governor){ 0 };
+}
+
+/* Takes now all the memory that a step with this many workers can need. */
+static int governor_reserve(Governor *governor, size_t n_workers)
+{
+    Recycle *recycle = &governor->recycle;
+    size_t n_vacancies =
+        (size_t)MIN(amount_of(governor->policy->recycle.concurrency, n_workers), n_workers) + 1;
+    size_t n_decisions = DECISIONS_PER_WORKLOAD + DECISIONS_PER_WORKER * n_workers +
+                         2 * MAX(n_vacancies, recycle->n_vacancies);
+
+    /* The old decisions are spent. Not copying them leaves the new pages untouched, and so free. */
+    if (n_decisions > governor->decisions_capacity) {
+        Decision *decisions = reallocarray(NULL, 2 * n_decisions, sizeof(Decision));
+        if (!decisions)
+            return -ENOMEM;
+        free(governor->decisions);
+        governor->decisions = decisions;
+        governor->decisions_capacity = 2 * n_decisions;
+        governor->n_decisions = 0;
+    }
+    if (ARRAY_RESERVE(recycle->vacancies, recycle->vacancies_capacity, n_vacancies) < 0)
+        return -ENOMEM;
+    return array_reserve((void **)&governor->workers, &governor->workers_capacity, n_workers,
+                         sizeof(Worker *));
+}
+
+int governor_set_policy(Governor *governor, const Policy *policy)
+{
+    governor->policy = policy;
+    recycle_resume(governor);
+    return governor_reserve(governor, governor->n_workers);
+}
+
+int governor_add_worker(Governor *governor, Worker *worker)
+{
+    int r = governor_reserve(governor, governor->n_workers + 1);
+    if (r < 0)
+        return r;
+
+    worker->want = (WorkerWant){ .high = UNLIMITED, .max = UNLIMITED, .watch = true };
+    worker->index = governor->n_workers;
+    governor->workers[governor->n_workers++] = worker;
+    return 0;
+}
+
+void governor_remove_worker(Governor *governor, Worker *worker)
+{
+    Worker *last = governor->workers[--governor->n_workers];
+    last->index = worker->index;
+    governor->workers[last->index] = last;
+
+    ARRAY_FOREACH(vacancy, governor->recycle.vacancies, governor->recycle.n_vacancies) {
+        if (vacancy->leaver == worker)
+            vacancy->leaver = NULL;
+        if (vacancy->successor == worker)
+            vacancy->successor = NULL;
+    }
+}
+
+Decision *governor_decide(Governor *governor, Action action, Reason reason, Worker *worker)
+{
+    assert(governor->n_decisions < governor->decisions_capacity);
+
+    Decision *decision = &governor->decisions[governor->n_decisions++];
+    *decision = (Decision){
+        .action = action,
+        .reason = reason,
+        .worker = worker,
+        .pid = worker ? worker->pid : 0,
+        .name = worker ? worker->name : NULL,
+        .bytes = worker ? worker->sample.weight : governor->sample.used,
+        .growth = trend_growth(worker ? &worker->trend : &governor->trend),
+    };
+    return decision;
+}
+
+void governor_step_by(Governor *governor, uint64_t usec)
+{
+    governor->want.step_usec = MIN(governor->want.step_usec, usec);
+}
+
+void governor_census_by(Governor *governor, uint64_t usec)
+{
+    governor->want.census_usec = MIN(governor->want.census_usec, usec);
+    governor_step_by(governor, usec);
+}
+
+static void workers_take_samples(Governor *governor)
+{
+    WORKER_FOREACH(worker, governor) {
+        if (!worker->sample.gone)
+            trend_add(&worker->trend, worker->sample.usec, worker->sample.weight);
+        worker->want.watch = worker->want.cpu = false;
+    }
+}
+
+static void shortage_assess(Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    bool pressed = governor->pressure.sustained && sample->now_usec >= governor->recycle.settled_usec;
+    governor->action_line = share_of(sample->budget, pressed ? LINE_UNDER_PRESSURE : LINE_ACTION);
+
+    /* A burst may stop at any moment, so looking ahead counts for a tenth of the budget at most. */
+    trend_add(&governor->trend, sample->now_usec, sample->used);
+    uint64_t ahead = MIN(trend_gain(&governor->trend, LEAD_USEC), sample->budget / 10);
+    governor->excess = MAX(less_by(sample->used + ahead, governor->action_line), sample->host_claim);
+
+    if (sample->used >= share_of(sample->budget, LINE_HOLD))
+        governor->shortage = SHORTAGE_CRITICAL;
+    else
+        governor->shortage = governor->excess > 0 ? SHORTAGE_NEAR : SHORTAGE_NONE;
+}
+
+/* Measuring costs in proportion to the workers, so a large workload is given more time. */
+static void census_schedule(Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    uint64_t interval = sample->poll_usec;
+    if (governor->shortage != SHORTAGE_NONE)
+        interval = MIN(interval, MAX(MSEC(100), MSEC(governor->n_workers)));
+
+    if (governor->want.census_usec <= sample->now_usec)
+        governor->want.census_usec = NEVER;
+    governor_census_by(governor, sample->now_usec + interval);
+    governor_step_by(governor, governor->want.census_usec);
+}
+
+void governor_step(Governor *governor)
+{
+    governor->n_decisions = 0;
+    governor->want.step_usec = NEVER;
+    /* A workload without workers has reserved nothing yet. */
+    if (governor->decisions_capacity == 0 && governor_reserve(governor, 0) < 0) {
+        governor->want.step_usec = governor->sample.now_usec + SECONDS(1);
+        return;
+    }
+
+    workers_take_samples(governor);
+    pressure_step(governor);
+    shortage_assess(governor);
+    census_schedule(governor);
+
+    /* The cheapest remedy comes first, and may lower `excess` for those that follow. */
+    leak_step(governor);
+    reclaim_step(governor);
+    batch_step(governor);
+    resize_step(governor);
+    recycle_step(governor);
+    limits_step(governor);
+}

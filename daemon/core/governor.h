@@ -1,0 +1,104 @@
+/*
+ * The core: it decides, and does no I/O.
+ *
+ * Fill in the samples and call governor_step(). Then bring about what each `want` says, apply the
+ * decisions in order, remove the workers that are gone, and step again by `want.step_usec`.
+ * A step allocates nothing, so it works when memory has run out.
+ */
+#pragma once
+
+#include "core/decision.h"
+#include "core/policy.h"
+#include "core/pressure.h"
+#include "core/resize.h"
+#include "core/worker.h"
+
+/* The whole workload, measured at every step. */
+typedef struct Sample {
+    uint64_t now_usec;   /* monotonic, and never 0 */
+    uint64_t budget;     /* or UNLIMITED */
+    uint64_t used;       /* RAM that dropping caches cannot free, with our zram: what the budget is for */
+    uint64_t weight;     /* anonymous, shared and swapped memory */
+    uint64_t shared;     /* the part of it that is shared memory or tmpfs */
+    uint64_t cache;      /* reclaimable, but also within the budget */
+    uint64_t stall_usec; /* in total, with some task waiting for memory */
+    uint64_t refaults;   /* in total, of file pages that had to be read again */
+    uint64_t swap_free;  /* 0 without swap */
+    uint64_t host_claim; /* bytes that the host needs back from this workload */
+    uint64_t poll_usec;  /* the longest that this back end may go without measuring every worker */
+    unsigned n_cpus;
+    bool stall_alarm; /* the kernel reported pressure since the last step */
+    bool enforced;    /* memory.high works, and crossing it brings a step at once */
+    bool hands_off;   /* paused, or on its way out: watch, but hold and end nothing */
+} Sample;
+
+typedef enum Shortage {
+    SHORTAGE_NONE,
+    SHORTAGE_NEAR,     /* past the action line: time for remedies */
+    SHORTAGE_CRITICAL, /* past the hold line: waiting would break the budget */
+} Shortage;
+
+/* Shares of the budget. */
+#define LINE_UNDER_PRESSURE PERCENT(75)
+#define LINE_ACTION PERCENT(90)
+#define LINE_HOLD PERCENT(95)
+#define LINE_KILL PERCENT(98)
+
+typedef struct GovernorWant {
+    uint64_t step_usec;   /* the next step is due then */
+    uint64_t census_usec; /* the first step from then on must measure every worker */
+    uint64_t max;         /* the workload's hard limit */
+} GovernorWant;
+
+struct Governor {
+    const Policy *policy; /* may be swapped between steps, with governor_set_policy() */
+    Sample sample;
+    GovernorWant want;
+
+    Worker **workers; /* in no order; the leader is among them */
+    size_t n_workers, workers_capacity;
+    Decision *decisions; /* of the last step */
+    size_t n_decisions, decisions_capacity;
+
+    /* Worked out at the start of each step. */
+    Trend trend; /* of sample.used */
+    Pressure pressure;
+    Shortage shortage;
+    uint64_t action_line; /* in bytes; lower under sustained pressure */
+    uint64_t excess;      /* what must be freed, for the budget or for the host */
+
+    Recycle recycle;
+    Batch batch;
+    Resize resize;
+    Reclaim reclaim;
+    Leak leak;
+};
+
+#define WORKER_FOREACH(worker, governor)                                             \
+    for (Worker **worker##_at = (governor)->workers, *worker;                        \
+         worker##_at && worker##_at < (governor)->workers + (governor)->n_workers && \
+         (worker = *worker##_at);                                                    \
+         worker##_at++)
+
+void governor_init(Governor *governor, const Policy *policy);
+void governor_done(Governor *governor);
+int governor_set_policy(Governor *governor, const Policy *policy);
+
+/* The caller owns the worker, which starts zeroed but for who it is. */
+int governor_add_worker(Governor *governor, Worker *worker);
+void governor_remove_worker(Governor *governor, Worker *worker);
+
+void governor_step(Governor *governor);
+
+/* For the stages of a step. */
+
+/* Records a decision, with the worker's (or else the workload's) size and growth filled in. */
+Decision *governor_decide(Governor *governor, Action action, Reason reason, Worker *worker);
+/* Asks for a step by then, which measures the watched workers; or for one that measures them all. */
+void governor_step_by(Governor *governor, uint64_t usec);
+void governor_census_by(Governor *governor, uint64_t usec);
+
+static inline bool governor_observes(const Governor *governor)
+{
+    return governor->policy->workload.mode == MODE_OBSERVE;
+}

@@ -1,0 +1,27 @@
+#include "core/policy.h"
+
+#include <signal.h>
+
+const Policy policy_defaults = {
+    .workload = { .budget = { .value = UNLIMITED }, .swap_size = UNLIMITED },
+    .workers = { .high = UNLIMITED, .max = UNLIMITED, .sustain_usec = MSEC(500), .max_stall_usec = SECONDS(5) },
+    .pressure = { .threshold = PERCENT(10), .window_usec = SECONDS(1) },
+    .reclaim = { .enabled = true, .idle_usec = SECONDS(1) },
+    .throttle = {
+        .down_signal = SIGTTOU,
+        .up_signal = SIGTTIN,
+        .min = 1,
+        .settle_usec = SECONDS(10),
+        .remember = true,
+    },
+    .recycle = {
+        .signal = SIGTERM,
+        .grace_usec = SECONDS(30),
+        .idle_processes = 1,
+        .max_wait_usec = MINUTES(10),
+        .concurrency = { .value = 1 },
+        .replace_timeout_usec = SECONDS(60),
+        .hook_timeout_usec = SECONDS(30),
+    },
+    .leak = { .detect = true, .window_usec = MINUTES(10) },
+};

@@ -1,0 +1,148 @@
+/* What the user asked for. docs/policy.md describes each key; format/policy.h reads them. */
+#pragma once
+
+#include "base/units.h"
+
+/* A size or a count, or else a share of some whole. */
+typedef struct Amount {
+    uint64_t value;
+    bool is_share;
+} Amount;
+
+static inline uint64_t amount_of(Amount amount, uint64_t whole)
+{
+    return amount.is_share ? share_of(whole, (unsigned)amount.value) : amount.value;
+}
+
+typedef enum Mode {
+    MODE_ENFORCE,
+    MODE_OBSERVE,
+} Mode;
+
+typedef enum SwapKind {
+    SWAP_NONE,
+    SWAP_ZRAM,
+    SWAP_FILE,
+} SwapKind;
+
+typedef enum ThrottleMethod {
+    THROTTLE_NONE,
+    THROTTLE_JOBSERVER,
+    THROTTLE_FREEZE,
+    THROTTLE_SIGNAL,
+    THROTTLE_COMMAND,
+} ThrottleMethod;
+
+typedef enum JobserverStyle {
+    JOBSERVER_AUTO,
+    JOBSERVER_FIFO,
+    JOBSERVER_PIPE,
+} JobserverStyle;
+
+typedef enum RecycleMethod {
+    RECYCLE_NONE,
+    RECYCLE_SIGNAL,
+    RECYCLE_RESTART,
+    RECYCLE_COMMAND,
+} RecycleMethod;
+
+typedef enum BusyCheck {
+    BUSY_CPU = 1 << 0,
+    BUSY_CHILDREN = 1 << 1,
+    BUSY_COMMAND = 1 << 2,
+} BusyCheck;
+
+/* A size that is not set is UNLIMITED. Commands are argument vectors; they and the lists may be NULL. */
+typedef struct Policy {
+    char *name;
+
+    struct {
+        char *preset;
+        Amount budget;
+        Mode mode;
+        int priority;
+        SwapKind swap;
+        uint64_t swap_size;
+        char *swap_directory;
+    } workload;
+
+    struct {
+        char *pool;
+        char **units;
+        char *command;
+        char *user;
+    } match;
+
+    struct {
+        uint64_t high, max;
+        uint64_t sustain_usec, max_stall_usec;
+        char *command;
+        char **protect;
+        char **launchers; /* names of programs that, like the leader, only start workers */
+    } workers;
+
+    struct {
+        unsigned threshold;
+        uint64_t window_usec;
+    } pressure;
+
+    struct {
+        bool enabled;
+        uint64_t idle_usec; /* how long a worker must be idle before it is paged out */
+    } reclaim;
+
+    struct {
+        ThrottleMethod method;
+        JobserverStyle style;
+        int down_signal, up_signal;
+        char **down_command, **up_command;
+        unsigned min;
+        unsigned max;         /* 0: the number of CPUs for jobs, the size it began with for a server's pool */
+        uint64_t settle_usec; /* how long a server's pool must be calm before it grows again */
+        bool remember;        /* keep each job's peak for the next run */
+    } throttle;
+
+    struct {
+        RecycleMethod method;
+        int signal;
+        char **command;
+        uint64_t grace_usec;
+        unsigned busy; /* of BusyCheck */
+        char **busy_command;
+        unsigned idle_processes; /* with BUSY_CHILDREN, a worker with more processes than this is busy */
+        uint64_t max_wait_usec;
+        Amount concurrency;
+        uint64_t spacing_usec;         /* between two recycles that can wait */
+        uint64_t replace_timeout_usec; /* 0: no replacement is expected */
+        char **before_command, **ready_command;
+        uint64_t hook_timeout_usec;
+    } recycle;
+
+    struct {
+        bool detect;
+        uint64_t window_usec;  /* the least history that a verdict takes */
+        uint64_t horizon_usec; /* recycle a leaking worker this long before its limit; 0: never early */
+    } leak;
+
+    char **environment; /* NAME=VALUE */
+} Policy;
+
+/* memgov.conf */
+typedef struct HostConfig {
+    struct {
+        Amount reserve; /* 0: the host is not watched */
+    } host;
+
+    struct {
+        char *file;
+        uint64_t interval_usec;
+    } metrics;
+} HostConfig;
+
+/* The defaults, none of which can lose work. It owns no memory. */
+extern const Policy policy_defaults;
+
+static inline bool policy_runs_jobs(const Policy *policy)
+{
+    return policy->throttle.method == THROTTLE_JOBSERVER || policy->throttle.method == THROTTLE_FREEZE;
+}

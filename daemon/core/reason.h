@@ -1,0 +1,91 @@
+/* What memgov does, and why. The codes are public: add to them, but never change one. */
+#pragma once
+
+#define ACTIONS(X)              \
+    X(START, "start")           \
+    X(WARN, "warn")             \
+    X(LEAK, "leak")             \
+    X(RECLAIM, "reclaim")       \
+    X(THROTTLE, "throttle")     \
+    X(UNTHROTTLE, "unthrottle") \
+    X(FREEZE, "freeze")         \
+    X(THAW, "thaw")             \
+    X(RECYCLE, "recycle")       \
+    X(RECYCLED, "recycled")     \
+    X(KILL, "kill")             \
+    X(OOM, "oom")               \
+    X(HOLD, "hold")             \
+    X(FINISH, "finish")
+
+/* format/sentence.c has the sentence for each, and so the figures that it needs. */
+#define REASONS(X)                          \
+    X(NONE, "none")                         \
+    /* A workload's life */                 \
+    X(STARTED, "started")                   \
+    X(ADOPTED, "adopted")                   \
+    X(EXITED, "exited")                     \
+    X(STOPPED, "stopped")                   \
+    X(OUT_OF_MEMORY, "out-of-memory")       \
+    X(PAUSED, "paused")                     \
+    X(RESUMED, "resumed")                   \
+    X(RELOADED, "reloaded")                 \
+    X(NO_ENFORCEMENT, "no-enforcement")     \
+    X(NO_PRESSURE_DATA, "no-pressure-data") \
+    X(BAD_POLICY, "bad-policy")             \
+    X(FAILED, "failed")                     \
+    X(HOOK_FAILED, "hook-failed")           \
+    X(SWAP_CHANGED, "swap-changed")         \
+    /* Why something must give way */       \
+    X(ABOVE_HIGH, "above-high")             \
+    X(NEAR_MAX, "near-max")                 \
+    X(NEAR_BUDGET, "near-budget")           \
+    X(PRESSURE, "pressure")                 \
+    X(THRASHING, "thrashing")               \
+    X(LEAKING, "leaking")                   \
+    X(HOST_SHORT, "host-short")             \
+    X(REQUESTED, "requested")               \
+    X(KERNEL_KILL, "kernel-kill")           \
+    /* The course of a recycle */           \
+    X(LEFT_BEHIND, "left-behind")           \
+    X(GRACE_ENDED, "grace-ended")           \
+    X(BREAKS_BUDGET, "breaks-budget")       \
+    X(REPLACED, "replaced")                 \
+    X(NO_REPLACEMENT, "no-replacement")     \
+    X(RECYCLING_PAUSED, "recycling-paused") \
+    /* Why a worker is spared */            \
+    X(BUSY, "busy")                         \
+    X(ASKING, "asking")                     \
+    X(PROTECTED, "protected")               \
+    X(LEAVING, "leaving")                   \
+    X(LIGHTER, "lighter")                   \
+    X(FRESH, "fresh")                       \
+    X(TOO_MANY_DOWN, "too-many-down")       \
+    X(SPACING, "spacing")                   \
+    X(LIMIT_TOO_LOW, "limit-too-low")       \
+    X(SHARED_MEMORY, "shared-memory")       \
+    X(NO_CANDIDATE, "no-candidate")         \
+    X(NO_REMEDY, "no-remedy")               \
+    X(MAX_STALL, "max-stall")               \
+    /* Parallelism and reclaim */           \
+    X(ROOM, "room")                         \
+    X(NO_ROOM, "no-room")                   \
+    X(MAKES_WAY, "makes-way")               \
+    X(RETRY, "retry")                       \
+    X(POOL_IGNORED, "pool-ignored")         \
+    X(TOKENS_RESTORED, "tokens-restored")   \
+    X(BAD_CACHE, "bad-cache")               \
+    X(IDLE, "idle")
+
+#define ACTION_ENUMERATOR(name, code) ACTION_##name,
+#define REASON_ENUMERATOR(name, code) REASON_##name,
+
+typedef enum Action {
+    ACTIONS(ACTION_ENUMERATOR) N_ACTIONS
+} Action;
+
+typedef enum Reason {
+    REASONS(REASON_ENUMERATOR) N_REASONS
+} Reason;
+
+const char *action_code(Action action);
+const char *reason_code(Reason reason);

@@ -1,0 +1,31 @@
+/* Shared by the files that make up recycling. */
+#pragma once
+
+#include "core/governor.h"
+
+/* busy.c: REASON_BUSY, REASON_ASKING while it cannot be told yet, or REASON_NONE for an idle worker. */
+Reason busy_known(const Governor *governor, const Worker *worker);
+/* Starts to find out what busy_known() cannot tell. */
+void busy_ask(Governor *governor, Worker *worker);
+void busy_take_sample(Governor *governor, Worker *worker);
+
+/* lineage.c */
+void lineage_take_sample(Governor *governor, Worker *worker);
+/* Whether a worker above workers.high is spared for now, since it may merely be as large as a fresh one. */
+bool lineage_spares(Governor *governor, Worker *worker);
+/* Whether a replacement would soon be as heavy as this worker is. */
+bool lineage_is_fresh(const Governor *governor, const Worker *worker);
+Lineage lineage_hand_down(const Governor *governor, const Worker *worker);
+
+/* vacancy.c */
+void vacancy_open(Governor *governor, Worker *worker);
+void vacancies_step(Governor *governor);
+
+/* drain.c */
+void drain_begin(Governor *governor, Worker *worker);
+void drain_step(Governor *governor, Worker *worker);
+
+/* recycle.c: a decision about a worker, with the figures of its cause. */
+Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worker *worker);
+/* What ranks workers: the weight that each is about to have. */
+uint64_t recycle_score(const Governor *governor, const Worker *worker);

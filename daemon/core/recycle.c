@@ -1,0 +1,340 @@
+/* Choosing whom to recycle. */
+#include "core/recycle-internal.h"
+
+#define SCORE_AHEAD_USEC SECONDS(5)
+#define WATCH_USEC MSEC(250)
+#define REPEAT_USEC MINUTES(5)
+#define USELESS_MOST 2
+
+size_t recycle_concurrency(const Governor *governor)
+{
+    size_t n_workers = governor->n_workers;
+    return (size_t)CLAMP(amount_of(governor->policy->recycle.concurrency, n_workers), 1, MAX(n_workers, 1));
+}
+
+/* What recycling this worker can be expected to free. */
+static uint64_t worker_yield(const Governor *governor, const Worker *worker)
+{
+    return less_by(worker->sample.weight,
+                   governor->recycle.n_useless >= USELESS_MOST ? worker->sample.shared : 0);
+}
+
+uint64_t recycle_score(const Governor *governor, const Worker *worker)
+{
+    /* Every worker grows as it starts, so growth can no more than double a score. */
+    uint64_t yield = worker_yield(governor, worker);
+    return yield + MIN(trend_gain(&worker->trend, SCORE_AHEAD_USEC), yield);
+}
+
+Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    Decision *decision = governor_decide(governor, action, reason, worker);
+
+    if (state->cause == REASON_NEAR_MAX)
+        decision->limit = governor->policy->workers.max;
+    else if (state->cause == REASON_ABOVE_HIGH || state->cause == REASON_LEAKING)
+        decision->limit = recycle_high(governor, worker);
+    if (state->cause == REASON_ABOVE_HIGH)
+        decision->usec = governor->sample.now_usec - state->above_usec;
+    if (worker->leak.growth > 0)
+        decision->growth = worker->leak.growth;
+    return decision;
+}
+
+static bool above_high_for_long(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    uint64_t now = governor->sample.now_usec;
+    if (worker_yield(governor, worker) <= recycle_high(governor, worker)) {
+        state->above_usec = 0;
+        return false;
+    }
+
+    if (state->above_usec == 0)
+        state->above_usec = now;
+    uint64_t due_usec = more_by(state->above_usec, governor->policy->workers.sustain_usec);
+    if (now < due_usec) {
+        worker->want.watch = true;
+        governor_step_by(governor, MIN(due_usec, now + MAX(MSEC(100), (due_usec - state->above_usec) / 5)));
+    }
+    return now >= due_usec;
+}
+
+/* Why this worker should go, whatever the others do. */
+static Reason own_cause(Governor *governor, Worker *worker)
+{
+    bool above_high = above_high_for_long(governor, worker);
+
+    if (worker->sample.weight >= share_of(governor->policy->workers.max, LINE_ACTION))
+        return REASON_NEAR_MAX;
+    if (worker->recycle.requested)
+        return REASON_REQUESTED;
+    if (above_high && !lineage_spares(governor, worker))
+        return REASON_ABOVE_HIGH;
+    if (above_high) {
+        worker->want.watch = true;
+        governor_step_by(governor, governor->sample.now_usec + WATCH_USEC);
+    }
+    return worker->leak.due ? REASON_LEAKING : REASON_NONE;
+}
+
+static Reason shortage_cause(const Governor *governor)
+{
+    if (governor->sample.host_claim > 0 && governor->sample.used < governor->action_line)
+        return REASON_HOST_SHORT;
+    return governor->action_line < share_of(governor->sample.budget, LINE_ACTION) ? REASON_PRESSURE
+                                                                                  : REASON_NEAR_BUDGET;
+}
+
+static bool cause_is_shortage(Reason cause)
+{
+    return cause == REASON_NEAR_BUDGET || cause == REASON_PRESSURE || cause == REASON_HOST_SHORT;
+}
+
+static bool worker_is_running(const Worker *worker)
+{
+    return worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING;
+}
+
+/* Ending a worker that holds next to nothing, or no more than its replacement will, only loses time. */
+static bool worker_is_worth_it(const Governor *governor, const Worker *worker)
+{
+    uint64_t trifle = governor->sample.used / 8 / governor->n_workers;
+    return worker_is_running(worker) && worker_yield(governor, worker) > trifle &&
+           !lineage_is_fresh(governor, worker);
+}
+
+/* Gives each worker its cause. In a shortage, all that are at least half as heavy as the heaviest have one.
+ */
+static void causes_assign(Governor *governor, uint64_t excess)
+{
+    uint64_t top_score = 0;
+    if (excess > 0)
+        WORKER_FOREACH(worker, governor)
+            if (worker_is_worth_it(governor, worker))
+                top_score = MAX(top_score, recycle_score(governor, worker));
+
+    WORKER_FOREACH(worker, governor) {
+        RecycleWorker *state = &worker->recycle;
+        if (!worker_is_running(worker))
+            continue;
+
+        lineage_take_sample(governor, worker);
+        state->cause = own_cause(governor, worker);
+        state->spared = REASON_NONE;
+        if (state->cause == REASON_NONE && excess > 0) {
+            if (lineage_is_fresh(governor, worker))
+                state->spared = REASON_FRESH;
+            else if (worker_is_worth_it(governor, worker) && recycle_score(governor, worker) >= top_score / 2)
+                state->cause = shortage_cause(governor);
+        }
+
+        if (state->cause == REASON_NONE) {
+            state->wanted_usec = 0;
+            state->prepared = false;
+            if (worker->sample.weight < share_of(recycle_high(governor, worker), LINE_ACTION) && excess == 0)
+                state->told = REASON_NONE;
+        } else if (state->wanted_usec == 0) {
+            state->wanted_usec = governor->sample.now_usec;
+        }
+        busy_take_sample(governor, worker);
+    }
+}
+
+static bool worker_cannot_wait(const Governor *governor, const Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    if (state->cause == REASON_NEAR_MAX)
+        return true;
+    return state->cause != REASON_LEAKING &&
+           governor->sample.now_usec >= more_by(state->wanted_usec, governor->policy->recycle.max_wait_usec);
+}
+
+/* The heaviest worker that has a cause and was passed over for no other reason than this one. */
+static Worker *candidate_find(const Governor *governor, uint64_t excess, Reason spared)
+{
+    Worker *best = NULL;
+    WORKER_FOREACH(worker, governor) {
+        const RecycleWorker *state = &worker->recycle;
+        if (state->cause == REASON_NONE || state->spared != spared || !worker_is_running(worker) ||
+            (excess == 0 && cause_is_shortage(state->cause)))
+            continue;
+        if (!best || recycle_score(governor, worker) > recycle_score(governor, best))
+            best = worker;
+    }
+    return best;
+}
+
+/* Why nobody can be recycled right now. */
+static Reason recycle_veto(Governor *governor, size_t n_asked, bool urgent)
+{
+    const Recycle *recycle = &governor->recycle;
+    if (governor->policy->recycle.method == RECYCLE_NONE)
+        return REASON_NO_REMEDY;
+    if (governor->sample.hands_off)
+        return REASON_PAUSED;
+    if (recycle->paused)
+        return REASON_RECYCLING_PAUSED;
+    if (recycle->n_down + n_asked >= recycle_concurrency(governor) ||
+        recycle->n_vacancies + n_asked >= recycle->vacancies_capacity)
+        return REASON_TOO_MANY_DOWN;
+
+    uint64_t spaced_usec = more_by(recycle->last_usec, governor->policy->recycle.spacing_usec);
+    if (!urgent && recycle->last_usec > 0 && governor->sample.now_usec < spaced_usec) {
+        governor_step_by(governor, spaced_usec);
+        return REASON_SPACING;
+    }
+    return REASON_NONE;
+}
+
+static void victim_take(Governor *governor, Worker *worker, uint64_t *excess)
+{
+    drain_begin(governor, worker);
+    governor->recycle.n_down += worker->recycle.phase != PHASE_PRETENDED;
+    *excess = less_by(*excess, worker->sample.weight);
+}
+
+/* Goes through the candidates, heaviest first. Returns what stopped it. */
+static Reason victims_choose(Governor *governor, uint64_t *excess)
+{
+    WORKER_FOREACH(worker, governor)
+        if (worker->recycle.cause != REASON_NONE && worker_is_running(worker) &&
+            busy_known(governor, worker) == REASON_BUSY && !worker_cannot_wait(governor, worker))
+            worker->recycle.spared = REASON_BUSY;
+
+    size_t n_asked = 0;
+    for (Worker *worker; (worker = candidate_find(governor, *excess, REASON_NONE));) {
+        bool cannot_wait = worker_cannot_wait(governor, worker);
+        Reason veto =
+            recycle_veto(governor, n_asked, *excess > 0 || worker->recycle.cause == REASON_NEAR_MAX);
+        if (veto != REASON_NONE)
+            return veto;
+
+        worker->recycle.spared = busy_known(governor, worker);
+        if (worker->recycle.spared == REASON_NONE || cannot_wait) {
+            victim_take(governor, worker, excess);
+        } else {
+            /* An answer that is on its way keeps its place, so that few are asked. */
+            busy_ask(governor, worker);
+            n_asked++;
+        }
+    }
+    return REASON_NONE;
+}
+
+/* With the budget about to break and nobody idle, a busy worker goes rather than the kernel's pick. */
+static void victim_force(Governor *governor, uint64_t *excess)
+{
+    const Sample *sample = &governor->sample;
+    if (*excess == 0 || governor->shortage != SHORTAGE_CRITICAL ||
+        recycle_veto(governor, 0, true) != REASON_NONE)
+        return;
+
+    Worker *asked = candidate_find(governor, *excess, REASON_ASKING);
+    if (asked && sample->used < share_of(sample->budget, LINE_KILL))
+        return;
+
+    Worker *worker = asked ? asked : candidate_find(governor, *excess, REASON_BUSY);
+    if (worker)
+        victim_take(governor, worker, excess);
+}
+
+/* Says once why each worker that should go stays. */
+static void spared_explain(Governor *governor, Reason veto)
+{
+    WORKER_FOREACH(worker, governor) {
+        RecycleWorker *state = &worker->recycle;
+        if (state->cause == REASON_NONE || !worker_is_running(worker))
+            continue;
+
+        if (state->spared == REASON_NONE)
+            state->spared = veto;
+        if (veto != REASON_NO_REMEDY && veto != REASON_PAUSED && veto != REASON_RECYCLING_PAUSED) {
+            worker->want.watch = true;
+            governor_step_by(governor,
+                             governor->sample.now_usec + MAX(WATCH_USEC, MSEC(governor->n_workers)));
+        }
+
+        /* A shortage has many candidates, and is explained as a whole. */
+        if (cause_is_shortage(state->cause) || state->spared == REASON_NONE ||
+            state->spared == REASON_ASKING || state->told == state->spared || state->told == REASON_BUSY)
+            continue;
+        state->told = state->spared;
+
+        if (veto == REASON_NO_REMEDY) {
+            state->told = veto;
+            recycle_decide(governor, ACTION_WARN, state->cause, worker)->detail =
+                "recycle.method is none, so it stays";
+            state->spared = veto;
+        } else {
+            Decision *decision = recycle_decide(governor, ACTION_HOLD, state->spared, worker);
+            decision->to = (unsigned)governor->recycle.n_down;
+            decision->routine = state->spared == REASON_TOO_MANY_DOWN || state->spared == REASON_SPACING;
+        }
+    }
+}
+
+static Reason shortage_obstacle(const Governor *governor, Reason veto)
+{
+    if (governor->policy->recycle.method == RECYCLE_NONE)
+        return REASON_NO_REMEDY;
+    if (veto != REASON_NONE)
+        return veto;
+    if (candidate_find(governor, 1, REASON_ASKING))
+        return REASON_ASKING;
+    if (candidate_find(governor, 1, REASON_BUSY))
+        return REASON_BUSY;
+    return governor->sample.shared > governor->sample.used / 2 ? REASON_SHARED_MEMORY : REASON_NO_CANDIDATE;
+}
+
+/* Says why a shortage goes unrelieved, and names who holds the most. */
+static void shortage_explain(Governor *governor, Reason obstacle)
+{
+    Recycle *recycle = &governor->recycle;
+    if (obstacle == REASON_ASKING || obstacle == REASON_TOO_MANY_DOWN ||
+        (obstacle == recycle->told && governor->sample.now_usec < recycle->told_until_usec))
+        return;
+    /* Throttling fills the budget on purpose, and speaks for itself. */
+    if (obstacle == REASON_NO_REMEDY && governor->policy->throttle.method != THROTTLE_NONE)
+        return;
+
+    Worker *heaviest = NULL;
+    WORKER_FOREACH(worker, governor)
+        if (!worker->sample.gone && (!heaviest || worker->sample.weight > heaviest->sample.weight))
+            heaviest = worker;
+    if (!heaviest)
+        return;
+
+    bool passing =
+        obstacle == REASON_BUSY || obstacle == REASON_PAUSED || obstacle == REASON_RECYCLING_PAUSED;
+    Decision *decision = governor_decide(governor, passing ? ACTION_HOLD : ACTION_WARN, obstacle, heaviest);
+    decision->amount = governor->sample.shared;
+    recycle->told = obstacle;
+    recycle->told_until_usec = governor->sample.now_usec + REPEAT_USEC;
+}
+
+void recycle_step(Governor *governor)
+{
+    Recycle *recycle = &governor->recycle;
+    vacancies_step(governor);
+
+    /* Memory that is on its way back needs no second victim. */
+    uint64_t excess = governor->excess;
+    WORKER_FOREACH(worker, governor) {
+        drain_step(governor, worker);
+        if (worker->recycle.phase != PHASE_RUNNING && !worker->sample.gone)
+            excess = less_by(excess, worker->sample.weight);
+        recycle->n_down += worker->recycle.phase == PHASE_PREPARING;
+    }
+
+    causes_assign(governor, excess);
+    Reason veto = victims_choose(governor, &excess);
+    victim_force(governor, &excess);
+    spared_explain(governor, veto);
+
+    Reason obstacle = excess > 0 ? shortage_obstacle(governor, veto) : REASON_NONE;
+    if (obstacle != REASON_NONE && recycle->n_down == 0)
+        shortage_explain(governor, obstacle);
+    recycle->relief_coming = recycle->n_down > 0 || obstacle == REASON_ASKING;
+}

@@ -1,0 +1,47 @@
+#include "core/trend.h"
+
+#define FAST_SECONDS 0.5
+#define SLOW_SECONDS 60.0
+
+/* The kernel charges memory in batches of this size, so a smaller rise is noise. */
+#define NOISE KIB(256)
+
+void trend_add(Trend *trend, uint64_t usec, uint64_t bytes)
+{
+    if (trend->usec == 0) {
+        *trend = (Trend){ .usec = usec, .bytes = bytes, .peak = bytes, .mark = bytes, .grew_usec = usec };
+        return;
+    }
+    if (usec <= trend->usec)
+        return;
+
+    double seconds = (double)(usec - trend->usec) / 1e6;
+    double rate = ((double)bytes - (double)trend->bytes) / seconds;
+    trend->fast += (rate - trend->fast) * seconds / (seconds + FAST_SECONDS);
+
+    /* Dividing by the mass seen so far keeps a young average from leaning towards zero. */
+    double share = seconds / (seconds + SLOW_SECONDS);
+    trend->slow_mass += (1 - trend->slow_mass) * share;
+    trend->slow += (rate - trend->slow) * share / trend->slow_mass;
+
+    if (bytes > trend->mark + NOISE) {
+        trend->grew_usec = usec;
+        trend->mark = bytes;
+    }
+    trend->mark = MIN(trend->mark, bytes);
+    trend->peak = MAX(trend->peak, bytes);
+    trend->usec = usec;
+    trend->bytes = bytes;
+}
+
+uint64_t trend_gain(const Trend *trend, uint64_t usec)
+{
+    double gain = trend->fast * (double)usec / 1e6;
+    return gain > 0 ? (uint64_t)MIN(gain, 1e18) : 0;
+}
+
+int64_t trend_growth(const Trend *trend)
+{
+    bool bursting = trend->fast > (double)MIB(1) && trend->fast > 4 * trend->slow;
+    return (int64_t)CLAMP(60 * (bursting ? trend->fast : trend->slow), -1e18, 1e18);
+}

@@ -1,0 +1,11 @@
+/* Names that the core's headers need of each other. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/units.h"
+
+typedef struct Governor Governor;
+typedef struct Worker Worker;
+
+#define WORKER_NAME_SIZE 64

@@ -1,0 +1,70 @@
+/* One worker as the core sees it: what was measured, what is remembered, and what is wanted. */
+#pragma once
+
+#include "core/batch.h"
+#include "core/leak.h"
+#include "core/limits.h"
+#include "core/reclaim.h"
+#include "core/recycle.h"
+#include "core/trend.h"
+
+/* Filled in from outside before each step. A worker that was not measured again keeps its sample. */
+typedef struct WorkerSample {
+    uint64_t usec;     /* when it was taken */
+    uint64_t weight;   /* anonymous, shared and swapped memory, each page counted once */
+    uint64_t resident; /* the part of the weight that is in RAM */
+    uint64_t shared;   /* the part of the weight that is shared memory or tmpfs */
+    uint64_t charged;  /* what the kernel compares with memory.high: cache too, but nothing from before */
+    uint64_t cpu_usec; /* since any fixed moment; kept current only while want.cpu is set */
+    unsigned n_processes;
+    bool at_high;  /* it ran into memory.high since the last step */
+    bool top_gone; /* only descendants are left */
+    bool gone;     /* this step is its last */
+} WorkerSample;
+
+/* What only a hook can tell or do. */
+typedef enum Question {
+    QUESTION_NONE,
+    QUESTION_BUSY,
+    QUESTION_BEFORE,
+    QUESTION_READY,
+} Question;
+
+/* The state that the engine must bring about, before it applies the step's decisions. */
+typedef struct WorkerWant {
+    uint64_t high, max;
+    bool frozen;
+    bool watch;        /* measure it at every step, even in a large workload */
+    bool cpu;          /* measure its CPU time too */
+    Question question; /* stands until worker_answer() */
+} WorkerWant;
+
+struct Worker {
+    /* Who it is; set from outside. */
+    pid_t pid;
+    char name[WORKER_NAME_SIZE];
+    const char *unit;    /* or NULL */
+    const char *command; /* its command line, or NULL while that is unknown */
+    uint64_t identity;   /* only a worker with the same identity can replace it; 0 in a pool */
+    uint64_t born_usec;
+    bool is_leader;    /* stands for the leader, the launchers and whatever belongs to no worker */
+    bool is_protected; /* never signalled, frozen or held */
+
+    WorkerSample sample;
+    WorkerWant want;
+
+    /* What the core remembers. */
+    Trend trend;
+    RecycleWorker recycle;
+    LimitsWorker limits;
+    BatchWorker batch;
+    ReclaimWorker reclaim;
+    LeakWorker leak;
+    size_t index;
+};
+
+/* Whether remedies may be used on it. */
+static inline bool worker_is_governable(const Worker *worker)
+{
+    return !worker->is_leader && !worker->is_protected && !worker->sample.gone;
+}

@@ -1,0 +1,58 @@
+/* The verb table. */
+#include <stdio.h>
+
+#include "base/macro.h"
+#include "cli/cli.h"
+#include "system/log.h"
+
+static const struct {
+    const char *name;
+    int (*function)(int argc, char **argv);
+    const char *summary;
+} verbs[] = {
+    { "run", verb_run, "Run a command within a memory budget" },
+    { "job", verb_job, "Under run: wait for room, then run a command as one worker" },
+    { "daemon", verb_daemon, "Govern every workload in /etc/memgov/policies.d" },
+    { "check", verb_check, "Validate policies, and print them as understood" },
+    { "doctor", verb_doctor, "Say what this host can enforce, and how to fix the rest" },
+    { "status", verb_status, "Show what the daemon governs" },
+    { "top", verb_top, "The same, live" },
+    { "why", verb_why, "Tell what happened to a workload, unit or PID, and why" },
+    { "recycle", verb_recycle, "Recycle a worker now" },
+    { "pause", verb_pause, "Stop acting on a workload, but keep watching it" },
+    { "resume", verb_resume, "Act on it again" },
+    { "report", verb_report, "Show where a recorded run's memory went" },
+    { "suggest", verb_suggest, "Write a policy that fits a recorded run" },
+    { "release", verb_release, "Lift what a dead daemon left in place" },
+};
+
+static void help(FILE *out)
+{
+    fputs("Usage: memgov COMMAND [OPTION...]\n\nKeeps workloads within their memory budgets.\n\n", out);
+    ARRAY_FOREACH(verb, verbs, ELEMENTSOF(verbs))
+        fprintf(out, "  %-9s %s\n", verb->name, verb->summary);
+    fputs("\nSee 'memgov COMMAND --help' and memgov(1).\n", out);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        help(stderr);
+        return EXIT_USAGE;
+    }
+    if (streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help")) {
+        help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (streq(argv[1], "--version")) {
+        puts("memgov " MEMGOV_VERSION);
+        return EXIT_SUCCESS;
+    }
+
+    ARRAY_FOREACH(verb, verbs, ELEMENTSOF(verbs))
+        if (streq(verb->name, argv[1]) && verb->function)
+            return verb->function(argc - 1, argv + 1);
+
+    log_error("unknown command '%s'; see 'memgov --help'", argv[1]);
+    return EXIT_USAGE;
+}
