@@ -1,0 +1,29 @@
+/* Shared by the files that make up leak detection. */
+#pragma once
+
+#include "core/governor.h"
+
+/* leak-verdict.c: judges the worker, the first `n_levels` of whose floors have just ended a period. */
+void leak_judge(Governor *governor, Worker *worker, unsigned n_levels);
+
+/* leak-siblings.c */
+typedef enum Testimony {
+    TESTIMONY_NONE,
+    TESTIMONY_CLEARS, /* it is only catching up with them */
+    TESTIMONY_ACCUSES,
+} Testimony;
+
+Testimony siblings_testify(const Governor *governor, const Worker *worker, Span span, uint64_t gain);
+
+/* leak-schedule.c */
+
+/* The weight at which this worker is recycled whatever the others do, or UNLIMITED. */
+uint64_t leak_own_line(const Governor *governor, const Worker *worker);
+/* Gives a worker that was just found to leak its place in the queue. */
+void leak_stagger(Governor *governor, Worker *worker);
+/* Chooses the workers that should go in the coming period. */
+void leak_schedule(Governor *governor);
+
+/* leak.c */
+uint64_t leak_span_usec(const Leak *leak, Span span);
+void leak_await_look(Governor *governor, Worker *worker);
