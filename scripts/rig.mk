@@ -1,12 +1,6 @@
-# The workload programs of the system tests.
-BUILD ?= build
+# What scripts/lint and scripts/test-system need to know of the build.
+export BUILD
 
-.PHONY: system-programs
-system-programs: $(patsubst tests/system/programs/%.c,$(BUILD)/tests/%,$(wildcard tests/system/programs/*.c))
-
-$(BUILD)/tests/hog $(BUILD)/tests/pool: tests/system/programs/steps.h
-
-# How scripts/lint parses C.
 .PHONY: tidy-flags
 tidy-flags:
-	@:$(info $(filter -D% -I% -std=%,-std=gnu11 -D_GNU_SOURCE -Idaemon -Itests $(CPPFLAGS) $(CFLAGS)))
+	@:$(info -std=gnu11 $(subst ',,$(DEFINES)) $(INCLUDES) -Itests $(CPPFLAGS))

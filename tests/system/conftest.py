@@ -1,5 +1,6 @@
 """Fixtures, and the choice of tests: host/ runs on the build machine, guest/ in the guest, both/ in each."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,21 @@ def run(work, trace, on_failure):
     yield start
     for started in runs:
         started.close()
+
+
+@pytest.fixture
+def outsider(trace):
+    """outsider(*command) starts a process that is not governed, and returns its Popen."""
+    processes = []
+
+    def start(*command, **popen):
+        processes.append(subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, **popen))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture(scope="session")

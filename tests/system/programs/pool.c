@@ -12,7 +12,6 @@
 #include "steps.h"
 
 #include <getopt.h>
-#include <sys/wait.h>
 
 #define MAX_WORKERS 2048
 

@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -340,6 +341,20 @@ static void step_detach(Hog *hog, const char *value)
     trace("child", origin);
 }
 
+static void hog_run_step(Hog *hog, char *step);
+
+static void step_spawn(Hog *hog, const char *value)
+{
+    pid_t pid = fork_or_die();
+    if (pid == 0) {
+        trace("child", getppid());
+        hog_run_step(hog, strdup(value));
+        _exit(0);
+    }
+    while (waitpid(pid, NULL, WNOHANG) == 0)
+        hog_sleep_until(hog, clock_sec(CLOCK_MONOTONIC) + POLL_SEC);
+}
+
 static void step_name(Hog *hog, const char *value)
 {
     (void)hog;
@@ -381,6 +396,7 @@ static const struct {
     { "term-sleep", step_term_sleep },   /* SECONDS that it needs in order to exit */
     { "child", step_child },             /* hold, and leave the other steps to a child */
     { "detach", step_detach },           /* the same, with an orphan in a session of its own */
+    { "spawn", step_spawn },             /* wait for a child that takes one STEP */
     { "name", step_name },               /* the process's NAME */
     { "mark", step_mark },               /* trace an event called WORD */
     { "exit", step_exit },               /* with STATUS */

@@ -1,0 +1,74 @@
+"""Each server's preset, against that server under load. A wrapper script starts each."""
+
+from pathlib import Path
+
+from harness import holds_for, wait_for
+from harness.policies import QUIET_SECONDS
+from harness.records import whole_lines
+from harness.servers import APPS, HttpLoad, fastcgi_load, gunicorn_command
+
+REQUESTS = 200
+WRAPPER = ["sh", "-c", '"$@"; exit', "wrapper"]
+
+
+def govern(run, preset, command, high="32M", **popen):
+    options = ["--policy", preset]
+    return run(*WRAPPER, *command, budget="600M", settings={"workers.high": high}, options=options, **popen)
+
+
+def assert_recycled_gently(governor):
+    governor.wait_event("recycled")
+    assert not governor.events("kill") and not governor.events("oom")
+    assert governor.process.poll() is None
+
+
+def test_gunicorn(run, work):
+    governor = govern(run, "gunicorn", gunicorn_command(work / "socket"))
+    assert HttpLoad(work / "socket", REQUESTS).results() == {"ok": REQUESTS}
+    assert_recycled_gently(governor)
+
+
+def test_uwsgi(run, work):
+    command = ["uwsgi", "--plugin=python3", "--master", "--processes=4", "--die-on-term", "--disable-logging"]
+    command += [f"--http-socket={work}/socket", f"--wsgi-file={APPS}/leaky.py"]
+    governor = govern(run, "uwsgi", command, high="24M")
+    assert HttpLoad(work / "socket", REQUESTS).results() == {"ok": REQUESTS}
+    assert_recycled_gently(governor)
+
+
+def test_php_fpm(run, work):
+    pool = f"user = user\nlisten = {work}/socket\npm = static\npm.max_children = 4\n"
+    (work / "fpm.conf").write_text(f"error_log = {work}/log\n[www]\n{pool}")
+    command = [next(Path("/usr/sbin").glob("php-fpm*")), "--nodaemonize", "--fpm-config", work / "fpm.conf"]
+    command += ["-n", "-d", "extension=ffi", "-d", "ffi.enable=1"]
+    governor = govern(run, "php-fpm", command, high="24M")
+    assert fastcgi_load(work / "socket", APPS / "leaky.php", REQUESTS) == {"ok": REQUESTS}
+    assert_recycled_gently(governor)
+
+
+def test_celery(run, work, outsider, monkeypatch):
+    def tasks(event):
+        return [line.split()[1:] for line in whole_lines(work / "tasks") if line.startswith(event)]
+
+    outsider("redis-server", "--port", 0, "--save", "", "--unixsocket", work / "redis.sock", cwd=work)
+    monkeypatch.setenv("PYTHONPATH", str(APPS))
+    command = [
+        "celery",
+        "--app=leaky_tasks",
+        "worker",
+        "--concurrency=2",
+        "--without-mingle",
+        "--without-gossip",
+    ]
+    governor = govern(run, "celery", command, high="48M", cwd=work)
+
+    # The long task uses no processor time, and must be seen as busy all the same.
+    sleeper = int(wait_for(lambda: dict(tasks("begin")).get("long"), seconds=120))
+    governor.wait_event("hold", reason="busy", pid=sleeper)
+    holds_for(lambda: sleeper not in governor.pids("recycle"), QUIET_SECONDS)
+    (work / "go").touch()
+
+    wait_for(lambda: set(dict(tasks("end"))) == {"long", *map(str, range(80))})
+    governor.wait_event("recycled", pid=sleeper)
+    assert [name for name, _ in tasks("begin")].count("long") == 1
+    assert_recycled_gently(governor)

@@ -1,0 +1,61 @@
+"""Real servers that leak, and load for them. All of it goes through Unix sockets."""
+
+import socket
+import struct
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from .paths import CHECKOUT
+from .wait import wait_for
+
+APPS = CHECKOUT / "tests/system/apps"
+CLIENTS = 4
+
+
+def gunicorn_command(address):
+    return ["/usr/bin/gunicorn", "--workers=4", f"--bind=unix:{address}", f"--pythonpath={APPS}", "leaky"]
+
+
+class HttpLoad:
+    """Requests from several clients at once, in the background. None is tried twice."""
+
+    def __init__(self, address, count):
+        wait_for(address.exists, "the server's socket")
+        self.log = address.with_name("answers")
+        command = ["curl", "--silent", "--no-progress-meter", "--unix-socket", address, "--max-time", "60"]
+        command += ["--parallel", "--parallel-immediate", "--parallel-max", str(CLIENTS), "-o", "/dev/null"]
+        command += ["--write-out", "%{http_code} %{size_download}\n", f"http://localhost/[1-{count}]"]
+        with self.log.open("w") as log:
+            self.curl = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log)
+
+    def results(self):
+        """Wait for the end, and count each kind of answer."""
+        self.curl.wait(300)
+        return dict(Counter("ok" if line == "200 3" else line for line in self.log.read_text().splitlines()))
+
+
+def fastcgi_request(address, script):
+    def record(kind, body=b""):
+        return struct.pack(">BBHHH", 1, kind, 1, len(body), 0) + body
+
+    begin, parameters, stdin, responder = 1, 4, 5, 1
+    pairs = {b"REQUEST_METHOD": b"GET", b"SCRIPT_FILENAME": bytes(script)}
+    encoded = b"".join(struct.pack(">BI", len(k), 1 << 31 | len(v)) + k + v for k, v in pairs.items())
+    request = record(begin, struct.pack(">H6x", responder)) + record(parameters, encoded)
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(60)
+            connection.connect(str(address))
+            connection.sendall(request + record(parameters) + record(stdin))
+            answer = connection.makefile("rb").read()
+    except OSError as error:
+        return repr(error)
+    return "ok" if b"\r\n\r\nok\n" in answer else repr(answer)
+
+
+def fastcgi_load(address, script, count):
+    """Count each kind of answer."""
+    wait_for(address.exists, "the server's socket")
+    with ThreadPoolExecutor(CLIENTS) as clients:
+        return dict(Counter(clients.map(lambda _: fastcgi_request(address, script), range(count))))

@@ -1,0 +1,15 @@
+"""The main job, where the kernel enforces nothing."""
+
+from harness.policies import BY_SIGNAL
+from harness.servers import HttpLoad, gunicorn_command
+
+
+def test_a_leaking_gunicorn_loses_no_request(run, work):
+    settings = {**BY_SIGNAL, "workers.high": "64M"}
+    governor = run(*gunicorn_command(work / "socket"), budget="400M", settings=settings)
+
+    assert HttpLoad(work / "socket", 900).results() == {"ok": 900}
+    assert governor.stop() == 0
+    assert len(governor.events("recycled")) >= 4
+    assert not governor.events("kill")
+    assert len(governor.events(reason="no-enforcement")) == 1
