@@ -3,7 +3,7 @@
 #include <signal.h>
 
 const Policy policy_defaults = {
-    .workload = { .budget = { .value = UNLIMITED }, .swap_size = UNLIMITED },
+    .workload = { .version = POLICY_VERSION, .budget = { .value = UNLIMITED }, .swap_size = UNLIMITED },
     .workers = { .high = UNLIMITED, .max = UNLIMITED, .sustain_usec = MSEC(500), .max_stall_usec = SECONDS(5) },
     .pressure = { .threshold = PERCENT(10), .window_usec = SECONDS(1) },
     .reclaim = { .enabled = true, .idle_usec = SECONDS(1) },
@@ -24,4 +24,9 @@ const Policy policy_defaults = {
         .hook_timeout_usec = SECONDS(30),
     },
     .leak = { .detect = true, .window_usec = MINUTES(10) },
+};
+
+const HostConfig host_config_defaults = {
+    .host = { .version = POLICY_VERSION },
+    .metrics = { .interval_usec = SECONDS(15) },
 };

@@ -3,6 +3,8 @@
 
 #include "base/units.h"
 
+#define POLICY_VERSION 1
+
 /* A size or a count, or else a share of some whole. */
 typedef struct Amount {
     uint64_t value;
@@ -57,6 +59,7 @@ typedef struct Policy {
     char *name;
 
     struct {
+        unsigned version;
         char *preset;
         Amount budget;
         Mode mode;
@@ -130,6 +133,7 @@ typedef struct Policy {
 /* memgov.conf */
 typedef struct HostConfig {
     struct {
+        unsigned version;
         Amount reserve; /* 0: the host is not watched */
     } host;
 
@@ -141,6 +145,12 @@ typedef struct HostConfig {
 
 /* The defaults, none of which can lose work. It owns no memory. */
 extern const Policy policy_defaults;
+extern const HostConfig host_config_defaults;
+
+static inline bool policy_has_match(const Policy *policy)
+{
+    return policy->match.pool || policy->match.units || policy->match.command || policy->match.user;
+}
 
 static inline bool policy_runs_jobs(const Policy *policy)
 {

@@ -1,27 +1,26 @@
 /* Finding and reading policies, presets and memgov.conf. */
 #pragma once
 
-#include "base/text.h"
-#include "core/policy.h"
+#include "format/policy.h"
 
 #define POLICY_DIRECTORY "/etc/memgov/policies.d"
 #define HOST_CONFIG_FILE "/etc/memgov/memgov.conf"
+#define POLICY_FILE_MOST MIB(1)
+#define POLICIES_MOST 256
 
 typedef struct PolicySource {
     const char *policy;    /* a file, a preset's name, or NULL for the defaults */
-    const char *name;      /* of the workload, when there is no policy to name it */
+    const char *name;      /* of the workload, when there is no policy to name it; any command will do */
     char *const *settings; /* SECTION.KEY=VALUE, applied last */
     bool for_daemon;       /* it needs a [match], and only root may be able to write it */
+    bool for_run;          /* its [match] is dropped, and nothing may depend on one */
 } PolicySource;
 
 /* On failure `error` holds plain text, a line for each fault: "FILE:LINE: CAUSE". */
 int policy_load(const PolicySource *source, Policy **ret, Text *error);
-Policy *policy_free(Policy *policy);
-DEFINE_CLEANUP(Policy, policy_free)
 
-/* The paths of the daemon's policies, by name. A missing directory holds none. */
+/* The paths of the daemon's policies, by name. A missing directory holds none. -E2BIG past POLICIES_MOST. */
 int policy_files_list(char ***ret);
 
-/* A missing file gives the defaults. */
+/* A missing file gives the defaults. Only root may be able to write HOST_CONFIG_FILE. */
 int host_config_load(const char *path, HostConfig *ret, Text *error);
-void host_config_done(HostConfig *config);

@@ -1,0 +1,70 @@
+/* The keys of policies and of memgov.conf, and the types of their values. */
+#pragma once
+
+#include "base/text.h"
+#include "core/policy.h"
+
+#define KEYS_MOST 64
+#define ENVIRONMENT_SECTION "environment"
+
+typedef struct Key Key;
+
+/* A word that stands for a number. Of several for one number the first is written. Lists end with NULL. */
+typedef struct Word {
+    const char *name;
+    uint64_t value;
+} Word;
+
+/* `field` points to the type's own C type. */
+typedef struct KeyType {
+    /* It may change `value`, and finds the field zeroed. -EINVAL comes with a cause. */
+    int (*parse)(const Key *key, char *value, void *field, Text *cause);
+    void (*write)(const Key *key, const void *field, Text *out);
+    void (*write_json)(const Key *key, const void *field, Text *out);
+    void (*done)(void *field); /* NULL when it owns no memory */
+    size_t size;
+} KeyType;
+
+struct Key {
+    const char *section, *name;
+    size_t offset;
+    const KeyType *type;
+    uint64_t least, most; /* of a number; most = 0 sets no bound */
+    const Word *words;    /* the choices, or words that stand outside those bounds */
+};
+
+typedef struct Schema {
+    const Key *keys; /* grouped by section */
+    size_t n_keys;
+    bool has_environment;
+} Schema;
+
+extern const Schema policy_schema, host_config_schema;
+
+/* policy-numbers.c */
+extern const KeyType key_size, key_time, key_count, key_share, key_integer, key_size_or_share, key_count_or_share;
+/* policy-choices.c */
+extern const KeyType key_choice, key_flags, key_bool, key_signal;
+/* policy-strings.c */
+extern const KeyType key_text, key_path, key_preset, key_unit, key_units, key_names, key_globs, key_command;
+
+static inline void *key_field(const Key *key, const void *object)
+{
+    return (char *)object + key->offset;
+}
+
+const Word *word_by_name(const Word *words, const char *name);
+const Word *word_by_value(const Word *words, uint64_t value);
+
+/* Strips what cannot be part of a number or a choice: quotes, and a comment with no blank before it. */
+char *scalar_strip(char *value);
+
+/* These return NULL with a cause that names what was probably meant. */
+const char *schema_find_section(const Schema *schema, const char *typed, Text *cause);
+const Key *schema_find_key(const Schema *schema, const char *section, const char *typed, Text *cause);
+
+/* Adds "; it belongs in [SECTION]" if there is a key of this name, and says whether there is. */
+bool schema_tell_homes(const Schema *schema, const char *typed, Text *cause);
+
+/* Frees what the keys of the object own. */
+void schema_done(const Schema *schema, void *object);

@@ -1,0 +1,26 @@
+/* Quoting as in the shell, with none of its expansions. */
+#pragma once
+
+#include "base/text.h"
+
+#define WORDS_MOST 256
+
+typedef enum WordsKind {
+    WORDS_COMMAND, /* what only a shell would understand is an error */
+    WORDS_LIST,    /* commas separate too */
+} WordsKind;
+
+/* Appends to the vector. -EINVAL comes with a cause. */
+int words_split(const char *text, WordsKind kind, char ***words, Text *cause);
+
+/* The quote that closes the one at `opening`, or NULL. */
+const char *quote_end(const char *opening);
+
+/* Removes, in place, one pair of quotes that encloses the whole text. */
+void quotes_strip(char *text);
+
+/* Adds the text in quotes that quotes_strip() and words_split() both undo. */
+void quotes_add(Text *out, const char *text);
+
+/* Adds the words, separated by spaces and quoted where they need it. */
+void words_join(Text *out, char *const *words);
