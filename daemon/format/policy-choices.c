@@ -11,15 +11,31 @@
 _Static_assert(sizeof(Mode) == sizeof(unsigned), "choices are stored as unsigned");
 
 static const Word truths[] = {
-    { "yes", 1 }, { "no", 0 }, { "true", 1 }, { "false", 0 }, { "on", 1 }, { "off", 0 }, { "1", 1 }, { "0", 0 }, { 0 },
+    { "yes", 1 }, { "no", 0 }, { "true", 1 }, { "false", 0 }, { "on", 1 },
+    { "off", 0 }, { "1", 1 },  { "0", 0 },    { 0 },
 };
 
 /* STOP is left out: it would hold its target for good. */
 static const Word signals[] = {
-    { "HUP", SIGHUP },   { "INT", SIGINT },     { "QUIT", SIGQUIT }, { "ABRT", SIGABRT }, { "KILL", SIGKILL },
-    { "USR1", SIGUSR1 }, { "USR2", SIGUSR2 },   { "PIPE", SIGPIPE }, { "ALRM", SIGALRM }, { "TERM", SIGTERM },
-    { "CONT", SIGCONT }, { "TSTP", SIGTSTP },   { "TTIN", SIGTTIN }, { "TTOU", SIGTTOU }, { "URG", SIGURG },
-    { "XCPU", SIGXCPU }, { "WINCH", SIGWINCH }, { "PWR", SIGPWR },   { 0 },
+    { "HUP", SIGHUP },
+    { "INT", SIGINT },
+    { "QUIT", SIGQUIT },
+    { "ABRT", SIGABRT },
+    { "KILL", SIGKILL },
+    { "USR1", SIGUSR1 },
+    { "USR2", SIGUSR2 },
+    { "PIPE", SIGPIPE },
+    { "ALRM", SIGALRM },
+    { "TERM", SIGTERM },
+    { "CONT", SIGCONT },
+    { "TSTP", SIGTSTP },
+    { "TTIN", SIGTTIN },
+    { "TTOU", SIGTTOU },
+    { "URG", SIGURG },
+    { "XCPU", SIGXCPU },
+    { "WINCH", SIGWINCH },
+    { "PWR", SIGPWR },
+    { 0 },
 };
 
 static bool words_guess(const Word *words, const char *typed, Text *cause)
@@ -131,7 +147,8 @@ static int signal_by_name(const char *name)
     if (count_parse(name, &number) == 0)
         return word_by_value(signals, number) || (number >= first && number <= last) ? (int)number : 0;
 
-    if (strncasecmp(name, "RTMIN", 5) == 0 && (!name[5] || (name[5] == '+' && count_parse(name + 6, &number) == 0)))
+    if (strncasecmp(name, "RTMIN", 5) == 0 &&
+        (!name[5] || (name[5] == '+' && count_parse(name + 6, &number) == 0)))
         return number <= last - first ? (int)(first + number) : 0;
 
     const Word *word = word_by_name(signals, name);

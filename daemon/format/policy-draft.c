@@ -112,14 +112,15 @@ static void variable_assign(Draft *draft, const char *name, char *value)
         text_addf(&variable, "%s=%s", name, value);
         r = variable.cut ? -ENOMEM : strv_add(draft->environment, variable.data);
     }
-    draft_fail(draft, draft->at, r, NULL);
+    draft_fail(draft, draft->at, r, "");
 }
 
 /* Two keys steer the reading itself. */
 static void key_obey(Draft *draft, const Key *key, const void *parsed)
 {
     if (streq(key->name, "version") && *(const unsigned *)parsed > POLICY_VERSION) {
-        draft_fault(draft, draft->at, "this is format version %u, and this memgov reads only version %d; upgrade memgov",
+        draft_fault(draft, draft->at,
+                    "this is format version %u, and this memgov reads only version %d; upgrade memgov",
                     *(const unsigned *)parsed, POLICY_VERSION);
         draft->gave_up = true;
     }
@@ -130,7 +131,7 @@ static void key_obey(Draft *draft, const Key *key, const void *parsed)
         const char *name = *(char *const *)parsed;
         draft->preset_origin = draft->at;
         draft->preset = name ? strdup(name) : NULL;
-        draft_fail(draft, draft->at, name && !draft->preset ? -ENOMEM : 0, NULL);
+        draft_fail(draft, draft->at, name && !draft->preset ? -ENOMEM : 0, "");
     }
 }
 
@@ -219,7 +220,7 @@ void draft_read_document(Draft *draft, Document *document)
 
     if (r == 0 && document->contents.length > 0 && !draft->gave_up)
         r = ini_scan(document->contents.data, document->contents.length, entry_handle, draft);
-    draft_fail(draft, (Origin){ 0 }, r, NULL);
+    draft_fail(draft, (Origin){ 0 }, r, "");
 }
 
 static int setting_apply(Draft *draft, char *setting, Text *cause)

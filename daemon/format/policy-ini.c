@@ -154,7 +154,8 @@ static char *scanner_read(char *buffer, int size, void *context)
 
     char *line = line_take(scanner);
     if (!line) {
-        scanner_emit(scanner, (IniEntry){ .fault = "holds a NUL byte; save the file as UTF-8 text, not UTF-16" });
+        scanner_emit(scanner,
+                     (IniEntry){ .fault = "holds a NUL byte; save the file as UTF-8 text, not UTF-16" });
         return NULL;
     }
 

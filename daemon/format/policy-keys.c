@@ -6,7 +6,8 @@
 #define SIZE_LEAST MIB(1)
 
 #define WORDS(...) .words = ((const Word[]){ __VA_ARGS__, { NULL, 0 } })
-#define FIELD(object, group, key, field) .section = #group, .name = #key, .offset = offsetof(object, group.field)
+#define FIELD(object, group, key, field) \
+    .section = #group, .name = #key, .offset = offsetof(object, group.field)
 #define KEY(group, key, kind) FIELD(Policy, group, key, key), .type = &key_##kind
 #define TIME(group, key) FIELD(Policy, group, key, key##_usec), .type = &key_time, .most = YEAR_USEC
 #define COUNT(group, key) KEY(group, key, count), .least = 1, .most = COUNT_MOST
@@ -14,7 +15,9 @@
 static const Word no_limit[] = {
     { "none", UNLIMITED }, { "infinity", UNLIMITED }, { "unlimited", UNLIMITED }, { "max", UNLIMITED }, { 0 },
 };
-static const Word automatic[] = { { "auto", UNLIMITED }, { "infinity", UNLIMITED }, { "max", UNLIMITED }, { 0 } };
+static const Word automatic[] = {
+    { "auto", UNLIMITED }, { "infinity", UNLIMITED }, { "max", UNLIMITED }, { 0 }
+};
 static const Word forever[] = { { "infinity", NEVER }, { "never", NEVER }, { 0 } };
 static const Word off[] = { { "none", 0 }, { "off", 0 }, { "0", 0 }, { "0%", 0 }, { 0 } };
 
@@ -24,7 +27,8 @@ static const Key policy_keys[] = {
     { KEY(workload, budget, size_or_share), .least = SIZE_LEAST, .words = automatic },
     { KEY(workload, mode, choice), WORDS({ "enforce", MODE_ENFORCE }, { "observe", MODE_OBSERVE }) },
     { KEY(workload, priority, integer), .most = COUNT_MOST },
-    { KEY(workload, swap, choice), WORDS({ "none", SWAP_NONE }, { "zram", SWAP_ZRAM }, { "file", SWAP_FILE }) },
+    { KEY(workload, swap, choice),
+      WORDS({ "none", SWAP_NONE }, { "zram", SWAP_ZRAM }, { "file", SWAP_FILE }) },
     { KEY(workload, swap_size, size), .least = SIZE_LEAST, .words = automatic },
     { KEY(workload, swap_directory, path) },
 
@@ -43,7 +47,8 @@ static const Key policy_keys[] = {
 
     { KEY(pressure, threshold, share) },
     /* The windows that the kernel's triggers take. */
-    { FIELD(Policy, pressure, window, window_usec), .type = &key_time, .least = MSEC(500), .most = SECONDS(10) },
+    { FIELD(Policy, pressure, window, window_usec), .type = &key_time, .least = MSEC(500),
+      .most = SECONDS(10) },
 
     { KEY(reclaim, enabled, bool) },
     { TIME(reclaim, idle) },
@@ -62,9 +67,8 @@ static const Key policy_keys[] = {
     { TIME(throttle, settle) },
     { KEY(throttle, remember, bool) },
 
-    { KEY(recycle, method, choice),
-      WORDS({ "none", RECYCLE_NONE }, { "signal", RECYCLE_SIGNAL }, { "restart", RECYCLE_RESTART },
-            { "command", RECYCLE_COMMAND }) },
+    { KEY(recycle, method, choice), WORDS({ "none", RECYCLE_NONE }, { "signal", RECYCLE_SIGNAL },
+                                          { "restart", RECYCLE_RESTART }, { "command", RECYCLE_COMMAND }) },
     { KEY(recycle, signal, signal) },
     { KEY(recycle, command, command) },
     { TIME(recycle, grace), .words = forever },
@@ -88,7 +92,8 @@ _Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MOST, "raise KEYS_MOST");
 
 static const Key host_config_keys[] = {
     { FIELD(HostConfig, host, version, version), .type = &key_count, .least = 1, .most = COUNT_MOST },
-    { FIELD(HostConfig, host, reserve, reserve), .type = &key_size_or_share, .least = SIZE_LEAST, .words = off },
+    { FIELD(HostConfig, host, reserve, reserve), .type = &key_size_or_share, .least = SIZE_LEAST,
+      .words = off },
 
     { FIELD(HostConfig, metrics, file, file), .type = &key_path },
     { FIELD(HostConfig, metrics, interval, interval_usec), .type = &key_time, .least = MSEC(100),
@@ -96,4 +101,5 @@ static const Key host_config_keys[] = {
 };
 
 const Schema policy_schema = { policy_keys, ELEMENTSOF(policy_keys), .has_environment = true };
-const Schema host_config_schema = { host_config_keys, ELEMENTSOF(host_config_keys), .has_environment = false };
+const Schema host_config_schema = { host_config_keys, ELEMENTSOF(host_config_keys),
+                                    .has_environment = false };

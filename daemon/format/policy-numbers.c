@@ -18,8 +18,12 @@ static const Measure sizes = {
 static const Measure times = {
     time_parse,
     "a time, such as 500ms, 30s or 10min",
-    (const Word[]){ { "d", HOURS(24) }, { "h", HOURS(1) }, { "min", MINUTES(1) }, { "s", SECONDS(1) },
-                    { "ms", MSEC(1) }, { "us", 1 } },
+    (const Word[]){ { "d", HOURS(24) },
+                    { "h", HOURS(1) },
+                    { "min", MINUTES(1) },
+                    { "s", SECONDS(1) },
+                    { "ms", MSEC(1) },
+                    { "us", 1 } },
 };
 static const Measure counts = { count_parse, "a whole number", (const Word[]){ { "", 1 } } };
 
@@ -123,7 +127,8 @@ static int integer_read(const Key *key, char *value, void *field, Text *cause)
     const char *text = scalar_strip(value);
     uint64_t magnitude;
     if (count_parse(text + (*text == '-' || *text == '+'), &magnitude) < 0 || magnitude > key->most) {
-        text_addf(cause, "'%.60s' is not a whole number from -%" PRIu64 " to %" PRIu64, text, key->most, key->most);
+        text_addf(cause, "'%.60s' is not a whole number from -%" PRIu64 " to %" PRIu64, text, key->most,
+                  key->most);
         return -EINVAL;
     }
     *(int *)field = *text == '-' ? -(int)magnitude : (int)magnitude;

@@ -82,7 +82,8 @@ static void match_settle(Draft *draft, PolicyUse use)
 
     __typeof__(&keys[0]) last = NULL;
     ARRAY_FOREACH(key, keys, ELEMENTSOF(keys))
-        if (key->is_set && (!last || origin_overrules(origin_at(draft, key->offset), origin_at(draft, last->offset))))
+        if (key->is_set &&
+            (!last || origin_overrules(origin_at(draft, key->offset), origin_at(draft, last->offset))))
             last = key;
     if (!last)
         return;
@@ -150,7 +151,8 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
         return;
 
     if (policy_runs_jobs(policy) && origin_at(draft, AT(workers.launchers)).line == 0)
-        draft_fail(draft, (Origin){ 0 }, words_split(JOB_LAUNCHERS, WORDS_LIST, &policy->workers.launchers, NULL), NULL);
+        draft_fail(draft, (Origin){ 0 },
+                   words_split(JOB_LAUNCHERS, WORDS_LIST, &policy->workers.launchers, NULL), "");
 
     if (use == POLICY_FOR_DAEMON && !policy_has_match(policy))
         draft_fault(draft, (Origin){ 0 }, "the daemon needs a [match] with pool, units, command or user");

@@ -31,7 +31,7 @@ char *scalar_strip(char *value)
 
 static const char *section_by_name(const Schema *schema, const char *typed)
 {
-    ARRAY_FOREACH(key, schema->keys, schema->n_keys)
+    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
         if (spelling_same(key->section, typed))
             return key->section;
     return schema->has_environment && spelling_same(ENVIRONMENT_SECTION, typed) ? ENVIRONMENT_SECTION : NULL;
@@ -44,7 +44,7 @@ const char *schema_find_section(const Schema *schema, const char *typed, Text *c
         return section;
 
     Guess guess = { .typed = typed };
-    ARRAY_FOREACH(key, schema->keys, schema->n_keys)
+    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
         guess_offer(&guess, key->section);
     if (schema->has_environment)
         guess_offer(&guess, ENVIRONMENT_SECTION);
@@ -62,7 +62,7 @@ const char *schema_find_section(const Schema *schema, const char *typed, Text *c
 bool schema_tell_homes(const Schema *schema, const char *typed, Text *cause)
 {
     bool found = false;
-    ARRAY_FOREACH(key, schema->keys, schema->n_keys)
+    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
         if (spelling_same(key->name, typed)) {
             text_addf(cause, "%s [%s]", found ? " or" : "; it belongs in", key->section);
             found = true;
@@ -73,7 +73,7 @@ bool schema_tell_homes(const Schema *schema, const char *typed, Text *cause)
 const Key *schema_find_key(const Schema *schema, const char *section, const char *typed, Text *cause)
 {
     Guess guess = { .typed = typed };
-    ARRAY_FOREACH(key, schema->keys, schema->n_keys) {
+    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++) {
         if (!streq(key->section, section))
             continue;
         if (spelling_same(key->name, typed))
@@ -94,7 +94,7 @@ const Key *schema_find_key(const Schema *schema, const char *section, const char
 
 void schema_done(const Schema *schema, void *object)
 {
-    ARRAY_FOREACH(key, schema->keys, schema->n_keys)
+    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
         if (key->type->done)
             key->type->done(key_field(key, object));
 }

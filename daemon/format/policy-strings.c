@@ -81,12 +81,14 @@ static int unit_complete(char **name, bool may_be_glob, Text *cause)
 
     bool is_valid = **name != '.' && strlen(*name) <= UNIT_NAME_MOST && (may_be_glob || !is_glob);
     for (const char *p = *name; *p; p++)
-        is_valid = is_valid && (isalnum((unsigned char)*p) || strchr(is_glob ? ":-_.\\@*?[]!^" : ":-_.\\@", *p));
+        is_valid =
+            is_valid && (isalnum((unsigned char)*p) || strchr(is_glob ? ":-_.\\@*?[]!^" : ":-_.\\@", *p));
     if (is_valid)
         return 0;
 
     text_addf(cause, "'%.60s' is not %s", *name,
-              may_be_glob ? "a unit's name or a glob" : "the name of one unit; 'units' takes several, and globs");
+              may_be_glob ? "a unit's name or a glob"
+                          : "the name of one unit; 'units' takes several, and globs");
     return -EINVAL;
 }
 

@@ -9,19 +9,21 @@ typedef struct Writer {
     const char *section; /* the open one */
 } Writer;
 
-static void line_write(Writer *writer, const char *section, const char *name, size_t name_length, const Text *value)
+static void line_write(Writer *writer, const char *section, const char *name, size_t name_length,
+                       const Text *value)
 {
     if (!writer->section || !streq(writer->section, section))
         text_addf(writer->out, "%s[%s]\n", writer->section ? "\n" : "", section);
     writer->section = section;
 
-    text_addf(writer->out, "%.*s =%s%s\n", (int)name_length, name, value->length > 0 ? " " : "", text_string(value));
+    text_addf(writer->out, "%.*s =%s%s\n", (int)name_length, name, value->length > 0 ? " " : "",
+              text_string(value));
     writer->out->cut |= value->cut;
 }
 
 static void keys_write(Writer *writer, const Schema *schema, const void *object, const void *base)
 {
-    ARRAY_FOREACH(key, schema->keys, schema->n_keys) {
+    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++) {
         _cleanup_(text_done) Text value = { 0 }, inherited = { 0 };
         key->type->write(key, key_field(key, object), &value);
         if (base)

@@ -59,5 +59,5 @@ size_t policy_name_length(const char *file_name);
 /* Makes a valid name out of any command. */
 void policy_name_from_command(const char *command, char name[static POLICY_NAME_MOST + 1]);
 
-/* Whether some process or unit could be matched by both. */
+/* Whether both name the same units, or the same loose processes, as far as their text tells. */
 bool policy_matches_overlap(const Policy *a, const Policy *b);

@@ -57,7 +57,8 @@ static int word_take(const char **text, const char *separators, WordsKind kind, 
             word = quoted_copy(word, p, closing);
             p = closing;
         } else if (kind == WORDS_COMMAND && needs_shell(p)) {
-            text_addf(cause, "'%c' needs a shell, and commands run without one; quote it, or use sh -c '...'", *p);
+            text_addf(cause, "'%c' needs a shell, and commands run without one; quote it, or use sh -c '...'",
+                      *p);
             return -EINVAL;
         } else {
             p += p[0] == '\\' && p[1];

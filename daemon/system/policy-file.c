@@ -52,8 +52,10 @@ static int name_from_path(const char *path, char name[static POLICY_NAME_MOST + 
     if (length <= POLICY_NAME_MOST && policy_name_is_valid(name))
         return 0;
 
-    text_addf(cause, "the file names the workload, so rename it: up to %d ASCII letters, digits, '_', '-' and '.', "
-                     "with neither of the last two first", POLICY_NAME_MOST);
+    text_addf(cause,
+              "the file names the workload, so rename it: up to %d ASCII letters, digits, '_', '-' and '.', "
+              "with neither of the last two first",
+              POLICY_NAME_MOST);
     return -EINVAL;
 }
 
@@ -94,19 +96,23 @@ int policy_files_list(char ***ret)
     return r;
 }
 
-int host_config_load(const char *path, HostConfig *ret, Text *error)
+int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error)
 {
-    if (access(path, F_OK) < 0 && errno == ENOENT) {
-        *ret = host_config_defaults;
-        return 0;
-    }
-
     _cleanup_(document_done) Document document = { .path = strdup(path) };
     _cleanup_(text_done) Text cause = { 0 };
-    int r = document.path ? document_read(&document, streq(path, HOST_CONFIG_FILE), &cause) : -ENOMEM;
+    int r = document.path ? document_read(&document, for_daemon, &cause) : -ENOMEM;
     if (r < 0) {
         policy_error_add(error, path, 0, cause.length > 0 ? cause.data : strerror(-r));
         return r;
     }
     return host_config_parse(&document, ret, error);
+}
+
+int host_config_load(const char *path, HostConfig *ret, Text *error)
+{
+    if (access(path, F_OK) == 0 || errno != ENOENT)
+        return host_config_read(path, true, ret, error);
+
+    *ret = host_config_defaults;
+    return 0;
 }

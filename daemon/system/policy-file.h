@@ -22,5 +22,7 @@ int policy_load(const PolicySource *source, Policy **ret, Text *error);
 /* The paths of the daemon's policies, by name. A missing directory holds none. -E2BIG past POLICIES_MOST. */
 int policy_files_list(char ***ret);
 
-/* A missing file gives the defaults. Only root may be able to write HOST_CONFIG_FILE. */
+int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error);
+
+/* As the daemon reads it. A missing file gives the defaults. */
 int host_config_load(const char *path, HostConfig *ret, Text *error);

@@ -52,7 +52,8 @@ static int directories_near_program(char ***directories)
 
     char program[PATH_MAX] = "";
     struct stat of_program, status;
-    if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0 || stat("/proc/self/exe", &of_program) < 0)
+    if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0 ||
+        stat("/proc/self/exe", &of_program) < 0)
         return 0;
 
     ARRAY_FOREACH(place, places, ELEMENTSOF(places)) {

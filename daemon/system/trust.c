@@ -19,7 +19,8 @@ static int entry_check(const char *path, const struct stat *status, Text *cause)
     if (status->st_uid != 0)
         text_addf(cause, "%s belongs to user %u (chown root)", path, (unsigned)status->st_uid);
     else
-        text_addf(cause, "%s is writable by %s (chmod go-w)", path, status->st_mode & S_IWOTH ? "anyone" : "its group");
+        text_addf(cause, "%s is writable by %s (chmod go-w)", path,
+                  status->st_mode & S_IWOTH ? "anyone" : "its group");
     return -EPERM;
 }
 
