@@ -1,0 +1,113 @@
+/*
+ * Where a run's memory went, summed up from its recording in one pass.
+ * A profile's size does not depend on the length of the run.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "core/reason.h"
+#include "core/types.h"
+
+#define PROGRAM_NAME_SIZE 128
+#define PROFILE_PROGRAMS_MOST 1024   /* the last stands for all that come later */
+#define PROFILE_PROCESSES_MOST 65536 /* alive at once */
+#define PROFILE_EVENTS_MOST 200      /* listed; all are counted */
+#define TIMELINE_COLUMNS 1024
+
+/* All the processes that have one name, versions aside. */
+typedef struct Program {
+    char name[PROGRAM_NAME_SIZE];
+    uint64_t weight;  /* now, of them all */
+    uint64_t peak;    /* the most that they weighed together */
+    uint64_t at_peak; /* what they weighed when the whole tree was heaviest */
+    uint64_t largest; /* the most that one of them weighed */
+    uint64_t n_started, n_alive, n_most;
+    double late_gain, late_usec; /* summed over those that ended; see program_growth() */
+    uint64_t columns[TIMELINE_COLUMNS];
+} Program;
+
+/* A slice of the run, shown by its heaviest moment. Each program holds its own part of that. */
+typedef struct Column {
+    uint64_t weight, used, budget;
+    uint32_t actions; /* a bit for each Action taken meanwhile */
+    bool sampled;     /* or else it only carries on from the one before */
+} Column;
+
+typedef struct ProfileEvent {
+    uint64_t usec, bytes, limit;
+    Action action;
+    char reason[32];
+    pid_t pid;
+    char name[PROGRAM_NAME_SIZE];
+} ProfileEvent;
+
+/* What is known of a run when it starts. */
+typedef struct RunFacts {
+    char command[PROGRAM_NAME_SIZE]; /* the program alone */
+    char preset[WORKER_NAME_SIZE];
+    char backend[16];
+    uint64_t wall_clock_usec;
+} RunFacts;
+
+/* The whole tree at one moment. */
+typedef struct Totals {
+    uint64_t usec; /* since the start */
+    uint64_t weight, used, budget, stall_usec;
+} Totals;
+
+typedef struct ProfileWorker ProfileWorker;
+
+typedef struct Profile {
+    RunFacts facts;
+    Totals last;
+    uint64_t n_samples;
+    uint64_t peak, peak_usec, peak_used;
+    uint64_t heaviest_worker;
+    bool complete; /* the recording has its last line */
+    int status;    /* the command's, if so */
+
+    Program *programs[PROFILE_PROGRAMS_MOST]; /* once finished, by their share of the peak */
+    size_t n_programs;
+
+    Column columns[TIMELINE_COLUMNS];
+    size_t n_columns;
+    uint64_t column_usec;
+
+    uint64_t n_actions[N_ACTIONS];
+    ProfileEvent events[PROFILE_EVENTS_MOST];
+    size_t n_events;
+
+    Map processes, workers, programs_by_name;
+    ProfileWorker *touched_workers;
+} Profile;
+
+Profile *profile_new(void);
+void profile_free(Profile *profile);
+DEFINE_CLEANUP(Profile, profile_free)
+
+/* Moves the clock on; it never goes back. All that follows happens then. */
+void profile_advance(Profile *profile, uint64_t usec);
+
+/* A process started, or changed its program or its worker (0 for none). -E2BIG: too many are alive. */
+int profile_name_process(Profile *profile, pid_t pid, const char *name, pid_t worker);
+/* These return -ESRCH for a process that was never named. */
+int profile_weigh_process(Profile *profile, pid_t pid, uint64_t weight);
+int profile_end_process(Profile *profile, pid_t pid);
+/* Follows each round of changes to the processes. */
+void profile_add_sample(Profile *profile, const Totals *totals);
+
+void profile_add_event(Profile *profile, const ProfileEvent *event);
+void profile_finish(Profile *profile);
+
+const Program *profile_find_program(const Profile *profile, const char *name);
+/* The part of the peak that no process accounts for, such as files in tmpfs. */
+uint64_t profile_unattributed(const Profile *profile);
+/* Bytes as a share of the peak. */
+unsigned profile_share(const Profile *profile, uint64_t bytes);
+uint64_t profile_count_actions(const Profile *profile);
+
+/*
+ * How fast the peak of one process still rose late in its life, in bytes a minute. Peaks ignore a
+ * collector's sawtooth, and the late part ignores start-up. False if none lived long enough to tell.
+ */
+bool program_growth(const Program *program, int64_t *ret);
