@@ -1,6 +1,234 @@
+/*
+ * Left alone, the kernel pages out only once the budget is full, makes whoever allocates do the work, and
+ * takes from all workers alike, their program text included. Here the idle go first, and earlier.
+ */
 #include "core/governor.h"
+
+/* Paging out takes time, so it starts this long before the memory is needed. */
+#define LEAD_USEC SECONDS(2)
+/* Idleness must be known by the time it matters. */
+#define LINE_WATCH PERCENT(50)
+/* An idle runtime still runs its timers. */
+#define IDLE_CPU_SHARE PERCENT(5)
+#define CPU_WINDOW_USEC MSEC(250)
+
+/* A new worker that waits for its first request, or for the disk, only looks idle. */
+#define STARTING_USEC SECONDS(3)
+#define WORTH_PAGING MIB(4)
+#define BATCH_SHARE PERCENT(10)
+#define PENDING_MOST 2
+#define PATIENCE_MOST 6
+#define FORGIVE_USEC MINUTES(1)
+/* For a worker whose pages would not go, because they are locked or the swap is not for it. */
+#define REST_USEC MINUTES(1)
+
+#define FILES_SHARE PERCENT(15)
+#define FILES_USEC MINUTES(1)
+#define FILES_REFAULTS 64
+
+/* The gap between these keeps swap that is nearly full from coming and going. */
+#define SWAP_GONE_BELOW MIB(1)
+#define SWAP_BACK_FROM MIB(16)
+
+static void swap_follow(Governor *governor)
+{
+    Reclaim *reclaim = &governor->reclaim;
+    uint64_t least = reclaim->swap == SWAP_STATE_EXHAUSTED ? SWAP_BACK_FROM : SWAP_GONE_BELOW;
+    SwapState state = governor->sample.swap_free >= least ? SWAP_STATE_AVAILABLE : SWAP_STATE_EXHAUSTED;
+
+    if (state != reclaim->swap && reclaim->swap != SWAP_STATE_UNKNOWN) {
+        Decision *decision = governor_decide(governor, ACTION_WARN, REASON_SWAP_CHANGED, NULL);
+        decision->amount = state == SWAP_STATE_AVAILABLE ? governor->sample.swap_free : 0;
+    }
+    reclaim->swap = state;
+}
+
+/* Files that are read again and again need room too, and `used` leaves them out. */
+static uint64_t line_find(Governor *governor)
+{
+    Reclaim *reclaim = &governor->reclaim;
+    const Sample *sample = &governor->sample;
+    if (reclaim->refaults > 0 && sample->refaults >= reclaim->refaults + FILES_REFAULTS)
+        reclaim->files_until_usec = sample->now_usec + FILES_USEC;
+    reclaim->refaults = MAX(sample->refaults, 1);
+
+    if (sample->now_usec >= reclaim->files_until_usec)
+        return governor->action_line;
+    return MIN(governor->action_line, share_of(sample->budget, LINE_ACTION - FILES_SHARE));
+}
+
+static uint64_t worker_pageable(const Worker *worker)
+{
+    /* A frozen job is paged out by the stage that froze it, which knows when it is needed again. */
+    if (!worker->reclaim.able || !worker_is_governable(worker) || worker->want.frozen ||
+        worker->recycle.phase != PHASE_RUNNING)
+        return 0;
+
+    /* What it held before it was adopted is charged elsewhere, and out of reach. */
+    uint64_t bytes = MIN(worker->sample.resident, worker->sample.charged);
+    return bytes >= WORTH_PAGING ? bytes : 0;
+}
+
+static void activity_follow(Worker *worker)
+{
+    ReclaimWorker *state = &worker->reclaim;
+    const WorkerSample *sample = &worker->sample;
+    uint64_t elapsed_usec = less_by(sample->usec, state->seen_usec);
+
+    worker->want.cpu = true;
+    if (state->seen_usec > 0 && elapsed_usec < CPU_WINDOW_USEC)
+        return;
+
+    if (state->seen_usec == 0 ||
+        distance(sample->cpu_usec, state->cpu_usec) > share_of(elapsed_usec, IDLE_CPU_SHARE))
+        state->active_usec = sample->usec;
+    state->active_usec = MAX(state->active_usec, worker->trend.grew_usec);
+    state->seen_usec = sample->usec;
+    state->cpu_usec = sample->cpu_usec;
+}
+
+static uint64_t worker_idle_usec(const Worker *worker)
+{
+    return less_by(worker->reclaim.seen_usec, MAX(worker->reclaim.active_usec, worker->trend.grew_usec));
+}
+
+/* One that woke soon after it was paged out must be idle for longer each time. */
+static bool worker_is_idle(const Governor *governor, const Worker *worker)
+{
+    const ReclaimWorker *state = &worker->reclaim;
+    uint64_t needed_usec = MIN(governor->policy->reclaim.idle_usec, NEVER >> PATIENCE_MOST)
+                           << state->patience;
+    return state->seen_usec > 0 && worker_idle_usec(worker) >= needed_usec &&
+           governor->sample.now_usec >= worker->born_usec + STARTING_USEC &&
+           governor->sample.now_usec >= state->rest_until_usec;
+}
+
+/* The first sample after a page-out tells how it went. */
+static void outcome_judge(const Governor *governor, Worker *worker)
+{
+    ReclaimWorker *state = &worker->reclaim;
+    if (state->finished_usec == 0 || worker->sample.usec <= state->finished_usec)
+        return;
+
+    if (less_by(state->resident_before, worker->sample.resident) < state->pending / 2)
+        state->rest_until_usec = governor->sample.now_usec + REST_USEC;
+    state->paged_usec = state->finished_usec;
+    state->pending = state->finished_usec = 0;
+}
+
+static void patience_adjust(Worker *worker)
+{
+    ReclaimWorker *state = &worker->reclaim;
+    if (state->paged_usec == 0 || state->active_usec <= state->paged_usec)
+        return;
+
+    bool soon = state->active_usec - state->paged_usec < FORGIVE_USEC;
+    state->patience = soon ? MIN(state->patience + 1, PATIENCE_MOST) : 0;
+    state->paged_usec = 0;
+}
+
+static Worker *idlest_find(const Governor *governor)
+{
+    Worker *best = NULL;
+    WORKER_FOREACH(worker, governor)
+        if (worker->reclaim.pending == 0 && worker_pageable(worker) > 0 && worker_is_idle(governor, worker) &&
+            (!best || worker_idle_usec(worker) > worker_idle_usec(best)))
+            best = worker;
+    return best;
+}
+
+static void idle_page_out(Governor *governor, uint64_t wanted)
+{
+    uint64_t swap_free = governor->sample.swap_free;
+    unsigned n_pending = 0;
+    WORKER_FOREACH(worker, governor) {
+        wanted = less_by(wanted, worker->reclaim.pending);
+        swap_free = less_by(swap_free, worker->reclaim.pending);
+        n_pending += worker->reclaim.pending > 0;
+    }
+
+    /* Much more than is wanted would leave RAM unused, and much less would take many rounds. */
+    uint64_t least = MAX(share_of(governor->sample.budget, BATCH_SHARE), WORTH_PAGING);
+    for (Worker *worker; wanted > 0 && n_pending < PENDING_MOST && swap_free >= WORTH_PAGING &&
+                         (worker = idlest_find(governor));
+         n_pending++) {
+        Decision *decision = governor_decide(governor, ACTION_RECLAIM, REASON_IDLE, worker);
+        decision->amount = MIN(MIN(worker_pageable(worker), swap_free), MAX(wanted, least));
+        decision->usec = worker_idle_usec(worker);
+        decision->routine = true;
+        wanted = less_by(wanted, decision->amount);
+        swap_free -= decision->amount;
+
+        if (governor_observes(governor)) {
+            worker->reclaim.rest_until_usec = governor->sample.now_usec + REST_USEC;
+            continue;
+        }
+        worker->reclaim.pending = decision->amount;
+        worker->reclaim.resident_before = worker->sample.resident;
+    }
+}
+
+/* Protecting those at work helps only while the kernel has somebody else to take from. */
+static uint64_t favours_grant(Governor *governor)
+{
+    uint64_t idle = 0;
+    WORKER_FOREACH(worker, governor)
+        if (worker_is_idle(governor, worker))
+            idle += worker_pageable(worker);
+
+    if (idle > 0 && !governor_observes(governor))
+        WORKER_FOREACH(worker, governor)
+            worker->reclaim.favoured =
+                !worker->want.frozen && (!worker_is_governable(worker) || !worker_is_idle(governor, worker));
+    return idle;
+}
+
+static bool reclaim_is_possible(const Governor *governor)
+{
+    if (!governor->policy->reclaim.enabled || governor->sample.hands_off ||
+        governor->reclaim.swap != SWAP_STATE_AVAILABLE)
+        return false;
+    WORKER_FOREACH(worker, governor)
+        if (worker->reclaim.able && worker_is_governable(worker))
+            return true;
+    return false;
+}
 
 void reclaim_step(Governor *governor)
 {
-    governor->reclaim.last_usec = governor->sample.now_usec;
+    const Sample *sample = &governor->sample;
+    swap_follow(governor);
+
+    uint64_t expected =
+        more_by(sample->used, MIN(trend_gain(&governor->trend, LEAD_USEC), sample->budget / 5));
+    uint64_t wanted = MAX(less_by(expected, line_find(governor)), governor->excess);
+    bool watching =
+        (wanted > 0 || expected >= share_of(sample->budget, LINE_WATCH)) && reclaim_is_possible(governor);
+
+    WORKER_FOREACH(worker, governor) {
+        outcome_judge(governor, worker);
+        worker->reclaim.favoured = false;
+        worker->want.watch |= worker->reclaim.pending > 0;
+        if (watching && worker_is_governable(worker))
+            activity_follow(worker);
+        else
+            worker->reclaim.seen_usec = 0;
+        patience_adjust(worker);
+    }
+    if (!watching || wanted == 0)
+        return;
+
+    idle_page_out(governor, wanted);
+    uint64_t idle = favours_grant(governor);
+    governor_census_by(governor, sample->now_usec + MAX(CPU_WINDOW_USEC, MSEC(governor->n_workers)));
+
+    /* No work need be lost for memory that can be paged out, unless the budget cannot wait for that. */
+    if (governor->shortage != SHORTAGE_CRITICAL)
+        governor->excess = less_by(governor->excess, MIN(idle, sample->swap_free));
+}
+
+void reclaim_finished(Worker *worker, uint64_t now_usec)
+{
+    if (worker->reclaim.pending > 0)
+        worker->reclaim.finished_usec = now_usec;
 }
