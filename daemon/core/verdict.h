@@ -1,0 +1,84 @@
+/* What is remembered of a whole run, and whether memory is to blame for how it ended. */
+#pragma once
+
+#include "core/governor.h"
+
+#define TALLY_HOLDERS 3
+
+/* The workers that run one program. */
+typedef struct Holder {
+    char name[WORKER_NAME_SIZE];
+    unsigned count;
+    uint64_t weight;
+} Holder;
+
+/* Who held the memory at one moment, heaviest first. */
+typedef struct Holdings {
+    Holder holders[TALLY_HOLDERS];
+    size_t n;
+    uint64_t weight, shared;
+    bool had_swap;
+} Holdings;
+
+typedef struct Victim {
+    pid_t pid; /* 0: unknown */
+    char name[WORKER_NAME_SIZE];
+    uint64_t weight;
+} Victim;
+
+/* A zeroed Tally is empty. */
+typedef struct Tally {
+    uint64_t started_usec;
+    Sample last;
+    Holdings at_peak; /* of the weight */
+    uint64_t peak_used;
+    uint64_t stall_usec;
+    unsigned actions[N_ACTIONS];
+
+    unsigned n_kills, n_retries;
+    Victim victim;       /* of the first kill */
+    uint64_t victim_max; /* its own hard limit */
+
+    /* A struggle is a time of heavy stalls. */
+    uint64_t struggle_usec, struggle_refaults; /* in total */
+    uint64_t streak_usec, longest_streak_usec;
+    uint64_t struggled_usec; /* the end of the last streak that was long enough to matter */
+
+    /* At the end of the longest streak. */
+    uint64_t struggle_occupied, struggle_cache;
+    Victim sufferer; /* the newest worker, which has the most left to load */
+} Tally;
+
+typedef enum Cause {
+    CAUSE_NONE,
+    CAUSE_KILL,
+    CAUSE_THRASHING, /* its files did not fit */
+    CAUSE_STALL,     /* it waited for swap or for reclaim */
+} Cause;
+
+/* What stood in the way. */
+typedef enum Bound {
+    BOUND_BUDGET,
+    BOUND_WORKER_MAX,
+    BOUND_OUTSIDE, /* the host, or a limit that somebody else set */
+} Bound;
+
+typedef struct Verdict {
+    Cause cause;
+    Bound bound;
+    bool failed;
+    bool cut_short;     /* it never showed all that it needs, so `suggested` is a guess */
+    uint64_t suggested; /* for the bound; 0 without a cause */
+} Verdict;
+
+/* After each step, and for each decision, whoever made it. */
+void tally_add_step(Tally *tally, const Governor *governor);
+void tally_add_decision(Tally *tally, const Governor *governor, const Decision *decision);
+
+Verdict tally_judge(const Tally *tally, bool failed);
+
+/* The command reported success, though memory cost it a process. */
+static inline bool verdict_is_hidden_kill(const Verdict *verdict)
+{
+    return verdict->cause == CAUSE_KILL && !verdict->failed;
+}
