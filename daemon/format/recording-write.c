@@ -159,7 +159,7 @@ static void list_end(Text *out, size_t n)
         json_array_end(out);
 }
 
-static void write_gone(const RecordingWriter *writer, Text *out)
+static void write_gone(RecordingWriter *writer, Text *out)
 {
     size_t n = 0;
     ARRAY_FOREACH(entry, writer->known.entries, writer->known.capacity)
