@@ -98,7 +98,7 @@ static int unit_read(const Key *key, char *value, void *field, Text *cause)
     return r < 0 || !*value ? r : unit_complete(field, false, cause);
 }
 
-static int globs_read(_unused_ const Key *key, char *value, void *field, Text *cause)
+static int list_read(_unused_ const Key *key, char *value, void *field, Text *cause)
 {
     if (streq(value, "\"\"") || streq(value, "''"))
         return 0;
@@ -116,7 +116,23 @@ static int globs_read(_unused_ const Key *key, char *value, void *field, Text *c
 static int names_read(const Key *key, char *value, void *field, Text *cause)
 {
     quotes_strip(value);
-    return globs_read(key, value, field, cause);
+    return list_read(key, value, field, cause);
+}
+
+static bool is_ambiguous(const char *value)
+{
+    const char *closing = *value == '"' || *value == '\'' ? quote_end(value) : NULL;
+    return closing && !closing[1] && strpbrk(value, " \t,");
+}
+
+/* A wrong guess would protect every worker ("postgres: *") or none ("cron* sshd*"). */
+static int globs_read(const Key *key, char *value, void *field, Text *cause)
+{
+    if (!is_ambiguous(value))
+        return list_read(key, value, field, cause);
+
+    text_addf(cause, "%.60s could be several globs (drop the quotes) or one (add a comma after them)", value);
+    return -EINVAL;
 }
 
 static int units_read(const Key *key, char *value, void *field, Text *cause)
@@ -140,7 +156,10 @@ static int command_read(_unused_ const Key *key, char *value, void *field, Text 
 
 static void globs_write(_unused_ const Key *key, const void *field, Text *out)
 {
+    size_t start = out->length;
     words_join(out, *(char **const *)field);
+    if (is_ambiguous(text_string(out) + start))
+        text_add(out, ",");
 }
 
 /* For the types that strip quotes around the whole value: a lone quoted word needs a second pair. */
