@@ -123,7 +123,7 @@ int swap_remove(const SwapArea *area, int fd)
     if (area->kind == SWAP_FILE)
         return unlink(area->path) < 0 ? -errno : 0;
 
-    lock = fd_close(lock);
+    fd_close(TAKE_FD(lock));
     return zram_remove(area->zram);
 }
 
