@@ -22,6 +22,8 @@ def say(text: str) -> None:
 def directory(name: str) -> Path:
     path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "memgov-guest", name)
     path.mkdir(parents=True, exist_ok=True)
+    # Backups skip a directory with this tag. So does the copy of a job, which could otherwise copy itself.
+    (path.parent / "CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
     return path
 
 

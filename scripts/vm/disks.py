@@ -5,10 +5,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from .cache import cached, digest, say
+from .cache import GuestError, cached, digest, say
 
 # A resumed guest remembers the size of its disks, so all are padded, sparsely, to the same.
 DISK_BYTES = 64 << 30
+JOB_MAX_BYTES = 2 << 30
 JOB_FREE_BYTES = 16 << 30
 SKIPPED_NAMES = {".git"}
 SKIPPED_SUFFIXES = {".o", ".a"}
@@ -57,7 +58,16 @@ def copy_tree(source: Path, target: Path, left_out: list[Path]) -> None:
     def ignore(parent: str, names: list[str]) -> list[str]:
         return [name for name in names if skipped(Path(parent, name))]
 
-    shutil.copytree(source, target, symlinks=True, ignore=ignore)
+    total_bytes = 0
+
+    def copy(file: str, to: str) -> None:
+        nonlocal total_bytes
+        total_bytes += os.path.getsize(file)
+        if total_bytes > JOB_MAX_BYTES:
+            raise GuestError(f"the job passes {JOB_MAX_BYTES >> 30} GiB at {file}; use --dir or .guestignore")
+        shutil.copy2(file, to)
+
+    shutil.copytree(source, target, symlinks=True, ignore=ignore, copy_function=copy)
     target.chmod(0o755)
 
 
