@@ -202,12 +202,15 @@ static bool entry_handle(void *context, const IniEntry *entry)
     }
 
     /* An unknown section is one fault, at its header, and not one more for each of its keys. */
-    Text cause = TEXT_FIXED(CAUSE_SIZE);
-    const char *section = *entry->section ? schema_find_section(draft->schema, entry->section, &cause) : "";
-    if (!section && !entry->key)
-        draft_fault(draft, draft->at, "%s", cause.data);
-    if (section && entry->key)
-        draft_assign(draft, section, entry->key, entry->value);
+    if (!entry->key) {
+        Text cause = TEXT_FIXED(CAUSE_SIZE);
+        draft->skips_section = !schema_find_section(draft->schema, entry->section, &cause);
+        if (draft->skips_section)
+            draft_fault(draft, draft->at, "%s", cause.data);
+    } else if (!draft->skips_section) {
+        const char *section = schema_section(draft->schema, entry->section);
+        draft_assign(draft, section ? section : "", entry->key, entry->value);
+    }
     return !draft->gave_up;
 }
 
@@ -216,6 +219,7 @@ void draft_read_document(Draft *draft, Document *document)
     int r = strv_add(&draft->paths, document->path);
     draft->at = (Origin){ .layer = (unsigned)strv_length(draft->paths) };
     draft->variables = strv_free(draft->variables);
+    draft->skips_section = false;
     memset(draft->key_lines, 0, sizeof(draft->key_lines));
 
     if (r == 0 && document->contents.length > 0 && !draft->gave_up)

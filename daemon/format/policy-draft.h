@@ -26,8 +26,9 @@ typedef struct Draft {
     char *preset; /* the next one to read */
     Origin preset_origin;
 
-    /* Of the layer being read, to find duplicates. */
+    /* Of the layer being read. */
     Origin at;
+    bool skips_section;
     unsigned key_lines[KEYS_MOST];
     char **variables;
     unsigned variable_lines[ENVIRONMENT_MOST];

@@ -54,11 +54,19 @@ static inline void *key_field(const Key *key, const void *object)
     return (char *)object + key->offset;
 }
 
+static inline bool key_starts_section(const Schema *schema, const Key *key)
+{
+    return key == schema->keys || !streq(key[-1].section, key->section);
+}
+
 const Word *word_by_name(const Word *words, const char *name);
 const Word *word_by_value(const Word *words, uint64_t value);
 
 /* Strips what cannot be part of a number or a choice: quotes, and a comment with no blank before it. */
 char *scalar_strip(char *value);
+
+/* The section's own spelling, or NULL. */
+const char *schema_section(const Schema *schema, const char *typed);
 
 /* These return NULL with a cause that names what was probably meant. */
 const char *schema_find_section(const Schema *schema, const char *typed, Text *cause);

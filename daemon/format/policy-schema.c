@@ -29,30 +29,31 @@ char *scalar_strip(char *value)
     return blanks_strip(value);
 }
 
-static const char *section_by_name(const Schema *schema, const char *typed)
+const char *schema_section(const Schema *schema, const char *typed)
 {
     for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
-        if (spelling_same(key->section, typed))
+        if (key_starts_section(schema, key) && spelling_same(key->section, typed))
             return key->section;
     return schema->has_environment && spelling_same(ENVIRONMENT_SECTION, typed) ? ENVIRONMENT_SECTION : NULL;
 }
 
 const char *schema_find_section(const Schema *schema, const char *typed, Text *cause)
 {
-    const char *section = section_by_name(schema, typed);
+    const char *section = schema_section(schema, typed);
     if (section)
         return section;
 
     Guess guess = { .typed = typed };
     for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
-        guess_offer(&guess, key->section);
+        if (key_starts_section(schema, key))
+            guess_offer(&guess, key->section);
     if (schema->has_environment)
         guess_offer(&guess, ENVIRONMENT_SECTION);
 
     text_addf(cause, "unknown section [%.60s]", typed);
-    if (section_by_name(&host_config_schema, typed))
+    if (schema_section(&host_config_schema, typed))
         text_add(cause, "; it belongs in memgov.conf");
-    else if (section_by_name(&policy_schema, typed))
+    else if (schema_section(&policy_schema, typed))
         text_add(cause, "; it belongs in a policy");
     else if (!guess_tell(&guess, cause))
         text_add(cause, "; memgov.conf(5) lists them");

@@ -67,10 +67,10 @@ static void keys_write_json(const Schema *schema, const void *object, Text *out)
 {
     for (size_t i = 0; i < schema->n_keys; i++) {
         const Key *key = &schema->keys[i];
-        if (i == 0 || !streq(key[-1].section, key->section))
+        if (key_starts_section(schema, key))
             json_object_begin(out, key->section);
         key->type->write_json(key, key_field(key, object), out);
-        if (i + 1 == schema->n_keys || !streq(key[1].section, key->section))
+        if (i + 1 == schema->n_keys || key_starts_section(schema, key + 1))
             json_object_end(out);
     }
 }
