@@ -2,8 +2,8 @@
 #pragma once
 
 /* The body may remove or free the current item. */
-#define LIST_FOREACH(item, head)                                                             \
-    for (__typeof__(head) item = (head), item##_next; item && (item##_next = item->next, 1); \
+#define LIST_FOREACH(item, head)                                                                  \
+    for (__typeof__(*(head)) *item = (head), *item##_next; item && (item##_next = item->next, 1); \
          item = item##_next)
 
 #define LIST_PREPEND(head, item)   \

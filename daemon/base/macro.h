@@ -14,7 +14,7 @@
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define ARRAY_FOREACH(item, array, n) \
-    for (__typeof__(&(array)[0]) item = (array); item && item < (array) + (n); item++)
+    for (__typeof__((array)[0]) *item = (array); item && item < (array) + (n); item++)
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 /* These evaluate their arguments twice. */

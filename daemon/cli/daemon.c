@@ -1,0 +1,130 @@
+/* memgov daemon */
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "engine/roster.h"
+#include "system/file.h"
+#include "system/log.h"
+#include "system/marks.h"
+#include "system/policy-file.h"
+
+static const char usage[] =
+    "Usage: memgov daemon\n\n"
+    "Governs every workload in " POLICY_DIRECTORY ", with the host's settings from\n" HOST_CONFIG_FILE
+    ". SIGHUP reloads them. This is what memgov.service runs.\n";
+
+typedef struct Daemon {
+    Engine engine;
+    HostConfig config;
+    bool stopping;
+} Daemon;
+
+static void daemon_done(Daemon *daemon)
+{
+    engine_done(&daemon->engine);
+    host_config_done(&daemon->config);
+}
+
+static void config_load(Daemon *daemon)
+{
+    _cleanup_(text_done) Text faults = { 0 };
+    HostConfig config;
+    if (host_config_load(HOST_CONFIG_FILE, &config, &faults) >= 0) {
+        host_config_done(&daemon->config);
+        daemon->config = config;
+        return;
+    }
+
+    for (char *line, *rest = faults.data; (line = strsep(&rest, "\n")) && *line;)
+        engine_report(&daemon->engine, "memgov",
+                      &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = line });
+}
+
+static void daemon_load(Daemon *daemon)
+{
+    config_load(daemon);
+    roster_load(&daemon->engine);
+    malloc_trim(0);
+    sd_notify(0, "READY=1");
+}
+
+static int on_reload(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
+                     void *userdata)
+{
+    sd_notify(0, "RELOADING=1");
+    daemon_load(userdata);
+    return 0;
+}
+
+static int on_stop(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
+                   void *userdata)
+{
+    Daemon *daemon = userdata;
+    daemon->stopping = true;
+    return 0;
+}
+
+/* Two daemons would fight over every limit. Returns the descriptor that holds the lock. */
+static int lock_take(void)
+{
+    mkdir(RUNTIME_DIRECTORY, 0755);
+    _cleanup_close_ int fd = open(RUNTIME_DIRECTORY "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return log_errno(-errno, "cannot open " RUNTIME_DIRECTORY "/lock (the daemon needs root)");
+    if (lockf(fd, F_TLOCK, 0) < 0) {
+        log_error("another memgov daemon is running");
+        return -EBUSY;
+    }
+    return TAKE_FD(fd);
+}
+
+static int daemon_run(Daemon *daemon)
+{
+    Engine *engine = &daemon->engine;
+    int r = engine_init(engine);
+    if (r >= 0)
+        r = engine_on_signal(engine, SIGHUP, on_reload, daemon);
+    if (r >= 0)
+        r = engine_on_signal(engine, SIGTERM, on_stop, daemon);
+    if (r >= 0)
+        r = engine_on_signal(engine, SIGINT, on_stop, daemon);
+    if (r >= 0)
+        r = sd_event_set_watchdog(engine->event, true);
+    if (r < 0)
+        return r;
+
+    /* Only the pages that it touches, so that a thrashing host cannot page the governor out. */
+    mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+    engine->output.verbosity = VERBOSITY_VERBOSE;
+    daemon_load(daemon);
+
+    while (!daemon->stopping && (r >= 0 || r == -ENOMEM))
+        r = sd_event_run(engine->event, NEVER);
+    sd_notify(0, "STOPPING=1");
+    return r;
+}
+
+int verb_daemon(int argc, char **argv)
+{
+    if (argc > 1) {
+        bool asked = streq(argv[1], "--help") || streq(argv[1], "-h");
+        fputs(usage, asked ? stdout : stderr);
+        return asked ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+
+    _cleanup_close_ int lock = lock_take();
+    if (lock < 0)
+        return EXIT_FAILURE;
+
+    _cleanup_(daemon_done) Daemon daemon = { 0 };
+    int r = daemon_run(&daemon);
+    if (r < 0)
+        log_errno(r, "the event loop failed");
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,40 @@
+/* memgov release */
+#include "cli/cli.h"
+#include "system/file.h"
+#include "system/log.h"
+#include "system/marks.h"
+#include "system/subtree.h"
+
+static const char usage[] = "Usage: memgov release [--all]\n\n"
+                            "Thaws every worker of a daemon that has died, and lifts their memory.high.\n"
+                            "memgov.service runs this each time the daemon ends.\n\n"
+                            "  --all   Also remove the hard limits and the cgroups, as a clean stop does\n";
+
+static void lift_visit(_unused_ const char *workload, const char *top, _unused_ void *userdata)
+{
+    subtree_lift(top);
+}
+
+static void dismantle_visit(const char *workload, const char *top, void *userdata)
+{
+    int *error = userdata, r = subtree_dismantle(top);
+    if (r < 0)
+        *error = log_errno(r, "cannot remove cgroup %s", top);
+    else
+        mark_remove(workload);
+}
+
+int verb_release(int argc, char **argv)
+{
+    bool all = argc == 2 && streq(argv[1], "--all");
+    if (argc > 1 && !all) {
+        bool asked = streq(argv[1], "--help") || streq(argv[1], "-h");
+        fputs(usage, asked ? stdout : stderr);
+        return asked ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+
+    int error = 0, r = marks_visit(all ? dismantle_visit : lift_visit, &error);
+    if (r < 0)
+        log_errno(r, "cannot read " RUNTIME_DIRECTORY);
+    return r < 0 || error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,79 @@
+/* Carrying out one decision, and logging what came of it. */
+#include "engine/workload.h"
+
+static int signal_send(Workload *workload, Member *member, Reach reach, int signal, Outcome *outcome)
+{
+    outcome->signal = signal;
+    int r = workload->source->signal(workload, member, reach, outcome);
+
+    /* It went by itself, which the record shows as an empty list of PIDs. */
+    return r == -ESRCH ? 0 : r;
+}
+
+static int recycle_apply(Workload *workload, const Decision *decision, Outcome *outcome)
+{
+    Member *member = member_of(decision->worker);
+    const Policy *policy = workload->policy;
+
+    if (policy->recycle.method == RECYCLE_RESTART)
+        return workload->source->restart ? workload->source->restart(member) : -EOPNOTSUPP;
+    if (member->worker.sample.top_gone)
+        return signal_send(workload, member, REACH_ALL, policy->recycle.signal, outcome);
+    if (policy->recycle.method == RECYCLE_COMMAND)
+        return member_run_recycle_command(member, decision);
+    return signal_send(workload, member, REACH_TOP, policy->recycle.signal, outcome);
+}
+
+static int kill_apply(Workload *workload, const Decision *decision, Outcome *outcome)
+{
+    int signal = decision->reason == REASON_LEFT_BEHIND ? workload->policy->recycle.signal : SIGKILL;
+    return signal_send(workload, member_of(decision->worker), REACH_ALL, signal, outcome);
+}
+
+/* Holding one worker, and sizing a pool of tokens, are states that others bring about. */
+static int resize_apply(Workload *workload, const Decision *decision, Outcome *outcome)
+{
+    const Policy *policy = workload->policy;
+    if (decision->worker)
+        return 0;
+    if (policy->throttle.method == THROTTLE_COMMAND)
+        return workload_run_throttle_command(workload, decision);
+    if (policy->throttle.method != THROTTLE_SIGNAL)
+        return 0;
+
+    int signal =
+        decision->action == ACTION_THROTTLE ? policy->throttle.down_signal : policy->throttle.up_signal;
+    return signal_send(workload, NULL, REACH_MASTER, signal, outcome);
+}
+
+void decision_apply(Workload *workload, Decision *decision)
+{
+    static int (*const appliers[N_ACTIONS])(Workload *, const Decision *, Outcome *) = {
+        [ACTION_RECYCLE] = recycle_apply,
+        [ACTION_KILL] = kill_apply,
+        [ACTION_THROTTLE] = resize_apply,
+        [ACTION_UNTHROTTLE] = resize_apply,
+    };
+
+    Outcome outcome = { 0 };
+    bool acts = appliers[decision->action] && !governor_observes(&workload->governor);
+    int r = acts ? appliers[decision->action](workload, decision, &outcome) : 0;
+    if (r >= 0 || outcome.n_pids > 0) {
+        workload_report(workload, decision, &outcome);
+        return;
+    }
+
+    Text text = TEXT_FIXED(256);
+    text_addf(&text, "cannot %s %s: %s", action_code(decision->action),
+              decision->name ? decision->name : "the pool", strerror(-r));
+    Decision failure = *decision;
+    failure.action = ACTION_WARN;
+    failure.reason = REASON_FAILED;
+    failure.detail = text.data;
+    workload_report(workload, &failure, NULL);
+
+    if (decision->action == ACTION_RECYCLE) {
+        recycle_failed(&workload->governor, decision->pid, decision->worker->identity);
+        workload_wake(workload);
+    }
+}

@@ -1,0 +1,80 @@
+#include "engine/engine.h"
+
+#include <malloc.h>
+
+#include "base/list.h"
+#include "engine/workload.h"
+#include "system/file.h"
+
+int engine_init(Engine *engine)
+{
+    /* Errands are short, and an arena of their own would outlive each. */
+    mallopt(M_ARENA_MAX, 1);
+
+    int r = sd_event_new(&engine->event);
+    if (r >= 0)
+        r = children_init(&engine->children, engine->event);
+    if (r >= 0)
+        r = errands_new(engine->event, &engine->errands);
+    if (r >= 0)
+        r = bus_init(&engine->bus, engine->event);
+    if (r >= 0)
+        output_open(&engine->output, engine->event);
+    return r;
+}
+
+void engine_done(Engine *engine)
+{
+    LIST_FOREACH(workload, engine->workloads)
+        workload_free(workload);
+
+    guardian_stop(engine->guardian);
+    forks_close(&engine->forks);
+    bus_done(&engine->bus);
+    errands_free(engine->errands);
+    children_done(&engine->children);
+    output_close(&engine->output);
+    sd_event_unref(engine->event);
+    *engine = (Engine){ 0 };
+}
+
+static void on_news(const ProcessNews *news, void *userdata)
+{
+    Engine *engine = userdata;
+    LIST_FOREACH(workload, engine->workloads)
+        if (workload->source && workload->source->news)
+            workload->source->news(workload, news);
+}
+
+void engine_follow_forks(Engine *engine)
+{
+    if (engine->forks_tried)
+        return;
+
+    engine->forks_tried = true;
+    engine->forks = (Forks){ .handler = on_news, .userdata = engine };
+    forks_open(&engine->forks, engine->event);
+}
+
+int engine_on_signal(Engine *engine, int signal, sd_event_signal_handler_t handler, void *userdata)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return sd_event_add_signal(engine->event, NULL, signal, handler, userdata);
+}
+
+void engine_report(Engine *engine, const char *workload, const Decision *decision)
+{
+    output_write(&engine->output,
+                 &(Event){ .time_usec = wall_clock_usec(), .workload = workload, .decision = decision });
+}
+
+Workload *engine_find(const Engine *engine, const char *name)
+{
+    LIST_FOREACH(workload, engine->workloads)
+        if (streq(workload->policy->name, name))
+            return workload;
+    return NULL;
+}

@@ -1,0 +1,39 @@
+/* The event loop and all that its workloads share. `run` and `daemon` are the same engine. */
+#pragma once
+
+#include "engine/output.h"
+#include "system/bus.h"
+#include "system/child.h"
+#include "system/errand.h"
+#include "system/forks.h"
+#include "system/guardian.h"
+
+typedef struct Workload Workload;
+
+typedef struct Engine {
+    sd_event *event;
+    Workload *workloads;
+
+    Output output;
+    Children children;
+    Errands *errands;
+    Bus bus;
+    Forks forks;
+    bool forks_tried;
+    Guardian *guardian; /* NULL in the daemon, which has ExecStopPost= instead */
+} Engine;
+
+int engine_init(Engine *engine);
+/* Frees the workloads, which restores what they changed. */
+void engine_done(Engine *engine);
+
+/* Has sources told of forks, where the kernel can. */
+void engine_follow_forks(Engine *engine);
+
+/* Blocks the signal, and handles it on the loop from now on. */
+int engine_on_signal(Engine *engine, int signal, sd_event_signal_handler_t handler, void *userdata);
+
+/* Logs something about a workload that is not running, such as a fault in its policy. */
+void engine_report(Engine *engine, const char *workload, const Decision *decision);
+
+Workload *engine_find(const Engine *engine, const char *name);

@@ -1,0 +1,328 @@
+/* The first part of a tree's step: finding its processes, placing them, and filling in the samples. */
+#include "base/strv.h"
+#include "engine/tree.h"
+#include "system/file.h"
+
+/* How long it may go unmeasured: with tripwires and news of forks, without one of them, or without both. */
+#define POLL_IDLE_USEC SECONDS(10)
+#define POLL_DAEMON_USEC MSEC(250)
+#define POLL_DETAILED_USEC MSEC(100)
+#define POLL_BLIND_USEC MSEC(50)
+
+/* The kernel drops news when memory is short, and says nothing. */
+#define RESCAN_USEC MINUTES(1)
+
+/* A move can take tens of milliseconds, in which nothing else is served. */
+#define PLACING_MOST_USEC MSEC(20)
+
+/* A process that is older or heavier than this when it is placed leaves too much behind to ignore. */
+#define LATE_USEC MSEC(300)
+#define LATE_BYTES MIB(2)
+
+#define CASUALTY_WAIT_USEC SECONDS(1)
+
+static bool tree_has_news(const Tree *tree)
+{
+    return tree->workload->engine->forks.source;
+}
+
+/* The leader's group also holds what its workers left behind, so it says nothing about the leader. */
+static bool branch_needs_proc(const Branch *branch)
+{
+    return branch->tree->detailed || branch->late || !branch->slot || branch == branch->tree->leader;
+}
+
+static void processes_refresh(Tree *tree, bool all)
+{
+    LIST_FOREACH(branch, tree->branches) {
+        LIST_FOREACH(process, branch->processes) {
+            if (!all && process->known && !process->dirty && !process->exited && !branch_needs_proc(branch))
+                continue;
+
+            int r = process_refresh(process);
+            if (r == -ESRCH)
+                process_remove(process);
+            else if (r < 0 || process->exited)
+                tree_look_again(tree, MSEC(100));
+        }
+    }
+}
+
+static int process_place(Process *process)
+{
+    Branch *branch = process->branch;
+    Tree *tree = branch->tree;
+    int r = branch->slot ? 0 : slot_provide(tree->placement, branch);
+    if (r >= 0)
+        r = cgroup_attach(branch->slot->group.path, process->pid);
+    if (r < 0 && r != -ESRCH && r != -ENOENT)
+        workload_complain(tree->workload, REASON_FAILED, r, "cannot give process %d a cgroup", process->pid);
+
+    /* What it forked meanwhile stayed behind. */
+    tree->rescan |= r >= 0;
+    process->placed = true;
+    if (process_refresh(process) == 0)
+        process_weigh(process);
+    branch->late |= r < 0 || process->weight > LATE_BYTES || now_usec() > process->born_usec + LATE_USEC;
+    return r;
+}
+
+static void processes_place(Tree *tree)
+{
+    uint64_t deadline = now_usec() + PLACING_MOST_USEC;
+    placement_tidy(tree->placement);
+
+    LIST_FOREACH(branch, tree->branches) {
+        LIST_FOREACH(process, branch->processes) {
+            if (process->placed || !process->known || process->exited)
+                continue;
+
+            bool more_to_do = now_usec() >= deadline || process_place(process) >= 0;
+            if (more_to_do)
+                tree_look_again(tree, 0);
+        }
+    }
+}
+
+static int on_top_exit(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata)
+{
+    Branch *branch = userdata;
+    sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    branch->top->dirty = true;
+    tree_look_again(branch->tree, 0);
+    return 0;
+}
+
+static void top_watch(Branch *branch)
+{
+    _cleanup_close_ int fd = process_open(branch->top->pid, branch->top->stat.start_ticks);
+    if (fd >= 0 && sd_event_add_io(branch->tree->workload->engine->event, &branch->top_exit, fd, EPOLLIN,
+                                   on_top_exit, branch) >= 0) {
+        sd_event_source_set_io_fd_own(branch->top_exit, true);
+        TAKE_FD(fd);
+    }
+}
+
+/* A process whose command line is not known yet might be a protected one. */
+static bool branch_is_protected(const Branch *branch)
+{
+    char *const *patterns = branch->tree->workload->policy->workers.protect;
+    if (!patterns)
+        return false;
+
+    LIST_FOREACH(process, branch->processes)
+        if (strv_match(patterns, process->name) ||
+            (process->command ? strv_match(patterns, process->command) : process == branch->top))
+            return true;
+    return false;
+}
+
+static void branch_identify(Branch *branch)
+{
+    Worker *worker = &branch->member.worker;
+    const Process *top = branch->top;
+    worker->is_protected = branch_is_protected(branch);
+    if (!top || !top->known)
+        return;
+
+    if (!branch->top_exit)
+        top_watch(branch);
+
+    Text name = TEXT_FIXED(2 * WORKER_NAME_SIZE);
+    text_addf(&name, "%s%s%s", top->name, top->script[0] ? " " : "", top->script);
+    string_copy(worker->name, sizeof(worker->name), name.data);
+    worker->command = top->command;
+    branch->member.command_hash = top->command_hash;
+}
+
+static void sample_from_proc(Branch *branch, WorkerSample *sample)
+{
+    LIST_FOREACH(process, branch->processes) {
+        if (process->known)
+            process_weigh(process);
+        sample->weight += process->weight;
+        sample->resident += process->resident;
+        sample->shared += process_shared(process);
+        sample->cpu_usec += ticks_to_usec(process->stat.cpu_ticks);
+    }
+}
+
+static void sample_from_slot(Branch *branch, WorkerSample *sample, bool thorough)
+{
+    Slot *slot = branch->slot;
+    Group *group = &slot->group;
+    bool changed = group_read_charge(group) != 0;
+    sample->charged = group->charged == UNLIMITED ? 0 : group->charged;
+    sample->at_high = slot->at_high;
+    slot->at_high = false;
+    if (branch == branch->tree->leader)
+        return;
+
+    if (changed || thorough || sample->at_high)
+        group_read_stat(group);
+    sample->weight = MAX(sample->weight, group_weight(group));
+    sample->resident = MAX(sample->resident, group_resident(group));
+    sample->shared = MAX(sample->shared, group->stat.shared);
+    if (branch->member.worker.want.cpu)
+        sample->cpu_usec = group_cpu_usec(group);
+}
+
+/* The kernel counts a kill before the victim has died, and only that tells who it was. */
+static void oom_report(Branch *branch)
+{
+    Slot *slot = branch->slot;
+    Worker *worker = &branch->member.worker;
+    uint64_t now = tree_now(branch->tree);
+    bool has_casualty = branch->casualty.pid > 0 && now < branch->casualty.usec + CASUALTY_WAIT_USEC;
+    if (has_casualty)
+        slot_read_events(slot);
+    if (slot->n_oom_kills == slot->n_oom_kills_told)
+        return;
+
+    branch->oom_usec = branch->oom_usec > 0 ? branch->oom_usec : now;
+    if (!has_casualty && branch->processes && now < branch->oom_usec + CASUALTY_WAIT_USEC) {
+        tree_look_again(branch->tree, MSEC(50));
+        return;
+    }
+
+    Decision decision = {
+        .action = ACTION_OOM,
+        .reason = REASON_KERNEL_KILL,
+        .worker = worker,
+        .pid = has_casualty ? branch->casualty.pid : worker->pid,
+        .name = has_casualty ? branch->casualty.name : worker->name,
+        .bytes = has_casualty && branch->casualty.weight > 0 && branch_needs_proc(branch)
+                     ? branch->casualty.weight
+                     : worker->sample.weight,
+    };
+    branch->n_oom_kills += slot->n_oom_kills - slot->n_oom_kills_told;
+    slot->n_oom_kills_told = slot->n_oom_kills;
+    branch->oom_usec = branch->casualty.usec = 0;
+    workload_report(branch->tree->workload, &decision, NULL);
+}
+
+static void branch_measure(Branch *branch, bool thorough)
+{
+    Worker *worker = &branch->member.worker;
+    WorkerSample sample = { .top_gone = !branch->top };
+    branch_identify(branch);
+    if (branch->slot)
+        oom_report(branch);
+
+    LIST_FOREACH(process, branch->processes)
+        sample.n_processes++;
+    sample.gone = sample.n_processes == 0 && !worker->is_leader;
+    if (sample.gone) {
+        worker->sample.gone = true;
+        return;
+    }
+
+    if (branch_needs_proc(branch))
+        sample_from_proc(branch, &sample);
+    if (branch->slot)
+        sample_from_slot(branch, &sample, thorough);
+    worker->sample = sample;
+}
+
+/* At its limit, a workload's charge stands still while its cache gives way to its weight. */
+static bool tree_is_full(const Tree *tree)
+{
+    const Sample *sample = &tree->workload->governor.sample;
+    return sample->used + sample->cache >= share_of(sample->budget, LINE_ACTION);
+}
+
+static void tree_measure(Tree *tree, bool overdue)
+{
+    tree->changed = false;
+    tree->rescan |= overdue;
+    if (overdue)
+        tree->scanned_usec = tree_now(tree);
+    processes_refresh(tree, overdue || !tree_has_news(tree));
+
+    pid_t last_pid = tree_has_news(tree) ? 0 : proc_last_pid();
+    if (tree->rescan || (!tree_has_news(tree) && (last_pid == 0 || last_pid != tree->scanned_last_pid)))
+        tree_scan(tree);
+    tree->scanned_last_pid = last_pid;
+
+    tree_sort(tree);
+    if (tree->placement)
+        processes_place(tree);
+    LIST_FOREACH(branch, tree->branches)
+        branch_measure(branch, overdue || tree_is_full(tree));
+}
+
+static void groups_read(Placement *placement)
+{
+    Group *whole = placement_whole(placement);
+    group_read_charge(whole);
+    group_read_stat(whole);
+    if (whole != &placement->top && group_read_charge(&placement->top) >= 0)
+        group_read_stat(&placement->top);
+    placement->stirred = false;
+}
+
+static void totals_fill(Tree *tree, Sample *sample)
+{
+    sample->used = sample->weight = sample->shared = sample->cache = 0;
+    LIST_FOREACH(branch, tree->branches) {
+        WorkerSample *own = &branch->member.worker.sample;
+        own->usec = sample->now_usec;
+        if (!own->gone) {
+            sample->used += own->resident;
+            sample->weight += own->weight;
+            sample->shared += own->shared;
+        }
+    }
+    if (!tree->placement)
+        return;
+
+    /* Adopted processes are charged elsewhere for what they brought, which only the sum above has. */
+    const Group *whole = placement_whole(tree->placement);
+    bool adopted = tree->leader->member.worker.pid == 0;
+    sample->used = MAX(group_used(whole), adopted ? sample->used : 0);
+    sample->weight = MAX(group_weight(whole), adopted ? sample->weight : 0);
+    sample->shared = whole->stat.shared;
+    sample->refaults = whole->stat.refaults;
+    sample->cache = less_by(whole->charged, group_used(whole));
+}
+
+static uint64_t tree_poll_usec(const Tree *tree)
+{
+    if (tree->detailed)
+        return tree->placement ? POLL_DETAILED_USEC : POLL_BLIND_USEC;
+    if (tree->leader && (!tree->placement || !tree_has_news(tree) || tree_is_full(tree) ||
+                         tree->workload->governor.sample.hands_off))
+        return POLL_DAEMON_USEC;
+    return POLL_IDLE_USEC;
+}
+
+/* For an idle workload on the cgroup back end, one read tells that nothing has happened. */
+static bool tree_is_still(Tree *tree)
+{
+    if (tree->changed || tree->rescan || tree->detailed || !tree->placement || tree->placement->stirred ||
+        !tree_has_news(tree) || tree_is_full(tree))
+        return false;
+
+    LIST_FOREACH(branch, tree->branches)
+        if (branch->member.worker.want.cpu)
+            return false;
+    return group_read_charge(placement_whole(tree->placement)) == 0;
+}
+
+void tree_observe(Workload *workload, _unused_ bool census)
+{
+    Tree *tree = tree_of(workload);
+    Sample *sample = &workload->governor.sample;
+    bool overdue = sample->now_usec >= tree->scanned_usec + RESCAN_USEC;
+
+    if (tree->leader && (overdue || !tree_is_still(tree))) {
+        tree_measure(tree, overdue);
+        if (tree->placement)
+            groups_read(tree->placement);
+    }
+
+    sample->stall_usec = stall_read_usec(&tree->stall);
+    totals_fill(tree, sample);
+    sample->enforced = tree->placement;
+    sample->poll_usec = tree_poll_usec(tree);
+}

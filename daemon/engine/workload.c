@@ -1,0 +1,211 @@
+#include "engine/workload.h"
+
+#include "system/file.h"
+#include "system/host.h"
+#include "system/policy-file.h"
+#include "system/timer.h"
+
+/* Up to this many, every worker is measured at every step. */
+#define SMALL_WORKLOAD 64
+
+/* After a step it rests for a few times as long, so a storm of events cannot take a whole CPU. */
+#define REST_FACTOR 3
+#define REST_MOST_USEC MSEC(20)
+
+#define COMPLAIN_USEC SECONDS(10)
+
+static int on_timer(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    workload_step(userdata);
+    return 0;
+}
+
+int workload_new(Engine *engine, Policy *policy, Workload **ret)
+{
+    Workload *workload = calloc(1, sizeof(Workload));
+    if (!workload) {
+        policy_free(policy);
+        return -ENOMEM;
+    }
+
+    workload->engine = engine;
+    workload->ceiling = workload->fallback = UNLIMITED;
+    workload->due_usec = NEVER;
+    workload->host_total = host_memory_total();
+    governor_init(&workload->governor, policy);
+    workload->governor.sample.n_cpus = host_cpus();
+    LIST_PREPEND(engine->workloads, workload);
+
+    int r = workload_set_policy(workload, policy);
+    if (r >= 0)
+        r = timer_new(engine->event, on_timer, workload, &workload->timer);
+    if (r < 0) {
+        workload_free(workload);
+        return r;
+    }
+    *ret = workload;
+    return 0;
+}
+
+void workload_free(Workload *workload)
+{
+    LIST_FOREACH(feature, workload->features) {
+        LIST_REMOVE(workload->features, feature);
+        if (feature->ops->free)
+            feature->ops->free(feature);
+    }
+    if (workload->source)
+        workload->source->free(workload);
+
+    LIST_REMOVE(workload->engine->workloads, workload);
+    children_disown(&workload->engine->children, workload);
+    sd_event_source_disable_unref(workload->timer);
+    governor_done(&workload->governor);
+    policy_free(workload->policy);
+    free(workload);
+}
+
+int workload_set_policy(Workload *workload, Policy *policy)
+{
+    policy_free(workload->policy);
+    workload->policy = policy;
+    workload->governor.sample.budget = workload_budget(workload);
+    return governor_set_policy(&workload->governor, policy);
+}
+
+void workload_add_feature(Workload *workload, Feature *feature, const FeatureOps *ops)
+{
+    *feature = (Feature){ .ops = ops, .workload = workload };
+    LIST_PREPEND(workload->features, feature);
+}
+
+Feature *workload_find_feature(const Workload *workload, const FeatureOps *ops)
+{
+    LIST_FOREACH(feature, workload->features)
+        if (feature->ops == ops)
+            return feature;
+    return NULL;
+}
+
+int workload_add_member(Workload *workload, Member *member)
+{
+    member->workload = workload;
+    return governor_add_worker(&workload->governor, &member->worker);
+}
+
+void workload_remove_member(Workload *workload, Member *member)
+{
+    FEATURES_CALL(workload, member_gone, member);
+    children_disown(&workload->engine->children, member);
+    errands_disown(workload->engine->errands, member);
+    governor_remove_worker(&workload->governor, &member->worker);
+    workload->source->member_free(member);
+}
+
+uint64_t workload_budget(const Workload *workload)
+{
+    uint64_t asked =
+        amount_of(workload->policy->workload.budget, MIN(workload->ceiling, workload->host_total));
+    uint64_t budget = MIN(asked, workload->ceiling);
+    return budget == UNLIMITED ? workload->fallback : budget;
+}
+
+void workload_wake_by(Workload *workload, uint64_t usec)
+{
+    if (usec < workload->due_usec) {
+        workload->due_usec = usec;
+        timer_arm(workload->timer, usec);
+    }
+}
+
+void workload_wake(Workload *workload)
+{
+    workload_wake_by(workload, workload->rested_usec);
+}
+
+static void workload_observe(Workload *workload)
+{
+    Governor *governor = &workload->governor;
+    Sample *sample = &governor->sample;
+
+    sample->now_usec = now_usec();
+    sample->budget = workload_budget(workload);
+    sample->swap_free = host_swap_free();
+    sample->hands_off = workload->paused || sample->now_usec < workload->hands_off_until_usec;
+
+    bool census = governor->n_workers <= SMALL_WORKLOAD || sample->now_usec >= governor->want.census_usec;
+    workload->source->observe(workload, census);
+    FEATURES_CALL(workload, sampled);
+}
+
+static void workload_act(Workload *workload)
+{
+    Governor *governor = &workload->governor;
+
+    /* Lift and thaw first: a worker that is held cannot run its exit handler. */
+    workload->source->reconcile(workload);
+    ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions) {
+        FEATURES_CALL(workload, decided, decision);
+        if (decision->reason != REASON_NONE)
+            decision_apply(workload, decision);
+    }
+    FEATURES_CALL(workload, stepped);
+
+    governor->sample.stall_alarm = false;
+    for (size_t i = governor->n_workers; i-- > 0;) {
+        Worker *worker = governor->workers[i];
+        worker->sample.at_high = false;
+        if (worker->sample.gone)
+            workload_remove_member(workload, member_of(worker));
+        else if (worker->want.question != QUESTION_NONE)
+            member_ask(member_of(worker));
+    }
+}
+
+void workload_step(Workload *workload)
+{
+    Governor *governor = &workload->governor;
+    forks_drain(&workload->engine->forks);
+    workload->due_usec = NEVER;
+
+    workload_observe(workload);
+    governor_step(governor);
+    workload_act(workload);
+
+    uint64_t now = now_usec();
+    workload->rested_usec = now + MIN(REST_FACTOR * (now - governor->sample.now_usec), REST_MOST_USEC);
+    workload_wake_by(workload, governor->want.step_usec);
+    if (workload->hands_off_until_usec > governor->sample.now_usec)
+        workload_wake_by(workload, workload->hands_off_until_usec);
+}
+
+void workload_report(Workload *workload, const Decision *decision, const Outcome *outcome)
+{
+    Event event = {
+        .time_usec = wall_clock_usec(),
+        .workload = workload->policy->name,
+        .governor = &workload->governor,
+        .decision = decision,
+        .outcome = outcome,
+    };
+    output_write(&workload->engine->output, &event);
+    FEATURES_CALL(workload, logged, &event);
+}
+
+void workload_complain(Workload *workload, Reason reason, int error, const char *format, ...)
+{
+    uint64_t now = now_usec();
+    if (workload->complained_usec > 0 && now < workload->complained_usec + COMPLAIN_USEC)
+        return;
+    workload->complained_usec = now;
+
+    Text text = TEXT_FIXED(1024);
+    va_list arguments;
+    va_start(arguments, format);
+    text_addv(&text, format, arguments);
+    va_end(arguments);
+    if (error < 0)
+        text_addf(&text, ": %s", strerror(-error));
+    workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = reason, .detail = text.data },
+                    NULL);
+}
