@@ -6,23 +6,27 @@
 /* What an exit handler may take without being thought to leak on. */
 #define EXIT_ALLOWANCE MIB(8)
 
-static void rival_insert(const Governor *governor, Rival *rivals, const Worker *worker)
+static Reason rival_reason(const Worker *worker)
 {
-    size_t at = DECISION_RIVALS;
-    while (at > 0 && (!rivals[at - 1].worker ||
-                      recycle_score(governor, rivals[at - 1].worker) < recycle_score(governor, worker)))
-        at--;
-    if (at == DECISION_RIVALS)
-        return;
-
-    Reason reason = worker->recycle.spared != REASON_NONE ? worker->recycle.spared : REASON_LIGHTER;
-    if (worker->recycle.phase != PHASE_RUNNING)
-        reason = REASON_LEAVING;
     if (worker->is_protected)
-        reason = REASON_PROTECTED;
+        return REASON_PROTECTED;
+    if (worker->recycle.phase != PHASE_RUNNING)
+        return REASON_LEAVING;
+    return worker->recycle.spared != REASON_NONE ? worker->recycle.spared : REASON_LIGHTER;
+}
 
-    memmove(rivals + at + 1, rivals + at, (DECISION_RIVALS - at - 1) * sizeof(Rival));
-    rivals[at] = (Rival){ worker, reason };
+static void rivals_name(Governor *governor, Decision *decision)
+{
+    Ranking *heaviest = &governor->recycle.heaviest;
+    if (heaviest->n == 0)
+        WORKER_FOREACH(worker, governor)
+            if (!worker->is_leader && !worker->sample.gone)
+                ranking_offer(heaviest, worker, recycle_score(governor, worker));
+
+    size_t n = 0;
+    ARRAY_FOREACH(place, heaviest->places, heaviest->n)
+        if (place->worker != decision->worker && n < DECISION_RIVALS)
+            decision->rivals[n++] = (Rival){ place->worker, rival_reason(place->worker) };
 }
 
 static void drain_tell(Governor *governor, Worker *worker)
@@ -31,9 +35,7 @@ static void drain_tell(Governor *governor, Worker *worker)
     Decision *decision = recycle_decide(governor, ACTION_RECYCLE, state->cause, worker);
     if (state->spared == REASON_BUSY)
         decision->detail = "it is busy, but cannot wait any longer";
-    WORKER_FOREACH(other, governor)
-        if (other != worker && !other->is_leader && !other->sample.gone)
-            rival_insert(governor, decision->rivals, other);
+    rivals_name(governor, decision);
 
     state->told_usec = governor->recycle.last_usec = governor->sample.now_usec;
     state->told_weight = worker->sample.weight;

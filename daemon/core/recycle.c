@@ -6,6 +6,12 @@
 #define REPEAT_USEC MINUTES(5)
 #define USELESS_MOST 2
 
+/* A worker that was last found busy longer ago than this has most likely been idle since. */
+#define SAME_JOB_USEC SECONDS(30)
+
+/* One more is asked than is needed, in case of a hook that hangs. */
+#define ASKED_SPARE 1
+
 size_t recycle_concurrency(const Governor *governor)
 {
     size_t n_workers = governor->n_workers;
@@ -131,7 +137,7 @@ static void causes_assign(Governor *governor, uint64_t excess)
         }
 
         if (state->cause == REASON_NONE) {
-            state->wanted_usec = 0;
+            state->wanted_usec = state->busy_usec = 0;
             state->prepared = false;
             if (worker->sample.weight < share_of(recycle_high(governor, worker), LINE_ACTION) && excess == 0)
                 state->told = REASON_NONE;
@@ -142,28 +148,57 @@ static void causes_assign(Governor *governor, uint64_t excess)
     }
 }
 
+/* Time in the queue does not count: in a large fleet that alone can outlast max_wait. */
 static bool worker_cannot_wait(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
     if (state->cause == REASON_NEAR_MAX)
         return true;
-    return state->cause != REASON_LEAKING &&
-           governor->sample.now_usec >= more_by(state->wanted_usec, governor->policy->recycle.max_wait_usec);
+    return state->cause != REASON_LEAKING && busy_known(governor, worker) == REASON_BUSY &&
+           governor->sample.now_usec >= more_by(state->busy_usec, governor->policy->recycle.max_wait_usec);
 }
 
-/* The heaviest worker that has a cause and was passed over for no other reason than this one. */
+static void busy_spare(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    uint64_t now = governor->sample.now_usec;
+    uint64_t gap_usec = more_by(SAME_JOB_USEC, governor->policy->recycle.hook_timeout_usec);
+
+    if (state->busy_usec == 0 || now - state->busy_seen_usec > gap_usec)
+        state->busy_usec = now;
+    state->busy_seen_usec = now;
+    if (!worker_cannot_wait(governor, worker))
+        state->spared = REASON_BUSY;
+}
+
+/* Spacing must not keep a worker waiting until it reaches workers.max, where it goes even if busy. */
+static bool worker_is_urgent(const Governor *governor, const Worker *worker)
+{
+    uint64_t high = recycle_high(governor, worker),
+             line = share_of(governor->policy->workers.max, LINE_ACTION);
+    return worker->sample.weight >= line - less_by(line, high) / 2 && line != UNLIMITED;
+}
+
+/* Whether it has a cause, and was passed over for no other reason than this one. */
+static bool worker_is_candidate(const Worker *worker, uint64_t excess, Reason spared)
+{
+    const RecycleWorker *state = &worker->recycle;
+    return state->cause != REASON_NONE && state->spared == spared && worker_is_running(worker) &&
+           (excess > 0 || !cause_is_shortage(state->cause));
+}
+
+static Ranking candidates_rank(const Governor *governor, uint64_t excess, Reason spared)
+{
+    Ranking ranking = { 0 };
+    WORKER_FOREACH(worker, governor)
+        if (worker_is_candidate(worker, excess, spared))
+            ranking_offer(&ranking, worker, recycle_score(governor, worker));
+    return ranking;
+}
+
 static Worker *candidate_find(const Governor *governor, uint64_t excess, Reason spared)
 {
-    Worker *best = NULL;
-    WORKER_FOREACH(worker, governor) {
-        const RecycleWorker *state = &worker->recycle;
-        if (state->cause == REASON_NONE || state->spared != spared || !worker_is_running(worker) ||
-            (excess == 0 && cause_is_shortage(state->cause)))
-            continue;
-        if (!best || recycle_score(governor, worker) > recycle_score(governor, best))
-            best = worker;
-    }
-    return best;
+    return candidates_rank(governor, excess, spared).places[0].worker;
 }
 
 /* Why nobody can be recycled right now. */
@@ -180,7 +215,11 @@ static Reason recycle_veto(Governor *governor, size_t n_asked, bool urgent)
         recycle->n_vacancies + n_asked >= recycle->vacancies_capacity)
         return REASON_TOO_MANY_DOWN;
 
-    uint64_t spaced_usec = more_by(recycle->last_usec, governor->policy->recycle.spacing_usec);
+    uint64_t spacing_usec = governor->policy->recycle.spacing_usec;
+    if (!urgent && spacing_usec > 0 && n_asked > ASKED_SPARE)
+        return REASON_SPACING;
+
+    uint64_t spaced_usec = more_by(recycle->last_usec, spacing_usec);
     if (!urgent && recycle->last_usec > 0 && governor->sample.now_usec < spaced_usec) {
         governor_step_by(governor, spaced_usec);
         return REASON_SPACING;
@@ -195,31 +234,52 @@ static void victim_take(Governor *governor, Worker *worker, uint64_t *excess)
     *excess = less_by(*excess, worker->sample.weight);
 }
 
+/* The workers that are being asked whether they are busy. They keep their places, so that few are asked. */
+typedef struct Asked {
+    size_t n;
+    uint64_t weight; /* that can be counted on */
+} Asked;
+
+/* Takes it or asks it. Returns why neither can be done. */
+static Reason candidate_try(Governor *governor, Worker *worker, uint64_t *excess, Asked *asked)
+{
+    uint64_t unmet = less_by(*excess, asked->weight);
+    if (!worker_is_candidate(worker, unmet, REASON_NONE))
+        return REASON_NONE;
+
+    Reason veto = recycle_veto(governor, asked->n, unmet > 0 || worker_is_urgent(governor, worker));
+    if (veto != REASON_NONE)
+        return veto;
+
+    worker->recycle.spared = busy_known(governor, worker);
+    if (worker->recycle.spared == REASON_NONE || worker_cannot_wait(governor, worker)) {
+        victim_take(governor, worker, excess);
+    } else {
+        busy_ask(governor, worker);
+        if (++asked->n > ASKED_SPARE)
+            asked->weight += worker->sample.weight;
+    }
+    return REASON_NONE;
+}
+
 /* Goes through the candidates, heaviest first. Returns what stopped it. */
 static Reason victims_choose(Governor *governor, uint64_t *excess)
 {
     WORKER_FOREACH(worker, governor)
         if (worker->recycle.cause != REASON_NONE && worker_is_running(worker) &&
-            busy_known(governor, worker) == REASON_BUSY && !worker_cannot_wait(governor, worker))
-            worker->recycle.spared = REASON_BUSY;
+            busy_known(governor, worker) == REASON_BUSY)
+            busy_spare(governor, worker);
 
-    size_t n_asked = 0;
-    for (Worker *worker; (worker = candidate_find(governor, *excess, REASON_NONE));) {
-        bool cannot_wait = worker_cannot_wait(governor, worker);
-        Reason veto =
-            recycle_veto(governor, n_asked, *excess > 0 || worker->recycle.cause == REASON_NEAR_MAX);
-        if (veto != REASON_NONE)
-            return veto;
-
-        worker->recycle.spared = busy_known(governor, worker);
-        if (worker->recycle.spared == REASON_NONE || cannot_wait) {
-            victim_take(governor, worker, excess);
-        } else {
-            /* An answer that is on its way keeps its place, so that few are asked. */
-            busy_ask(governor, worker);
-            n_asked++;
+    Asked asked = { 0 };
+    Ranking ranking;
+    do {
+        ranking = candidates_rank(governor, less_by(*excess, asked.weight), REASON_NONE);
+        ARRAY_FOREACH(place, ranking.places, ranking.n) {
+            Reason veto = candidate_try(governor, place->worker, excess, &asked);
+            if (veto != REASON_NONE)
+                return veto;
         }
-    }
+    } while (ranking.n == RANKING_SIZE);
     return REASON_NONE;
 }
 
@@ -240,6 +300,18 @@ static void victim_force(Governor *governor, uint64_t *excess)
         victim_take(governor, worker, excess);
 }
 
+static bool reason_is_queue(Reason spared)
+{
+    return spared == REASON_TOO_MANY_DOWN || spared == REASON_SPACING;
+}
+
+/* Thousands may be waiting their turn, and the census is enough for those that are within their limits. */
+static bool spared_needs_watching(const RecycleWorker *state)
+{
+    return state->spared == REASON_BUSY || state->spared == REASON_ASKING ||
+           (state->cause != REASON_LEAKING && !cause_is_shortage(state->cause));
+}
+
 /* Says once why each worker that should go stays. */
 static void spared_explain(Governor *governor, Reason veto)
 {
@@ -251,14 +323,15 @@ static void spared_explain(Governor *governor, Reason veto)
         if (state->spared == REASON_NONE)
             state->spared = veto;
         if (veto != REASON_NO_REMEDY && veto != REASON_PAUSED && veto != REASON_RECYCLING_PAUSED) {
-            worker->want.watch = true;
+            worker->want.watch |= spared_needs_watching(state);
             governor_step_by(governor,
                              governor->sample.now_usec + MAX(WATCH_USEC, MSEC(governor->n_workers)));
         }
 
         /* A shortage has many candidates, and is explained as a whole. */
         if (cause_is_shortage(state->cause) || state->spared == REASON_NONE ||
-            state->spared == REASON_ASKING || state->told == state->spared || state->told == REASON_BUSY)
+            state->spared == REASON_ASKING || state->told == state->spared || state->told == REASON_BUSY ||
+            (reason_is_queue(state->told) && reason_is_queue(state->spared)))
             continue;
         state->told = state->spared;
 
@@ -270,7 +343,7 @@ static void spared_explain(Governor *governor, Reason veto)
         } else {
             Decision *decision = recycle_decide(governor, ACTION_HOLD, state->spared, worker);
             decision->to = (unsigned)governor->recycle.n_down;
-            decision->routine = state->spared == REASON_TOO_MANY_DOWN || state->spared == REASON_SPACING;
+            decision->routine = reason_is_queue(state->spared);
         }
     }
 }
@@ -317,6 +390,7 @@ static void shortage_explain(Governor *governor, Reason obstacle)
 void recycle_step(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
+    recycle->heaviest.n = 0;
     vacancies_step(governor);
 
     /* Memory that is on its way back needs no second victim. */

@@ -1,6 +1,7 @@
 /* Ending workers gracefully: whom, when, and seeing it through. */
 #pragma once
 
+#include "core/ranking.h"
 #include "core/reason.h"
 #include "core/types.h"
 
@@ -32,6 +33,8 @@ typedef struct RecycleWorker {
 
     uint64_t above_usec;  /* since when it is above workers.high, or 0 */
     uint64_t wanted_usec; /* since when it has had a cause, or 0 */
+    uint64_t busy_usec;   /* since when being busy has spared it, or 0 */
+    uint64_t busy_seen_usec;
     uint64_t told_usec, told_weight;
 
     Lineage lineage;
@@ -74,6 +77,10 @@ typedef struct Recycle {
     bool told_limit_too_low;
     Reason told; /* the last reason for not relieving the workload that was logged */
     uint64_t told_until_usec;
+
+    /* Good for one step, so that many recycles in it cost no more passes over the workers than one. */
+    Ranking heaviest; /* empty until it is needed */
+    uint64_t unowned; /* memory that belongs to no worker */
 } Recycle;
 
 /* Follows the recycles that are under way, and then starts those that are due. */

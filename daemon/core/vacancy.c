@@ -8,14 +8,6 @@
 /* One unit that fails to restart says little about the others. One pool master speaks for all. */
 #define MISSED_RESTARTS_MOST 3
 
-static uint64_t unowned_bytes(const Governor *governor)
-{
-    uint64_t owned = 0;
-    WORKER_FOREACH(worker, governor)
-        owned += worker->sample.gone ? 0 : worker->sample.weight;
-    return less_by(governor->sample.weight, owned);
-}
-
 void vacancy_open(Governor *governor, Worker *worker)
 {
     Recycle *recycle = &governor->recycle;
@@ -30,7 +22,7 @@ void vacancy_open(Governor *governor, Worker *worker)
         .weight = worker->sample.weight,
         .shared = worker->sample.shared,
         .told_usec = governor->sample.now_usec,
-        .unowned = unowned_bytes(governor),
+        .unowned = recycle->unowned,
         .lineage = lineage_hand_down(governor, worker),
         .expects_successor = governor->policy->recycle.replace_timeout_usec > 0 && !worker->sample.top_gone,
     };
@@ -101,7 +93,7 @@ static void vacancy_note_exit(Governor *governor, Vacancy *vacancy)
 
     /* Files in tmpfs and System V segments outlive their maker. */
     bool left_behind = vacancy->shared > vacancy->weight / 2 &&
-                       less_by(unowned_bytes(governor), vacancy->unowned) > vacancy->weight / 2;
+                       less_by(recycle->unowned, vacancy->unowned) > vacancy->weight / 2;
     recycle->n_useless = left_behind ? recycle->n_useless + 1 : 0;
 }
 
@@ -176,10 +168,14 @@ void vacancies_step(Governor *governor)
             recycle->vacancies[n_open++] = *vacancy;
     recycle->n_vacancies = n_open;
 
-    WORKER_FOREACH(worker, governor)
-        if (!worker->recycle.counted && !worker->is_leader && !worker->sample.gone &&
-            !worker->sample.top_gone)
+    recycle->unowned = governor->sample.weight;
+    WORKER_FOREACH(worker, governor) {
+        if (worker->sample.gone)
+            continue;
+        recycle->unowned = less_by(recycle->unowned, worker->sample.weight);
+        if (!worker->recycle.counted && !worker->is_leader && !worker->sample.top_gone)
             newcomer_count(governor, worker);
+    }
 
     recycle->n_down = 0;
     ARRAY_FOREACH(vacancy, recycle->vacancies, recycle->n_vacancies) {
