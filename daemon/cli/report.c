@@ -162,9 +162,9 @@ static int report_print(const Report *report, const Comparison *comparison)
 int verb_report(int argc, char **argv)
 {
     static const int statuses[] = {
-        [OUTCOME_PASSED] = EXIT_SUCCESS,
-        [OUTCOME_GREW] = EXIT_GREW,
-        [OUTCOME_UNKNOWN] = EXIT_TROUBLE,
+        [GATE_PASSED] = EXIT_SUCCESS,
+        [GATE_GREW] = EXIT_GREW,
+        [GATE_UNKNOWN] = EXIT_TROUBLE,
     };
     _cleanup_(report_done) Report report = { .tolerance = PERCENT(10) };
 
@@ -177,7 +177,7 @@ int verb_report(int argc, char **argv)
     if (report_load(&report) < 0)
         return EXIT_TROUBLE;
 
-    Comparison result = { .outcome = OUTCOME_PASSED }, *comparison = NULL;
+    Comparison result = { .outcome = GATE_PASSED }, *comparison = NULL;
     if (report.n_baselines > 0) {
         result = comparison_make(report.profile, report.baselines, report.n_baselines, report.tolerance);
         comparison = &result;

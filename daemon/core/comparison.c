@@ -88,12 +88,12 @@ Comparison comparison_make(const Profile *profile, Profile *const *baselines, si
     result->highest = peaks[n_baselines - 1];
 
     if (change_exceeds(result->peak, tolerance))
-        result->outcome = OUTCOME_GREW;
+        result->outcome = GATE_GREW;
     else
-        result->outcome = profile->complete ? OUTCOME_PASSED : OUTCOME_UNKNOWN;
+        result->outcome = profile->complete ? GATE_PASSED : GATE_UNKNOWN;
 
     comparer_find_culprits(&comparer, offsetof(Program, peak));
-    if (result->outcome == OUTCOME_GREW && result->n_culprits == 0) {
+    if (result->outcome == GATE_GREW && result->n_culprits == 0) {
         comparer_find_culprits(&comparer, offsetof(Program, at_peak));
         result->overlap = result->n_culprits > 0;
     }

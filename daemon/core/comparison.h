@@ -18,14 +18,14 @@ typedef struct Culprit {
     Change largest; /* the heaviest of them */
 } Culprit;
 
-typedef enum Outcome {
-    OUTCOME_PASSED,
-    OUTCOME_GREW,
-    OUTCOME_UNKNOWN, /* within the tolerance so far, but cut short */
-} Outcome;
+typedef enum GateOutcome {
+    GATE_PASSED,
+    GATE_GREW,
+    GATE_UNKNOWN, /* within the tolerance so far, but cut short */
+} GateOutcome;
 
 typedef struct Comparison {
-    Outcome outcome;
+    GateOutcome outcome;
     unsigned tolerance;
     size_t n_baselines;
     uint64_t lowest, highest; /* of the baselines' peaks */

@@ -47,6 +47,7 @@ typedef struct RunFacts {
     char preset[WORKER_NAME_SIZE];
     char backend[16];
     uint64_t wall_clock_usec;
+    bool observing; /* so that no action was carried out */
 } RunFacts;
 
 /* The whole tree at one moment. */

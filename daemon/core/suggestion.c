@@ -27,12 +27,22 @@ static bool program_is_rising(const Profile *profile, const Program *program)
                (double)program->largest / 4;
 }
 
+/* A run that thrashes can fail with no kill at all. */
+static bool profile_ran_out(const Profile *profile)
+{
+    for (size_t i = 0; i < profile->n_events; i++)
+        if (streq(profile->events[i].reason, reason_code(REASON_OUT_OF_MEMORY)))
+            return true;
+    return profile->n_actions[ACTION_OOM] > 0;
+}
+
 Suggestion suggestion_make(const Profile *profile)
 {
     const uint64_t *n = profile->n_actions;
     Suggestion suggestion = {
-        .ran_out = n[ACTION_OOM] > 0,
-        .held_down = n[ACTION_THROTTLE] + n[ACTION_FREEZE] + n[ACTION_RECYCLE] + n[ACTION_KILL] > 0,
+        .ran_out = profile_ran_out(profile),
+        .held_down = !profile->facts.observing &&
+                     n[ACTION_THROTTLE] + n[ACTION_FREEZE] + n[ACTION_RECYCLE] + n[ACTION_KILL] > 0,
     };
 
     /* The same peak then stays below the lowest line at which memgov acts. */

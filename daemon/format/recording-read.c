@@ -82,6 +82,7 @@ static int read_header(RecordingReader *reader)
     read_string(reader, "command", facts->command, sizeof(facts->command));
     read_string(reader, "preset", facts->preset, sizeof(facts->preset));
     read_string(reader, "backend", facts->backend, sizeof(facts->backend));
+    facts->observing = json_bool_or(reader->document.root, "dry_run", false);
     r = read_number(reader, "time", OPTIONAL, TIME_MOST, &seconds);
     facts->wall_clock_usec = SECONDS(seconds);
     return r;

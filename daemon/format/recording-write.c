@@ -50,6 +50,8 @@ void recording_write_header(Text *out, const RunFacts *facts)
     if (*facts->preset)
         json_add_string(out, "preset", facts->preset);
     json_add_string(out, "backend", facts->backend);
+    if (facts->observing)
+        json_add_bool(out, "dry_run", true);
     line_end(out);
 }
 

@@ -86,9 +86,9 @@ static void add_heading(Text *out, const Profile *profile)
 static void add_comparison(Text *out, const Comparison *comparison)
 {
     static const char *const classes[] = {
-        [OUTCOME_PASSED] = "passed",
-        [OUTCOME_GREW] = "grew",
-        [OUTCOME_UNKNOWN] = "unknown",
+        [GATE_PASSED] = "passed",
+        [GATE_GREW] = "grew",
+        [GATE_UNKNOWN] = "unknown",
     };
     Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
 

@@ -48,9 +48,9 @@ static void add_change(Text *out, const char *key, Change change)
 static void add_comparison(Text *out, const Comparison *comparison)
 {
     static const char *const outcomes[] = {
-        [OUTCOME_PASSED] = "passed",
-        [OUTCOME_GREW] = "grew",
-        [OUTCOME_UNKNOWN] = "unknown",
+        [GATE_PASSED] = "passed",
+        [GATE_GREW] = "grew",
+        [GATE_UNKNOWN] = "unknown",
     };
 
     json_object_begin(out, "comparison");
@@ -80,6 +80,7 @@ void report_json(Text *out, const Profile *profile, const Comparison *comparison
     json_object_begin(out, NULL);
     json_add_string(out, "command", profile->facts.command);
     json_add_string(out, "backend", profile->facts.backend);
+    json_add_bool(out, "dry_run", profile->facts.observing);
     json_add_seconds(out, "time", profile->facts.wall_clock_usec);
     json_add_bool(out, "complete", profile->complete);
     json_add_unsigned(out, "status", profile->complete ? (uint64_t)profile->status : UNLIMITED);

@@ -83,6 +83,8 @@ void describe_actions(Text *out, const Profile *profile)
         }
     if (!*separator)
         text_add(out, "none");
+    else if (profile->facts.observing)
+        text_add(out, " (a dry run)");
 }
 
 void describe_event(Text *out, const ProfileEvent *event)
@@ -111,9 +113,9 @@ static void describe_change(Text *out, Change change)
 void describe_outcome(Text *out, const Comparison *comparison)
 {
     static const char *const words[] = {
-        [OUTCOME_PASSED] = "Passed: the peak",
-        [OUTCOME_GREW] = "Failed: the peak",
-        [OUTCOME_UNKNOWN] = "No verdict: the recording is cut short. Until then the peak",
+        [GATE_PASSED] = "Passed: the peak",
+        [GATE_GREW] = "Failed: the peak",
+        [GATE_UNKNOWN] = "No verdict: the recording is cut short. Until then the peak",
     };
 
     text_addf(out, "%s ", words[comparison->outcome]);
@@ -155,7 +157,7 @@ bool describe_finding(Text *out, const Comparison *comparison, size_t index)
     index -= comparison->n_culprits;
     if (comparison->overlap && index-- == 0)
         text_add(out, "No program's own peak grew past the tolerance: more of them ran at the same time.");
-    else if (comparison->outcome == OUTCOME_GREW && comparison->n_culprits == 0 && index-- == 0)
+    else if (comparison->outcome == GATE_GREW && comparison->n_culprits == 0 && index-- == 0)
         text_add(out, "No one program explains it: look for files in tmpfs, or many small programs.");
     else if (comparison->status_differs && index-- == 0)
         text_add(out,

@@ -148,13 +148,13 @@ TEST(a_restless_day_stays_small_and_keeps_a_spike_of_one_sample)
 {
     Tape tape = { 0 };
     for (uint64_t i = 0; i < HOURS(24) / MSEC(250); i++) {
-        uint64_t noise = MIB(i * 7919 % 20), spike = i == 300001 ? MIB(25) - noise : 0;
+        uint64_t noise = MIB(i * 7919 % 20), spike = i == 100001 ? MIB(25) - noise : 0;
         TAPE_ADD(&tape, i * MSEC(250), { 1, 0, "server", MIB(200) + noise + spike });
     }
     CU_ASSERT(tape.text.length < MIB(1));
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
-    CU_ASSERT(profile->peak == MIB(225) && profile->peak_usec == 300001 * MSEC(250));
+    CU_ASSERT(profile->peak == MIB(225) && profile->peak_usec == 100001 * MSEC(250));
     CU_ASSERT_EQUAL(profile->programs[0]->columns[profile->peak_usec / profile->column_usec], MIB(225));
 }
 
@@ -261,15 +261,15 @@ TEST(the_gate_fails_just_past_the_tolerance_and_names_the_largest_gain_first)
     _cleanup_profile_ Profile *past = plan_of(MIB(200), "p_v1.1", MIB(901));
     _cleanup_profile_ Profile *both = plan_of(MIB(300), "p_v1.1", MIB(1000));
 
-    CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, PERCENT(10)).outcome, OUTCOME_PASSED);
+    CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, PERCENT(10)).outcome, GATE_PASSED);
     Comparison c = comparison_make(past, &old, 1, PERCENT(10));
-    CU_ASSERT(c.outcome == OUTCOME_GREW && c.n_culprits == 1 && change_gain(c.culprits[0].bytes) == MIB(101));
+    CU_ASSERT(c.outcome == GATE_GREW && c.n_culprits == 1 && change_gain(c.culprits[0].bytes) == MIB(101));
     c = comparison_make(both, &old, 1, PERCENT(10));
     CU_ASSERT(c.n_culprits == 2 && streq(c.culprits[0].name, "p") && streq(c.culprits[1].name, "core"));
 
     edge->complete = past->complete = false;
-    CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, PERCENT(10)).outcome, OUTCOME_UNKNOWN);
-    CU_ASSERT_EQUAL(comparison_make(past, &old, 1, PERCENT(10)).outcome, OUTCOME_GREW);
+    CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, PERCENT(10)).outcome, GATE_UNKNOWN);
+    CU_ASSERT_EQUAL(comparison_make(past, &old, 1, PERCENT(10)).outcome, GATE_GREW);
 }
 
 TEST(one_odd_baseline_does_not_move_the_gate)
@@ -280,8 +280,8 @@ TEST(one_odd_baseline_does_not_move_the_gate)
     _cleanup_profile_ Profile *grown = plan_of(MIB(200), "p", MIB(950));
     Profile *baselines[] = { high, low, usual };
 
-    CU_ASSERT_EQUAL(comparison_make(usual, baselines, 3, PERCENT(10)).outcome, OUTCOME_PASSED);
-    CU_ASSERT_EQUAL(comparison_make(grown, baselines, 3, PERCENT(10)).outcome, OUTCOME_GREW);
+    CU_ASSERT_EQUAL(comparison_make(usual, baselines, 3, PERCENT(10)).outcome, GATE_PASSED);
+    CU_ASSERT_EQUAL(comparison_make(grown, baselines, 3, PERCENT(10)).outcome, GATE_GREW);
 }
 
 TEST(programs_that_merely_came_to_overlap_are_named)
@@ -293,7 +293,7 @@ TEST(programs_that_merely_came_to_overlap_are_named)
     _cleanup_profile_ Profile *together = plan_of(MIB(500), "p", MIB(400));
 
     Comparison c = comparison_make(together, &apart, 1, PERCENT(10));
-    CU_ASSERT(c.outcome == OUTCOME_GREW && c.overlap && c.n_culprits == 1 && streq(c.culprits[0].name, "p"));
+    CU_ASSERT(c.outcome == GATE_GREW && c.overlap && c.n_culprits == 1 && streq(c.culprits[0].name, "p"));
 }
 
 TEST(a_suggested_budget_leaves_room_and_doubles_after_a_kill)
