@@ -25,7 +25,7 @@ def test_the_policy_chooses_the_signal(run, trace):
 
 def test_the_command_gets_its_facts_and_no_shell(run, trace, work):
     script = hook(work, f'echo "$MEMGOV_PID $MEMGOV_REASON $1" >{work}/asked; kill -USR1 "$MEMGOV_PID"')
-    governor = run(POOL, "--replacement", QUIET, HEAVY, settings=by_command(f"{script} $HOME;*"))
+    governor = run(POOL, "--replacement", QUIET, HEAVY, settings=by_command(f"{script} '$HOME;*'"))
     [worker] = trace.workers(1)
 
     assert governor.wait_event("recycled")["pid"] == worker
