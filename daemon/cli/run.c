@@ -5,6 +5,7 @@
 #include "base/strv.h"
 #include "cli/cli.h"
 #include "engine/launch.h"
+#include "engine/recorder.h"
 #include "system/log.h"
 #include "system/policy-file.h"
 
@@ -138,9 +139,9 @@ static int policy_get(const Options *options, Policy **ret)
 }
 
 /* Each logs its own errors. */
-static int features_attach(_unused_ Launch *launch, _unused_ const Options *options)
+static int features_attach(Launch *launch, const Options *options)
 {
-    return 0;
+    return options->record ? recorder_attach(launch, options->record) : 0;
 }
 
 static int run(const Options *options, Policy *policy)
