@@ -15,8 +15,8 @@ typedef struct Recorder {
     const char *path;
     Outlet outlet;
     RunFacts facts;
-    uint64_t start_usec;
-    bool begun;
+    uint64_t start_usec, start_stall_usec;
+    bool begun, stepped;
 
     RecordingWriter writer;
     Text line;
@@ -60,12 +60,15 @@ static Totals recorder_totals(const Recorder *recorder)
         .weight = sample->weight,
         .used = sample->used,
         .budget = sample->budget,
-        .stall_usec = sample->stall_usec,
+        .stall_usec = less_by(sample->stall_usec, recorder->start_stall_usec),
     };
 }
 
 static bool process_has_name(const Process *process, uint64_t now)
 {
+    /* A new fork that holds next to nothing is most likely about to become another program. */
+    if (process->stat.forked && process->weight < MIB(1) && now < process->born_usec + NAME_WAIT_USEC)
+        return false;
     return process->known && (process->command_hash != 0 || strlen(process->name) < COMM_LENGTH ||
                               (process->named_usec > 0 && now >= process->named_usec + NAME_WAIT_USEC));
 }
@@ -93,13 +96,17 @@ static void on_stepped(Feature *feature)
 {
     Recorder *recorder = recorder_of(feature);
     const Tree *tree = tree_of(feature->workload);
-    Snapshot snapshot = { .totals = recorder_totals(recorder) };
+
+    if (!recorder->stepped)
+        recorder->start_stall_usec = feature->workload->governor.sample.stall_usec;
+    recorder->stepped = true;
 
     /* Until the command has been executed, its process is a copy of memgov. */
     recorder_begin(recorder);
     if (!tree->leader || (tree->leader->top && tree->leader->top->stat.forked))
         return;
 
+    Snapshot snapshot = { .totals = recorder_totals(recorder) };
     if (recorder_list_processes(recorder, tree, &snapshot) >= 0 &&
         recording_write_sample(&recorder->writer, &recorder->line, &snapshot) > 0 && recorder_send(recorder))
         recording_writer_commit(&recorder->writer, &snapshot);
