@@ -15,17 +15,18 @@
 
 /* The whole workload, measured at every step. */
 typedef struct Sample {
-    uint64_t now_usec;   /* monotonic, and never 0 */
-    uint64_t budget;     /* or UNLIMITED */
-    uint64_t used;       /* RAM that dropping caches cannot free, with our zram: what the budget is for */
-    uint64_t weight;     /* anonymous, shared and swapped memory */
-    uint64_t shared;     /* the part of it that is shared memory or tmpfs */
-    uint64_t cache;      /* reclaimable, but also within the budget */
-    uint64_t stall_usec; /* in total, with some task waiting for memory */
-    uint64_t refaults;   /* in total, of file pages that had to be read again */
-    uint64_t swap_free;  /* 0 without swap */
-    uint64_t host_claim; /* bytes that the host needs back from this workload */
-    uint64_t poll_usec;  /* the longest that this back end may go without measuring every worker */
+    uint64_t now_usec;    /* monotonic, and never 0 */
+    uint64_t budget;      /* or UNLIMITED */
+    uint64_t used;        /* RAM that dropping caches cannot free, with our zram: what the budget is for */
+    uint64_t weight;      /* anonymous, shared and swapped memory */
+    uint64_t shared;      /* the part of it that is shared memory or tmpfs */
+    uint64_t cache;       /* reclaimable, but also within the budget */
+    uint64_t stall_usec;  /* in total, with some task waiting for memory */
+    uint64_t refaults;    /* in total, of file pages that had to be read again */
+    uint64_t swap_free;   /* 0 without swap */
+    uint64_t host_shared; /* the whole host's shared memory and tmpfs */
+    uint64_t host_claim;  /* bytes that the host needs back from this workload */
+    uint64_t poll_usec;   /* the longest that this back end may go without measuring every worker */
     unsigned n_cpus;
     bool stall_alarm; /* the kernel reported pressure since the last step */
     bool enforced;    /* memory.high works, and crossing it brings a step at once */

@@ -73,12 +73,10 @@ static void hard_limit_set(Workload *workload, HardLimit *limit, const Group *gr
 void placement_limit(Placement *placement, uint64_t max)
 {
     Workload *workload = placement->workload;
-    uint64_t used = group_used(&placement->top);
-    uint64_t outside = less_by(group_used(placement_whole(placement)), used) / MIB(1) * MIB(1);
     if (max != UNLIMITED)
-        max = less_by(max, outside + workload->reserved);
+        max = less_by(max, workload->reserved);
 
-    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > used)
+    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > group_used(&placement->top))
         hard_limit_set(workload, &placement->max, &placement->top, max);
 }
 

@@ -12,6 +12,9 @@
 #define REST_FACTOR 3
 #define REST_MOST_USEC MSEC(20)
 
+/* Events come in proportion to the workers, and so does the cost of each step. */
+#define REST_PER_WORKER_USEC UINT64_C(50)
+
 #define COMPLAIN_USEC SECONDS(10)
 
 static int on_timer(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
@@ -130,7 +133,7 @@ static void workload_observe(Workload *workload)
 
     sample->now_usec = now_usec();
     sample->budget = workload_budget(workload);
-    sample->swap_free = host_swap_free();
+    host_memory_glance(&sample->swap_free, &sample->host_shared);
     sample->hands_off = workload->paused || sample->now_usec < workload->hands_off_until_usec;
 
     bool census = governor->n_workers <= SMALL_WORKLOAD || sample->now_usec >= governor->want.census_usec;
@@ -172,8 +175,9 @@ void workload_step(Workload *workload)
     governor_step(governor);
     workload_act(workload);
 
-    uint64_t now = now_usec();
-    workload->rested_usec = now + MIN(REST_FACTOR * (now - governor->sample.now_usec), REST_MOST_USEC);
+    uint64_t now = now_usec(),
+             rest_usec = MIN(REST_FACTOR * (now - governor->sample.now_usec), REST_MOST_USEC);
+    workload->rested_usec = now + MAX(rest_usec, governor->n_workers * REST_PER_WORKER_USEC);
     workload_wake_by(workload, governor->want.step_usec);
     if (workload->hands_off_until_usec > governor->sample.now_usec)
         workload_wake_by(workload, workload->hands_off_until_usec);

@@ -27,10 +27,12 @@ uint64_t host_memory_available(void)
     return less_by(keyed_get(text, "MemFree") + keyed_get(text, "Cached"), keyed_get(text, "Shmem"));
 }
 
-uint64_t host_swap_free(void)
+void host_memory_glance(uint64_t *ret_swap_free, uint64_t *ret_shared)
 {
-    struct sysinfo info;
-    return sysinfo(&info) == 0 ? (uint64_t)info.freeswap * info.mem_unit : 0;
+    struct sysinfo info = { 0 };
+    sysinfo(&info);
+    *ret_swap_free = (uint64_t)info.freeswap * info.mem_unit;
+    *ret_shared = (uint64_t)info.sharedram * info.mem_unit;
 }
 
 unsigned host_cpus(void)

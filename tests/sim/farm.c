@@ -1,0 +1,222 @@
+#include "sim/farm.h"
+
+#define TICK_USEC MSEC(1)
+#define RISE_PER_TICK KIB(200)
+#define HOOK_USEC MSEC(20)
+#define START_USEC SECONDS(100)
+
+static void hand_start(Farm *farm, Hand *hand, Habit habit)
+{
+    *hand = (Hand){ .habit = habit, .alive = true };
+    hand->worker.pid = ++farm->last_pid;
+    hand->worker.born_usec = farm->now_usec;
+    hand->worker.is_protected = habit.is_protected;
+    if (governor_add_worker(&farm->governor, &hand->worker) < 0)
+        abort();
+    farm->stirred = true;
+}
+
+void farm_init(Farm *farm, uint64_t budget)
+{
+    *farm = (Farm){
+        .policy = policy_defaults, .budget = budget, .now_usec = START_USEC, .respawn_usec = MSEC(50)
+    };
+    farm->policy.recycle.method = RECYCLE_SIGNAL;
+    farm->replacement.size = MIB(10);
+    governor_init(&farm->governor, &farm->policy);
+    farm_add(farm, 1, (Habit){ .size = MIB(10) });
+    farm->hands[0].worker.is_leader = true;
+}
+
+void farm_done(Farm *farm)
+{
+    governor_done(&farm->governor);
+}
+
+void farm_add(Farm *farm, size_t n, Habit habit)
+{
+    while (n-- > 0)
+        hand_start(farm, &farm->hands[farm->n_hands++], habit);
+}
+
+unsigned farm_count(const Farm *farm, Action action)
+{
+    unsigned sum = 0;
+    ARRAY_FOREACH(count, farm->counts[action], N_REASONS)
+        sum += *count;
+    return sum;
+}
+
+static uint64_t farm_used(const Farm *farm)
+{
+    uint64_t used = farm->tmpfs;
+    ARRAY_FOREACH(hand, farm->hands, farm->n_hands)
+        used += hand->alive ? hand->weight : 0;
+    return used;
+}
+
+static bool hand_is_busy(const Farm *farm, const Hand *hand)
+{
+    return farm->now_usec - hand->worker.born_usec < hand->habit.busy_until_usec;
+}
+
+static void hand_end(Farm *farm, Hand *hand)
+{
+    hand->alive = false;
+    hand->worker.sample.gone = true;
+    hand->respawn_usec = more_by(farm->now_usec, MAX(farm->respawn_usec, 2 * TICK_USEC));
+    farm->tmpfs += hand->habit.in_tmpfs ? hand->leaked : 0;
+    farm->stirred = true;
+}
+
+static void hand_grow(Farm *farm, Hand *hand)
+{
+    bool rising = hand->weight < hand->habit.size;
+    uint64_t gain =
+        rising ? MIN(RISE_PER_TICK, hand->habit.size - hand->weight) : hand->habit.leak_per_second / 1000;
+
+    /* The kernel lets the first charge through, and then all but stops the worker. */
+    bool stuck = gain > 0 && hand->weight > hand->worker.want.high;
+    hand->stalled_usec = stuck ? hand->stalled_usec + TICK_USEC : 0;
+    farm->longest_stall_usec = MAX(farm->longest_stall_usec, hand->stalled_usec);
+    if (!stuck) {
+        hand->weight += gain;
+        hand->leaked += rising ? 0 : gain;
+    }
+    if (gain > 0 && hand->weight > hand->worker.want.high && hand->stalled_usec % MSEC(10) == 0)
+        hand->worker.sample.at_high = farm->stirred = true;
+}
+
+static void hand_tick(Farm *farm, Hand *hand)
+{
+    if (!hand->alive) {
+        if (farm->now_usec >= hand->respawn_usec)
+            hand_start(farm, hand, farm->replacement);
+        return;
+    }
+
+    hand_grow(farm, hand);
+    if (hand->answer_usec > 0 && farm->now_usec >= hand->answer_usec) {
+        if (hand->worker.want.question != QUESTION_NONE)
+            worker_answer(&hand->worker,
+                          hand->worker.want.question != QUESTION_BUSY || hand_is_busy(farm, hand),
+                          farm->now_usec);
+        hand->answer_usec = 0;
+        farm->stirred = true;
+    }
+    if (hand->told_usec > 0 && farm->now_usec >= more_by(hand->told_usec, hand->habit.exit_usec))
+        hand_end(farm, hand);
+}
+
+static void kernel_tick(Farm *farm)
+{
+    farm->peak = MAX(farm->peak, farm_used(farm));
+    if (farm->unenforced || farm_used(farm) <= farm->governor.want.max)
+        return;
+
+    Hand *largest = NULL;
+    ARRAY_FOREACH(hand, farm->hands + 1, farm->n_hands - 1)
+        if (hand->alive && (!largest || hand->weight > largest->weight))
+            largest = hand;
+    if (largest) {
+        hand_end(farm, largest);
+        farm->n_oom_kills++;
+    }
+}
+
+static void farm_observe(Farm *farm)
+{
+    Sample *sample = &farm->governor.sample;
+    sample->stall_usec +=
+        share_of(sample->now_usec ? farm->now_usec - sample->now_usec : 0, farm->stall_share);
+    sample->stall_alarm = farm->stall_share >= farm->policy.pressure.threshold;
+    sample->now_usec = farm->now_usec;
+    sample->budget = farm->budget;
+    sample->used = sample->weight = farm_used(farm);
+    sample->shared = farm->tmpfs;
+    sample->enforced = !farm->unenforced;
+    sample->poll_usec = farm->unenforced ? MSEC(50) : SECONDS(10);
+
+    ARRAY_FOREACH(hand, farm->hands, farm->n_hands) {
+        WorkerSample *own = &hand->worker.sample;
+        if (!hand->alive)
+            continue;
+        own->usec = farm->now_usec;
+        own->weight = own->resident = own->charged = hand->weight;
+        own->shared = hand->habit.in_tmpfs ? hand->leaked : 0;
+        own->n_processes = 1;
+        own->cpu_usec = MIN(farm->now_usec - hand->worker.born_usec, hand->habit.busy_until_usec);
+        sample->shared += own->shared;
+    }
+    sample->host_shared = sample->shared;
+}
+
+static void victim_tell(Farm *farm, Hand *hand)
+{
+    /* Each worker is told once, and with room to run its exit handler. */
+    farm->n_broken_rules += hand->told_usec > 0 || hand->worker.want.high < hand->weight + MIB(4);
+    farm->n_busy_told += hand_is_busy(farm, hand);
+    hand->told_usec = farm->now_usec;
+    if (farm->first_victim == 0) {
+        farm->first_victim = hand->worker.pid;
+        farm->first_victim_usec = farm->now_usec - START_USEC;
+    }
+}
+
+static void decision_take(Farm *farm, const Decision *decision)
+{
+    farm->counts[decision->action][decision->reason]++;
+    if ((decision->action != ACTION_RECYCLE && decision->action != ACTION_KILL) ||
+        governor_observes(&farm->governor))
+        return;
+
+    Hand *hand = CONTAINER_OF(decision->worker, Hand, worker);
+    farm->n_broken_rules += !worker_is_governable(&hand->worker);
+    if (decision->action == ACTION_RECYCLE) {
+        victim_tell(farm, hand);
+    } else {
+        farm->n_broken_rules += hand->told_usec == 0;
+        farm->first_kill_usec = farm->first_kill_usec ? farm->first_kill_usec : farm->now_usec - START_USEC;
+        hand->habit.exit_usec = 0;
+    }
+}
+
+static void farm_step(Farm *farm)
+{
+    Governor *governor = &farm->governor;
+    farm_observe(farm);
+    governor_step(governor);
+    farm->n_steps++;
+    farm->stirred = false;
+    farm->n_broken_rules += governor->want.step_usec <= farm->now_usec;
+
+    ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions)
+        decision_take(farm, decision);
+
+    size_t n_down = 0;
+    ARRAY_FOREACH(hand, farm->hands, farm->n_hands) {
+        n_down += hand->alive && hand->told_usec > 0;
+        hand->worker.sample.at_high = false;
+        if (hand->worker.sample.gone) {
+            governor_remove_worker(governor, &hand->worker);
+            hand->worker.sample.gone = false;
+        } else if (hand->alive && hand->worker.want.question != QUESTION_NONE && hand->answer_usec == 0) {
+            hand->answer_usec = farm->now_usec + HOOK_USEC;
+        }
+    }
+    farm->most_down = MAX(farm->most_down, n_down);
+}
+
+void farm_run(Farm *farm, uint64_t usec)
+{
+    if (farm->n_steps == 0 && governor_set_policy(&farm->governor, &farm->policy) < 0)
+        abort();
+
+    for (uint64_t end = farm->now_usec + usec; farm->now_usec < end; farm->now_usec += TICK_USEC) {
+        ARRAY_FOREACH(hand, farm->hands, farm->n_hands)
+            hand_tick(farm, hand);
+        kernel_tick(farm);
+        if (farm->stirred || farm->now_usec >= farm->governor.want.step_usec)
+            farm_step(farm);
+    }
+}

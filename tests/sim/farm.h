@@ -1,0 +1,56 @@
+/* A simulated kernel, pool master and engine around the real core, in steps of one millisecond. */
+#pragma once
+
+#include "core/governor.h"
+
+#define FARM_WORKERS_MOST 32
+
+/* How a worker behaves. It rises quickly to its size, and then leaks. */
+typedef struct Habit {
+    uint64_t size, leak_per_second;
+    uint64_t exit_usec;       /* from the signal to its exit; NEVER ignores the signal */
+    uint64_t busy_until_usec; /* of its age */
+    bool in_tmpfs;            /* what it leaks stays behind */
+    bool is_protected;
+} Habit;
+
+typedef struct Hand {
+    Worker worker;
+    Habit habit;
+    bool alive;
+    uint64_t weight, leaked;
+    uint64_t told_usec, answer_usec, respawn_usec;
+    uint64_t stalled_usec; /* for how long it has been stuck at memory.high */
+} Hand;
+
+typedef struct Farm {
+    Policy policy;
+    Governor governor;
+    Hand hands[FARM_WORKERS_MOST]; /* the first is the leader */
+    size_t n_hands;
+
+    uint64_t budget;
+    Habit replacement;
+    uint64_t respawn_usec; /* NEVER: the master replaces nobody */
+    unsigned stall_share;  /* of the time */
+    bool unenforced;       /* the proc back end */
+
+    uint64_t now_usec, tmpfs;
+    pid_t last_pid;
+    bool stirred;
+
+    /* What came of it. */
+    unsigned counts[N_ACTIONS][N_REASONS];
+    unsigned n_steps, n_oom_kills, n_busy_told, n_broken_rules;
+    size_t most_down;
+    uint64_t peak, longest_stall_usec;
+    pid_t first_victim;
+    uint64_t first_victim_usec, first_kill_usec;
+} Farm;
+
+/* A pool that recycles by signal. Workers get PIDs from 2 up, in the order of their adding. */
+void farm_init(Farm *farm, uint64_t budget);
+void farm_done(Farm *farm);
+void farm_add(Farm *farm, size_t n, Habit habit);
+void farm_run(Farm *farm, uint64_t usec);
+unsigned farm_count(const Farm *farm, Action action);

@@ -1,0 +1,70 @@
+#include "format/kernel.h"
+#include "format/name.h"
+#include "unit/test.h"
+
+TEST(stat_survives_any_name)
+{
+    ProcStat stat;
+    CU_ASSERT_EQUAL_FATAL(
+        proc_stat_parse("42 (a) Z 1 (\n) S 7 9 9 0 -1 4194368 100 0 5 0 1 2 3 4 20 0 1 0 777 1000 33 0",
+                        &stat),
+        0);
+    CU_ASSERT_STRING_EQUAL(stat.comm, "a) Z 1 (\n");
+    CU_ASSERT(stat.ppid == 7 && stat.pgrp == 9 && stat.forked && !stat.dead);
+    CU_ASSERT(stat.faults == 105 && stat.cpu_ticks == 10 && stat.start_ticks == 777 && stat.rss_pages == 33);
+    CU_ASSERT_EQUAL(proc_stat_parse("42 (a) S 7 9", &stat), -EBADMSG);
+}
+
+TEST(a_zombie_with_live_threads_is_not_dead)
+{
+    ProcStat stat;
+    CU_ASSERT(proc_stat_parse("4 (a) Z 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 3 0 7 0 0", &stat) == 0 &&
+              !stat.dead);
+    CU_ASSERT(proc_stat_parse("4 (a) Z 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 7 0 0", &stat) == 0 &&
+              stat.dead);
+}
+
+TEST(keys_match_whole)
+{
+    static const char text[] = "file_mapped 1\ninactive_file 2\nfile 300\nshmem 100\nRssAnon:\t  4 kB\n";
+    CU_ASSERT_EQUAL(keyed_get(text, "RssAnon"), 4096);
+    CU_ASSERT_EQUAL(keyed_get(text, "mapped"), 0);
+
+    MemoryStat stat;
+    memory_stat_parse(text, &stat);
+    CU_ASSERT(stat.shared == 100 && stat.cache == 200);
+}
+
+TEST(pressure_and_limits)
+{
+    uint64_t value;
+    CU_ASSERT(pressure_parse("some avg10=0.00 total=12\nfull avg10=0.00 total=5\n", &value) == 0 &&
+              value == 12);
+    CU_ASSERT_EQUAL(pressure_parse("", &value), -EBADMSG);
+    CU_ASSERT(limit_parse("max\n", &value) == 0 && value == UNLIMITED);
+    CU_ASSERT_EQUAL(limit_parse("", &value), -EBADMSG);
+}
+
+TEST(cgroup_paths_of_both_versions)
+{
+    static const char text[] = "5:name=systemd:/a\n4:cpu,memory:/b:c\n0::/d e\n";
+    char path[8];
+    CU_ASSERT(cgroup_path_parse(text, "memory", path, sizeof(path)) == 0 && streq(path, "/b:c"));
+    CU_ASSERT(cgroup_path_parse(text, "", path, sizeof(path)) == 0 && streq(path, "/d e"));
+    CU_ASSERT_EQUAL(cgroup_path_parse(text, "mem", path, sizeof(path)), -ENOENT);
+    CU_ASSERT_EQUAL(cgroup_path_parse(text, "", path, 4), -ENAMETOOLONG);
+}
+
+TEST(names_tell_processes_apart)
+{
+    static const char java[] = "/usr/bin/java\0-Xmx1g\0-cp\0lib\0-jar\0/srv/shop.jar\0";
+    static const char shell[] = "sh\0-c\0secret\0";
+    char name[64];
+
+    program_name("terraform-provi", "/x/terraform-provider-aws_v4", name, sizeof(name));
+    CU_ASSERT_STRING_EQUAL(name, "terraform-provider-aws_v4");
+    script_name("java", java, sizeof(java) - 1, name, sizeof(name));
+    CU_ASSERT_STRING_EQUAL(name, "shop.jar");
+    script_name("sh", shell, sizeof(shell) - 1, name, sizeof(name));
+    CU_ASSERT_STRING_EQUAL(name, "");
+}
