@@ -27,3 +27,9 @@ void leak_schedule(Governor *governor);
 /* leak.c */
 uint64_t leak_span_usec(const Leak *leak, Span span);
 void leak_await_look(Governor *governor, Worker *worker);
+
+/* Whether a span this long begins in the worker's first window, when heaps and caches fill evenly. */
+static inline bool leak_span_is_youth(const Governor *governor, const Worker *worker, uint64_t usec)
+{
+    return less_by(governor->sample.now_usec, worker->born_usec) < more_by(usec, governor->policy->leak.window_usec);
+}

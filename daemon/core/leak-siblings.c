@@ -66,7 +66,8 @@ Testimony siblings_testify(const Governor *governor, const Worker *worker, Span 
             !streq(sibling->name, worker->name))
             continue;
         tally_growth(&tally, worker, sibling, span, gain);
-        tally_age(&tally, worker, sibling, usec, gain);
+        if (!leak_span_is_youth(governor, worker, usec))
+            tally_age(&tally, worker, sibling, usec, gain);
     }
 
     if (is_most(tally.n_above, tally.n_seen))

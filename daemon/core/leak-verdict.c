@@ -43,11 +43,6 @@ static bool rise_is_steady(const Rise *rise)
            share_of(rise->quarters[0] + rise->quarters[1], PERCENT(85));
 }
 
-static uint64_t worker_age(const Governor *governor, const Worker *worker)
-{
-    return less_by(governor->sample.now_usec, worker->born_usec);
-}
-
 /* The most that it could gain in this time and be sound, going by its own history alone. */
 static uint64_t gain_allowed(const Governor *governor, const Worker *worker, const Rise *rise, uint64_t usec)
 {
@@ -56,15 +51,14 @@ static uint64_t gain_allowed(const Governor *governor, const Worker *worker, con
         i++;
     uint64_t allowed = share_of(rise->from, allowances[i].share), least = share_of(rise->from, BACKED_SHARE);
 
-    /* Heaps and caches fill in a straight line at first. */
-    if (worker_age(governor, worker) < usec + governor->policy->leak.window_usec && usec <= DAY_USEC)
+    if (leak_span_is_youth(governor, worker, usec) && usec <= DAY_USEC)
         allowed *= 2;
     /* A whole day has shown what load does to it. */
     if (worker->leak.n_periods * governor->leak.period_usec > usec + DAY_USEC)
         allowed = MIN(allowed, 2 * least + 3 * worker->leak.swing);
-    /* Its limit says what a sound worker needs, and it has come two thirds of the way. */
+    /* Its limit says what a sound worker needs, and it has come three quarters of the way. */
     uint64_t room = less_by(leak_own_line(governor, worker), rise->to);
-    return room < allowed / 2 ? MIN(allowed, MAX(2 * room, least)) : allowed;
+    return room < allowed / 3 ? MIN(allowed, MAX(3 * room, least)) : allowed;
 }
 
 static bool rise_is_leak(const Governor *governor, const Worker *worker, Span span, const Rise *rise)
