@@ -10,7 +10,7 @@ static void level_close(Floors *floors, unsigned level)
         floors->n_closed[level]++;
 }
 
-unsigned floors_close(Floors *floors, unsigned fanout, uint64_t bytes)
+void floors_close(Floors *floors, unsigned fanout, uint64_t bytes)
 {
     level_close(floors, 0);
     floors->open[0] = floor_from_bytes(bytes);
@@ -20,10 +20,17 @@ unsigned floors_close(Floors *floors, unsigned fanout, uint64_t bytes)
         if (floors->n_merged[level] == 0 || least < floors->open[level])
             floors->open[level] = least;
         if (++floors->n_merged[level] < fanout)
-            return level;
+            return;
         level_close(floors, level);
     }
-    return FLOOR_LEVELS;
+}
+
+unsigned floors_count_fresh(const Floors *floors)
+{
+    unsigned n = 0;
+    while (n < FLOOR_LEVELS && floors->n_closed[n] > 0 && floors->n_merged[n] == 0)
+        n++;
+    return n;
 }
 
 bool floors_rise(const Floors *floors, Span span, Rise *ret)

@@ -50,9 +50,11 @@ static inline uint64_t floors_latest(const Floors *floors)
 
 /*
  * Ends a period of the first level, and begins the next at this weight. `fanout` periods of one level
- * make one of the next. Returns how many levels ended a period.
+ * make one of the next.
  */
-unsigned floors_close(Floors *floors, unsigned fanout, uint64_t bytes);
+void floors_close(Floors *floors, unsigned fanout, uint64_t bytes);
+/* How many levels ended a period at the last close. */
+unsigned floors_count_fresh(const Floors *floors);
 
 /* Returns false while the history is shorter than the span. */
 bool floors_rise(const Floors *floors, Span span, Rise *ret);

@@ -3,8 +3,8 @@
 
 #include "core/governor.h"
 
-/* leak-verdict.c: judges the worker, the first `n_levels` of whose floors have just ended a period. */
-void leak_judge(Governor *governor, Worker *worker, unsigned n_levels);
+/* leak-verdict.c: reaches, reviews or withdraws the verdict, once the worker's floors have ended a period. */
+void leak_judge(Governor *governor, Worker *worker);
 
 /* leak-siblings.c */
 typedef enum Testimony {
@@ -31,5 +31,6 @@ void leak_await_look(Governor *governor, Worker *worker);
 /* Whether a span this long begins in the worker's first window, when heaps and caches fill evenly. */
 static inline bool leak_span_is_youth(const Governor *governor, const Worker *worker, uint64_t usec)
 {
-    return less_by(governor->sample.now_usec, worker->born_usec) < more_by(usec, governor->policy->leak.window_usec);
+    return less_by(governor->sample.now_usec, worker->born_usec) <
+           more_by(usec, governor->policy->leak.window_usec);
 }

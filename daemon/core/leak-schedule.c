@@ -94,13 +94,18 @@ static uint64_t budget_quota(const Governor *governor)
 /* Chooses the heaviest until they hold the quota. Classes of weight spare a sort, which would allocate. */
 static void heaviest_choose(Governor *governor, uint64_t quota)
 {
-    uint64_t width = 1, leaked[WEIGHT_CLASSES] = { 0 };
+    uint64_t least = UNLIMITED, most = 0;
+    WORKER_FOREACH(worker, governor) {
+        if (worker_can_be_chosen(worker)) {
+            least = MIN(least, worker->sample.weight);
+            most = MAX(most, worker->sample.weight);
+        }
+    }
+
+    uint64_t width = less_by(most, least) / WEIGHT_CLASSES + 1, leaked[WEIGHT_CLASSES] = { 0 };
     WORKER_FOREACH(worker, governor)
         if (worker_can_be_chosen(worker))
-            width = MAX(width, worker->sample.weight / WEIGHT_CLASSES + 1);
-    WORKER_FOREACH(worker, governor)
-        if (worker_can_be_chosen(worker))
-            leaked[worker->sample.weight / width] += worker_leaked(worker);
+            leaked[(worker->sample.weight - least) / width] += worker_leaked(worker);
 
     /* The classes above this one go whole, and it makes up the rest. */
     size_t last = WEIGHT_CLASSES - 1;
@@ -108,7 +113,7 @@ static void heaviest_choose(Governor *governor, uint64_t quota)
         quota -= leaked[last--];
 
     WORKER_FOREACH(worker, governor) {
-        uint64_t class = worker->sample.weight / width;
+        uint64_t class = less_by(worker->sample.weight, least) / width;
         if (!worker_can_be_chosen(worker) || class < last || (class == last && quota == 0))
             continue;
         if (class == last)
@@ -123,8 +128,8 @@ void leak_schedule(Governor *governor)
     WORKER_FOREACH(worker, governor) {
         if (horizon == 0)
             worker->leak.due = worker->leak.chosen = false;
-        else if (worker_can_be_chosen(worker) &&
-                 own_forecast(governor, worker).usec <= MAX(worker->leak.lead_usec, governor->leak.period_usec))
+        else if (worker_can_be_chosen(worker) && own_forecast(governor, worker).usec <=
+                                                     MAX(worker->leak.lead_usec, governor->leak.period_usec))
             worker_choose(governor, worker);
     }
 

@@ -42,7 +42,8 @@ static void tally_age(Tally *tally, const Worker *worker, const Worker *sibling,
     if (spans > -0.5 && spans < 0.5)
         return;
 
-    double heavier = (double)floors_latest(&sibling->leak.floors) - (double)floors_latest(&worker->leak.floors);
+    double heavier =
+        (double)floors_latest(&sibling->leak.floors) - (double)floors_latest(&worker->leak.floors);
     double ratio = heavier / (spans * (double)gain);
     tally->n_apart++;
     tally->n_in_line += sibling->leak.suspect && ratio > 0.5 && ratio < 2;

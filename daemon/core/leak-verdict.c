@@ -15,11 +15,8 @@ static const struct {
     uint64_t usec;
     unsigned share;
 } allowances[] = {
-    { MINUTES(30), PERCENT(60) },
-    { HOURS(2), PERCENT(100) },
-    { HOURS(12), PERCENT(150) },
-    { DAY_USEC, PERCENT(100) },
-    { NEVER, PERCENT(10) }, /* load does not rise through the night */
+    { MINUTES(30), PERCENT(60) }, { HOURS(2), PERCENT(100) }, { HOURS(12), PERCENT(150) },
+    { DAY_USEC, PERCENT(100) },   { NEVER, PERCENT(10) }, /* load does not rise through the night */
 };
 
 /* The last quarter may hold garbage that is yet to be collected, so it can only lower the figure. */
@@ -137,14 +134,14 @@ static void span_judge(Governor *governor, Worker *worker, Span span)
         verdict_reach(governor, worker, span, &rise);
 }
 
-void leak_judge(Governor *governor, Worker *worker, unsigned n_levels)
+void leak_judge(Governor *governor, Worker *worker)
 {
     LeakWorker *state = &worker->leak;
     swing_update(state);
     verdict_review(&governor->leak, state);
 
     /* Above the first level, the shortest stride would repeat the level below. */
-    for (uint8_t level = 0; level < n_levels; level++)
+    for (uint8_t level = 0; level < floors_count_fresh(&state->floors); level++)
         for (uint8_t stride = level == 0 ? 1 : 2; stride <= SPAN_STRIDE_MOST; stride++)
             span_judge(governor, worker, (Span){ level, stride });
     state->suspect = state->growth > 0 || governor->sample.now_usec < state->suspect_usec;

@@ -51,26 +51,22 @@ static void leak_restart(Governor *governor, uint64_t period_usec)
         worker->leak = (LeakWorker){ 0 };
 }
 
-static void worker_close_period(Governor *governor, Worker *worker)
-{
-    LeakWorker *state = &worker->leak;
-    if (state->n_periods++ == 0) {
-        state->floors.open[0] = floor_from_bytes(worker->sample.weight);
-        return;
-    }
-
-    unsigned n_levels = floors_close(&state->floors, governor->leak.fanout, worker->sample.weight);
-    leak_judge(governor, worker, n_levels);
-}
-
 static void period_close(Governor *governor)
 {
     Leak *leak = &governor->leak;
+    WORKER_FOREACH(worker, governor) {
+        if (worker->leak.n_periods++ == 0)
+            worker->leak.floors.open[0] = floor_from_bytes(worker->sample.weight);
+        else
+            floors_close(&worker->leak.floors, leak->fanout, worker->sample.weight);
+    }
+
+    /* Only now are the siblings' floors up to date too. */
     leak->growth = 0;
     WORKER_FOREACH(worker, governor) {
         if (worker->sample.gone)
             continue;
-        worker_close_period(governor, worker);
+        leak_judge(governor, worker);
         leak->growth += (uint64_t)worker->leak.growth;
     }
     leak_schedule(governor);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/governor.h"
+#include "sim/setting.h"
 #include "sim/trace.h"
 #include "unit/test.h"
 
@@ -16,6 +17,8 @@
 
 /* A verdict comes too late once the leak has added this many times the worker's sound weight. */
 #define TOO_LATE_TIMES 3
+/* Before it has added this much, a verdict is right only by luck. */
+#define TOO_EARLY_TIMES 0.05
 
 typedef struct Score {
     unsigned n_sound, n_accused;
@@ -44,7 +47,7 @@ static double subject_grown(const Subject *subject)
     return subject->trace.leaked * subject->trace.base / trace_sound_weight(&subject->trace);
 }
 
-/* A verdict before the leak has begun is a false one, and the leak counts as missed too. */
+/* A verdict that comes too early is a false one, and the leak counts as missed too. */
 static void verdict_score(Score *score, const Decision *decision)
 {
     Subject *subject = CONTAINER_OF(decision->worker, Subject, worker);
@@ -52,7 +55,7 @@ static void verdict_score(Score *score, const Decision *decision)
         return;
 
     subject->judged = true;
-    if (subject->trace.leaked == 0) {
+    if (subject_grown(subject) < TOO_EARLY_TIMES) {
         score->n_accused++;
         return;
     }
@@ -127,13 +130,6 @@ static void score_print(const char *name, const char *company, const Score *scor
     printf("\n%-13s %-9s false %3u of %4u  found %4u of %4u  rate within 2x %4u  mean growth by then %3.0f%%",
            name, company, score->n_accused, score->n_sound, score->n_found, score->n_leaking, score->n_rated,
            100 * score->grown / score->n_found);
-}
-
-static uint64_t setting(const char *name, uint64_t value)
-{
-    const char *text = getenv(name);
-    CU_ASSERT(!text || count_parse(text, &value) == 0);
-    return value;
 }
 
 TEST(precision_and_recall_on_held_out_seeds)
