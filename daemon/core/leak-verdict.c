@@ -141,7 +141,8 @@ void leak_judge(Governor *governor, Worker *worker)
     verdict_review(&governor->leak, state);
 
     /* Above the first level, the shortest stride would repeat the level below. */
-    for (uint8_t level = 0; level < floors_count_fresh(&state->floors); level++)
+    uint8_t n_levels = (uint8_t)floors_count_fresh(&state->floors);
+    for (uint8_t level = 0; level < n_levels; level++)
         for (uint8_t stride = level == 0 ? 1 : 2; stride <= SPAN_STRIDE_MOST; stride++)
             span_judge(governor, worker, (Span){ level, stride });
     state->suspect = state->growth > 0 || governor->sample.now_usec < state->suspect_usec;
