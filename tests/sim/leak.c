@@ -21,7 +21,8 @@ struct Bench {
 static Bench *bench_new(size_t n_workers)
 {
     Bench *bench = calloc(1, sizeof(Bench));
-    CU_ASSERT_FATAL(bench != NULL);
+    if (!bench)
+        abort();
     bench->policy = policy_defaults;
     governor_init(&bench->governor, &bench->policy);
     bench->governor.sample = (Sample){ .now_usec = 1, .budget = UNLIMITED, .poll_usec = STEP_USEC };
