@@ -10,7 +10,7 @@ public class Shop {
     record Item(int id, String text) {}
 
     public static void main(String[] arguments) throws Exception {
-        boolean leaks = arguments.length > 0 && arguments[0].equals("leak");
+        int leakKB = Integer.parseInt(arguments[0]);
         var cache = new HashMap<String, String>();
         var lost = new ArrayList<String>();
         var random = new Random();
@@ -23,8 +23,8 @@ public class Shop {
             String body = cart.toString();
 
             cache.put(exchange.getRequestURI().getPath(), body);
-            if (leaks)
-                lost.add(body.substring(0, 6000));
+            if (leakKB > 0)
+                lost.add(body.substring(0, 1000).repeat(leakKB));
             byte[] reply = (body.length() + "\n").getBytes();
             exchange.sendResponseHeaders(200, reply.length);
             exchange.getResponseBody().write(reply);

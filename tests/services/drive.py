@@ -15,6 +15,7 @@ from pathlib import Path
 
 REQUESTS_A_SECOND = 10
 CARTS = 1000
+LEAK_KB = 21  # of each request, which makes 12 MiB a minute
 SAMPLE_SECONDS = 2
 
 
@@ -47,9 +48,9 @@ def main(build, minutes, directory):
     directory.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         services = [
-            Service(f"{name}-{kind}", [*command, kind], directory, stack)
+            Service(f"{name}-{kind}", [*command, str(leak_kb)], directory, stack)
             for name, command in commands.items()
-            for kind in ("sound", "leak")
+            for kind, leak_kb in (("sound", 0), ("leak", LEAK_KB))
         ]
         start = time.monotonic()
         for tick in range(minutes * 60 * REQUESTS_A_SECOND):

@@ -1,8 +1,9 @@
 // A small web service: each request renders a cart and keeps it in a cache of bounded size.
-// With the argument "leak" it also keeps a part of every request for good. It prints its port.
+// Its argument is how many kB of every request it keeps for good. It prints its port.
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -20,7 +22,7 @@ type item struct {
 }
 
 func main() {
-	leaks := len(os.Args) > 1 && os.Args[1] == "leak"
+	leakKB, _ := strconv.Atoi(os.Args[1])
 	var lock sync.Mutex
 	var lost [][]byte
 	cache := map[string][]byte{}
@@ -39,8 +41,8 @@ func main() {
 
 		lock.Lock()
 		cache[r.URL.Path] = body
-		if leaks {
-			lost = append(lost, append([]byte(nil), body[:6000]...))
+		if leakKB > 0 {
+			lost = append(lost, bytes.Repeat(body[:1000], leakKB))
 		}
 		lock.Unlock()
 		fmt.Fprintln(w, len(body))

@@ -1,7 +1,7 @@
 // The service of shop.go, for Node.
 const http = require("http");
 
-const leaks = process.argv[2] === "leak";
+const leakKB = Number(process.argv[2]);
 const cache = new Map();
 const lost = [];
 const below = (n) => Math.floor(Math.random() * n);
@@ -14,7 +14,7 @@ const server = http.createServer((request, response) => {
   const body = JSON.stringify(cart);
 
   cache.set(request.url, body);
-  if (leaks) lost.push(Buffer.from(body).toString("latin1", 0, 6000));
+  if (leakKB > 0) lost.push(Buffer.alloc(1000 * leakKB, body).toString("latin1"));
   response.end(`${body.length}\n`);
 });
 server.listen(0, "127.0.0.1", () => console.log(server.address().port));
