@@ -38,7 +38,10 @@ static void swap_follow(Governor *governor)
 
     if (state != reclaim->swap && reclaim->swap != SWAP_STATE_UNKNOWN) {
         Decision *decision = governor_decide(governor, ACTION_WARN, REASON_SWAP_CHANGED, NULL);
-        decision->amount = state == SWAP_STATE_AVAILABLE ? governor->sample.swap_free : 0;
+        bool available = state == SWAP_STATE_AVAILABLE;
+        decision->amount = available ? governor->sample.swap_free : 0;
+        decision->detail =
+            available ? "swap has become available" : "swap is gone or full, so nothing can be paged out";
     }
     reclaim->swap = state;
 }
@@ -110,9 +113,8 @@ static void outcome_judge(const Governor *governor, Worker *worker)
     if (state->finished_usec == 0 || worker->sample.usec <= state->finished_usec)
         return;
 
-    if (less_by(state->resident_before, worker->sample.resident) < state->pending / 2)
+    if (less_by(state->resident_before, worker->sample.resident) < state->pending / 4)
         state->rest_until_usec = governor->sample.now_usec + REST_USEC;
-    state->paged_usec = state->finished_usec;
     state->pending = state->finished_usec = 0;
 }
 
@@ -227,8 +229,13 @@ void reclaim_step(Governor *governor)
         governor->excess = less_by(governor->excess, MIN(idle, sample->swap_free));
 }
 
-void reclaim_finished(Worker *worker, uint64_t now_usec)
+void reclaim_finished(Worker *worker, uint64_t now_usec, bool cancelled)
 {
-    if (worker->reclaim.pending > 0)
-        worker->reclaim.finished_usec = now_usec;
+    ReclaimWorker *state = &worker->reclaim;
+    if (state->pending == 0)
+        return;
+
+    state->paged_usec = now_usec;
+    state->finished_usec = cancelled ? 0 : now_usec;
+    state->pending = cancelled ? 0 : state->pending;
 }

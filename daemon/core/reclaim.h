@@ -37,5 +37,5 @@ typedef struct Reclaim {
 
 void reclaim_step(Governor *governor);
 
-/* The outcome of an ACTION_RECLAIM, whether it worked or not. The worker's next sample tells which. */
-void reclaim_finished(Worker *worker, uint64_t now_usec);
+/* An ACTION_RECLAIM has ended. Unless it was cancelled, the worker's next sample tells whether it worked. */
+void reclaim_finished(Worker *worker, uint64_t now_usec, bool cancelled);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#define WINDOW_USEC SECONDS(1)
 #define STRUGGLE_SHARE PERCENT(25)
 /* Without pressure data, reading this many pages a second again is a struggle too. */
 #define STRUGGLE_REFAULTS_PER_SECOND 2000
@@ -28,20 +29,20 @@ static void holdings_take(Holdings *holdings, const Governor *governor)
         size_t i = 0;
         while (i < n && !streq(programs[i].name, worker->name))
             i++;
-        if (i == PROGRAMS_MOST)
+        if (i == PROGRAMS_MOST || worker->sample.gone)
             continue;
         if (i == n) {
             programs[n++] = (Holder){ 0 };
             string_copy(programs[i].name, sizeof(programs[i].name), worker->name);
         }
         programs[i].count++;
-        programs[i].weight += worker->sample.gone ? worker->trend.bytes : worker->sample.weight;
+        programs[i].weight += worker->sample.weight;
     }
 
     const Sample *sample = &governor->sample;
     *holdings = (Holdings){ .weight = sample->weight,
                             .shared = sample->shared,
-                            .had_swap = sample->swap_free > 0 || sample->weight > sample->used };
+                            .had_swap = sample->swap_free > 0 || sample->weight > sample->used + MIB(4) };
     while (holdings->n < TALLY_HOLDERS) {
         Holder *heaviest = NULL;
         ARRAY_FOREACH(program, programs, n)
@@ -71,36 +72,36 @@ static void sufferer_take(Tally *tally, const Governor *governor)
         victim_set(&tally->sufferer, newest->pid, newest->name, newest->sample.weight);
 }
 
-static bool step_struggles(const Governor *governor, uint64_t elapsed_usec, uint64_t refaults)
+/* Without a cgroup of its own, the stalls that a workload sees may well be somebody else's. */
+static bool stalls_are_own(const Sample *sample)
 {
-    const Sample *sample = &governor->sample;
-    /* With a cgroup of its own the stalls are the workload's, wherever the limit is. */
-    if (!sample->enforced && sample->used + sample->cache < share_of(sample->budget, LINE_UNDER_PRESSURE))
+    return sample->enforced || sample->used + sample->cache >= share_of(sample->budget, LINE_UNDER_PRESSURE);
+}
+
+static bool window_is_struggle(const Sample *first, const Sample *last)
+{
+    uint64_t elapsed_usec = last->now_usec - first->now_usec;
+    uint64_t refaults = less_by(last->refaults, first->refaults);
+    if (!stalls_are_own(last) || (!last->enforced && refaults == 0 && last->weight <= last->used))
         return false;
-    if (sample->stall_usec > 0)
-        return governor->pressure.share >= STRUGGLE_SHARE;
+    if (last->stall_usec > 0)
+        return less_by(last->stall_usec, first->stall_usec) >= share_of(elapsed_usec, STRUGGLE_SHARE);
     return refaults * SECONDS(1) >= STRUGGLE_REFAULTS_PER_SECOND * elapsed_usec;
 }
 
-static void struggle_follow(Tally *tally, const Governor *governor)
+static void window_close(Tally *tally, const Governor *governor)
 {
     const Sample *sample = &governor->sample;
-    uint64_t elapsed_usec = sample->now_usec - tally->last.now_usec;
-    uint64_t refaults = less_by(sample->refaults, tally->last.refaults);
-    if (elapsed_usec == 0)
-        return;
-
-    if (sample->enforced || sample->used + sample->cache >= share_of(sample->budget, LINE_UNDER_PRESSURE))
-        tally->stall_usec += MIN(less_by(sample->stall_usec, tally->last.stall_usec), elapsed_usec);
+    uint64_t elapsed_usec = sample->now_usec - tally->window.now_usec;
 
     /* A breath between two stalls does not end a streak; it only wears it down. */
-    if (!step_struggles(governor, elapsed_usec, refaults)) {
+    if (!window_is_struggle(&tally->window, sample)) {
         tally->streak_usec = less_by(tally->streak_usec, 2 * elapsed_usec);
         return;
     }
 
     tally->struggle_usec += elapsed_usec;
-    tally->struggle_refaults += refaults;
+    tally->struggle_refaults += less_by(sample->refaults, tally->window.refaults);
     tally->streak_usec += elapsed_usec;
     if (tally->streak_usec >= STREAK_MATTERS_USEC)
         tally->struggled_usec = sample->now_usec;
@@ -115,10 +116,17 @@ static void struggle_follow(Tally *tally, const Governor *governor)
 void tally_add_step(Tally *tally, const Governor *governor)
 {
     const Sample *sample = &governor->sample;
-    if (tally->started_usec == 0)
+    if (tally->started_usec == 0) {
         tally->started_usec = sample->now_usec;
-    else
-        struggle_follow(tally, governor);
+        tally->last = tally->window = *sample;
+    }
+
+    if (stalls_are_own(sample))
+        tally->stall_usec += less_by(sample->stall_usec, tally->last.stall_usec);
+    if (sample->now_usec >= tally->window.now_usec + WINDOW_USEC) {
+        window_close(tally, governor);
+        tally->window = *sample;
+    }
 
     if (sample->weight >= tally->at_peak.weight)
         holdings_take(&tally->at_peak, governor);
@@ -139,13 +147,22 @@ void tally_add_decision(Tally *tally, const Governor *governor, const Decision *
 
     tally->actions[decision->action]++;
     tally->n_retries += decision->reason == REASON_RETRY;
+    tally->n_made_way += decision->action == ACTION_KILL && decision->reason == REASON_MAKES_WAY;
     if (!decision_kills_for_memory(decision) || tally->n_kills++ > 0)
         return;
 
     const Worker *worker = decision->worker;
-    uint64_t weight = worker ? MAX(worker->trend.peak, decision->bytes) : 0;
-    victim_set(&tally->victim, decision->pid, decision->name, weight);
+    victim_set(&tally->victim, decision->pid, decision->name, decision->bytes);
     tally->victim_max = worker ? worker->want.max : UNLIMITED;
+}
+
+void tally_settle_kills(Tally *tally, unsigned n_oom_kills)
+{
+    unsigned n_missed = (unsigned)less_by(n_oom_kills, tally->actions[ACTION_OOM]);
+    if (tally->n_kills == 0)
+        tally->victim_max = UNLIMITED;
+    tally->actions[ACTION_OOM] += n_missed;
+    tally->n_kills += n_missed;
 }
 
 /* Two digits are enough for a figure that somebody will type. */
@@ -162,7 +179,7 @@ static uint64_t size_round_up(uint64_t bytes)
 static Cause cause_find(const Tally *tally, bool failed)
 {
     /* A job that was run again has lost time, but no work. */
-    if (tally->n_kills > tally->n_retries)
+    if (tally->n_kills > less_by(tally->n_retries, tally->n_made_way))
         return CAUSE_KILL;
 
     uint64_t run_usec = tally->last.now_usec - tally->started_usec;
@@ -178,13 +195,16 @@ static Cause cause_find(const Tally *tally, bool failed)
 
 static Bound bound_find(const Tally *tally, Cause cause)
 {
-    uint64_t full = share_of(tally->last.budget, LINE_UNDER_PRESSURE);
-    if (cause != CAUSE_KILL)
-        return tally->struggle_occupied >= full ? BOUND_BUDGET : BOUND_OUTSIDE;
-    if (tally->victim.weight >= tally->victim_max / 2 &&
-        tally->peak_used < share_of(tally->last.budget, LINE_ACTION))
-        return BOUND_WORKER_MAX;
-    return tally->peak_used >= tally->last.budget / 2 ? BOUND_BUDGET : BOUND_OUTSIDE;
+    uint64_t budget = tally->last.budget;
+    if (cause != CAUSE_KILL && tally->struggle_occupied < share_of(budget, LINE_UNDER_PRESSURE))
+        return BOUND_OUTSIDE;
+    if (tally->budget_was_hit)
+        return BOUND_BUDGET;
+    if (!tally->last.enforced)
+        return BOUND_OUTSIDE;
+    if (cause != CAUSE_KILL || tally->peak_used >= share_of(budget, LINE_ACTION))
+        return BOUND_BUDGET;
+    return tally->victim.weight >= tally->victim_max / 2 ? BOUND_WORKER_MAX : BOUND_OUTSIDE;
 }
 
 static uint64_t need_estimate(const Tally *tally, const Verdict *verdict)

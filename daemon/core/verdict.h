@@ -29,13 +29,14 @@ typedef struct Victim {
 /* A zeroed Tally is empty. */
 typedef struct Tally {
     uint64_t started_usec;
-    Sample last;
-    Holdings at_peak; /* of the weight */
+    Sample last, window; /* the latest, and the first of the present second */
+    Holdings at_peak;    /* of the weight */
     uint64_t peak_used;
     uint64_t stall_usec;
     unsigned actions[N_ACTIONS];
 
-    unsigned n_kills, n_retries;
+    bool budget_was_hit; /* set from outside, where the kernel tells */
+    unsigned n_kills, n_retries, n_made_way;
     Victim victim;       /* of the first kill */
     uint64_t victim_max; /* its own hard limit */
 
@@ -74,6 +75,8 @@ typedef struct Verdict {
 /* After each step, and for each decision, whoever made it. */
 void tally_add_step(Tally *tally, const Governor *governor);
 void tally_add_decision(Tally *tally, const Governor *governor, const Decision *decision);
+/* Takes the kernel's own count, in case some went unseen. */
+void tally_settle_kills(Tally *tally, unsigned n_oom_kills);
 
 Verdict tally_judge(const Tally *tally, bool failed);
 

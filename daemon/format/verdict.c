@@ -1,7 +1,6 @@
 #include "format/verdict.h"
 
 #include <inttypes.h>
-#include <sys/wait.h>
 
 static const struct {
     Action action;
@@ -23,13 +22,10 @@ static void actions_format(Text *out, const Tally *tally)
         text_add(out, ", no actions");
 }
 
-void summary_format(Text *out, const Tally *tally, int wait_status)
+void summary_format(Text *out, const Tally *tally, int status)
 {
-    if (WIFSIGNALED(wait_status))
-        text_addf(out, "ended by signal %d", WTERMSIG(wait_status));
-    else
-        text_addf(out, "exited with status %d", WEXITSTATUS(wait_status));
-    text_addf(out, " after %s: peak weight %s", time_figure(tally->last.now_usec - tally->started_usec).text,
+    text_addf(out, "status %d after %s: peak weight %s", status,
+              time_figure(tally->last.now_usec - tally->started_usec).text,
               size_figure(tally->at_peak.weight).text);
 
     if (tally->at_peak.weight > share_of(tally->peak_used, PERCENT(105)))
@@ -85,7 +81,7 @@ static void bound_format(Text *out, const Tally *tally, const Verdict *verdict)
     else if (verdict->bound == BOUND_BUDGET)
         text_addf(out, " at the %s budget.", size_figure(tally->last.budget).text);
     else
-        text_add(out, " well within the budget, so it was the host or an outer limit that ran short.");
+        text_add(out, " when the host or an outer limit ran short.");
 }
 
 static void holdings_format(Text *out, const Holdings *holdings)

@@ -61,7 +61,7 @@ static void bench_apply(Bench *bench, const Decision *decision)
         return;
     if (!bench->pages_stay)
         worker->sample.charged = worker->sample.resident -= decision->amount;
-    reclaim_finished(worker, bench->governor.sample.now_usec);
+    reclaim_finished(worker, bench->governor.sample.now_usec, false);
 }
 
 static void bench_run(Bench *bench, uint64_t usec)

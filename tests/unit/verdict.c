@@ -3,7 +3,6 @@
 #include "unit/test.h"
 
 #define STEP_USEC MSEC(250)
-#define EXITED(status) ((status) << 8)
 
 /* A core and two providers in a budget of 600 MiB. */
 typedef struct Plan {
@@ -75,8 +74,8 @@ TEST(the_summary_has_peak_stalls_and_actions)
     plan_run(&plan, SECONDS(10) + STEP_USEC, PERCENT(10), 0);
     plan_tell(&plan, ACTION_RECLAIM, REASON_IDLE);
     plan_tell(&plan, ACTION_RECLAIM, REASON_IDLE);
-    summary_format(&plan.text, &plan.tally, EXITED(3));
-    CU_ASSERT_STRING_EQUAL(plan.text.data, "exited with status 3 after 10 s: peak weight 500 MiB against a "
+    summary_format(&plan.text, &plan.tally, 3);
+    CU_ASSERT_STRING_EQUAL(plan.text.data, "status 3 after 10 s: peak weight 500 MiB against a "
                                            "budget of 600 MiB, stalled for 1 s, 2 page-outs");
 }
 
