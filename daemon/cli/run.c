@@ -4,8 +4,12 @@
 
 #include "base/strv.h"
 #include "cli/cli.h"
+#include "engine/closing.h"
+#include "engine/coroner.h"
 #include "engine/launch.h"
+#include "engine/pager.h"
 #include "engine/recorder.h"
+#include "engine/swapper.h"
 #include "system/log.h"
 #include "system/policy-file.h"
 
@@ -141,7 +145,14 @@ static int policy_get(const Options *options, Policy **ret)
 /* Each logs its own errors. */
 static int features_attach(Launch *launch, const Options *options)
 {
-    return options->record ? recorder_attach(launch, options->record) : 0;
+    /* The latest is called first: the coroner's findings reach the closing words, and those the recorder. */
+    int r = options->record ? recorder_attach(launch, options->record) : 0;
+    if (r < 0)
+        return r;
+    if (closing_attach(launch, options->strict) < 0 || coroner_attach(launch) < 0 ||
+        pager_attach(launch->workload) < 0)
+        return log_errno(-ENOMEM, "cannot start");
+    return swapper_attach(launch);
 }
 
 static int run(const Options *options, Policy *policy)

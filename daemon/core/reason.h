@@ -25,6 +25,8 @@
     X(ADOPTED, "adopted")                   \
     X(EXITED, "exited")                     \
     X(STOPPED, "stopped")                   \
+    X(SLOWED, "slowed")                     \
+    X(KILL_NEARBY, "kill-nearby")           \
     X(OUT_OF_MEMORY, "out-of-memory")       \
     X(PAUSED, "paused")                     \
     X(RESUMED, "resumed")                   \

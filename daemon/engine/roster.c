@@ -1,6 +1,7 @@
 #include "engine/roster.h"
 
 #include "base/strv.h"
+#include "engine/pager.h"
 #include "engine/pool.h"
 #include "system/marks.h"
 #include "system/policy-file.h"
@@ -53,7 +54,9 @@ static int workload_start(Engine *engine, Policy *policy)
     if (r < 0)
         return r;
 
-    r = source_attach(workload);
+    r = pager_attach(workload);
+    if (r >= 0)
+        r = source_attach(workload);
     if (r < 0)
         workload_free(workload);
     else

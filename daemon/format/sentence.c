@@ -39,6 +39,9 @@ static const struct {
     { ANY_ACTION, REASON_PAUSED, "governing is paused" },
     { ANY_ACTION, REASON_RESUMED, "acting again" },
     { ANY_ACTION, REASON_NO_ENFORCEMENT, "watching through /proc, so the kernel enforces nothing here" },
+    { ANY_ACTION, REASON_KILL_NEARBY,
+      "the kernel killed something in this container or host for lack of memory, but no process of the "
+      "command was seen to die of it" },
     { ANY_ACTION, REASON_NO_PRESSURE_DATA,
       "the kernel reports no memory pressure, so only weight counts; boot with psi=1 to turn it on" },
 

@@ -1,0 +1,6 @@
+/* Carries out ACTION_RECLAIM, and has the kernel spare the workers that the core favours. */
+#pragma once
+
+#include "engine/workload.h"
+
+int pager_attach(Workload *workload);
