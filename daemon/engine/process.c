@@ -11,6 +11,9 @@
 #define SHARES_LEAST KIB(256)
 #define SHARES_IDLE_USEC SECONDS(30)
 
+#define VFORK_AGE_USEC SECONDS(5)
+#define VFORK_FAULTS 256
+
 /* What only a thread may read. */
 typedef struct Inquiry {
     Errand errand;
@@ -162,6 +165,13 @@ static void shares_ask(Process *process)
     }
 }
 
+/* A child of vfork uses its parent's page tables, which show every page as its own. */
+static bool process_may_be_vforked(const Process *process)
+{
+    return process->stat.forked && process->stat.faults < VFORK_FAULTS &&
+           tree_now(process->branch->tree) < process->born_usec + VFORK_AGE_USEC;
+}
+
 void process_weigh(Process *process)
 {
     bool same = process->weighed && process->weighed_faults == process->stat.faults &&
@@ -170,12 +180,14 @@ void process_weigh(Process *process)
     if (!same && (process->stat.rss_pages == 0 || proc_memory_read(process->pid, &process->memory) < 0))
         return;
 
-    if (!process->weighed)
+    bool vforked = process_may_be_vforked(process);
+    if (!process->weighed || (vforked && !same))
         process->inherited = inherited_guess(process);
     process->weighed = true;
     process->weighed_faults = process->stat.faults;
     process->weighed_pages = process->stat.rss_pages;
-    shares_ask(process);
+    if (!vforked)
+        shares_ask(process);
 
     /* Before Linux 5.3 there is no telling how many map a segment, so a fork leaves it to its parent. */
     if (process->shared_part == UNLIMITED && process->stat.forked)
