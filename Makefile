@@ -53,7 +53,7 @@ $(TEST_PROGRAMS): $(BUILD)/tests/%: tests/system/programs/%.c $(wildcard tests/s
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -O2 -pthread -D_GNU_SOURCE -Wall -Wextra $(WERROR) -o $@ $<
 
-$(BUILD)/tests/%.o: INCLUDES += -Itests
+$(BUILD)/tests/%.o: private INCLUDES += -Itests
 $(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/sim/*.c) $(ARCHIVE)
 	@$(LINK) -o $@ $^ $(LDLIBS) -lcunit
 
