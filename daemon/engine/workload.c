@@ -1,5 +1,6 @@
 #include "engine/workload.h"
 
+#include "engine/inspector.h"
 #include "system/file.h"
 #include "system/host.h"
 #include "system/policy-file.h"
@@ -42,6 +43,8 @@ int workload_new(Engine *engine, Policy *policy, Workload **ret)
     int r = workload_set_policy(workload, policy);
     if (r >= 0)
         r = timer_new(engine->event, on_timer, workload, &workload->timer);
+    if (r >= 0)
+        r = inspector_attach(workload);
     if (r < 0) {
         workload_free(workload);
         return r;
