@@ -71,10 +71,14 @@
     /* Parallelism and reclaim */           \
     X(ROOM, "room")                         \
     X(NO_ROOM, "no-room")                   \
+    X(TOO_MANY_JOBS, "too-many-jobs")       \
+    X(AT_MINIMUM, "at-minimum")             \
+    X(NOT_RESIZED, "not-resized")           \
     X(MAKES_WAY, "makes-way")               \
     X(RETRY, "retry")                       \
     X(POOL_IGNORED, "pool-ignored")         \
     X(TOKENS_RESTORED, "tokens-restored")   \
+    X(TOKENS_SURPLUS, "tokens-surplus")     \
     X(BAD_CACHE, "bad-cache")               \
     X(IDLE, "idle")
 

@@ -40,6 +40,7 @@ int proc_stat_parse(const char *text, ProcStat *ret)
         .pgrp = (pid_t)(fields[STAT_PGRP] & INT32_MAX),
         .dead = (close[2] == 'Z' || close[2] == 'X') && fields[STAT_THREADS] <= 1,
         .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC,
+        .n_threads = (unsigned)(fields[STAT_THREADS] & INT32_MAX),
         .faults = fields[STAT_MINFLT] + fields[STAT_MAJFLT],
         .major_faults = fields[STAT_MAJFLT],
         .start_ticks = fields[STAT_STARTTIME],

@@ -12,6 +12,7 @@ typedef struct ProcStat {
     pid_t ppid, pgrp;
     bool dead;   /* a zombie, with no thread left */
     bool forked; /* it has not called exec since its fork */
+    unsigned n_threads;
     uint64_t faults, major_faults;
     uint64_t cpu_ticks; /* with those of the children that it waited for */
     uint64_t start_ticks;

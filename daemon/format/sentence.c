@@ -91,9 +91,30 @@ static const struct {
     { ANY_ACTION, REASON_MAX_STALL, "workers.max_stall has passed" },
 
     { ANY_ACTION, REASON_ROOM, "there is room, as only " USE },
+    { ACTION_HOLD, REASON_NO_ROOM, "!{who} waits to start, as it may take {amount}, and " USE },
+    { ACTION_WARN, REASON_NO_ROOM,
+      "every job needs more than is left: " USE
+      ". Only {who} goes on, at {bytes}, beside {to} that wait, and it may "
+      "run out of memory. Raise the budget, add swap, set workers.max, or use 'memgov job --retry'" },
+    { ACTION_FREEZE, REASON_NO_ROOM,
+      "it may take {amount} more, and the room is kept for others to finish; " USE },
+    { ACTION_RECLAIM, REASON_NO_ROOM, "it is frozen, and " USE },
     { ANY_ACTION, REASON_NO_ROOM, "there is no room for more, as " USE },
-    { ANY_ACTION, REASON_MAKES_WAY, "another job needs the room to finish, as " USE },
-    { ANY_ACTION, REASON_RETRY, "it will run again when there is room; " USE },
+    { ANY_ACTION, REASON_MAKES_WAY, "{detail} needs the room to finish, as " USE },
+    { ANY_ACTION, REASON_RETRY,
+      "!{who} was ended at {bytes} for lack of room, and runs again when there is some" },
+    { ANY_ACTION, REASON_TOO_MANY_JOBS, "{to} jobs run already, which is throttle.max" },
+    { ANY_ACTION, REASON_AT_MINIMUM, "!the pool stays at {to} workers, for throttle.min, though " USE },
+    { ANY_ACTION, REASON_NOT_RESIZED,
+      "the pool was told {time} ago to go to {to} workers, but has {from}; check the [throttle] signals or "
+      "commands" },
+    { ANY_ACTION, REASON_POOL_IGNORED,
+      "{from} jobs run, {to} of them without a token, so they are held by freezing instead. Is there a -j "
+      "option, or a ninja before 1.13?" },
+    { ANY_ACTION, REASON_TOKENS_RESTORED,
+      "replaced {to} of the jobserver's tokens, which no job holds any more" },
+    { ANY_ACTION, REASON_TOKENS_SURPLUS,
+      "taking {to} of the jobserver's tokens away, since more came back than went out" },
     { ANY_ACTION, REASON_IDLE, "it has been idle for {time}, and " USE },
 };
 
