@@ -123,7 +123,7 @@ static void add_cards(Text *out, const Profile *profile)
     add_card(out, "Budget", size_figure(last->budget).text, &remark);
 
     if (last->stall_usec > 0)
-        text_addf(&remark, "%s stalled on memory", time_figure(last->stall_usec).text);
+        describe_stall(&remark, profile);
     add_card(out, profile->complete ? "Duration" : "Cut short after", time_figure(last->usec).text, &remark);
 
     text_addf(&count, "%" PRIu64, profile_count_actions(profile));

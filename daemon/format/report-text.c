@@ -75,8 +75,10 @@ static void add_summary(Text *out, const Profile *profile)
     if (budget != UNLIMITED && budget > 0)
         text_addf(out, "Budget:  %s, of which %.0f%% was used\n", size_figure(budget).text,
                   (double)profile->peak_used * 100 / (double)budget);
-    if (profile->last.stall_usec > 0)
-        text_addf(out, "Stalled: %s\n", time_figure(profile->last.stall_usec).text);
+    if (profile->last.stall_usec > 0) {
+        describe_stall(&sentence, profile);
+        add_line(out, "Stalled: ", &sentence);
+    }
     describe_actions(&sentence, profile);
     add_line(out, "Actions: ", &sentence);
 }

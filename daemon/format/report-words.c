@@ -72,6 +72,14 @@ void describe_run(Text *out, const Profile *profile)
         text_addf(out, "the recording is cut short after %s, so the true peak may be higher", duration.text);
 }
 
+void describe_stall(Text *out, const Profile *profile)
+{
+    text_addf(out, "%s waiting for memory", time_figure(profile->last.stall_usec).text);
+    /* With no cgroup of its own, the figure is that of the one around it, or of the host. */
+    if (streq(profile->facts.backend, "proc"))
+        text_add(out, ", its neighbours included");
+}
+
 void describe_actions(Text *out, const Profile *profile)
 {
     const char *separator = "";

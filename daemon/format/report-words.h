@@ -25,6 +25,7 @@ ProgramRow program_row(const Profile *profile, const Program *program);
 bool unattributed_row(const Profile *profile, ProgramRow *ret);
 
 void describe_run(Text *out, const Profile *profile);
+void describe_stall(Text *out, const Profile *profile);
 void describe_actions(Text *out, const Profile *profile);
 void describe_event(Text *out, const ProfileEvent *event);
 void describe_outcome(Text *out, const Comparison *comparison);
