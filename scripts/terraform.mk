@@ -1,0 +1,22 @@
+# Real OpenTofu plans in the guest; docs/terraform.md has the figures. They need micromamba.
+# ALIASES, BUDGET and MODES may be set on the command line.
+
+TERRAFORM_RUNS := terraform-zram terraform-file terraform-no-swap
+.PHONY: terraform $(TERRAFORM_RUNS)
+terraform: $(TERRAFORM_RUNS)
+
+terraform-zram: ALIASES = 17
+terraform-zram: BUDGET = 1G
+terraform-zram: MODES = zram plain
+terraform-file: ALIASES = 24
+terraform-file: BUDGET = 2G
+terraform-file: MODES = file
+terraform-no-swap: ALIASES = 4
+terraform-no-swap: BUDGET = 400M
+terraform-no-swap: MODES = no-swap
+TERRAFORM_SECONDS ?= 3600
+
+$(TERRAFORM_RUNS): all
+	scripts/terraform-case $(BUILD)/$@ 4.67.0 $(ALIASES)
+	scripts/guest --memory 4096 --timeout $(TERRAFORM_SECONDS) --dir "$$(scripts/terraform-case --cache)" \
+		--out $(BUILD)/$@/out -- scripts/terraform-bench $(BUILD)/$@ $(BUDGET) $(MODES)

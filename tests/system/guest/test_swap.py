@@ -1,0 +1,157 @@
+"""Paging out idle workers, and the swap that `run` sets up."""
+
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import AS_USER, HOG, MIB, POOL, alive, cgroup_of, cgroup_values, holds_for, memgov, sh, wait_for
+from harness.systemd import unit_cgroup
+
+
+def swaps():
+    return [line.split()[0] for line in Path("/proc/swaps").read_text().splitlines()[1:]]
+
+
+def swapped(pid):
+    return int((cgroup_of(pid) / "memory.swap.current").read_text())
+
+
+def zram_bytes(device):
+    return int(Path("/sys/block", Path(device).name, "mm_stat").read_text().split()[2])
+
+
+@pytest.fixture(autouse=True)
+def no_swap_is_left(guest):
+    yield
+    left = swaps()
+    sh("swapoff", "--all")
+    assert left == []
+
+
+@pytest.fixture
+def swap_file(work):
+    """Somebody else's, not yet turned on."""
+    path = work / "swap"
+    sh("fallocate", "--length", "256M", path)
+    path.chmod(0o600)
+    sh("mkswap", path)
+    yield path
+    sh("swapoff", path, check=False)
+
+
+def plan(work, n_providers):
+    """Like Terraform: providers start one by one, and all stay until the end."""
+    (work / "terraform-provider-hog").symlink_to(HOG)
+    provider = f"{work}/terraform-provider-hog rate=16M grow=24M mark=ready$i await={work}/end"
+    wait = "until grep -q ready$i $HOG_TRACE; do sleep 0.2; done"
+    return ["sh", "-c", f"for i in $(seq {n_providers}); do {provider} & {wait}; done; wait"]
+
+
+@pytest.mark.parametrize("kind", ["zram", "file"])
+def test_a_plan_larger_than_its_budget_fits(run, trace, work, kind):
+    r = run(*plan(work, 5), budget="96M", options=["--policy", "terraform", "--swap", kind, "--strict"])
+    trace.wait("ready5")
+    first = trace.entries("ready1")[0].pid
+    assert r.wait_event("reclaim", pid=first)["amount"] > 4 * MIB
+    assert swapped(first) > 4 * MIB
+    (area,) = swaps()
+
+    (work / "end").touch()
+    assert r.wait() == 0
+    assert r.events("finish")[0]["bytes"] == pytest.approx(5 * 24 * MIB, rel=0.05)
+    assert not any(r.events(action) for action in ("throttle", "freeze", "recycle", "kill", "oom"))
+    assert not Path(area).exists()
+
+
+def test_zram_counts_against_the_budget(run, work):
+    script = (
+        "import os, sys; page = os.urandom(1024) + bytes(3072); held = [page * 256 for _ in range(100)]; "
+        f"open('{work}/pid.new', 'w').write(str(os.getpid())); os.rename('{work}/pid.new', '{work}/pid'); "
+        "__import__('signal').pause()"
+    )
+    r = run(sys.executable, "-c", script, budget="80M", options=["--swap", "zram"])
+    wait_for((work / "pid").exists)
+    top = cgroup_of(int((work / "pid").read_text())).parent
+    (device,) = swaps()
+
+    assert zram_bytes(device) > 8 * MIB
+    wait_for(lambda: int((top / "memory.max").read_text()) + zram_bytes(device) <= 80 * MIB)
+    assert int((top / "memory.current").read_text()) + zram_bytes(device) <= 80 * MIB
+    r.stop()
+
+
+def test_data_that_does_not_compress_ends_in_an_explained_kill(run):
+    script = "import os; page = os.urandom(4096); held = [page * 256 for _ in range(400)]"
+    r = run(sys.executable, "-c", script, budget="64M", options=["--swap", "zram"])
+    assert r.wait() == 137
+    assert "ran out of memory" in r.stderr
+
+
+@pytest.mark.parametrize("kind", ["zram", "file"])
+def test_after_a_crash_swap_lasts_as_long_as_the_command(run, trace, work, kind):
+    r = run(HOG, f"grow=60M await={work}/end", budget="40M", options=["--swap", kind])
+    trace.wait("grown")
+    command = trace.entries("grown")[0].pid
+    (area,) = swaps()
+
+    r.stop(signal.SIGKILL)
+    holds_for(lambda: swaps() == [area] and alive(command), 1)
+    (work / "end").touch()
+    wait_for(lambda: not Path(area).exists())
+    assert trace.entries("exit", command)
+
+
+@pytest.mark.parametrize("kind", ["zram", "file"])
+def test_the_next_run_removes_what_a_killed_guardian_left(units, trace, swap_file, kind):
+    unit = units.start("memgov", "run", "--budget", "40M", "--swap", kind, "--", HOG, "hold", Delegate="yes")
+    trace.wait("start")
+    (area,) = swaps()
+    sh("swapon", swap_file)
+
+    assert memgov("run", "--budget", "40M", "--swap", kind, "--", "true").returncode == 0
+    assert area in swaps(), "it is in use"
+
+    (unit_cgroup(unit) / "cgroup.kill").write_text("1")
+    wait_for(lambda: not alive(trace.entries("start")[0].pid))
+    assert area in swaps()
+    assert memgov("run", "--budget", "40M", "--swap", kind, "--", "true").returncode == 0
+    assert swaps() == [str(swap_file)]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "options", "words"),
+    [
+        (AS_USER, [], "only root"),
+        ([], ["--set", "workload.swap_directory=/dev/shm"], "cannot hold swap"),
+        ([], ["--set", "workload.swap_directory=/missing"], "/missing: No such file"),
+    ],
+)
+def test_swap_that_cannot_be_had_stops_the_run(prefix, options, words):
+    done = memgov("run", "--budget", "8M", "--swap", "file", *options, "--", "echo", "ran", prefix=prefix)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert words in done.stderr
+    assert not list(Path("/dev/shm").glob("memgov-swap-*"))
+
+
+def test_the_daemon_notices_swap_come_and_go(daemon, units, journal, trace, work, swap_file):
+    steps = f"await={work}/go grow=45M"
+    unit = units.start(POOL, f"{steps} hold", f"{steps} spin={work}/never", Delegate="yes")
+    idle, busy = trace.workers(2)
+    daemon.policy("shop", {"match.pool": unit, "workload.budget": "100M"})
+    daemon.start()
+    wait_for(lambda: cgroup_of(idle) != cgroup_of(busy) != cgroup_of(trace.master()) != cgroup_of(idle))
+    (work / "go").touch()
+    trace.wait("grown", 2)
+    assert not journal.events("reclaim")
+
+    sh("swapon", swap_file)
+    assert "available" in journal.wait_event("warn", reason="swap-changed")["message"]
+    assert journal.wait_event("reclaim")["pid"] == idle
+    assert swapped(idle) > 4 * MIB
+    assert swapped(busy) < MIB
+
+    sh("swapoff", swap_file)
+    assert "gone" in journal.wait_events("warn", 2, reason="swap-changed")[1]["message"]
+    wait_for(lambda: set(cgroup_values(cgroup_of(idle).parent, "memory.low").values()) == {"0"})

@@ -1,0 +1,94 @@
+"""The last words of `run` when memory is the cause."""
+
+import re
+
+import pytest
+
+from harness import HOG, MIB, sh, wait_for
+
+
+def container(limit):
+    """The proc back end inside a limit that somebody else set."""
+    prefix = ["systemd-run", "--quiet", "--scope", "-p", f"MemoryMax={limit}", "-p", "OOMPolicy=continue"]
+    return {"prefix": prefix, "options": ["--backend", "proc"]}
+
+
+def budgeted(limit):
+    return {"budget": limit, "options": []}
+
+
+@pytest.fixture(params=[budgeted, container])
+def run_within(request, run):
+    def start(limit, *command, options=()):
+        keywords = request.param(limit)
+        keywords["options"] += options
+        return run(*command, **keywords)
+
+    return start
+
+
+def cause_of(r):
+    (event,) = r.events("warn", reason="out-of-memory") + r.events("warn", reason="slowed")
+    assert event["message"] in r.stderr
+    return event["message"]
+
+
+def suggestion_in(message):
+    return re.search(r"--budget (\S+?[MG])", message)[1]
+
+
+def test_a_kill_is_explained_and_the_suggested_budget_does(run_within, trace):
+    command = ["sh", "-c", f"{HOG} name=eater rate=80M grow=80M || exit 1"]
+    r = run_within("48M", *command)
+    assert r.wait() == 1
+
+    message = cause_of(r)
+    victim = trace.entries("start")[0].pid
+    assert "failed because it ran out of memory" in message
+    assert f"(pid {victim}, " in message
+    assert "at the 48 MiB budget" in message
+    assert "eater held" in message
+
+    again = run_within(suggestion_in(message), *command, options=["--quiet"])
+    assert (again.wait(), again.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(("options", "status"), [(["--quiet"], 0), (["--strict"], 137)])
+def test_a_kill_behind_status_0_is_told(run_within, options, status):
+    r = run_within("32M", "sh", "-c", f"{HOG} rate=80M grow=1G; true", options=options)
+    assert r.wait() == status
+    assert "reported success, but it ran out of memory" in cause_of(r)
+
+
+def test_the_kill_of_the_leader_is_told(run_within):
+    r = run_within("32M", HOG, "grow=1G")
+    assert r.wait() == 137
+    assert "failed because it ran out of memory: hog" in cause_of(r)
+
+
+def test_thrashing_with_no_kill_is_seen_and_explained(run_within, work):
+    sh("dd", "if=/dev/zero", f"of={work}/data", "bs=1M", "count=48", "oflag=direct")
+    r = run_within("48M", HOG, f"grow=30M file={work}/data scan=600")
+    r.wait_event("warn", reason="thrashing")
+    r.stop()
+
+    message = cause_of(r)
+    assert "thrashed" in message
+    assert not r.events("oom")
+    assert r.events("warn", reason="slowed")[0]["amount"] > (30 + 48) * MIB
+
+
+def test_a_neighbours_kill_is_not_blamed_on_the_run(work, trace, units):
+    script = (
+        f"memgov run --strict --backend proc --events {work}/events -- {HOG} grow=8M await={work}/end & "
+        f"until grep -q grown {trace.path}; do sleep 0.1; done; {HOG} grow=1G; "
+        f"touch {work}/end; wait $!; echo $? >{work}/status.new; mv {work}/status.new {work}/status"
+    )
+    (work / "script").write_text(script)
+    units.start("sh", work / "script", MemoryMax="48M", OOMPolicy="continue")
+    wait_for((work / "status").exists)
+
+    events = (work / "events").read_text()
+    assert (work / "status").read_text() == "0\n"
+    assert "kill-nearby" in events
+    assert "out-of-memory" not in events
