@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import HOG, MIB, sh, wait_for
+from harness import AS_USER, HOG, MIB, sh, wait_for
 
 
 def container(limit):
@@ -92,3 +92,16 @@ def test_a_neighbours_kill_is_not_blamed_on_the_run(work, trace, units):
     assert (work / "status").read_text() == "0\n"
     assert "kill-nearby" in events
     assert "out-of-memory" not in events
+
+
+def test_in_an_unprivileged_container_the_limit_is_found_and_a_kill_told(run):
+    """As Docker sets it up: a cgroup namespace, a read-only cgroupfs, no systemd and no root."""
+    enter = (
+        "umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && "
+        'mount -o remount,bind,ro /sys/fs/cgroup && mount -t tmpfs none /run && exec "$@"'
+    )
+    prefix = [*container("32M")["prefix"], "unshare", "--cgroup", "--mount", "sh", "-c", enter, "sh", *AS_USER]
+    r = run("sh", "-c", f"{HOG} rate=80M grow=1G; true", options=["--strict"], prefix=prefix)
+    assert r.wait() == 137
+    assert r.events("warn", reason="no-enforcement")
+    assert "at the 32 MiB budget" in cause_of(r)
