@@ -3,12 +3,67 @@
 
 #include "core/types.h"
 
+#define BATCH_PEAKS 64
+
+/* What is known of a job before it runs. All zero for one that was never seen. */
+typedef struct Forecast {
+    uint64_t peak;
+    bool cut_short; /* it did not finish, so it needs at least that much */
+} Forecast;
+
 typedef struct BatchWorker {
-    uint64_t room; /* how far it may grow before the next step; 0 leaves that to limits.c */
+    /* Set from outside. */
+    uint64_t key;         /* under which its peak is remembered, or 0 */
+    uint64_t key_command; /* the hash of the command line that the key was made of */
+    Forecast forecast;
+    bool has_ticket; /* it asked before it started */
+    bool can_retry;  /* it is run again if it has to make way */
+
+    uint64_t room;  /* how far it may grow before the next step; 0 leaves that to limits.c */
+    bool made_way;  /* it was killed, to be run again */
+    bool had_peers; /* it has shared the budget with another job */
+
+    /* A job's own clock stands still while it is frozen. */
+    uint64_t run_usec, grew_run_usec;
+    uint64_t seen_usec, seen_grew_usec;
+    uint64_t frozen_usec;  /* since when, or 0 */
+    uint64_t turn_weight;  /* there is no room for it, and it is frozen at this weight; or 0 */
+    uint64_t need, likely; /* what it may yet take at worst, and what it probably will */
+    bool overdue;          /* it has waited for max_stall */
+    bool paged_out;
 } BatchWorker;
 
+/* A job that asks before it starts. The caller owns it, and drops it when the job has become a worker. */
+typedef struct Ticket {
+    struct Ticket *next, *prev;
+    pid_t pid;
+    char name[WORKER_NAME_SIZE];
+    Forecast forecast;
+    bool can_retry;
+    bool admitted;
+    uint64_t since_usec; /* of the first step that kept it waiting, or 0 */
+    bool explained;
+} Ticket;
+
 typedef struct Batch {
-    uint64_t last_usec;
+    Ticket *tickets; /* newest first */
+    unsigned slots;  /* for the jobserver: how many jobs there may be, those that exist included */
+    unsigned n_jobs;
+
+    /* What this run has shown. */
+    uint64_t peaks[BATCH_PEAKS]; /* of finished jobs, in order of size */
+    size_t n_peaks;
+    uint64_t n_finished;
+    uint64_t record;     /* the highest weight of any job */
+    uint64_t fastest;    /* growth of any job, in bytes a second */
+    uint64_t pause_usec; /* the longest that a job rested and then grew on */
+
+    bool uses_tickets;
+    bool pool_ignored; /* set from outside: tokens do not limit the number of jobs */
+    bool told_stuck;
 } Batch;
 
 void batch_step(Governor *governor);
+
+/* The most jobs that a jobserver allows. */
+unsigned batch_slots_most(const Governor *governor);

@@ -4,7 +4,15 @@
 #include "core/types.h"
 
 typedef struct Resize {
-    uint64_t last_usec;
+    unsigned n_owed;      /* workers that were taken away, and not given back */
+    unsigned target;      /* the size that the last order should lead to, or 0 once it has */
+    bool shrinking;       /* what that order was */
+    uint64_t order_usec;  /* when it was given */
+    uint64_t grew_usec;   /* when the last order to grow was */
+    uint64_t calm_usec;   /* since when there is room for one more worker, or 0 */
+    uint64_t worker_size; /* what a grown worker weighed when the pool was last shrunk */
+    unsigned n_setbacks;  /* times in a row that growing, or an order, came to nothing */
+    bool told_least;
 } Resize;
 
 void resize_step(Governor *governor);
