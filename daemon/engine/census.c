@@ -112,6 +112,19 @@ static int slot_scan(Tree *tree, Slot *slot, Newcomers *newcomers)
     return r == -ENOENT || r == -ENODEV ? 0 : r;
 }
 
+static int slots_scan(Tree *tree, Newcomers *newcomers)
+{
+    /* Those that are where they belong will be seen there. */
+    LIST_FOREACH(branch, tree->branches)
+        LIST_FOREACH(process, branch->processes)
+            process->placed = false;
+
+    int r = 0;
+    LIST_FOREACH(slot, tree->placement->slots)
+        r = r < 0 ? r : slot_scan(tree, slot, newcomers);
+    return r;
+}
+
 static int pid_compare(const void *a, const void *b)
 {
     return (*(const pid_t *)a > *(const pid_t *)b) - (*(const pid_t *)a < *(const pid_t *)b);
@@ -208,16 +221,13 @@ static void newcomers_add(Tree *tree, Newcomers *newcomers)
 void tree_scan(Tree *tree)
 {
     Newcomers newcomers = { 0 };
-    int r = 0;
 
     /* A PID may have changed hands, unseen, since it was a stranger's. */
     if (tree->rescan)
         tree->strangers.n = 0;
     tree->rescan = false;
 
-    if (tree->placement)
-        LIST_FOREACH(slot, tree->placement->slots)
-            r = r < 0 ? r : slot_scan(tree, slot, &newcomers);
+    int r = tree->placement ? slots_scan(tree, &newcomers) : 0;
     if (r == 0 && (!tree->placement || tree->adopting))
         r = proc_scan(tree, &newcomers);
 

@@ -48,23 +48,45 @@ static void processes_refresh(Tree *tree, bool all)
     }
 }
 
-static int process_place(Process *process)
+/* One that has left for another unit, as with systemd-run, is not ours to fetch back. */
+static int process_check_movable(const Process *process)
+{
+    const Tree *tree = process->branch->tree;
+    if (tree->leader->member.worker.pid == 0)
+        return 0;
+
+    CgroupPath path;
+    int r = proc_cgroup_read(process->pid, "", path.text, sizeof(path.text));
+    const char *rest = r < 0 ? NULL : startswith(path.text, tree->placement->top.path);
+    if (r < 0 || !rest || *rest != '/')
+        return r < 0 ? r : -EXDEV;
+    return process->branch->slot && streq(path.text, process->branch->slot->group.path) ? -EALREADY : 0;
+}
+
+/* Returns whether that calls for another look. */
+static bool process_place(Process *process)
 {
     Branch *branch = process->branch;
     Tree *tree = branch->tree;
-    int r = branch->slot ? 0 : slot_provide(tree->placement, branch);
-    if (r >= 0)
+    process->placed = true;
+    int r = process_check_movable(process);
+    if (r == -EALREADY)
+        return false;
+    if (r >= 0 && !branch->slot)
+        r = slot_provide(tree->placement, branch);
+    if (r >= 0) {
         r = cgroup_attach(branch->slot->group.path, process->pid);
-    if (r < 0 && r != -ESRCH && r != -ENOENT)
+        branch->slot->is_lost |= r == -ENOENT;
+    }
+    if (r < 0 && r != -ESRCH && r != -ENOENT && r != -EXDEV)
         workload_complain(tree->workload, REASON_FAILED, r, "cannot give process %d a cgroup", process->pid);
 
     /* What it forked meanwhile stayed behind. */
     tree->rescan |= r >= 0;
-    process->placed = true;
     if (process_refresh(process) == 0)
         process_weigh(process);
     branch->late |= r < 0 || process->weight > LATE_BYTES || now_usec() > process->born_usec + LATE_USEC;
-    return r;
+    return r >= 0 || (r == -ENOENT && branch->slot && branch != tree->leader);
 }
 
 static void processes_place(Tree *tree)
@@ -72,16 +94,11 @@ static void processes_place(Tree *tree)
     uint64_t deadline = now_usec() + PLACING_MOST_USEC;
     placement_tidy(tree->placement);
 
-    LIST_FOREACH(branch, tree->branches) {
-        LIST_FOREACH(process, branch->processes) {
-            if (process->placed || !process->known || process->exited)
-                continue;
-
-            bool more_to_do = now_usec() >= deadline || process_place(process) >= 0;
-            if (more_to_do)
+    LIST_FOREACH(branch, tree->branches)
+        LIST_FOREACH(process, branch->processes)
+            if (!process->placed && process->known && !process->exited &&
+                (now_usec() >= deadline || process_place(process)))
                 tree_look_again(tree, 0);
-        }
-    }
 }
 
 static int on_top_exit(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata)
@@ -151,14 +168,15 @@ static void sample_from_slot(Branch *branch, WorkerSample *sample, bool thorough
 {
     Slot *slot = branch->slot;
     Group *group = &slot->group;
-    bool changed = group_read_charge(group) != 0;
+    int changed = group_read_charge(group);
+    slot->is_lost |= changed == -ENODEV;
     sample->charged = group->charged == UNLIMITED ? 0 : group->charged;
     sample->at_high = slot->at_high;
     slot->at_high = false;
     if (branch == branch->tree->leader)
         return;
 
-    if (changed || thorough || sample->at_high)
+    if (changed > 0 || thorough || sample->at_high)
         group_read_stat(group);
     sample->weight = MAX(sample->weight, group_weight(group));
     sample->resident = MAX(sample->resident, group_resident(group));
@@ -234,7 +252,8 @@ static bool tree_is_full(const Tree *tree)
 static void tree_measure(Tree *tree, bool overdue)
 {
     tree->changed = false;
-    tree->rescan |= overdue;
+    /* Growth in the leader's group may be that of a worker whose fork went unreported. */
+    tree->rescan |= overdue || (tree->placement && tree->placement->leader->at_high);
     if (overdue)
         tree->scanned_usec = tree_now(tree);
     processes_refresh(tree, overdue || !tree_has_news(tree));
@@ -286,12 +305,23 @@ static void totals_fill(Tree *tree, Sample *sample)
     sample->cache = less_by(whole->charged, group_used(whole));
 }
 
+/* Whether the kernel will tell of all that matters. */
+static bool tree_is_wired(const Tree *tree)
+{
+    if (!tree->placement || !tree_has_news(tree) || tree_is_full(tree) || tree->rescan)
+        return false;
+
+    LIST_FOREACH(branch, tree->branches)
+        if (!branch->slot || branch->slot->is_lost)
+            return false;
+    return true;
+}
+
 static uint64_t tree_poll_usec(const Tree *tree)
 {
     if (tree->detailed)
         return tree->placement ? POLL_DETAILED_USEC : POLL_BLIND_USEC;
-    if (tree->leader && (!tree->placement || !tree_has_news(tree) || tree_is_full(tree) ||
-                         tree->workload->governor.sample.hands_off))
+    if (tree->leader && (!tree_is_wired(tree) || tree->workload->governor.sample.hands_off))
         return POLL_DAEMON_USEC;
     return POLL_IDLE_USEC;
 }
@@ -299,8 +329,7 @@ static uint64_t tree_poll_usec(const Tree *tree)
 /* For an idle workload on the cgroup back end, one read tells that nothing has happened. */
 static bool tree_is_still(Tree *tree)
 {
-    if (tree->changed || tree->rescan || tree->detailed || !tree->placement || tree->placement->stirred ||
-        !tree_has_news(tree) || tree_is_full(tree))
+    if (tree->changed || tree->detailed || !tree_is_wired(tree) || tree->placement->stirred)
         return false;
 
     LIST_FOREACH(branch, tree->branches)

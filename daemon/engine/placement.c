@@ -87,9 +87,14 @@ void slot_limit(Slot *slot, const WorkerWant *want)
 
     if (slot->high != want->high) {
         int r = cgroup_set_limit(path, "memory.high", want->high);
+        if (r < 0) {
+            Figure text = limit_text(want->high);
+            r = fd_write_all(slot->high_fd, text.text, strlen(text.text));
+        }
+        slot->is_lost |= r == -ENODEV;
         failure_report(workload, r, "memory.high", path);
         slot->high = r < 0 ? UNKNOWN : want->high;
-        if (r < 0)
+        if (r < 0 && !slot->is_lost)
             workload_wake_by(workload, now_usec() + MSEC(250));
     }
     hard_limit_set(workload, &slot->max, &slot->group, want->max);
@@ -103,18 +108,20 @@ void slot_limit(Slot *slot, const WorkerWant *want)
 }
 
 /* Reading the file ends its readiness. That of a removed group never ends. */
-static bool events_read(sd_event_source *source, char *text, size_t size)
+static int events_read(sd_event_source *source, char *text, size_t size)
 {
     int r = fd_read_small(sd_event_source_get_io_fd(source), text, size);
     if (r == -ENODEV)
         sd_event_source_set_enabled(source, SD_EVENT_OFF);
-    return r > 0;
+    return r;
 }
 
 void slot_read_events(Slot *slot)
 {
     char text[256];
-    if (!events_read(slot->events, text, sizeof(text)))
+    int r = events_read(slot->events, text, sizeof(text));
+    slot->is_lost |= r == -ENODEV;
+    if (r <= 0)
         return;
 
     uint64_t n_high = keyed_get(text, "high");
@@ -161,6 +168,7 @@ static void slot_free(Slot *slot)
     errands_disown(slot->placement->workload->engine->errands, &slot->max);
     sd_event_source_disable_unref(slot->events);
     group_close(&slot->group);
+    fd_close(slot->high_fd);
     free(slot);
 }
 
@@ -175,7 +183,9 @@ static int slot_open(Placement *placement, const char *name, bool is_new, Slot *
     LIST_PREPEND(placement->slots, slot);
 
     CgroupPath path = cgroup_child(placement->top.path, name);
-    int r = group_open(&slot->group, path.text);
+    slot->group = GROUP_CLOSED;
+    slot->high_fd = open(cgroup_file(path.text, "memory.high").text, O_WRONLY | O_CLOEXEC);
+    int r = slot->high_fd < 0 ? -errno : group_open(&slot->group, path.text);
     if (r >= 0)
         r = events_watch(placement->workload, cgroup_file(path.text, "memory.events"), on_slot_events, slot,
                          &slot->events);
@@ -203,7 +213,7 @@ void slot_occupy(Slot *slot, Branch *branch)
 int slot_provide(Placement *placement, Branch *branch)
 {
     LIST_FOREACH(slot, placement->slots) {
-        if (slot->is_free) {
+        if (slot->is_free && !slot->is_lost) {
             slot_occupy(slot, branch);
             return 0;
         }
@@ -229,11 +239,28 @@ void slot_vacate(Slot *slot)
     slot_limit(slot, &(WorkerWant){ .high = UNLIMITED, .max = UNLIMITED });
 }
 
+/* Whatever lived there has been moved elsewhere, and gets a new slot if it is still ours to place. */
+static void slot_forget(Slot *slot)
+{
+    Branch *branch = slot->branch;
+    if (branch) {
+        branch->slot = NULL;
+        branch->member.group = NULL;
+        LIST_FOREACH(process, branch->processes)
+            process->placed = false;
+    }
+    slot_free(slot);
+}
+
 void placement_tidy(Placement *placement)
 {
     size_t n_free = 0;
-    LIST_FOREACH(slot, placement->slots)
-        n_free += slot->is_free;
+    LIST_FOREACH(slot, placement->slots) {
+        if (slot->is_lost && slot != placement->leader)
+            slot_forget(slot);
+        else
+            n_free += slot->is_free;
+    }
 
     LIST_FOREACH(slot, placement->slots) {
         if (slot->branch || slot->is_free || slot == placement->leader)

@@ -19,9 +19,11 @@ struct Slot {
     Placement *placement;
     Branch *branch; /* or NULL */
     bool is_free;   /* seen to be empty */
+    bool is_lost;   /* somebody removed it */
     Group group;
 
     uint64_t high;
+    int high_fd; /* so that the limit can be lifted with no descriptor to spare */
     HardLimit max;
     bool frozen;
 

@@ -66,8 +66,12 @@ static int pool_site(const Pool *pool, const Service *service, CgroupPath *ret_t
 
     *ret_top = cgroup_child(service->cgroup, SUBTREE_NAME);
     int r = mark_write(policy->name, ret_top->text);
-    if (r >= 0)
-        r = subtree_build(ret_top->text);
+    if (r < 0)
+        workload_complain(
+            pool->feature.workload, REASON_FAILED, r,
+            "after a crash, limits will stay until the daemon is back: cannot write to " RUNTIME_DIRECTORY);
+
+    r = subtree_build(ret_top->text);
     if (r < 0)
         text_addf(why_not, "cannot make cgroups in %s: %s", service->cgroup, strerror(-r));
     return r;

@@ -1,6 +1,8 @@
 #include "format/kernel.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #define PF_FORKNOEXEC 0x40
 
@@ -87,6 +89,14 @@ int limit_parse(const char *text, uint64_t *ret)
 
     *ret = *text == 'm' ? UNLIMITED : strtoull(text, NULL, 10);
     return 0;
+}
+
+Figure limit_text(uint64_t bytes)
+{
+    Figure figure = { "max" };
+    if (bytes != UNLIMITED)
+        snprintf(figure.text, sizeof(figure.text), "%" PRIu64, bytes);
+    return figure;
 }
 
 int pressure_parse(const char *text, uint64_t *ret_usec)

@@ -7,7 +7,6 @@
 #include "system/cgroup.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <libcgroup.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -171,14 +170,6 @@ int cgroup_attach(const char *path, pid_t pid)
     char text[16];
     snprintf(text, sizeof(text), "%d", pid);
     return cgroup_write(path, "cgroup.procs", text);
-}
-
-static Figure limit_text(uint64_t bytes)
-{
-    Figure figure = { "max" };
-    if (bytes != UNLIMITED)
-        snprintf(figure.text, sizeof(figure.text), "%" PRIu64, bytes);
-    return figure;
 }
 
 int cgroup_write_limit(const char *path, const char *name, uint64_t bytes)
