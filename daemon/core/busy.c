@@ -48,6 +48,8 @@ void busy_take_sample(Governor *governor, Worker *worker)
 /* What the checks that need no hook say. */
 static Reason busy_measured(const Policy *policy, const Worker *worker)
 {
+    if ((policy->recycle.busy & BUSY_CHILDREN) && worker->sample.uncounted)
+        return REASON_ASKING;
     if ((policy->recycle.busy & BUSY_CHILDREN) && worker->sample.n_processes > policy->recycle.idle_processes)
         return REASON_BUSY;
     if (!(policy->recycle.busy & BUSY_CPU))

@@ -17,9 +17,10 @@ typedef struct WorkerSample {
     uint64_t charged;  /* what the kernel compares with memory.high: cache too, but nothing from before */
     uint64_t cpu_usec; /* since any fixed moment; kept current only while want.cpu is set */
     unsigned n_processes;
-    bool at_high;  /* it ran into memory.high since the last step */
-    bool top_gone; /* only descendants are left */
-    bool gone;     /* this step is its last */
+    bool uncounted; /* n_processes is old: a fleet counts only those that are spared as busy or asked */
+    bool at_high;   /* it ran into memory.high since the last step */
+    bool top_gone;  /* only descendants are left */
+    bool gone;      /* this step is its last */
 } WorkerSample;
 
 /* What only a hook can tell or do. */

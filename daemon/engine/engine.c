@@ -41,9 +41,11 @@ void engine_done(Engine *engine)
 static void on_news(const ProcessNews *news, void *userdata)
 {
     Engine *engine = userdata;
-    LIST_FOREACH(workload, engine->workloads)
+    LIST_FOREACH(workload, engine->workloads) {
         if (workload->source && workload->source->news)
             workload->source->news(workload, news);
+        FEATURES_CALL(workload, news, news);
+    }
 }
 
 void engine_follow_forks(Engine *engine)

@@ -52,6 +52,7 @@ typedef struct FeatureOps {
     void (*logged)(Feature *feature, const Event *event);
     void (*stepped)(Feature *feature);
     void (*process_gone)(Feature *feature, const Process *process);
+    void (*news)(Feature *feature, const ProcessNews *news); /* of any process on the host */
     void (*member_gone)(Feature *feature, Member *member);
     void (*finished)(Feature *feature,
                      int *status);  /* `run` only, after the last step: may change the status */
