@@ -28,7 +28,7 @@ OBJECTS := $(call objects,$(foreach layer,base core format system engine cli,dae
 ARCHIVE := $(BUILD)/libmemgov.a
 TEST_PROGRAMS := $(patsubst tests/system/programs/%.c,$(BUILD)/tests/%,$(wildcard tests/system/programs/*.c))
 
-.PHONY: all programs unit test lint install clean FORCE
+.PHONY: all programs unit test lint clean FORCE
 all: $(BUILD)/memgov
 programs: $(TEST_PROGRAMS)
 
@@ -65,13 +65,6 @@ test: all programs unit
 
 lint: all
 	scripts/lint
-
-install: all
-	install -D -m 755 $(BUILD)/memgov $(DESTDIR)$(PREFIX)/bin/memgov
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/memgov/policies policies/*.ini
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/systemd/catalog daemon/memgov.catalog
-	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system $(DESTDIR)/etc/memgov/policies.d
-	sed 's|@BINDIR@|$(PREFIX)/bin|' daemon/memgov.service.in >$(DESTDIR)$(PREFIX)/lib/systemd/system/memgov.service
 
 clean:
 	$(RM) -r $(BUILD)
