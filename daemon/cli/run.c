@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "engine/closing.h"
 #include "engine/coroner.h"
+#include "engine/jobs.h"
 #include "engine/launch.h"
 #include "engine/pager.h"
 #include "engine/recorder.h"
@@ -152,7 +153,8 @@ static int features_attach(Launch *launch, const Options *options)
     if (closing_attach(launch, options->strict) < 0 || coroner_attach(launch) < 0 ||
         pager_attach(launch->workload) < 0)
         return log_errno(-ENOMEM, "cannot start");
-    return swapper_attach(launch);
+    r = jobs_attach(launch);
+    return r < 0 ? r : swapper_attach(launch);
 }
 
 static int run(const Options *options, Policy *policy)
