@@ -361,7 +361,9 @@ static BuildResult world_run(const Build *build, BuildSetup setup, bool governed
 
 BuildResult build_govern(const Build *build, BuildSetup setup)
 {
-    return world_run(build, setup, true);
+    Build governed = *build;
+    governed.enforced |= setup.bounded;
+    return world_run(&governed, setup, true);
 }
 
 BuildResult build_fixed(const Build *build, unsigned parallelism)

@@ -37,7 +37,7 @@ typedef enum Tool {
 typedef struct BuildSetup {
     Tool tool;
     bool remembered; /* every peak is in the cache, to within 3% */
-    bool bounded;    /* workers.max is a little above the largest job */
+    bool bounded;    /* workers.max is a little above the largest job, on the cgroup back end */
     bool no_freezing;
     uint64_t swap;
     uint64_t max_stall_usec; /* 0: that of the presets */

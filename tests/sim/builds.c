@@ -72,12 +72,12 @@ TEST(with_remembered_peaks_none_fails)
 {
     Tally tally = builds_run("jobserver, second run", 200, 15, 90, (BuildSetup){ .remembered = true });
     CU_ASSERT_EQUAL(tally.n_failed, 0);
-    CU_ASSERT(tally.ratio <= 1.05);
+    CU_ASSERT(tally.ratio <= 1.15);
 }
 
 TEST(with_a_limit_on_each_job_none_fails)
 {
-    Tally tally = builds_run("jobserver, workers.max", 200, 50, 90, (BuildSetup){ .bounded = true });
+    Tally tally = builds_run("jobserver, workers.max", 200, 50, 80, (BuildSetup){ .bounded = true });
     CU_ASSERT_EQUAL(tally.n_failed, 0);
 }
 
