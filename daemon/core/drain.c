@@ -77,6 +77,7 @@ static void prepare_step(Governor *governor, Worker *worker)
         state->prepared = true;
         state->answer_usec = 0;
         state->phase = PHASE_RUNNING;
+        governor->recycle.n_down--;
     }
 }
 

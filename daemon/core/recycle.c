@@ -396,10 +396,10 @@ void recycle_step(Governor *governor)
     /* Memory that is on its way back needs no second victim. */
     uint64_t excess = governor->excess;
     WORKER_FOREACH(worker, governor) {
+        recycle->n_down += worker->recycle.phase == PHASE_PREPARING;
         drain_step(governor, worker);
         if (worker->recycle.phase != PHASE_RUNNING && !worker->sample.gone)
             excess = less_by(excess, worker->sample.weight);
-        recycle->n_down += worker->recycle.phase == PHASE_PREPARING;
     }
 
     causes_assign(governor, excess);

@@ -56,7 +56,7 @@ typedef struct Vacancy {
     uint64_t identity;
     uint64_t weight, shared;
     uint64_t told_usec, gone_usec;
-    uint64_t unowned; /* memory that belonged to no worker when it was told to go */
+    uint64_t host_shared; /* when it was told to go */
     Lineage lineage;
     bool expects_successor;
     bool failed;
@@ -80,7 +80,6 @@ typedef struct Recycle {
 
     /* Good for one step, so that many recycles in it cost no more passes over the workers than one. */
     Ranking heaviest; /* empty until it is needed */
-    uint64_t unowned; /* memory that belongs to no worker */
 } Recycle;
 
 /* Follows the recycles that are under way, and then starts those that are due. */

@@ -8,6 +8,9 @@
 /* One unit that fails to restart says little about the others. One pool master speaks for all. */
 #define MISSED_RESTARTS_MOST 3
 
+/* systemd calls a simple service started as soon as it has forked, even if it fails a moment later. */
+#define UNIT_PROVEN_USEC SECONDS(1)
+
 void vacancy_open(Governor *governor, Worker *worker)
 {
     Recycle *recycle = &governor->recycle;
@@ -22,7 +25,7 @@ void vacancy_open(Governor *governor, Worker *worker)
         .weight = worker->sample.weight,
         .shared = worker->sample.shared,
         .told_usec = governor->sample.now_usec,
-        .unowned = recycle->unowned,
+        .host_shared = governor->sample.host_shared,
         .lineage = lineage_hand_down(governor, worker),
         .expects_successor = governor->policy->recycle.replace_timeout_usec > 0 && !worker->sample.top_gone,
     };
@@ -51,6 +54,16 @@ void recycle_resume(Governor *governor)
     recycle->told = REASON_NONE;
 }
 
+static bool newcomer_has_lasted(Governor *governor, const Worker *worker)
+{
+    uint64_t proven_usec = worker->born_usec + UNIT_PROVEN_USEC;
+    if (worker->identity == 0 || governor->sample.now_usec >= proven_usec)
+        return true;
+
+    governor_step_by(governor, proven_usec);
+    return false;
+}
+
 static void newcomer_count(Governor *governor, Worker *worker)
 {
     Recycle *recycle = &governor->recycle;
@@ -63,7 +76,11 @@ static void newcomer_count(Governor *governor, Worker *worker)
             return;
         }
     }
-    if (recycle->paused && worker->identity == recycle->missed_identity) {
+    if (!recycle->paused || worker->identity != recycle->missed_identity)
+        return;
+
+    worker->recycle.counted = newcomer_has_lasted(governor, worker);
+    if (worker->recycle.counted) {
         recycle_resume(governor);
         governor_decide(governor, ACTION_RECYCLED, REASON_RESUMED, worker)->detail =
             "the replacement came late";
@@ -73,6 +90,8 @@ static void newcomer_count(Governor *governor, Worker *worker)
 static bool successor_is_ready(Governor *governor, Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
+    if (!newcomer_has_lasted(governor, worker))
+        return false;
     if (!governor->policy->recycle.ready_command || (state->answer_usec > 0 && state->answer))
         return true;
 
@@ -91,9 +110,9 @@ static void vacancy_note_exit(Governor *governor, Vacancy *vacancy)
     vacancy->gone_usec = governor->sample.now_usec;
     recycle->settled_usec = vacancy->gone_usec + 2 * governor->policy->pressure.window_usec;
 
-    /* Files in tmpfs and System V segments outlive their maker. */
+    /* Files in tmpfs and System V segments outlive their maker. /proc shows them only in the host's total. */
     bool left_behind = vacancy->shared > vacancy->weight / 2 &&
-                       less_by(recycle->unowned, vacancy->unowned) > vacancy->weight / 2;
+                       less_by(vacancy->host_shared, governor->sample.host_shared) < vacancy->shared / 2;
     recycle->n_useless = left_behind ? recycle->n_useless + 1 : 0;
 }
 
@@ -168,14 +187,10 @@ void vacancies_step(Governor *governor)
             recycle->vacancies[n_open++] = *vacancy;
     recycle->n_vacancies = n_open;
 
-    recycle->unowned = governor->sample.weight;
-    WORKER_FOREACH(worker, governor) {
-        if (worker->sample.gone)
-            continue;
-        recycle->unowned = less_by(recycle->unowned, worker->sample.weight);
-        if (!worker->recycle.counted && !worker->is_leader && !worker->sample.top_gone)
+    WORKER_FOREACH(worker, governor)
+        if (!worker->recycle.counted && !worker->is_leader && !worker->sample.gone &&
+            !worker->sample.top_gone)
             newcomer_count(governor, worker);
-    }
 
     recycle->n_down = 0;
     ARRAY_FOREACH(vacancy, recycle->vacancies, recycle->n_vacancies) {

@@ -1,6 +1,8 @@
 #include "engine/roster.h"
 
 #include "base/strv.h"
+#include "engine/fleet.h"
+#include "engine/match.h"
 #include "engine/pager.h"
 #include "engine/pool.h"
 #include "system/marks.h"
@@ -44,6 +46,8 @@ static void fault_report(Engine *engine, const char *name, char *faults)
 
 static int source_attach(Workload *workload)
 {
+    if (workload->policy->match.units)
+        return fleet_attach(workload);
     return workload->policy->match.pool ? pool_attach(workload) : -EOPNOTSUPP;
 }
 
@@ -64,14 +68,22 @@ static int workload_start(Engine *engine, Policy *policy)
     return r;
 }
 
-/* A service belongs to the first policy that names it. */
+/* A service belongs to the first policy that names it. Fleets see to that themselves, unit by unit. */
 static Workload *pool_rival(const Engine *engine, const Policy *policy)
 {
     LIST_FOREACH(workload, engine->workloads)
-        if (policy->match.pool && same_string(policy->match.pool, workload->policy->match.pool) &&
-            !streq(policy->name, workload->policy->name))
+        if (policy->match.pool && match_takes_unit(workload->policy, policy->match.pool) &&
+            strcmp(workload->policy->name, policy->name) < 0)
             return workload;
     return NULL;
+}
+
+static void later_pools_evict(Engine *engine, const Policy *policy)
+{
+    LIST_FOREACH(workload, engine->workloads)
+        if (workload->policy->match.pool && match_takes_unit(policy, workload->policy->match.pool) &&
+            strcmp(policy->name, workload->policy->name) < 0)
+            workload_free(workload);
 }
 
 static int policy_take(Engine *engine, Policy *policy)
@@ -104,12 +116,11 @@ static void file_load(Engine *engine, const char *path)
 
     int r = policy_load(&(PolicySource){ .policy = path, .for_daemon = true }, &policy, &faults);
     Workload *rival = r >= 0 ? pool_rival(engine, policy) : NULL;
-    if (rival && strcmp(rival->policy->name, name) < 0) {
+    if (rival) {
         text_addf(&faults, "%s: %s belongs to the workload '%s'\n", path, policy->match.pool,
                   rival->policy->name);
     } else if (r >= 0) {
-        if (rival)
-            workload_free(rival);
+        later_pools_evict(engine, policy);
         r = policy_take(engine, TAKE_PTR(policy));
     }
 
@@ -135,7 +146,8 @@ static void leftover_visit(const char *name, const char *top, void *userdata)
 {
     const Workload *workload = engine_find(userdata, name);
     const char *pool = workload ? workload->policy->match.pool : NULL;
-    if (!workload || governor_observes(&workload->governor) || (pool && !strstr(top, pool))) {
+    if (!workload || governor_observes(&workload->governor) || workload->policy->match.units ||
+        (pool && !strstr(top, pool))) {
         subtree_dismantle(top);
         mark_remove(name);
     }
@@ -157,5 +169,8 @@ void roster_load(Engine *engine)
             workload_free(workload);
     STRV_FOREACH(path, paths)
         file_load(engine, *path);
+    LIST_FOREACH(workload, engine->workloads)
+        fleet_refresh(workload);
     marks_visit(leftover_visit, engine);
+    fleets_sweep(engine);
 }

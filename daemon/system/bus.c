@@ -13,7 +13,7 @@ static int on_disconnected(_unused_ sd_bus_message *message, void *userdata, _un
     return 0;
 }
 
-static int bus_connect(Bus *bus)
+int bus_connect(Bus *bus)
 {
     _cleanup_(sd_bus_close_unrefp) sd_bus *connection = NULL;
     int r = sd_bus_open_system(&connection);
@@ -59,6 +59,9 @@ int bus_init(Bus *bus, sd_event *event)
 
 void bus_done(Bus *bus)
 {
+    LIST_FOREACH(user, bus->users)
+        if (user->closing)
+            user->closing(user);
     bus_disconnect(bus);
     bus->retry = sd_event_source_disable_unref(bus->retry);
 }

@@ -15,6 +15,8 @@ typedef struct BusUser BusUser;
 struct BusUser {
     /* Called for each new connection: drop the old slots, add matches, and ask for the present state. */
     void (*connected)(BusUser *user, sd_bus *connection);
+    /* May be NULL. Called before the connection closes for good, to leave the bus. */
+    void (*closing)(BusUser *user);
     BusUser *next, *prev;
 };
 
@@ -26,6 +28,9 @@ typedef struct Bus {
 
 int bus_init(Bus *bus, sd_event *event);
 void bus_done(Bus *bus);
+
+/* For a caller that does not run the loop. */
+int bus_connect(Bus *bus);
 
 /* The first user makes it connect. */
 void bus_join(Bus *bus, BusUser *user);

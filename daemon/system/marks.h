@@ -1,4 +1,5 @@
-/* A note in /run for each workload whose cgroups the daemon built, so that they are found after its death. */
+/* Notes in /run of the cgroups that the daemon built and the limits that it set, to be found after its death.
+ */
 #pragma once
 
 #include "system/cgroup.h"
@@ -10,3 +11,15 @@ void mark_remove(const char *workload);
 
 /* Calls the visitor, which may remove the mark, for each. */
 int marks_visit(void (*visit)(const char *workload, const char *top, void *userdata), void *userdata);
+
+typedef struct LimitMark {
+    uint64_t original; /* the unit's MemoryMax= before memgov's */
+    uint64_t ours;     /* the last that memgov asked for */
+    uint64_t former;   /* what `ours` replaces, and may not have replaced yet */
+    bool had_drop_in;
+} LimitMark;
+
+bool limit_marks_exist(void);
+int limit_mark_write(const char *unit, const LimitMark *mark);
+void limit_mark_remove(const char *unit);
+int limit_marks_visit(void (*visit)(const char *unit, const LimitMark *mark, void *userdata), void *userdata);
