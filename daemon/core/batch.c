@@ -15,6 +15,10 @@
 /* Without tripwires, polling must catch a job that starts to grow this fast, in bytes a second. */
 #define BURST_RATE GIB(1)
 
+/* The share of its likely need that must be spare. The rest will be, since others end as it grows. */
+#define FIT_TO_START PERCENT(75)
+#define FIT_TO_GO_ON PERCENT(25)
+
 unsigned batch_slots_most(const Governor *governor)
 {
     const Policy *policy = governor->policy;
@@ -138,8 +142,9 @@ static bool job_fits(const Governor *governor, const Ledger *ledger, const Worke
     if (job->need == 0)
         return true;
 
-    /* A known job that has hardly begun waits until all of it fits. */
-    if (job->forecast.peak > 0 && worker->sample.resident < job->likely / 8 && ledger->spare < job->likely)
+    /* A known job that has hardly begun loses nothing by waiting until it fits. */
+    if (job->forecast.peak > 0 && worker->sample.resident < job->likely / 8 &&
+        ledger->spare < share_of(job->likely, FIT_TO_START))
         return false;
 
     /* It takes more to be thawed than to go on running, so that no job flaps, or bursts unseen. */
@@ -151,7 +156,7 @@ static bool job_fits(const Governor *governor, const Ledger *ledger, const Worke
 
     /* A job that would get only halfway holds memory that others could finish in. */
     return ledger->slack >= least &&
-           ledger->spare >= share_of(job->likely, frozen ? PERCENT(75) : PERCENT(25));
+           ledger->spare >= share_of(job->likely, frozen ? FIT_TO_START : FIT_TO_GO_ON);
 }
 
 static void job_run(Governor *governor, Ledger *ledger, Worker *worker, uint64_t stride)
