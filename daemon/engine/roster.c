@@ -2,9 +2,11 @@
 
 #include "base/strv.h"
 #include "engine/fleet.h"
+#include "engine/loose.h"
 #include "engine/match.h"
 #include "engine/pager.h"
 #include "engine/pool.h"
+#include "engine/shelter.h"
 #include "system/marks.h"
 #include "system/policy-file.h"
 #include "system/subtree.h"
@@ -48,7 +50,7 @@ static int source_attach(Workload *workload)
 {
     if (workload->policy->match.units)
         return fleet_attach(workload);
-    return workload->policy->match.pool ? pool_attach(workload) : -EOPNOTSUPP;
+    return workload->policy->match.pool ? pool_attach(workload) : loose_attach(workload);
 }
 
 static int workload_start(Engine *engine, Policy *policy)
@@ -116,7 +118,10 @@ static void file_load(Engine *engine, const char *path)
 
     int r = policy_load(&(PolicySource){ .policy = path, .for_daemon = true }, &policy, &faults);
     Workload *rival = r >= 0 ? pool_rival(engine, policy) : NULL;
-    if (rival) {
+    uid_t uid;
+    if (r >= 0 && match_user(policy, &uid) < 0) {
+        text_addf(&faults, "%s: there is no user '%s'\n", path, policy->match.user);
+    } else if (rival) {
         text_addf(&faults, "%s: %s belongs to the workload '%s'\n", path, policy->match.pool,
                   rival->policy->name);
     } else if (r >= 0) {
@@ -146,8 +151,9 @@ static void leftover_visit(const char *name, const char *top, void *userdata)
 {
     const Workload *workload = engine_find(userdata, name);
     const char *pool = workload ? workload->policy->match.pool : NULL;
+    const char *home = pool ? pool : SHELTER_PREFIX;
     if (!workload || governor_observes(&workload->governor) || workload->policy->match.units ||
-        (pool && !strstr(top, pool))) {
+        !strstr(top, home)) {
         subtree_dismantle(top);
         mark_remove(name);
     }

@@ -53,6 +53,14 @@ size_t unit_from_cgroup(const char *path, char ret[static UNIT_NAME_SIZE])
     return 0;
 }
 
+bool cgroup_is_loose(const char *path)
+{
+    char unit[UNIT_NAME_SIZE];
+    size_t length = unit_from_cgroup(path, unit);
+    bool is_plain_scope = path[length] == '\0' && unit_has_type(unit, ".scope") && !cgroup_is_delegated(path);
+    return (is_plain_scope || streq(path, "/")) && cgroup_ceiling(path) == UNLIMITED;
+}
+
 void unit_of_self(char ret[static UNIT_NAME_SIZE])
 {
     CgroupPath path;

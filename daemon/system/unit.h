@@ -22,6 +22,11 @@ bool unit_holds_processes(const char *unit);
 
 /* The system unit that a cgroup is in. Returns the length of that unit's own path, or 0 if there is none. */
 size_t unit_from_cgroup(const char *path, char ret[static UNIT_NAME_SIZE]);
+/*
+ * Whether a process may be taken out of this cgroup: not out of a service or a delegated scope, whose owner
+ * would lose it, nor from under a memory limit.
+ */
+bool cgroup_is_loose(const char *path);
 /* "" if memgov runs in no unit. */
 void unit_of_self(char ret[static UNIT_NAME_SIZE]);
 

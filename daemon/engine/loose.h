@@ -1,0 +1,6 @@
+/* `match.command` and `match.user`: each process that matches is a worker, with its descendants. */
+#pragma once
+
+#include "engine/workload.h"
+
+int loose_attach(Workload *workload);
