@@ -131,7 +131,7 @@ static void exhaustion_explain(Reserve *reserve, uint64_t available)
 static bool workload_is_giving(const Workload *workload)
 {
     WORKER_FOREACH(worker, &workload->governor)
-        if (worker->recycle.phase != PHASE_RUNNING && worker->recycle.phase != PHASE_PRETENDED)
+        if (worker->recycle.phase > PHASE_RUNNING && worker->recycle.phase < PHASE_KILLED)
             return true;
     return false;
 }
