@@ -2,6 +2,7 @@
 #include "base/strv.h"
 #include "engine/tree.h"
 #include "system/file.h"
+#include "system/unit.h"
 
 /* How long it may go unmeasured: with tripwires and news of forks, without one of them, or without both. */
 #define POLL_IDLE_USEC SECONDS(10)
@@ -48,18 +49,17 @@ static void processes_refresh(Tree *tree, bool all)
     }
 }
 
-/* One that has left for another unit, as with systemd-run, is not ours to fetch back. */
+/* One that has left for another unit, as with systemd-run, is not ours to fetch back. Nor is a service's. */
 static int process_check_movable(const Process *process)
 {
     const Tree *tree = process->branch->tree;
-    if (tree->leader->member.worker.pid == 0)
-        return 0;
-
     CgroupPath path;
     int r = proc_cgroup_read(process->pid, "", path.text, sizeof(path.text));
     const char *rest = r < 0 ? NULL : startswith(path.text, tree->placement->top.path);
-    if (r < 0 || !rest || *rest != '/')
-        return r < 0 ? r : -EXDEV;
+    if (r < 0)
+        return r;
+    if (!rest || *rest != '/')
+        return tree->leader->member.worker.pid == 0 && cgroup_is_loose(path.text) ? 0 : -EXDEV;
     return process->branch->slot && streq(path.text, process->branch->slot->group.path) ? -EALREADY : 0;
 }
 

@@ -111,7 +111,7 @@ static void branch_reconcile(Branch *branch)
     if (branch->slot)
         slot_limit(branch->slot, &want);
     LIST_FOREACH(process, branch->processes) {
-        process_set_stopped(process, want.frozen && !branch->tree->placement);
+        process_set_stopped(process, want.frozen && !branch->slot);
         /* What it forked as it was being killed. */
         if (branch->killed && !process->exited)
             process_send(process, SIGKILL);
