@@ -1,5 +1,6 @@
 """Fixtures, and the choice of tests: host/ runs on the build machine, guest/ in the guest, both/ in each."""
 
+import signal
 import subprocess
 from pathlib import Path
 
@@ -18,9 +19,18 @@ def pytest_addoption(parser):
     parser.addoption("--list-guest", action="store_true", help="with --collect-only: the guest's tests")
 
 
+def pytest_configure():
+    """A shell's background jobs ignore these, and every process of a test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
+def for_guest(config):
+    return IN_GUEST or (config.option.list_guest and config.option.collectonly)
+
+
 def for_other_side(path, config):
-    guest = IN_GUEST or (config.option.list_guest and config.option.collectonly)
-    return path.resolve().is_relative_to(HERE / ("host" if guest else "guest"))
+    return path.resolve().is_relative_to(HERE / ("host" if for_guest(config) else "guest"))
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -30,6 +40,8 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_collection_modifyitems(config, items):
     """Files named on the command line are collected whatever the hook above says."""
     items[:] = [item for item in items if not for_other_side(item.path, config)]
+    if for_guest(config):
+        items[:] = [item for item in items if not item.get_closest_marker("host_only")]
 
 
 @pytest.hookimpl(hookwrapper=True)

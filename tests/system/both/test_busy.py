@@ -28,6 +28,7 @@ def test_a_busy_worker_is_recycled_once_it_is_idle(run, trace, work, check):
     assert len(governor.events("hold", reason="busy")) == 1
 
 
+@pytest.mark.host_only
 def test_the_wait_ends_at_max_wait(run, trace):
     busy = {"recycle.busy": "command", "recycle.busy_command": "true", "recycle.max_wait": "2s"}
     governor = run(POOL, "--replacement", QUIET, "grow=48M hold", budget="400M", settings=ABOVE_32M | busy)

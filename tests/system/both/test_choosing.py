@@ -76,6 +76,7 @@ def test_a_large_grower_is_chosen_over_a_small_stalled_worker(run, trace, work):
     assert alive(small)
 
 
+@pytest.mark.host_only
 def test_there_is_no_second_victim_while_the_first_is_leaving(run, trace, work):
     workers = [f"term-sleep=3 grow=100M await={work}/go rate=40M grow=22M hold", *["grow=30M hold"] * 2]
     settings = {**BY_SIGNAL, "recycle.concurrency": 3}
@@ -101,6 +102,7 @@ def test_pages_shared_by_fork_are_no_leak(run, trace):
     assert_untouched(governor, trace)
 
 
+@pytest.mark.host_only
 def test_a_spike_shorter_than_sustain_is_no_leak(run, trace):
     settings = {**ABOVE_32M, "workers.sustain": "10s"}
     governor = run(POOL, "grow=48M sleep=1 free hold", budget="200M", settings=settings)
@@ -138,6 +140,7 @@ def test_recycling_stops_when_the_budget_is_full_of_tmpfs_files(run, trace):
         governor.stop()
 
 
+@pytest.mark.host_only
 def test_a_protected_worker_gets_no_signal(run, trace, work):
     """It takes its name by exec, as programs do."""
     (work / "database").symlink_to(HOG)
@@ -159,6 +162,7 @@ def test_the_leader_gets_no_signal(run, trace):
     assert_untouched(governor, trace)
 
 
+@pytest.mark.host_only
 def test_a_larger_process_outside_the_workload_gets_no_signal(run, trace, outsider):
     stranger = outsider(HOG, "grow=100M", "hold")
     trace.wait("grown")

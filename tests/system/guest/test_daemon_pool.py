@@ -24,7 +24,7 @@ def limits_in(unit, name):
 def wait_until_placed(trace, workers):
     def placed():
         groups = [cgroup_of(pid) for pid in workers]
-        highs = {(group / "memory.high").read_text().strip() for group in groups}
+        highs = {cgroup_values(group, "memory.high").get(group, "max") for group in groups}
         return len({cgroup_of(trace.master()), *groups}) > len(groups) and "max" not in highs
 
     wait_for(placed, "a group and a limit for each worker")

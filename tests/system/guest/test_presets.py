@@ -1,14 +1,16 @@
-"""Each server's preset, against that server under load. A wrapper script starts each."""
+"""Each server's preset, against that server under load, behind a wrapper script.
+
+gunicorn's is in test_daemon_pool.py and host/test_gunicorn.py.
+"""
 
 from pathlib import Path
 
 from harness import holds_for, wait_for
 from harness.policies import QUIET_SECONDS
 from harness.records import whole_lines
-from harness.servers import APPS, HttpLoad, fastcgi_load, gunicorn_command
+from harness.servers import APPS, WRAPPER, HttpLoad, fastcgi_load
 
 REQUESTS = 200
-WRAPPER = ["sh", "-c", '"$@"; exit', "wrapper"]
 
 
 def govern(run, preset, command, high="32M", **popen):
@@ -20,12 +22,6 @@ def assert_recycled_gently(governor):
     governor.wait_event("recycled")
     assert not governor.events("kill") and not governor.events("oom")
     assert governor.process.poll() is None
-
-
-def test_gunicorn(run, work):
-    governor = govern(run, "gunicorn", gunicorn_command(work / "socket"))
-    assert HttpLoad(work / "socket", REQUESTS).results() == {"ok": REQUESTS}
-    assert_recycled_gently(governor)
 
 
 def test_uwsgi(run, work):

@@ -18,6 +18,10 @@ class Events:
     def all_events(self):
         raise NotImplementedError
 
+    def ended(self):
+        """Whether no more records can come."""
+        return False
+
     def events(self, action=None, **fields):
         wanted = {**fields, "action": action} if action else fields
         return [event for event in self.all_events() if wanted.items() <= event.items()]
@@ -25,11 +29,15 @@ class Events:
     def wait_events(self, action, count, seconds=DEADLINE_SECONDS, **fields):
         __tracebackhide__ = True
 
+        what = f"{count} '{action}' event(s) with {fields}"
+
         def enough():
+            ended = self.ended()
             found = self.events(action, **fields)
+            assert len(found) >= count or not ended, f"memgov ended without {what}"
             return found if len(found) >= count else None
 
-        return wait_for(enough, f"{count} '{action}' event(s) with {fields}", seconds)
+        return wait_for(enough, what, seconds)
 
     def wait_event(self, action, seconds=DEADLINE_SECONDS, **fields):
         __tracebackhide__ = True

@@ -58,6 +58,10 @@ class Run(EventFile):
     def stderr(self):
         return (self.directory / "stderr").read_text(errors="replace")
 
+    def ended(self):
+        # After a SIGKILL, the guardian may still have something to say.
+        return self.process.poll() not in (None, -signal.SIGKILL)
+
     def wait(self, seconds=DEADLINE_SECONDS):
         return self.process.wait(seconds)
 

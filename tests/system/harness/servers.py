@@ -11,6 +11,8 @@ from .wait import wait_for
 
 APPS = CHECKOUT / "tests/system/apps"
 CLIENTS = 4
+# A prefix that starts a server as a start-up script would, without exec.
+WRAPPER = ["sh", "-c", '"$@"; exit', "wrapper"]
 
 
 def gunicorn_command(address):

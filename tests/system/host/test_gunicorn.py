@@ -1,7 +1,7 @@
 """The main job, where the kernel enforces nothing."""
 
 from harness.policies import BY_SIGNAL
-from harness.servers import HttpLoad, gunicorn_command
+from harness.servers import WRAPPER, HttpLoad, gunicorn_command
 
 
 def test_a_leaking_gunicorn_loses_no_request(run, work):
@@ -13,3 +13,12 @@ def test_a_leaking_gunicorn_loses_no_request(run, work):
     assert len(governor.events("recycled")) >= 4
     assert not governor.events("kill")
     assert len(governor.events(reason="no-enforcement")) == 1
+
+
+def test_the_preset_finds_the_master_behind_a_wrapper(run, work):
+    command = [*WRAPPER, *gunicorn_command(work / "socket")]
+    governor = run(*command, settings={"workers.high": "32M"}, options=["--policy", "gunicorn"])
+
+    assert HttpLoad(work / "socket", 200).results() == {"ok": 200}
+    governor.wait_event("recycled")
+    assert governor.process.poll() is None
