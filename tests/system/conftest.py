@@ -17,6 +17,9 @@ REPORTS = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--list-guest", action="store_true", help="with --collect-only: the guest's tests")
+    parser.addoption("--faults", type=int, default=0, help="how many to inject (default: one of each kind)")
+    parser.addoption("--recycles", type=int, default=200, help="in the test that nothing piles up")
+    parser.addoption("--seed", type=int, default=1, help="of the faults")
 
 
 def pytest_configure():
