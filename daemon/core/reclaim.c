@@ -217,7 +217,8 @@ void reclaim_step(Governor *governor)
             worker->reclaim.seen_usec = 0;
         patience_adjust(worker);
     }
-    if (!watching || wanted == 0)
+    governor->reclaim.is_remedy = watching && wanted > 0;
+    if (!governor->reclaim.is_remedy)
         return;
 
     idle_page_out(governor, wanted);
