@@ -8,11 +8,15 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "engine/control.h"
+#include "engine/metrics.h"
 #include "engine/roster.h"
+#include "engine/serve.h"
 #include "system/file.h"
 #include "system/log.h"
 #include "system/marks.h"
 #include "system/policy-file.h"
+#include "system/socket.h"
 
 static const char usage[] =
     "Usage: memgov daemon\n\n"
@@ -22,11 +26,15 @@ static const char usage[] =
 typedef struct Daemon {
     Engine engine;
     HostConfig config;
+    Control control;
+    Metrics metrics;
     bool stopping;
 } Daemon;
 
 static void daemon_done(Daemon *daemon)
 {
+    control_close(&daemon->control);
+    metrics_done(&daemon->metrics);
     engine_done(&daemon->engine);
     host_config_done(&daemon->config);
 }
@@ -50,6 +58,8 @@ static void daemon_load(Daemon *daemon)
 {
     config_load(daemon);
     roster_load(&daemon->engine);
+    workloads_greet(&daemon->engine);
+    metrics_configure(&daemon->metrics, &daemon->engine, &daemon->config);
     malloc_trim(0);
     sd_notify(0, "READY=1");
 }
@@ -84,6 +94,18 @@ static int lock_take(void)
     return TAKE_FD(fd);
 }
 
+/* Governing matters more than being asked about it, so the daemon goes on without its socket. */
+static void control_start(Daemon *daemon)
+{
+    int r = control_open(&daemon->control, &daemon->engine, CONTROL_SOCKET, true);
+    if (r < 0) {
+        Text text = TEXT_FIXED(256);
+        text_addf(&text, "cannot listen on " CONTROL_SOCKET ": %s", strerror(-r));
+        engine_report(&daemon->engine, "memgov",
+                      &(Decision){ ACTION_WARN, REASON_FAILED, .detail = text.data });
+    }
+}
+
 static int daemon_run(Daemon *daemon)
 {
     Engine *engine = &daemon->engine;
@@ -102,6 +124,7 @@ static int daemon_run(Daemon *daemon)
     /* Only the pages that it touches, so that a thrashing host cannot page the governor out. */
     mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
     engine->output.verbosity = VERBOSITY_VERBOSE;
+    control_start(daemon);
     daemon_load(daemon);
 
     while (!daemon->stopping && (r >= 0 || r == -ENOMEM))

@@ -1,0 +1,9 @@
+/* An empty file in /run for each workload that the operator paused, so that a restart does not resume it. */
+#pragma once
+
+#include "base/macro.h"
+
+int pause_store(const char *workload, bool paused);
+bool pause_is_stored(const char *workload);
+/* Forgets those whose policy is gone. */
+void pauses_prune(void);

@@ -1,0 +1,12 @@
+/* Where a story comes from. */
+#pragma once
+
+#include "format/story.h"
+
+/* All of the journal that this user may read. */
+int story_read_journal(Story *story);
+/* A file of --events. Each failure comes with a cause. */
+int story_read_file(Story *story, const char *path, Text *cause);
+
+/* Whether this user can read the system's journal, where the daemon's records are. */
+bool journal_is_readable(void);
