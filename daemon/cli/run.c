@@ -5,6 +5,7 @@
 #include "base/strv.h"
 #include "cli/cli.h"
 #include "engine/closing.h"
+#include "engine/control.h"
 #include "engine/coroner.h"
 #include "engine/jobs.h"
 #include "engine/launch.h"
@@ -24,6 +25,7 @@ static const char usage[] =
     "  --swap KIND              zram or file: set up swap for this run (root only)\n"
     "  --events FILE            Write each event there, as a line of JSON\n"
     "  --record FILE            Record where the memory goes, for 'memgov report'\n"
+    "  --socket PATH            Answer 'memgov top --socket PATH' there; status, pause and the others too\n"
     "  --strict                 Fail if the kernel killed a process, even when the command hides it\n"
     "  -q, --quiet              Say nothing when all goes well\n"
     "  -v, --verbose            Show routine events too\n\n"
@@ -31,7 +33,7 @@ static const char usage[] =
     "command cannot start.\n";
 
 typedef struct Options {
-    const char *policy, *events, *record;
+    const char *policy, *events, *record, *socket;
     char **settings;
     Backend backend;
     Verbosity verbosity;
@@ -88,6 +90,9 @@ static int option_take(Options *options, int option, const char *word)
     case 'r':
         options->record = optarg;
         return 0;
+    case 'k':
+        options->socket = optarg;
+        return 0;
     case 'S':
         options->strict = true;
         return 0;
@@ -108,12 +113,19 @@ static int option_take(Options *options, int option, const char *word)
 static int options_parse(int argc, char **argv, Options *options)
 {
     static const struct option table[] = {
-        { "policy", required_argument, NULL, 'p' }, { "budget", required_argument, NULL, 'b' },
-        { "set", required_argument, NULL, 's' },    { "backend", required_argument, NULL, 'B' },
-        { "swap", required_argument, NULL, 'w' },   { "events", required_argument, NULL, 'e' },
-        { "record", required_argument, NULL, 'r' }, { "strict", no_argument, NULL, 'S' },
-        { "quiet", no_argument, NULL, 'q' },        { "verbose", no_argument, NULL, 'v' },
-        { "help", no_argument, NULL, 'h' },         { 0 },
+        { "policy", required_argument, NULL, 'p' },
+        { "budget", required_argument, NULL, 'b' },
+        { "set", required_argument, NULL, 's' },
+        { "backend", required_argument, NULL, 'B' },
+        { "swap", required_argument, NULL, 'w' },
+        { "events", required_argument, NULL, 'e' },
+        { "record", required_argument, NULL, 'r' },
+        { "strict", no_argument, NULL, 'S' },
+        { "quiet", no_argument, NULL, 'q' },
+        { "verbose", no_argument, NULL, 'v' },
+        { "socket", required_argument, NULL, 'k' },
+        { "help", no_argument, NULL, 'h' },
+        { 0 },
     };
 
     for (int option, at = optind; (option = getopt_long(argc, argv, "+:hqv", table, NULL)) != -1;
@@ -153,6 +165,9 @@ static int features_attach(Launch *launch, const Options *options)
     if (closing_attach(launch, options->strict) < 0 || coroner_attach(launch) < 0 ||
         pager_attach(launch->workload) < 0)
         return log_errno(-ENOMEM, "cannot start");
+    r = options->socket ? control_attach(launch->workload, options->socket) : 0;
+    if (r < 0)
+        return log_errno(r, "cannot listen on %s", options->socket);
     r = jobs_attach(launch);
     return r < 0 ? r : swapper_attach(launch);
 }
