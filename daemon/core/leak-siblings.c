@@ -1,4 +1,4 @@
-/* Workers of the same name run the same code under much the same load, and so show what is normal. */
+/* Siblings run the same code under much the same load, and so show what is normal. */
 #include "core/leak-internal.h"
 
 #define WITNESSES_LEAST 2
@@ -49,6 +49,13 @@ static void tally_age(Tally *tally, const Worker *worker, const Worker *sibling,
     tally->n_in_line += sibling->leak.suspect && ratio > 0.5 && ratio < 2;
 }
 
+/* Units of one template, or processes of one name. */
+static bool workers_are_alike(const Worker *a, const Worker *b)
+{
+    const char *at = a->unit && b->unit ? strchr(a->unit, '@') : NULL;
+    return at ? strncmp(a->unit, b->unit, (size_t)(at - a->unit) + 1) == 0 : streq(a->name, b->name);
+}
+
 static bool is_most(unsigned n, unsigned of)
 {
     return n >= WITNESSES_LEAST && 2 * n > of;
@@ -64,7 +71,7 @@ Testimony siblings_testify(const Governor *governor, const Worker *worker, Span 
     for (size_t i = 1; i < MIN(governor->n_workers, SEARCH_MOST) && tally.n_seen < WITNESSES_MOST; i++) {
         const Worker *sibling = governor->workers[(worker->index + i) % governor->n_workers];
         if (sibling->is_leader || sibling->sample.gone || sibling->leak.floors.n_closed[0] == 0 ||
-            !streq(sibling->name, worker->name))
+            !workers_are_alike(worker, sibling))
             continue;
         tally_growth(&tally, worker, sibling, span, gain);
         if (!leak_span_is_youth(governor, worker, usec))

@@ -1,4 +1,5 @@
 /* The rules of leak detection and of recycling ahead of need, case by case. */
+#include "base/text.h"
 #include "core/governor.h"
 #include "unit/test.h"
 
@@ -186,6 +187,20 @@ TEST(another_program_is_no_sibling)
     bench->workers[0].name[0] = 'x';
     bench_run_until(bench, first_creeps, HOURS(2));
     CU_ASSERT_EQUAL(bench->n_records, 0);
+}
+
+TEST(instances_of_one_template_are_siblings)
+{
+    static const char *const units[] = { "proxy@a.service", "proxy@b.service", "proxy@c.service" };
+    for (size_t n_records = 0; n_records <= 1; n_records++) {
+        BENCH(bench, ELEMENTSOF(units));
+        WORKER_FOREACH(worker, &bench->governor) {
+            worker->unit = worker->index == 0 && n_records == 0 ? "proxy2@a.service" : units[worker->index];
+            string_copy(worker->name, sizeof(worker->name), worker->unit);
+        }
+        bench_run_until(bench, first_creeps, HOURS(2));
+        CU_ASSERT_EQUAL(bench->n_records, n_records);
+    }
 }
 
 TEST(an_even_fleet_falls_due_a_few_at_a_time)
