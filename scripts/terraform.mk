@@ -11,8 +11,8 @@ terraform-zram: MODES = zram plain
 terraform-file: ALIASES = 24
 terraform-file: BUDGET = 2G
 terraform-file: MODES = file
-terraform-no-swap: ALIASES = 4
-terraform-no-swap: BUDGET = 400M
+terraform-no-swap: ALIASES = 3
+terraform-no-swap: BUDGET = 350M
 terraform-no-swap: MODES = no-swap
 TERRAFORM_SECONDS ?= 3600
 

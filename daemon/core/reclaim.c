@@ -82,17 +82,18 @@ static void activity_follow(Worker *worker)
     if (state->seen_usec > 0 && elapsed_usec < CPU_WINDOW_USEC)
         return;
 
-    if (state->seen_usec == 0 ||
-        distance(sample->cpu_usec, state->cpu_usec) > share_of(elapsed_usec, IDLE_CPU_SHARE))
+    /* Weight also moves without the worker: as huge pages are made, and while it is being paged out. */
+    uint64_t spent_usec = distance(sample->cpu_usec, state->cpu_usec);
+    bool grew = worker->trend.grew_usec > state->seen_usec && spent_usec > 0 && state->pending == 0;
+    if (state->seen_usec == 0 || grew || spent_usec > share_of(elapsed_usec, IDLE_CPU_SHARE))
         state->active_usec = sample->usec;
-    state->active_usec = MAX(state->active_usec, worker->trend.grew_usec);
     state->seen_usec = sample->usec;
     state->cpu_usec = sample->cpu_usec;
 }
 
 static uint64_t worker_idle_usec(const Worker *worker)
 {
-    return less_by(worker->reclaim.seen_usec, MAX(worker->reclaim.active_usec, worker->trend.grew_usec));
+    return less_by(worker->reclaim.seen_usec, worker->reclaim.active_usec);
 }
 
 /* One that woke soon after it was paged out must be idle for longer each time. */

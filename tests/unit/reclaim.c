@@ -160,6 +160,19 @@ TEST(a_page_out_under_way_is_not_repeated)
     CU_ASSERT_EQUAL(page_outs(&bench), 1);
 }
 
+TEST(weight_that_moves_during_a_page_out_is_no_sign_of_life)
+{
+    BENCH(MIB(280));
+    bench.slow = true;
+    bench_run(&bench, SECONDS(5));
+    Worker *worker = bench.last.worker;
+    uint64_t active_usec = worker->reclaim.active_usec;
+
+    worker->sample.weight += MIB(2);
+    bench_run(&bench, SECONDS(1));
+    CU_ASSERT_EQUAL(worker->reclaim.active_usec, active_usec);
+}
+
 TEST(paging_comes_before_recycling_until_it_proves_useless)
 {
     BENCH(MIB(250));

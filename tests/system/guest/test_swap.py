@@ -9,6 +9,8 @@ import pytest
 from harness import AS_USER, HOG, MIB, POOL, alive, cgroup_of, cgroup_values, holds_for, memgov, sh, wait_for
 from harness.systemd import unit_cgroup
 
+KINDS = ["zram", pytest.param("file", marks=pytest.mark.slow)]
+
 
 def swaps():
     return [line.split()[0] for line in Path("/proc/swaps").read_text().splitlines()[1:]]
@@ -49,7 +51,7 @@ def plan(work, n_providers):
     return ["sh", "-c", f"for i in $(seq {n_providers}); do {provider} & {wait}; done; wait"]
 
 
-@pytest.mark.parametrize("kind", ["zram", "file"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_plan_larger_than_its_budget_fits(run, trace, work, kind):
     r = run(*plan(work, 5), budget="96M", options=["--policy", "terraform", "--swap", kind, "--strict"])
     trace.wait("ready5")
@@ -82,6 +84,7 @@ def test_zram_counts_against_the_budget(run, work):
     r.stop()
 
 
+@pytest.mark.slow
 def test_data_that_does_not_compress_ends_in_an_explained_kill(run):
     script = "import os; page = os.urandom(4096); held = [page * 256 for _ in range(400)]"
     r = run(sys.executable, "-c", script, budget="64M", options=["--swap", "zram"])
@@ -89,7 +92,7 @@ def test_data_that_does_not_compress_ends_in_an_explained_kill(run):
     assert "ran out of memory" in r.stderr
 
 
-@pytest.mark.parametrize("kind", ["zram", "file"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_after_a_crash_swap_lasts_as_long_as_the_command(run, trace, work, kind):
     r = run(HOG, f"grow=60M await={work}/end", budget="40M", options=["--swap", kind])
     trace.wait("grown")
@@ -103,7 +106,7 @@ def test_after_a_crash_swap_lasts_as_long_as_the_command(run, trace, work, kind)
     assert trace.entries("exit", command)
 
 
-@pytest.mark.parametrize("kind", ["zram", "file"])
+@pytest.mark.parametrize("kind", ["file", pytest.param("zram", marks=pytest.mark.slow)])
 def test_the_next_run_removes_what_a_killed_guardian_left(units, trace, swap_file, kind):
     unit = units.start("memgov", "run", "--budget", "40M", "--swap", kind, "--", HOG, "hold", Delegate="yes")
     trace.wait("start")

@@ -100,7 +100,17 @@ def test_in_an_unprivileged_container_the_limit_is_found_and_a_kill_told(run):
         "umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && "
         'mount -o remount,bind,ro /sys/fs/cgroup && mount -t tmpfs none /run && exec "$@"'
     )
-    prefix = [*container("32M")["prefix"], "unshare", "--cgroup", "--mount", "sh", "-c", enter, "sh", *AS_USER]
+    prefix = [
+        *container("32M")["prefix"],
+        "unshare",
+        "--cgroup",
+        "--mount",
+        "sh",
+        "-c",
+        enter,
+        "sh",
+        *AS_USER,
+    ]
     r = run("sh", "-c", f"{HOG} rate=80M grow=1G; true", options=["--strict"], prefix=prefix)
     assert r.wait() == 137
     assert r.events("warn", reason="no-enforcement")
