@@ -368,8 +368,9 @@ static void shortage_explain(Governor *governor, Reason obstacle)
     if (obstacle == REASON_ASKING || obstacle == REASON_TOO_MANY_DOWN ||
         (obstacle == recycle->told && governor->sample.now_usec < recycle->told_until_usec))
         return;
-    /* Throttling fills the budget on purpose, and speaks for itself. */
-    if (obstacle == REASON_NO_REMEDY && governor->policy->throttle.method != THROTTLE_NONE)
+    /* Throttling and paging out fill the budget on purpose, and speak for themselves. */
+    if (obstacle == REASON_NO_REMEDY &&
+        (governor->policy->throttle.method != THROTTLE_NONE || governor->reclaim.is_remedy))
         return;
 
     Worker *heaviest = NULL;
