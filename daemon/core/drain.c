@@ -2,6 +2,7 @@
 #include "core/recycle-internal.h"
 
 #define WATCH_USEC MSEC(100)
+#define WATCH_MOST_USEC MSEC(750)
 
 /* What an exit handler may take without being thought to leak on. */
 #define EXIT_ALLOWANCE MIB(8)
@@ -51,10 +52,17 @@ static void drain_tell(Governor *governor, Worker *worker)
     vacancy_open(governor, worker);
 }
 
+/* A step costs in proportion to the workers, and an exit brings one anyway. */
+static void drain_watch(Governor *governor, Worker *worker)
+{
+    worker->want.watch = true;
+    governor_step_by(governor, governor->sample.now_usec +
+                                   CLAMP(MSEC(governor->n_workers), WATCH_USEC, WATCH_MOST_USEC));
+}
+
 void drain_begin(Governor *governor, Worker *worker)
 {
-    governor_step_by(governor, governor->sample.now_usec + WATCH_USEC);
-    worker->want.watch = true;
+    drain_watch(governor, worker);
 
     if (governor->policy->recycle.before_command && !worker->recycle.prepared &&
         !governor_observes(governor) && governor->shortage != SHORTAGE_CRITICAL) {
@@ -101,9 +109,8 @@ void drain_step(Governor *governor, Worker *worker)
     if (state->phase == PHASE_RUNNING || state->phase == PHASE_PRETENDED || worker->sample.gone)
         return;
 
-    worker->want.watch = true;
     worker->want.frozen = false;
-    governor_step_by(governor, governor->sample.now_usec + WATCH_USEC);
+    drain_watch(governor, worker);
     if (state->phase == PHASE_PREPARING) {
         prepare_step(governor, worker);
         return;

@@ -172,6 +172,19 @@ static void unit_note_state(Fleet *fleet, const char *name, UnitState state)
     inquiries_advance(fleet);
 }
 
+static void unit_note_details(Unit *unit, sd_bus_message *message)
+{
+    const char *result = "";
+    uint32_t main_pid = 0;
+    const BusProperty properties[] = { { "Result", 's', &result }, { "MainPID", 'u', &main_pid } };
+    bus_properties_read(message, properties, ELEMENTSOF(properties));
+
+    if (streq(result, "oom-kill"))
+        unit_check_oom(unit, true);
+    if (!unit->stopping)
+        unit_set_main(unit, (pid_t)main_pid);
+}
+
 static int on_unit_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
 {
     Fleet *fleet = userdata;
@@ -184,23 +197,15 @@ static int on_unit_changed(sd_bus_message *message, void *userdata, _unused_ sd_
         return 0;
     }
 
-    const char *state = NULL, *result = "";
-    uint32_t main_pid = 0;
-    const BusProperty properties[] = {
-        { "ActiveState", 's', &state },
-        { "Result", 's', &result },
-        { "MainPID", 'u', &main_pid },
-    };
-    if (sd_bus_message_skip(message, "s") < 0 ||
-        bus_properties_read(message, properties, ELEMENTSOF(properties)) < 0)
+    const char *interface, *state = NULL;
+    if (sd_bus_message_read(message, "s", &interface) < 0)
         return 0;
 
     Unit *unit = fleet_find(fleet, name);
-    if (unit && streq(result, "oom-kill"))
-        unit_check_oom(unit, true);
-    if (unit && !unit->stopping)
-        unit_set_main(unit, (pid_t)main_pid);
-    if (state)
+    if (unit && streq(interface, unit_interface(name)))
+        unit_note_details(unit, message);
+    else if (streq(interface, SYSTEMD_NAME ".Unit") &&
+             bus_properties_read(message, &(BusProperty){ "ActiveState", 's', &state }, 1) == 0 && state)
         unit_note_state(fleet, name, unit_state_parse(state));
     return 0;
 }

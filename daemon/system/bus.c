@@ -80,6 +80,7 @@ void bus_leave(Bus *bus, BusUser *user)
     LIST_REMOVE(bus->users, user);
 }
 
+/* Returns 1 if it was one of those wanted. */
 static int property_read(sd_bus_message *message, const BusProperty *properties, size_t n)
 {
     const char *name;
@@ -90,16 +91,19 @@ static int property_read(sd_bus_message *message, const BusProperty *properties,
     ARRAY_FOREACH(property, properties, n)
         if (streq(property->name, name))
             return sd_bus_message_read(message, "v", (char[]){ property->type, 0 }, property->value);
-    return sd_bus_message_skip(message, "v");
+    r = sd_bus_message_skip(message, "v");
+    return MIN(r, 0);
 }
 
 int bus_properties_read(sd_bus_message *message, const BusProperty *properties, size_t n)
 {
+    size_t n_found = 0;
     int r = sd_bus_message_enter_container(message, 'a', "{sv}");
-    while (r >= 0 && (r = sd_bus_message_enter_container(message, 'e', "sv")) > 0) {
+    while (r >= 0 && n_found < n && (r = sd_bus_message_enter_container(message, 'e', "sv")) > 0) {
         r = property_read(message, properties, n);
+        n_found += r > 0;
         if (r >= 0)
             r = sd_bus_message_exit_container(message);
     }
-    return r < 0 ? r : sd_bus_message_exit_container(message);
+    return MIN(r, 0);
 }

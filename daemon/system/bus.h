@@ -43,5 +43,5 @@ typedef struct BusProperty {
     void *value;
 } BusProperty;
 
-/* Reads an a{sv}, and leaves alone the values of the properties that it lacks. */
+/* Reads an a{sv} as far as it must, and leaves alone the values of the properties that it lacks. */
 int bus_properties_read(sd_bus_message *message, const BusProperty *properties, size_t n);
