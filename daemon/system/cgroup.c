@@ -16,6 +16,7 @@
 
 #include "base/strv.h"
 #include "system/file.h"
+#include "system/trim.h"
 
 /* A path that does not fit is left empty, which no call accepts. */
 static CgroupPath path_join(const char *mount, const char *path, const char *name)
@@ -79,6 +80,9 @@ const char *cgroup_prepare(void)
 
     cgroup_set_logger(library_log, CGROUP_LOG_ERROR, NULL);
     ready = cgroup_init() == 0;
+
+    /* It has just cleared a table of 800 KiB, of which it uses a few rows. */
+    library_trim("libcgroup.so");
     return ready ? NULL : "libcgroup cannot read /proc/cgroups or /proc/mounts";
 }
 
