@@ -1,6 +1,7 @@
-#include <stdio.h>
+#include <fcntl.h>
 
 #include "format/event.h"
+#include "system/file.h"
 #include "unit/test.h"
 
 static Worker worker = { .pid = 4211, .name = "gunicorn" };
@@ -56,12 +57,21 @@ TEST(pressure_is_shown_as_time_with_its_threshold)
 
 TEST(every_action_has_its_catalog_entry)
 {
-    char catalog[16384] = { 0 };
-    FILE *file = fopen("daemon/memgov.catalog", "re");
-    CU_ASSERT_PTR_NOT_NULL_FATAL(file);
-    CU_ASSERT(fread(catalog, 1, sizeof(catalog) - 1, file) > 0);
-    fclose(file);
+    _cleanup_(text_done) Text catalog = { 0 };
+    CU_ASSERT_EQUAL_FATAL(file_read_all(AT_FDCWD, "daemon/memgov.catalog", MIB(1), &catalog), 0);
 
     for (Action action = 0; action < N_ACTIONS; action++)
-        CU_ASSERT_PTR_NOT_NULL(strstr(catalog, action_message_id(action)));
+        CU_ASSERT_PTR_NOT_NULL(strstr(catalog.data, action_message_id(action)));
+}
+
+TEST(every_code_is_in_the_manual)
+{
+    _cleanup_(text_done) Text manual = { 0 };
+    CU_ASSERT_EQUAL_FATAL(file_read_all(AT_FDCWD, "docs/events.md", MIB(1), &manual), 0);
+
+    for (Reason reason = REASON_NONE + 1; reason < N_REASONS; reason++) {
+        Text code = TEXT_FIXED(64);
+        text_addf(&code, "`%s`", reason_code(reason));
+        CU_ASSERT_PTR_NOT_NULL(strstr(manual.data, code.data));
+    }
 }
