@@ -48,7 +48,7 @@ Suggestion suggestion_make(const Profile *profile)
     /* The same peak then stays below the lowest line at which memgov acts. */
     uint64_t need = MAX(profile->peak, profile->peak_used);
     uint64_t budget = MAX(need / LINE_UNDER_PRESSURE * PERCENT(100), need + HEADROOM_LEAST);
-    suggestion.budget = round_up(suggestion.ran_out ? MAX(budget, 2 * need) : budget);
+    suggestion.budget = round_up(suggestion.ran_out ? MAX(budget, 3 * need) : budget);
 
     uint64_t worker = profile->heaviest_worker;
     if (worker > 0)

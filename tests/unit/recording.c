@@ -296,7 +296,7 @@ TEST(programs_that_merely_came_to_overlap_are_named)
     CU_ASSERT(c.outcome == GATE_GREW && c.overlap && c.n_culprits == 1 && streq(c.culprits[0].name, "p"));
 }
 
-TEST(a_suggested_budget_leaves_room_and_doubles_after_a_kill)
+TEST(a_suggested_budget_leaves_room_and_triples_after_a_kill)
 {
     _cleanup_profile_ Profile *large = plan_of(MIB(400), "p", MIB(800));
     _cleanup_profile_ Profile *small = plan_of(MIB(1), "p", MIB(1));
@@ -304,5 +304,5 @@ TEST(a_suggested_budget_leaves_room_and_doubles_after_a_kill)
     CU_ASSERT(suggestion_make(large).budget == MIB(1664) && suggestion_make(large).high == MIB(1024));
     CU_ASSERT_EQUAL(suggestion_make(small).budget, MIB(72));
     large->n_actions[ACTION_OOM] = 1;
-    CU_ASSERT_EQUAL(suggestion_make(large).budget, MIB(2560));
+    CU_ASSERT_EQUAL(suggestion_make(large).budget, MIB(3840));
 }

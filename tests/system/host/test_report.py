@@ -157,6 +157,7 @@ def test_a_large_recording_opens_in_little_memory(work):
 @pytest.mark.parametrize(
     ("header", "preset", "high"),
     [
+        ({"command": "tofu"}, "terraform", None),
         ({"command": "php-fpm8.2"}, "php-fpm", 384 * MIB),
         ({"command": "python3", "preset": "gunicorn"}, "gunicorn", 384 * MIB),
         ({"command": "unheard-of"}, None, None),
