@@ -12,6 +12,10 @@ $(TOP_OBJECTS): private INCLUDES += $(CURSES_INCLUDES)
 $(BUILD)/memgov-top: $(TOP_OBJECTS) $(ARCHIVE)
 	@$(LINK) -o $@ $^ $(LDLIBS) $(shell $(PKG_CONFIG) --libs ncursesw)
 
+programs: $(BUILD)/tests/metrics-sample
+$(BUILD)/tests/metrics-sample: $(BUILD)/tests/metrics/sample.o $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LDLIBS)
+
 install-ops: all
 	install -D -m 755 $(BUILD)/memgov-top $(DESTDIR)$(PREFIX)/libexec/memgov/memgov-top
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/memgov docs/memgov.rules.yml

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/strv.h"
+#include "cli/check-matches.h"
 #include "cli/cli.h"
 #include "format/json.h"
 #include "system/file.h"
@@ -20,6 +21,7 @@ static const char help[] =
     "\n"
     "      --daemon                 Apply the daemon's rules to the named files too: each\n"
     "                               needs a [match], and only root may be able to write it\n"
+    "      --matches                List the units and processes that each would govern now\n"
     "      --set SECTION.KEY=VALUE  Override a key in each policy, as 'memgov run' does\n"
     "      --json                   Print one object, errors and warnings included\n"
     "  -q, --quiet                  Print only errors and warnings\n"
@@ -34,7 +36,7 @@ typedef struct Checked {
 } Checked;
 
 typedef struct Check {
-    bool json, quiet, for_daemon;
+    bool json, quiet, for_daemon, matches;
     char **settings, **paths;
     Checked *passed;
     size_t n_passed;
@@ -117,6 +119,27 @@ static void overlaps_warn(Check *check)
         }
 }
 
+static void matches_check(Check *check, const Checked *checked, Text *out)
+{
+    _cleanup_(text_done) Text cause = { 0 };
+    _cleanup_free_ const Policy **earlier = calloc(check->n_passed, sizeof(Policy *));
+    size_t n = 0;
+    ARRAY_FOREACH(other, check->passed, check->n_passed)
+        if (earlier && other->policy && strcmp(basename(other->path), basename(checked->path)) < 0)
+            earlier[n++] = other->policy;
+
+    out->cut |= !earlier;
+    if (matches_write(checked->policy, earlier, n, check->json, out, &cause) < 0)
+        check_fail(check, checked->path, text_string(&cause));
+}
+
+static void check_write_matches(Check *check, Text *out)
+{
+    ARRAY_FOREACH(checked, check->passed, check->n_passed)
+        if (checked->policy)
+            matches_check(check, checked, out);
+}
+
 static void check_write(const Check *check, Text *out)
 {
     for (const Checked *checked = check->passed; checked < check->passed + check->n_passed; checked++) {
@@ -142,12 +165,10 @@ static void lines_write_json(const char *key, const Text *lines, Text *out)
     json_array_end(out);
 }
 
-static void check_write_json(const Check *check, Text *out)
+static void check_write_json(Check *check, Text *out)
 {
     const Checked *host = NULL;
     json_object_begin(out, NULL);
-    json_add_bool(out, "ok", !check->failed);
-
     json_array_begin(out, "policies");
     for (const Checked *checked = check->passed; checked < check->passed + check->n_passed; checked++) {
         if (!checked->policy) {
@@ -158,6 +179,8 @@ static void check_write_json(const Check *check, Text *out)
         json_add_string(out, "name", checked->policy->name);
         json_add_string(out, "file", checked->path);
         policy_write_json(checked->policy, out);
+        if (check->matches)
+            matches_check(check, checked, out);
         json_object_end(out);
     }
     json_array_end(out);
@@ -168,6 +191,7 @@ static void check_write_json(const Check *check, Text *out)
         host_config_write_json(&host->config, out);
         json_object_end(out);
     }
+    json_add_bool(out, "ok", !check->failed);
     lines_write_json("errors", &check->errors, out);
     lines_write_json("warnings", &check->warnings, out);
     json_object_end(out);
@@ -186,8 +210,14 @@ static int check_run(Check *check)
     overlaps_warn(check);
 
     _cleanup_(text_done) Text out = { 0 };
-    if (!check->quiet)
-        (check->json ? check_write_json : check_write)(check, &out);
+    if (check->json)
+        check_write_json(check, &out);
+    else if (check->matches)
+        check_write_matches(check, &out);
+    else
+        check_write(check, &out);
+    if (check->quiet)
+        text_clear(&out);
     r = out.cut ? -ENOMEM : fd_write_all(STDOUT_FILENO, out.data, out.length);
     fprintf(stderr, "%s%s", text_string(&check->warnings), text_string(&check->errors));
     return r;
@@ -197,9 +227,13 @@ static int check_run(Check *check)
 static int options_parse(Check *check, int argc, char **argv)
 {
     static const struct option options[] = {
-        { "daemon", no_argument, NULL, 'd' }, { "set", required_argument, NULL, 's' },
-        { "json", no_argument, NULL, 'j' },   { "quiet", no_argument, NULL, 'q' },
-        { "help", no_argument, NULL, 'h' },   { 0 },
+        { "daemon", no_argument, NULL, 'd' },
+        { "set", required_argument, NULL, 's' },
+        { "json", no_argument, NULL, 'j' },
+        { "quiet", no_argument, NULL, 'q' },
+        { "matches", no_argument, NULL, 'm' },
+        { "help", no_argument, NULL, 'h' },
+        { 0 },
     };
 
     int r = 0;
@@ -213,6 +247,7 @@ static int options_parse(Check *check, int argc, char **argv)
             return EXIT_USAGE;
         }
         check->for_daemon |= option == 'd';
+        check->matches |= option == 'm';
         check->json |= option == 'j';
         check->quiet |= option == 'q';
         if (option == 's')

@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 #include "engine/control.h"
 #include "engine/metrics.h"
+#include "engine/reserve.h"
 #include "engine/roster.h"
 #include "engine/serve.h"
 #include "system/file.h"
@@ -26,6 +27,7 @@ static const char usage[] =
 typedef struct Daemon {
     Engine engine;
     HostConfig config;
+    Reserve reserve;
     Control control;
     Metrics metrics;
     bool stopping;
@@ -35,6 +37,7 @@ static void daemon_done(Daemon *daemon)
 {
     control_close(&daemon->control);
     metrics_done(&daemon->metrics);
+    reserve_done(&daemon->reserve);
     engine_done(&daemon->engine);
     host_config_done(&daemon->config);
 }
@@ -59,6 +62,9 @@ static void daemon_load(Daemon *daemon)
     config_load(daemon);
     roster_load(&daemon->engine);
     workloads_greet(&daemon->engine);
+    int r = reserve_set(&daemon->reserve, &daemon->engine, daemon->config.host.reserve);
+    if (r < 0)
+        log_errno(r, "cannot watch the host's reserve");
     metrics_configure(&daemon->metrics, &daemon->engine, &daemon->config);
     malloc_trim(0);
     sd_notify(0, "READY=1");

@@ -23,7 +23,7 @@ const char *worker_label(const WorkerStatus *worker)
 {
     if (worker->unit)
         return worker->unit;
-    return worker->name ? worker->name : "(hidden)";
+    return worker->name ? worker->name : "hidden";
 }
 
 static Style worker_style(const WorkerStatus *worker)
@@ -179,7 +179,7 @@ void worker_status_show(const WorkerStatus *worker, const char *workload, Page *
     text_add(&text, size_figure(worker->weight).text);
     if (worker->limit != UNLIMITED)
         text_addf(&text, " of %s", size_figure(worker->limit).text);
-    if (worker->n_processes > 1)
+    if (worker->n_processes > 1 && worker->n_processes != UNLIMITED)
         text_addf(&text, ", in %" PRIu64 " processes", worker->n_processes);
     growth_add(&text, worker->growth);
     page_wrap(page, STYLE_PLAIN, "  Weight    ", text.data);

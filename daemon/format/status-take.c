@@ -13,6 +13,8 @@ static int64_t present_growth(const Trend *trend)
     int64_t growth = trend_growth(trend);
     uint64_t flat_usec = trend_flat_usec(trend);
     bool ended = flat_usec >= FLAT_USEC && (double)growth * (double)flat_usec / 60e6 > (double)MISSED_GAIN;
+    if (growth < 0)
+        ended = trend->fast * 60 > (double)growth / 4;
     return ended || llabs(growth) < (int64_t)KIB(16) ? 0 : growth;
 }
 
@@ -76,7 +78,7 @@ WorkerStatus worker_status(const Governor *governor, const Worker *worker)
         .spared = worker->recycle.phase == PHASE_RUNNING ? reason_or_null(worker->recycle.spared) : NULL,
         .weight = worker->sample.weight,
         .resident = worker->sample.resident,
-        .n_processes = worker->sample.n_processes,
+        .n_processes = worker->sample.uncounted ? UNLIMITED : worker->sample.n_processes,
         .age_usec = less_by(governor->sample.now_usec, worker->born_usec),
         .limit = worker_is_governable(worker) ? MIN(high, max) : UNLIMITED,
         .growth = leaks ? worker->leak.growth : present_growth(&worker->trend),
