@@ -1,18 +1,17 @@
 /* memgov job: waits for room, and runs a command as one worker of the `memgov run` above it. */
 #include <fcntl.h>
 #include <getopt.h>
-#include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/map.h"
-#include "base/strv.h"
 #include "cli/cli.h"
 #include "system/file.h"
 #include "system/job-socket.h"
 #include "system/log.h"
+#include "system/peaks-file.h"
 
 #define EXIT_OWN_FAILURE 125
 #define EXIT_CANNOT_RUN 126
@@ -70,15 +69,6 @@ static int options_parse(int argc, char **argv, JobMessage *ask)
         return -1;
     log_error("job: no command; see 'memgov job --help'");
     return EXIT_USAGE;
-}
-
-static uint64_t command_key(char *const *command)
-{
-    char directory[PATH_MAX];
-    uint64_t key = hash_string(getcwd(directory, sizeof(directory)) ? directory : "");
-    STRV_FOREACH(word, command)
-        key = hash_bytes(key, *word, strlen(*word) + 1);
-    return key;
 }
 
 static int command_exec(char *const *command)
@@ -190,7 +180,7 @@ int verb_job(int argc, char **argv)
         return command_exec(command);
 
     _cleanup_close_ int fd = job_socket_connect(name);
-    ask.key = ask.key ? ask.key : command_key(command);
+    ask.key = ask.key ? ask.key : peaks_key_here(command);
     string_copy(ask.name, sizeof(ask.name), basename(command[0]));
     int r = fd < 0 ? fd : memgov_tell(fd, ask);
 

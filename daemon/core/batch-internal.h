@@ -33,6 +33,12 @@ static inline bool job_can_be_held(const Governor *governor, bool can_retry)
     return policy_runs_jobs(governor->policy) || can_retry;
 }
 
+static inline bool job_can_freeze(const Governor *governor, const Worker *worker)
+{
+    return job_can_be_held(governor, worker->batch.can_retry) && !governor->sample.hands_off &&
+           worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING && !worker->batch.made_way;
+}
+
 /* claim.c: how much memory a job will want. */
 void claims_learn(Governor *governor);
 uint64_t claim_worst_unknown(const Governor *governor, uint64_t capacity);
@@ -41,6 +47,12 @@ uint64_t claim_likely(const Governor *governor, const Ledger *ledger, Forecast f
 /* The same as claim_worst(), for a job that cannot be held once it runs. */
 uint64_t claim_unheld(const Governor *governor, const Ledger *ledger, Forecast forecast, uint64_t peak);
 bool job_has_settled(const Governor *governor, const Worker *worker);
+
+/* freeze.c */
+void job_thaw(Governor *governor, Worker *worker, Reason reason);
+void job_hold(Governor *governor, Ledger *ledger, Worker *worker, Reason reason, bool at_once);
+bool job_forces_way(Governor *governor, const Ledger *ledger, Worker *first);
+void frozen_page_out(Governor *governor, const Ledger *ledger);
 
 /* admit.c: which jobs may start. */
 void admission_step(Governor *governor, Ledger *ledger);

@@ -26,12 +26,6 @@ unsigned batch_slots_most(const Governor *governor)
     return MAX(MAX(most, policy->throttle.min), 1);
 }
 
-static bool job_can_freeze(const Governor *governor, const Worker *worker)
-{
-    return job_can_be_held(governor, worker->batch.can_retry) && !governor->sample.hands_off &&
-           worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING && !worker->batch.made_way;
-}
-
 static Ledger ledger_open(const Governor *governor)
 {
     const Sample *sample = &governor->sample;
@@ -99,35 +93,6 @@ static void jobs_sort(Governor *governor)
     }
 }
 
-static void job_freeze(Governor *governor, const Ledger *ledger, Worker *worker, Reason reason)
-{
-    BatchWorker *job = &worker->batch;
-    if (job->frozen_usec > 0)
-        return;
-
-    job->frozen_usec = governor->sample.now_usec;
-    job->paged_out = false;
-    worker->want.frozen = !governor_observes(governor);
-
-    Decision *decision = governor_decide(governor, ACTION_FREEZE, reason, worker);
-    decision->amount = job->likely;
-    decision->to = ledger->n_running;
-    decision->routine = true;
-}
-
-static void job_thaw(Governor *governor, Worker *worker, Reason reason)
-{
-    BatchWorker *job = &worker->batch;
-    if (job->frozen_usec == 0)
-        return;
-
-    Decision *decision = governor_decide(governor, ACTION_THAW, reason, worker);
-    decision->usec = governor->sample.now_usec - job->frozen_usec;
-    decision->routine = reason != REASON_MAX_STALL;
-    job->frozen_usec = 0;
-    worker->want.frozen = false;
-}
-
 /* Tokens limit the number of jobs where they can. The number of CPUs is no reason to freeze any. */
 static bool jobs_are_too_many(const Governor *governor, const Ledger *ledger)
 {
@@ -173,70 +138,6 @@ static void job_run(Governor *governor, Ledger *ledger, Worker *worker, uint64_t
     ledger->spare = less_by(ledger->spare, MAX(job->likely, grant));
     ledger->heaviest = MAX(ledger->heaviest, worker->sample.resident + job->likely);
     ledger->n_running++;
-}
-
-/*
- * Only growth freezes a job, since one that needs no more had better finish. After max_stall it is thawed
- * until it has grown a little, which may be never: it may only have to release a lock.
- */
-static void job_hold(Governor *governor, Ledger *ledger, Worker *worker, Reason reason, bool at_once)
-{
-    BatchWorker *job = &worker->batch;
-    uint64_t max_stall_usec = governor->policy->workers.max_stall_usec;
-
-    if (job->frozen_usec > 0 && governor->sample.now_usec - job->frozen_usec >= max_stall_usec) {
-        job_thaw(governor, worker, REASON_MAX_STALL);
-        job->turn_weight = worker->sample.weight + ledger->crumb / 2;
-        job->overdue = true;
-    } else if (job->turn_weight == 0) {
-        job->turn_weight = worker->sample.weight + ledger->crumb / 2;
-    }
-
-    if (worker->sample.weight >= job->turn_weight || (at_once && !job->overdue))
-        job_freeze(governor, ledger, worker, reason);
-    if (job->frozen_usec > 0)
-        governor_step_by(governor, more_by(job->frozen_usec, max_stall_usec));
-
-    job->room = ledger->crumb / 2;
-    if (ledger->wanted == 0)
-        ledger->wanted = MAX(job->likely, ledger->crumb);
-    ledger->overdue |= job->overdue;
-}
-
-/* Ends the job that loses least by starting again. Returns whether there was one. */
-static bool job_make_way(Governor *governor, const Ledger *ledger, const Worker *first)
-{
-    Worker *chosen = NULL;
-    WORKER_FOREACH(worker, governor)
-        if (worker != first && job_can_freeze(governor, worker) && worker->batch.can_retry &&
-            worker->sample.resident >= ledger->crumb &&
-            (!chosen || worker->batch.run_usec < chosen->batch.run_usec))
-            chosen = worker;
-    if (!chosen || governor_observes(governor))
-        return false;
-
-    governor_decide(governor, ACTION_KILL, REASON_MAKES_WAY, chosen)->detail = first->name;
-    chosen->batch.made_way = true;
-    chosen->batch.need = chosen->batch.likely = chosen->batch.frozen_usec = 0;
-    chosen->want.frozen = false;
-    return true;
-}
-
-/* The first job has no room, and to wait is of no use. Returns whether it must go on regardless. */
-static bool job_forces_way(Governor *governor, const Ledger *ledger, Worker *first)
-{
-    Batch *batch = &governor->batch;
-    if (governor->sample.swap_free >= first->batch.need)
-        return true;
-    if (job_make_way(governor, ledger, first)) {
-        first->batch.overdue = false;
-        return false;
-    }
-
-    if (!batch->told_stuck && batch->n_jobs > 1)
-        governor_decide(governor, ACTION_WARN, REASON_NO_ROOM, first)->to = batch->n_jobs - 1;
-    batch->told_stuck = true;
-    return true;
 }
 
 static void job_place(Governor *governor, Ledger *ledger, Worker *worker)
@@ -289,30 +190,6 @@ static void jobs_place(Governor *governor, Ledger *ledger)
             continue;
         worker->batch.had_peers |= held - worker->sample.resident >= ledger->crumb;
         job_place(governor, ledger, worker);
-    }
-}
-
-/* Swap is slow, so a job is paged out only when it has waited a while, or its memory is wanted now. */
-static void frozen_page_out(Governor *governor, const Ledger *ledger)
-{
-    const Sample *sample = &governor->sample;
-    uint64_t swap_free = governor->policy->reclaim.enabled ? sample->swap_free : 0;
-
-    WORKER_FOREACH(worker, governor) {
-        BatchWorker *job = &worker->batch;
-        uint64_t resident = worker->sample.resident;
-        if (!worker_is_job(worker) || !worker->want.frozen || job->paged_out || resident > swap_free ||
-            resident < 4 * ledger->crumb)
-            continue;
-        if (governor->shortage == SHORTAGE_NONE &&
-            sample->now_usec - job->frozen_usec < governor->policy->reclaim.idle_usec)
-            continue;
-
-        Decision *decision = governor_decide(governor, ACTION_RECLAIM, REASON_NO_ROOM, worker);
-        decision->amount = resident;
-        decision->routine = true;
-        job->paged_out = true;
-        swap_free -= resident;
     }
 }
 

@@ -54,7 +54,7 @@ typedef struct Batch {
     uint64_t peaks[BATCH_PEAKS]; /* of finished jobs, in order of size */
     size_t n_peaks;
     uint64_t n_finished;
-    uint64_t record;     /* the highest weight of any job */
+    uint64_t record;     /* the highest weight of any job, also in earlier runs */
     uint64_t fastest;    /* growth of any job, in bytes a second */
     uint64_t pause_usec; /* the longest that a job rested and then grew on */
 

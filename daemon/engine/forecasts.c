@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "engine/tree.h"
 #include "system/peaks-file.h"
 
 /* Until it is this heavy, a job that calls exec is known by its new command. */
@@ -15,6 +14,10 @@ struct Forecasts {
     char path[PATH_MAX]; /* or "", with nowhere to keep them */
     Peaks known;
     Peaks learned; /* in this run */
+
+    /* The heaviest job is also kept under the command of `run`, as a guide to jobs that are new. */
+    uint64_t run_key;
+    Forecast heaviest;
 };
 
 static Forecasts *forecasts_of(Feature *feature)
@@ -28,16 +31,32 @@ static void cache_warn(Forecasts *forecasts, const Text *fault)
     workload_report(forecasts->feature.workload, &decision, NULL);
 }
 
-Forecast forecasts_get(Forecasts *forecasts, uint64_t key)
+static void cache_load(Forecasts *forecasts)
 {
+    Workload *workload = forecasts->feature.workload;
     Text fault = TEXT_FIXED(PATH_MAX + 128);
-    if (!forecasts->loaded && forecasts->feature.workload->policy->throttle.remember &&
-        peaks_file_path(forecasts->path, sizeof(forecasts->path)) == 0 &&
-        peaks_file_read(forecasts->path, &forecasts->known, &fault) < 0)
+    forecasts->loaded = true;
+    if (!workload->policy->throttle.remember || peaks_file_path(forecasts->path, sizeof(forecasts->path)) < 0)
+        return;
+    if (peaks_file_read(forecasts->path, &forecasts->known, &fault) < 0)
         cache_warn(forecasts, &fault);
 
-    forecasts->loaded = true;
+    Forecast heaviest = peaks_get(&forecasts->known, forecasts->run_key);
+    Batch *batch = &workload->governor.batch;
+    batch->record = MAX(batch->record, heaviest.cut_short ? 2 * heaviest.peak : heaviest.peak);
+}
+
+Forecast forecasts_get(Forecasts *forecasts, uint64_t key)
+{
+    if (!forecasts->loaded)
+        cache_load(forecasts);
     return peaks_get(&forecasts->known, key);
+}
+
+static void forecasts_learn(Forecasts *forecasts, uint64_t key, Forecast outcome)
+{
+    if (peaks_note(&forecasts->known, key, outcome) == 0)
+        peaks_put(&forecasts->learned, key, peaks_get(&forecasts->known, key));
 }
 
 /* The directory is the launcher's, since a job may change its own at any moment. */
@@ -82,14 +101,17 @@ static void forecasts_member_gone(Feature *feature, Member *member)
     bool interrupted = feature->workload->governor.sample.hands_off && tree->leader && tree->leader->top;
     if (worker->batch.key == 0 || branch->dissolved || !worker->sample.gone || interrupted)
         return;
-    if (peaks_note(&forecasts->known, worker->batch.key, outcome) == 0)
-        peaks_put(&forecasts->learned, worker->batch.key, peaks_get(&forecasts->known, worker->batch.key));
+    forecasts_learn(forecasts, worker->batch.key, outcome);
+    if (outcome.peak > forecasts->heaviest.peak)
+        forecasts->heaviest = outcome;
 }
 
 static void forecasts_finished(Feature *feature, _unused_ int *status)
 {
     Forecasts *forecasts = forecasts_of(feature);
     Text fault = TEXT_FIXED(PATH_MAX + 128);
+    if (forecasts->heaviest.peak > 0)
+        forecasts_learn(forecasts, forecasts->run_key, forecasts->heaviest);
     if (forecasts->path[0] && forecasts->learned.newest &&
         peaks_file_update(forecasts->path, &forecasts->learned, &fault) < 0)
         cache_warn(forecasts, &fault);
@@ -103,7 +125,7 @@ static void forecasts_free(Feature *feature)
     free(forecasts);
 }
 
-int forecasts_attach(Workload *workload, Forecasts **ret)
+int forecasts_attach(Launch *launch, Forecasts **ret)
 {
     static const FeatureOps ops = {
         .sampled = forecasts_sampled,
@@ -115,6 +137,7 @@ int forecasts_attach(Workload *workload, Forecasts **ret)
     if (!*ret)
         return -ENOMEM;
 
-    workload_add_feature(workload, &(*ret)->feature, &ops);
+    (*ret)->run_key = ~peaks_key_here(launch->argv);
+    workload_add_feature(launch->workload, &(*ret)->feature, &ops);
     return 0;
 }

@@ -1,10 +1,10 @@
 /* Tells the core what each job took in earlier runs, and keeps what it takes in this one. */
 #pragma once
 
-#include "engine/workload.h"
+#include "engine/launch.h"
 
 typedef struct Forecasts Forecasts;
 
-/* The workload owns it. The cache is not touched before a job needs it. */
-int forecasts_attach(Workload *workload, Forecasts **ret);
+/* Its workload owns it. The cache is not touched before a job needs it. */
+int forecasts_attach(Launch *launch, Forecasts **ret);
 Forecast forecasts_get(Forecasts *forecasts, uint64_t key);

@@ -7,7 +7,7 @@
 int jobs_attach(Launch *launch)
 {
     Forecasts *forecasts;
-    int r = forecasts_attach(launch->workload, &forecasts);
+    int r = forecasts_attach(launch, &forecasts);
     if (r >= 0)
         r = admission_attach(launch, forecasts);
     if (r < 0)

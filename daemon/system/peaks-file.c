@@ -1,9 +1,21 @@
 #include "system/peaks-file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/strv.h"
 #include "system/file.h"
+
+uint64_t peaks_key_here(char *const *command)
+{
+    char directory[PATH_MAX];
+    uint64_t key = hash_string(getcwd(directory, sizeof(directory)) ? directory : "");
+    STRV_FOREACH(word, command)
+        key = hash_bytes(key, *word, strlen(*word) + 1);
+    return key;
+}
 
 int peaks_file_path(char *ret, size_t size)
 {

@@ -3,6 +3,9 @@
 
 #include "format/peaks.h"
 
+/* The key of a command that runs in the current directory. */
+uint64_t peaks_key_here(char *const *command);
+
 /* Returns -ENOENT, and "", for a user with no home. */
 int peaks_file_path(char *ret, size_t size);
 /* A file that does not exist is empty. */

@@ -184,6 +184,13 @@ def test_without_a_throttle_jobs_only_queue(run, trace, work):
     assert most_at_once(trace, pids=trace.pids("start")[:2]) == most_at_once(trace) == 2
 
 
+def test_new_jobs_are_taken_to_be_like_the_heaviest_of_the_last_run(run, trace, work):
+    assert run(*xargs(work, ["grow=60M sleep=0.5"], 6, "--"), budget="100M").wait() == 0
+    trace.path.write_text("")
+    assert run(*xargs(work, ["sleep=0.3"] * 6, 6, "--"), budget="100M").wait() == 0
+    assert most_at_once(trace) == 1
+
+
 def test_size_replaces_the_estimate(run, trace, work):
     r = run(*xargs(work, gated(work, 7), 7, "--size", "220M", "--"), budget="1100M")
     finish_four_at_a_time(r, trace, work, 7)
@@ -193,8 +200,8 @@ def test_a_job_is_one_worker_whatever_it_starts(run, trace, work):
     build = makefile(work, ["grow=20M sleep=0.5"] * 2)
     r = run(MEMGOV, "job", "--", MEMGOV, "job", "--", "make", "-j2", "-f", build, options=BATCH)
     assert r.wait() == 0
-    (entry,) = (work / "cache/memgov/peaks").read_text().splitlines()[1:-1]
-    assert int(entry.split()[1]) > 40 * MIB
+    job, _whole_run = (work / "cache/memgov/peaks").read_text().splitlines()[1:-1]
+    assert int(job.split()[1]) > 40 * MIB
 
 
 @pytest.mark.parametrize(
