@@ -40,11 +40,13 @@ def pytest_ignore_collect(collection_path, config):
     return for_other_side(collection_path, config) or None
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Files named on the command line are collected whatever the hook above says."""
     items[:] = [item for item in items if not for_other_side(item.path, config)]
-    if for_guest(config):
-        items[:] = [item for item in items if not item.get_closest_marker("host_only")]
+    for item in items:
+        if for_guest(config) and item.get_closest_marker("slow_in_guest"):
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(hookwrapper=True)

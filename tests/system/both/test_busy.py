@@ -14,6 +14,7 @@ CHECKS = {
 
 
 @pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.slow_in_guest
 def test_a_busy_worker_is_recycled_once_it_is_idle(run, trace, work, check):
     steps, more = CHECKS[check]
     done = work / "done"
@@ -28,7 +29,7 @@ def test_a_busy_worker_is_recycled_once_it_is_idle(run, trace, work, check):
     assert len(governor.events("hold", reason="busy")) == 1
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_the_wait_ends_at_max_wait(run, trace):
     busy = {"recycle.busy": "command", "recycle.busy_command": "true", "recycle.max_wait": "2s"}
     governor = run(POOL, "--replacement", QUIET, "grow=48M hold", budget="400M", settings=ABOVE_32M | busy)

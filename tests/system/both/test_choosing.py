@@ -33,6 +33,7 @@ def test_of_four_workers_the_leaker_alone_goes_and_exits_cleanly(run, trace):
     assert governor.stop() == 7
 
 
+@pytest.mark.slow_in_guest
 def test_a_slow_leak_is_recycled_before_the_budget_is_gone(run, trace):
     workers = ["grow=40M rate=4M grow=1G", "grow=12M hold", "grow=12M hold"]
     governor = run(POOL, "--replacement", QUIET, *workers, budget="100M", settings=BY_SIGNAL)
@@ -63,6 +64,7 @@ def test_a_burst_at_full_speed_costs_no_sibling(run, trace, work, manners):
     assert governor.events("recycle") or governor.wait_event("oom")
 
 
+@pytest.mark.slow_in_guest
 def test_a_large_grower_is_chosen_over_a_small_stalled_worker(run, trace, work):
     """The small one's file is the first thing that the kernel takes back, so it is the one that waits."""
     workers = [f"grow=4M file={work}/data write=30M scan=600", f"await={work}/go grow=50M rate=15M grow=1G"]
@@ -76,7 +78,7 @@ def test_a_large_grower_is_chosen_over_a_small_stalled_worker(run, trace, work):
     assert alive(small)
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_there_is_no_second_victim_while_the_first_is_leaving(run, trace, work):
     workers = [f"term-sleep=3 grow=100M await={work}/go rate=40M grow=22M hold", *["grow=30M hold"] * 2]
     settings = {**BY_SIGNAL, "recycle.concurrency": 3}
@@ -102,7 +104,7 @@ def test_pages_shared_by_fork_are_no_leak(run, trace):
     assert_untouched(governor, trace)
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_a_spike_shorter_than_sustain_is_no_leak(run, trace):
     settings = {**ABOVE_32M, "workers.sustain": "10s"}
     governor = run(POOL, "grow=48M sleep=1 free hold", budget="200M", settings=settings)
@@ -140,7 +142,7 @@ def test_recycling_stops_when_the_budget_is_full_of_tmpfs_files(run, trace):
         governor.stop()
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_a_protected_worker_gets_no_signal(run, trace, work):
     """It takes its name by exec, as programs do."""
     (work / "database").symlink_to(HOG)
@@ -156,13 +158,14 @@ def test_a_protected_worker_gets_no_signal(run, trace, work):
     assert alive(protected)
 
 
+@pytest.mark.slow_in_guest
 def test_the_leader_gets_no_signal(run, trace):
     governor = run(HOG, "grow=92M", "hold", budget="100M", settings=ABOVE_32M)
     trace.wait("grown")
     assert_untouched(governor, trace)
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_a_larger_process_outside_the_workload_gets_no_signal(run, trace, outsider):
     stranger = outsider(HOG, "grow=100M", "hold")
     trace.wait("grown")
@@ -173,6 +176,7 @@ def test_a_larger_process_outside_the_workload_gets_no_signal(run, trace, outsid
     assert alive(stranger.pid)
 
 
+@pytest.mark.slow_in_guest
 def test_a_master_behind_a_wrapper_is_no_worker(run, trace):
     script = f"{POOL} --share=40M --replacement '{QUIET}' '{HEAVY}'; exit"
     governor = run("sh", "-c", script, budget="400M", settings={**ABOVE_32M, "workers.launchers": "pool"})

@@ -17,7 +17,7 @@ def most_down_at_once(governor):
     return most
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_a_limit_below_a_fresh_worker_brings_one_warning_and_no_loop(run, trace):
     governor = run(POOL, HEAVY, HEAVY, budget="400M", settings=ABOVE_32M)
 
@@ -30,7 +30,7 @@ def test_a_limit_below_a_fresh_worker_brings_one_warning_and_no_loop(run, trace)
     assert len(governor.events("warn", reason="limit-too-low")) == 1
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_no_more_than_concurrency_are_down_at_once(run, trace):
     settings = {**ABOVE_32M, "recycle.concurrency": 2}
     workers = ["term-sleep=1.5 grow=36M hold"] * 4
@@ -57,7 +57,7 @@ def test_a_worker_that_stays_is_killed_after_its_grace(run, trace, stubbornness)
     assert trace.killed() == [worker]
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_recycling_pauses_when_no_replacement_comes(run, trace):
     settings = {**ABOVE_32M, "recycle.replace_timeout": "1s"}
     governor = run(POOL, "--no-replace", HEAVY, HEAVY, budget="400M", settings=settings)
@@ -68,6 +68,7 @@ def test_recycling_pauses_when_no_replacement_comes(run, trace):
     assert not governor.events("recycled")
 
 
+@pytest.mark.slow_in_guest
 def test_observe_mode_tells_what_it_would_do_and_does_nothing(run, trace):
     settings = {**ABOVE_32M, "workload.mode": "observe", "recycle.grace": "500ms"}
     governor = run(POOL, "grow=80M hold", QUIET, budget="50M", settings=settings)
@@ -80,6 +81,7 @@ def test_observe_mode_tells_what_it_would_do_and_does_nothing(run, trace):
     assert governor.pids("recycle").count(heavy) == 1
 
 
+@pytest.mark.slow_in_guest
 def test_a_busy_worker_goes_all_the_same_rather_than_break_the_budget(run, trace):
     settings = {**BY_SIGNAL, "recycle.busy": "children"}
     governor = run(

@@ -33,13 +33,13 @@ def test_its_own_failure_is_125_and_starts_nothing(work):
     assert not (work / "ran").exists()
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_wrong_usage_is_2():
     assert memgov("run").returncode == 2
     assert memgov("run", "--no-such-option", "--", "true").returncode == 2
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_streams_and_environment_pass_through():
     script = 'cat; echo "$GREETING $SET_BY_POLICY"; echo complaint >&2'
     options = ["--set", "environment.SET_BY_POLICY=world"]
@@ -129,7 +129,7 @@ def test_job_control_works(terminal, trace):
     terminal.expect("status 130")
 
 
-@pytest.mark.host_only
+@pytest.mark.slow_in_guest
 def test_ctrl_c_reaches_the_command_once(terminal, trace):
     script = f"'trap \"{HOG} mark=interrupted\" INT; {HOG} hold; {HOG} sleep=1 mark=done'\n"
     terminal.type(" ".join(memgov_command("run", "--", "sh", "-c", script)))

@@ -5,6 +5,8 @@ gunicorn's is in test_daemon_pool.py and host/test_gunicorn.py.
 
 from pathlib import Path
 
+import pytest
+
 from harness import holds_for, wait_for
 from harness.policies import QUIET_SECONDS
 from harness.records import whole_lines
@@ -42,6 +44,7 @@ def test_php_fpm(run, work):
     assert_recycled_gently(governor)
 
 
+@pytest.mark.slow
 def test_celery(run, work, outsider, monkeypatch):
     def tasks(event):
         return [line.split()[1:] for line in whole_lines(work / "tasks") if line.startswith(event)]
