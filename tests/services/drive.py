@@ -2,7 +2,7 @@
 
 usage: drive.py BUILD MINUTES DIRECTORY
 
-DIRECTORY gets NAME.pid and NAME.trace for each. A trace is the weight in KiB, every two seconds.
+DIRECTORY gets NAME.pid and NAME.trace for each. A trace is the weight in KiB, every ten seconds.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from pathlib import Path
 REQUESTS_A_SECOND = 10
 CARTS = 1000
 LEAK_KB = 21  # of each request, which makes 12 MiB a minute
-SAMPLE_SECONDS = 2
+SAMPLE_SECONDS = 10
 
 
 class Service:
