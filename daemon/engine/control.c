@@ -20,6 +20,10 @@
 #define ACCEPT_WINDOW_USEC MSEC(100)
 #define ACCEPTS_MOST 10
 
+/* All other users together get a tenth of the loop's time, and may run this far ahead of that. */
+#define OTHERS_COST_FACTOR 10
+#define OTHERS_CREDIT_USEC SECONDS(5)
+
 /* Governing comes first. */
 #define CONTROL_PRIORITY (SD_EVENT_PRIORITY_NORMAL + 10)
 
@@ -68,11 +72,22 @@ static void client_answer(Client *client)
         .reply = &client->reply,
         .reason = &TEXT_FIXED(1024),
     };
+    Control *control = client->control;
+    uint64_t start_usec = now_usec();
+    if (!call.is_owner && control->repaid_usec > start_usec + OTHERS_CREDIT_USEC) {
+        reply_refuse(call.reply, "too many requests; try again");
+        return;
+    }
+
     int r = request_parse(client->request, client->n_read, &call.request, call.reason);
     if (r < 0)
         reply_refuse(call.reply, r == -EINVAL ? call.reason->data : strerror(-r));
     else
         call_serve(&call);
+
+    if (!call.is_owner)
+        control->repaid_usec =
+            MAX(control->repaid_usec, start_usec) + OTHERS_COST_FACTOR * (now_usec() - start_usec);
 }
 
 /* Each returns -EAGAIN until its part is done. */

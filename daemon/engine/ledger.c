@@ -89,6 +89,11 @@ Measured workload_measured(const Workload *workload)
 {
     const Ledger *ledger = ledger_of(workload);
     Measured measured = { .status = workload_status(&workload->governor) };
+    /* The core does not tell a pause from the moments in which a run's command handles a signal. */
+    if (measured.status.paused && !workload->paused) {
+        measured.status.paused = false;
+        measured.status.state = "signalled";
+    }
     if (ledger) {
         measured.counts = ledger->counts;
         measured.status.last = ledger->last;

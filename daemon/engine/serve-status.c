@@ -58,7 +58,7 @@ static int workload_write(Call *call, Workload *workload)
     WorkloadStatus status = workload_measured(workload).status;
     Text next = TEXT_FIXED(512);
     workload_outlook(governor, &next);
-    status.next = next.data;
+    status.next = governor->sample.hands_off == workload->paused ? next.data : NULL;
     if (!call->is_owner)
         status.last.message = NULL;
 

@@ -15,7 +15,7 @@ static int64_t present_growth(const Trend *trend)
     bool ended = flat_usec >= FLAT_USEC && (double)growth * (double)flat_usec / 60e6 > (double)MISSED_GAIN;
     if (growth < 0)
         ended = trend->fast * 60 > (double)growth / 4;
-    return ended || llabs(growth) < (int64_t)KIB(16) ? 0 : growth;
+    return ended || trend->bytes < MISSED_GAIN || llabs(growth) < (int64_t)KIB(16) ? 0 : growth;
 }
 
 static uint64_t time_to_reach(uint64_t bytes, uint64_t limit, int64_t growth)

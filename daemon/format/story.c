@@ -86,6 +86,20 @@ void story_trim(Story *story)
     memmove(story->records, story->records + n_over, story->n_records * sizeof(char *));
 }
 
+int story_extend(Story *story, const Story *later)
+{
+    int r = 0;
+    ARRAY_FOREACH(record, later->records, later->n_records) {
+        bool known = false;
+        ARRAY_FOREACH(old, story->records, story->n_records)
+            known |= streq(*old, *record);
+        if (!known && r == 0)
+            r = story_add(story, *record);
+    }
+    story_trim(story);
+    return r;
+}
+
 void story_reverse(Story *story)
 {
     for (size_t i = 0; i < story->n_records / 2; i++) {

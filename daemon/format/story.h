@@ -23,6 +23,8 @@ bool story_wants(const Story *story, const Json *record);
 int story_add(Story *story, const char *line);
 /* Keeps the last n_most. */
 void story_trim(Story *story);
+/* Adds the records of a later reading that it lacks, and trims. */
+int story_extend(Story *story, const Story *later);
 void story_reverse(Story *story);
 
 /* Adds a journal field, "MEMGOV_KEY=VALUE" or "MESSAGE=VALUE", to an open object as --events would hold it.

@@ -10,19 +10,18 @@
 
 #define STORY_EVENTS 10
 
-/* The journal can be large, and a worker has no story from before its birth. */
-#define STORY_SLACK_USEC MINUTES(1)
+/* The journal can be large, so it is read from a worker's birth, and then only from the last reading. */
+#define STORY_OVERLAP_USEC SECONDS(5)
 
 typedef struct Top {
     Options options;
     View view;
     Text fault; /* of the last update */
 
-    size_t cursor; /* among the entries */
-    size_t scroll; /* the first line that is shown */
-    Place chosen;  /* once the user has moved, the cursor follows this through each new order */
-    char pid[24];
-    uint64_t born_usec; /* of the worker that is open, since the epoch */
+    size_t cursor;      /* among the entries */
+    size_t scroll;      /* the first line that is shown */
+    Place chosen;       /* once the user has moved, the cursor follows this through each new order */
+    uint64_t told_usec; /* up to when the open worker's story is known, since the epoch */
 } Top;
 
 static void top_done(Top *top)
@@ -42,12 +41,15 @@ static void worker_update(Top *top)
 {
     View *view = &top->view;
     _cleanup_(text_done) Text cause = { 0 };
-    snprintf(top->pid, sizeof(top->pid), "%" PRIu64, view->place.pid);
-    snapshot_take(&view->one, top->options.socket, top->pid, 0, &cause);
+    Text pid = TEXT_FIXED(24);
+    text_addf(&pid, "%" PRIu64, view->place.pid);
+    snapshot_take(&view->one, top->options.socket, pid.data, 0, &cause);
 
-    story_done(&view->story);
-    view->story = (Story){ top->pid, less_by(top->born_usec, STORY_SLACK_USEC), .n_most = STORY_EVENTS };
-    story_read_journal(&view->story);
+    uint64_t since_usec = less_by(top->told_usec, STORY_OVERLAP_USEC);
+    _cleanup_(story_done) Story news = { pid.data, since_usec, .n_most = STORY_EVENTS };
+    top->told_usec = wall_clock_usec();
+    story_read_journal(&news);
+    story_extend(&view->story, &news);
 }
 
 static int top_update(Top *top)
@@ -68,7 +70,9 @@ static void top_enter(Top *top, const WorkloadStatus *workload, const WorkerStat
     top->chosen = (Place){ 0 };
     top->cursor = top->scroll = 0;
     if (worker) {
-        top->born_usec = less_by(wall_clock_usec(), worker->age_usec);
+        story_done(&top->view.story);
+        top->view.story.n_most = STORY_EVENTS;
+        top->told_usec = less_by(wall_clock_usec(), worker->age_usec);
         worker_update(top);
     }
 }

@@ -112,6 +112,29 @@ def test_1300_workers_stay_readable(run, work, terminal, monkeypatch):
     assert not (work / "control").exists()
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_another_user_gets_no_names_and_a_bounded_share(start, work):
+    _, workers = start(*["hold"] * 300)
+    work.chmod(0o755)
+    (work / "control").chmod(0o666)
+
+    def request(verb):
+        os.seteuid(65534)
+        try:
+            client = connect("control")
+        finally:
+            os.seteuid(0)
+        with client:
+            client.sendall(json.dumps({"version": 1, "verb": verb, "all": True}).encode() + b"\n")
+            return client.makefile().readline()
+
+    assert f'"pid":{workers[0]},' in request("status")
+    assert not re.search('"(command|message)"|"pid":\\d+,"name"', request("status"))
+    assert "only root" in request("pause")
+    wait_for(lambda: any("too many requests" in request("status") for _ in range(500)))
+    assert not workload()["paused"]
+
+
 def test_pause_holds_back_a_recycle_until_resume(start, work):
     started, (worker,) = start(f"await={work}/go {HEAVY}", settings=ABOVE_32M)
     assert ask("pause", *AT, "pool")["results"][0]["changed"]
