@@ -31,7 +31,6 @@ static uint64_t trace_replay(const char *name)
         if (worker.leak.told)
             verdict_usec = MIN(verdict_usec, governor.sample.now_usec);
     }
-    printf("\n%s %s\n", name, time_figure(verdict_usec).text); // DBG
     CU_ASSERT(governor.sample.now_usec >= MINUTES(15));
     governor_done(&governor);
     return verdict_usec;
