@@ -20,7 +20,7 @@ groups:
           description: "Run 'memgov why {{ $labels.workload }}' on {{ $labels.instance }}."
 
       - alert: MemgovWorkerKilled
-        expr: increase(memgov_actions_total{action="kill"}[15m]) > 0 unless on (instance, workload) memgov_observing == 1
+        expr: increase(memgov_kills_total[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "A worker of {{ $labels.workload }} had to be killed"

@@ -14,6 +14,7 @@
 #include "system/story-file.h"
 
 #define KERNEL_LEAST "5.14"
+#define KERNEL_RECLAIM "5.19" /* for memory.reclaim */
 #define BOOT_WITH(word)                                                                    \
     "add " word " to the kernel's command line (GRUB_CMDLINE_LINUX in /etc/default/grub, " \
     "then update-grub), and reboot"
@@ -129,7 +130,12 @@ static void swap_examine(Doctor *doctor)
 {
     uint64_t room, shared;
     host_memory_glance(&room, &shared);
-    if (room > 0)
+    struct utsname host = { 0 };
+    uname(&host);
+    if (strverscmp(host.release, KERNEL_RECLAIM) < 0)
+        doctor_say(doctor, "swap", GRADE_NOTE, "install Linux " KERNEL_RECLAIM " or later",
+                   "this kernel cannot page out a chosen worker; all other remedies work");
+    else if (room > 0)
         doctor_say(doctor, "swap", GRADE_OK, NULL, "%s free", size_figure(room).text);
     else
         doctor_say(doctor, "swap", GRADE_NOTE,

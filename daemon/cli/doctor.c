@@ -133,6 +133,9 @@ static void daemon_examine(Doctor *doctor, size_t n_policies)
     else if (r == -ECONNREFUSED)
         doctor_say(doctor, "daemon", GRADE_FAULT, "systemctl enable --now memgov",
                    "not running, so no policy is in force");
+    else if (startswith(text_string(&cause), "too many"))
+        doctor_say(doctor, "daemon", GRADE_NOTE, "ask again, or as root", "running, but it says: %s",
+                   cause.data);
     else if (r < 0)
         doctor_say(doctor, "daemon", GRADE_FAULT, "systemctl restart memgov", "%s", text_string(&cause));
     else if (snapshot.status.n_workloads < n_policies)

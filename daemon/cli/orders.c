@@ -14,7 +14,9 @@ static const char *const helps[N_VERBS] = {
         "more than recycle.concurrency are down at once. It does not wait for the replacement.\n\n"
         "  -a, --all          Recycle every worker of the workload, in turn\n" HELP_COMMON,
     [VERB_PAUSE] = "Usage: memgov pause [OPTION...] WORKLOAD|--all\n\n"
-                   "Stops acting on a workload, but keeps watching it. Its hard limits stay in force.\n"
+                   "Stops acting on a workload, but keeps watching it, and calls off recycles that you\n"
+                   "asked for. Its budget and workers.max stay hard limits, also for workers that come near\n"
+                   "them later, so the kernel may still kill there.\n"
                    "The pause outlasts reloads and restarts of the daemon, but not a reboot.\n\n"
                    "  -a, --all          Pause every workload\n" HELP_COMMON,
     [VERB_RESUME] = "Usage: memgov resume [OPTION...] WORKLOAD|--all\n\n"

@@ -2,6 +2,8 @@
 
 #include <syslog.h>
 
+#include "engine/fleet.h"
+#include "engine/tree.h"
 #include "system/file.h"
 
 #define FRESH_USEC MSEC(900)
@@ -21,6 +23,8 @@ static void ledger_logged(Feature *feature, const Event *event)
     const Decision *decision = event->decision;
     ledger->counts.actions[decision->action]++;
     ledger->counts.errors += event_priority(event) <= LOG_ERR;
+    ledger->counts.kills +=
+        decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND && !event_is_dry_run(event);
 
     if (decision->reason == REASON_NO_ENFORCEMENT)
         string_copy(ledger->advice, sizeof(ledger->advice),
@@ -85,10 +89,23 @@ void workload_refresh(Workload *workload)
     }
 }
 
+static void pressure_source_find(const Workload *workload, WorkloadStatus *status)
+{
+    const Tree *tree = tree_of(workload);
+    const Fleet *fleet = !tree && workload->policy->match.units ? workload->source_data : NULL;
+    status->has_pressure = tree && tree->stall.fd >= 0;
+    if (fleet)
+        LIST_FOREACH(slice, fleet->slices)
+            status->has_pressure |= slice->stall.fd >= 0;
+    status->own_pressure = status->has_pressure && (!tree || tree->placement);
+}
+
 Measured workload_measured(const Workload *workload)
 {
     const Ledger *ledger = ledger_of(workload);
     Measured measured = { .status = workload_status(&workload->governor) };
+    pressure_source_find(workload, &measured.status);
+
     /* The core does not tell a pause from the moments in which a run's command handles a signal. */
     if (measured.status.paused && !workload->paused) {
         measured.status.paused = false;
@@ -97,7 +114,7 @@ Measured workload_measured(const Workload *workload)
     if (ledger) {
         measured.counts = ledger->counts;
         measured.status.last = ledger->last;
-        measured.status.advice = ledger->advice[0] ? ledger->advice : NULL;
+        measured.status.advice = ledger->advice[0] && !measured.status.enforced ? ledger->advice : NULL;
     }
     return measured;
 }

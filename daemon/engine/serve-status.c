@@ -67,7 +67,7 @@ static int workload_write(Call *call, Workload *workload)
     if (!workers)
         return -ENOMEM;
     WORKER_FOREACH(worker, governor)
-        if (!call->worker || call->worker == worker)
+        if (call->worker ? call->worker == worker : worker_exists(worker))
             workers[n++] = worker;
     qsort(workers, n, sizeof(Worker *), heaviest_first);
 

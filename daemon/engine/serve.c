@@ -74,6 +74,10 @@ static int recycle_check(Call *call)
     if (call->worker && !worker_is_governable(call->worker))
         return call_refuse(call, "%s is %s %s, and is never recycled", call->request.target,
                            call->worker->is_leader ? "the leader of" : "protected in", name);
+    pid_t pid = target_pid(call->request.target);
+    if (call->worker && pid > 0 && pid != call->worker->pid)
+        return call_refuse(call, "%d is only a part of worker %d, which would go as a whole; name that", pid,
+                           call->worker->pid);
     if (workload->policy->recycle.method == RECYCLE_NONE)
         return call_refuse(call, "%s has recycle.method = none, so memgov knows no safe way to do that",
                            name);
@@ -132,6 +136,18 @@ static void pause_set(Workload *workload, bool paused, const char *detail)
     workload_report(workload, &decision, NULL);
 }
 
+/* A pause is also the way to take back a 'recycle --all'. Returns how many were waiting. */
+static size_t requests_drop(Workload *workload)
+{
+    size_t n = 0;
+    WORKER_FOREACH(worker, &workload->governor)
+        if (worker->recycle.requested && worker->recycle.phase == PHASE_RUNNING) {
+            worker->recycle.requested = false;
+            n++;
+        }
+    return n;
+}
+
 static int pause_one(Call *call, Workload *workload, bool paused)
 {
     static const char *const messages[2][2] = {
@@ -144,11 +160,19 @@ static int pause_one(Call *call, Workload *workload, bool paused)
         return call_refuse(call, "cannot store the pause of %s: %s", workload->policy->name, strerror(-r));
 
     bool changed = workload->paused != paused || (!paused && workload->governor.recycle.paused);
+    size_t n_dropped = paused ? requests_drop(workload) : 0;
+    Text detail = TEXT_FIXED(128), message = TEXT_FIXED(192);
+    text_add(&detail, "the operator asked for it");
+    text_add(&message, messages[paused][changed]);
+    if (n_dropped > 0) {
+        text_addf(&detail, "; requested recycles called off: %zu", n_dropped);
+        text_addf(&message, "; requested recycles called off: %zu", n_dropped);
+    }
     if (changed) {
-        pause_set(workload, paused, "the operator asked for it");
+        pause_set(workload, paused, detail.data);
         workload_census(workload);
     }
-    result_add(call, workload, 0, changed, messages[paused][changed]);
+    result_add(call, workload, 0, changed, message.data);
     return 0;
 }
 

@@ -39,6 +39,7 @@ static const struct {
     { "observing", KIND_FLAG, AT(observing), "1 in observe mode, where actions are only logged." },
     { "paused", KIND_FLAG, AT(paused), "1 after 'memgov pause'." },
     { "recycling_paused", KIND_FLAG, AT(recycling_paused), "1 while replacements fail to come." },
+    { "kills_total", KIND_NUMBER, offsetof(Measured, counts.kills), "Times that memgov killed a worker." },
     { "errors_total", KIND_NUMBER, offsetof(Measured, counts.errors), "Events logged as errors." },
 };
 
@@ -105,7 +106,8 @@ void metrics_write(const Measured *workloads, size_t n, uint64_t time_usec, uint
         family_begin(out, metric->name, metric->help);
         ARRAY_FOREACH(workload, workloads, n) {
             uint64_t value = value_get(metric->kind, (const char *)workload + metric->offset);
-            if (value == UNLIMITED)
+            bool is_pressure = metric->offset == AT(pressure) || metric->offset == AT(stall_usec);
+            if (value == UNLIMITED || (is_pressure && !workload->status.own_pressure))
                 continue;
             sample_begin(out, metric->name, workload->status.name);
             text_add(out, "}");

@@ -7,6 +7,7 @@
 typedef struct Counts {
     uint64_t actions[N_ACTIONS];
     uint64_t errors;
+    uint64_t kills; /* that can lose work */
 } Counts;
 
 typedef struct Measured {

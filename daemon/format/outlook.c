@@ -99,10 +99,12 @@ void worker_outlook(const Governor *governor, const Worker *worker, Text *out)
 {
     if (worker->is_leader)
         text_add(out, "it is the leader, which is never recycled");
-    else if (worker->is_protected)
-        text_add(out, "it matches workers.protect, so it is never touched");
     else if (worker->recycle.phase != PHASE_RUNNING)
         leaving_outlook(governor, &worker->recycle, out);
+    else if (worker_is_being_stopped(governor, worker))
+        text_add(out, "systemd is stopping it, and memgov leaves it alone");
+    else if (worker->is_protected)
+        text_add(out, "it matches workers.protect, so it is never touched");
     else if (worker->recycle.cause != REASON_NONE)
         due_outlook(governor, &worker->recycle, out);
     else if (worker->want.frozen)
@@ -114,13 +116,15 @@ void worker_outlook(const Governor *governor, const Worker *worker, Text *out)
         calm_outlook(governor, worker, out);
 }
 
-static void remedies_add(const Policy *policy, Text *out)
+static void remedies_add(const Governor *governor, Text *out)
 {
+    const Policy *policy = governor->policy;
+    bool has_cgroups = governor->sample.enforced || policy->match.units;
     const struct {
         bool allowed;
         const char *words;
     } remedies[] = {
-        { policy->reclaim.enabled, "page out idle workers (with swap)" },
+        { policy->reclaim.enabled && has_cgroups && governor->sample.swap_free > 0, "page out idle workers" },
         { policy->throttle.method != THROTTLE_NONE, "lower parallelism" },
         { policy->recycle.method != RECYCLE_NONE, "recycle the heaviest worker" },
     };
@@ -134,7 +138,7 @@ void workload_outlook(const Governor *governor, Text *out)
 {
     if (governor->sample.hands_off) {
         text_add(out, "nothing is done until 'memgov resume'; hard limits stay in force");
-    } else if (governor->n_workers == 0) {
+    } else if (governor_is_empty(governor)) {
         text_add(out, "nothing that it matches is running");
     } else if (governor->recycle.paused) {
         text_add(out, "replacements did not come, so nobody is recycled until one does, or 'memgov resume'");
@@ -143,6 +147,6 @@ void workload_outlook(const Governor *governor, Text *out)
     } else {
         text_addf(out, "%s %s in use, memgov %s ", governor->shortage == SHORTAGE_NONE ? "at" : "with over",
                   size_figure(governor->action_line).text, governor_observes(governor) ? "would" : "may");
-        remedies_add(governor->policy, out);
+        remedies_add(governor, out);
     }
 }

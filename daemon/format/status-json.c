@@ -64,6 +64,8 @@ static const Field workload_fields[] = {
     { "pressure_percent", KIND_PERCENT, WORKLOAD(pressure) },
     { "threshold_percent", KIND_PERCENT, WORKLOAD(threshold) },
     { "stalled_seconds", KIND_SECONDS, WORKLOAD(stall_usec) },
+    { "pressure_known", KIND_BOOL, WORKLOAD(has_pressure) },
+    { "pressure_is_own", KIND_BOOL, WORKLOAD(own_pressure) },
     { "parallelism", KIND_UNSIGNED, WORKLOAD(parallelism) },
     { "n_workers", KIND_UNSIGNED, WORKLOAD(n_workers) },
     { "n_frozen", KIND_UNSIGNED, WORKLOAD(n_frozen) },

@@ -12,6 +12,11 @@ Figure growth_figure(int64_t growth)
     return figure;
 }
 
+Figure pressure_figure(const WorkloadStatus *workload)
+{
+    return workload->own_pressure ? share_figure(workload->pressure) : (Figure){ "-" };
+}
+
 Figure left_figure(uint64_t usec)
 {
     if (usec == NEVER)
@@ -109,6 +114,21 @@ static void memory_show(const WorkloadStatus *workload, Page *page)
     page_wrap(page, STYLE_PLAIN, "  Memory    ", text.data);
 }
 
+static void pressure_show(const WorkloadStatus *workload, Page *page)
+{
+    static const char label[] = "  Pressure  ";
+    Figure share = share_figure(workload->pressure);
+    if (!workload->has_pressure)
+        page_wrap(page, STYLE_PLAIN, label, "not known");
+    else if (!workload->own_pressure)
+        page_wrapf(page, STYLE_PLAIN, label,
+                   "not known; the cgroup or host that it is in stalls %s of the time", share.text);
+    else
+        page_wrapf(page, workload->pressure > workload->threshold ? STYLE_WARNING : STYLE_PLAIN, label,
+                   "stalled on memory %s of the time (threshold %s)", share.text,
+                   share_figure(workload->threshold).text);
+}
+
 static void counts_show(const WorkloadStatus *workload, Page *page)
 {
     const struct {
@@ -157,9 +177,7 @@ void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Pa
         page_wrapf(page, workload_style(workload), "", "%s: %s", workload->name, workload->state);
 
     memory_show(workload, page);
-    page_wrapf(page, workload->pressure > workload->threshold ? STYLE_WARNING : STYLE_PLAIN, "  Pressure  ",
-               "stalled on memory %s of the time (threshold %s)", share_figure(workload->pressure).text,
-               share_figure(workload->threshold).text);
+    pressure_show(workload, page);
     counts_show(workload, page);
     if (workload->advice)
         page_wrapf(page, STYLE_WARNING, "  Kernel    ", "enforces nothing: %s", workload->advice);

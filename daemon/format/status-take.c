@@ -1,5 +1,7 @@
 #include "format/status.h"
 
+#include "base/strv.h"
+
 /* A pace that would have added this much since the weight last rose has ended. */
 #define MISSED_GAIN MIB(1)
 #define FLAT_USEC SECONDS(3)
@@ -36,17 +38,32 @@ static bool worker_leaves(const Worker *worker)
     return worker->recycle.phase != PHASE_RUNNING && worker->recycle.phase != PHASE_PRETENDED;
 }
 
-static const char *worker_state(const Worker *worker)
+bool worker_is_being_stopped(const Governor *governor, const Worker *worker)
+{
+    char *const *patterns = governor->policy->workers.protect;
+    return worker->is_protected && worker->unit && !strv_match(patterns, worker->unit);
+}
+
+bool governor_is_empty(const Governor *governor)
+{
+    WORKER_FOREACH(worker, governor)
+        if (worker_exists(worker))
+            return false;
+    return true;
+}
+
+static const char *worker_state(const Governor *governor, const Worker *worker)
 {
     const struct {
         bool applies;
         const char *state;
     } states[] = {
         { worker->is_leader, "leader" },
-        { worker->is_protected, "protected" },
         { worker->recycle.phase == PHASE_KILLED, "killed" },
         { worker->recycle.phase == PHASE_PRETENDED, "would-recycle" },
         { worker_leaves(worker), "leaving" },
+        { worker_is_being_stopped(governor, worker), "stopping" },
+        { worker->is_protected, "protected" },
         { worker->want.frozen, "frozen" },
         { worker->limits.held_usec > 0, "held" },
         { worker_waits(worker), "due" },
@@ -73,7 +90,7 @@ WorkerStatus worker_status(const Governor *governor, const Worker *worker)
         .name = worker->name,
         .unit = worker->unit,
         .command = worker->command,
-        .state = worker_state(worker),
+        .state = worker_state(governor, worker),
         .cause = reason_or_null(worker->recycle.cause),
         .spared = worker->recycle.phase == PHASE_RUNNING ? reason_or_null(worker->recycle.spared) : NULL,
         .weight = worker->sample.weight,
@@ -120,7 +137,7 @@ static const char *workload_state(const Governor *governor)
 {
     if (governor->sample.hands_off)
         return "paused";
-    if (governor->n_workers == 0)
+    if (governor_is_empty(governor))
         return "empty";
     if (governor->shortage != SHORTAGE_NONE)
         return governor->shortage == SHORTAGE_CRITICAL ? "critical" : "short";

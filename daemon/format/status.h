@@ -34,6 +34,8 @@ typedef struct WorkloadStatus {
     uint64_t left_usec; /* until the budget is full */
     unsigned pressure, threshold;
     uint64_t stall_usec;
+    bool has_pressure; /* else the figures above are zeros */
+    bool own_pressure; /* else they are those of the cgroup that it is in, or of the host */
 
     uint64_t n_workers, n_frozen, n_held, n_leaving, n_waiting, n_leaking;
     uint64_t parallelism; /* the most that throttling now allows, or UNLIMITED */
@@ -55,6 +57,15 @@ typedef struct Status {
 WorkloadStatus workload_status(const Governor *governor);
 WorkerStatus worker_status(const Governor *governor, const Worker *worker);
 
+/* Processes that were adopted have a leader in name only. */
+static inline bool worker_exists(const Worker *worker)
+{
+    return !worker->is_leader || worker->pid > 0;
+}
+bool governor_is_empty(const Governor *governor);
+/* A unit that systemd is stopping is spared just as a protected one is. */
+bool worker_is_being_stopped(const Governor *governor, const Worker *worker);
+
 /* status-json.c: the writers add members to an open object, and leave the list of workers to the caller. */
 void workload_status_write(const WorkloadStatus *workload, Text *out);
 void worker_status_write(const WorkerStatus *worker, Text *out);
@@ -73,6 +84,7 @@ void worker_status_show(const WorkerStatus *worker, const char *workload, Page *
 void last_action_show(const ActionStatus *last, uint64_t time_usec, Page *page);
 Style workload_style(const WorkloadStatus *workload);
 Figure growth_figure(int64_t growth);
+Figure pressure_figure(const WorkloadStatus *workload);
 Figure left_figure(uint64_t usec);
 
 /* A row for a worker. `workload` and `history` may be NULL, and their columns are then left out. */

@@ -19,10 +19,9 @@ tests:
     input_series:
       - {series: 'memgov_actions_total{workload="bad",action="oom"}', values: 0x124 1x10}
       - {series: 'memgov_actions_total{workload="good",action="oom"}', values: 0x10 1x130}
-      - {series: 'memgov_actions_total{workload="bad",action="kill"}', values: 0x124 1x10}
+      - {series: 'memgov_kills_total{workload="bad"}', values: 0x124 1x10}
+      - {series: 'memgov_kills_total{workload="good"}', values: 0x130}
       - {series: 'memgov_actions_total{workload="good",action="kill"}', values: 0x124 1x10}
-      - {series: 'memgov_observing{workload="bad"}', values: 0x130}
-      - {series: 'memgov_observing{workload="good"}', values: 1x130}
       - {series: 'memgov_recycling_paused{workload="bad"}', values: 1x130}
       - {series: 'memgov_recycling_paused{workload="good"}', values: 0x130}
       - {series: 'memgov_used_bytes{workload="bad"}', values: 95x130}

@@ -7,7 +7,11 @@ int main(void)
 {
     const Measured workloads[] = {
         {
-            .status = { .name = "shop", .budget = GIB(8), .pressure = 1205, .stall_usec = MSEC(1050) },
+            .status = { .name = "shop",
+                        .budget = GIB(8),
+                        .own_pressure = true,
+                        .pressure = 1205,
+                        .stall_usec = MSEC(1050) },
             .counts.actions[ACTION_RECYCLE] = 3,
         },
         {

@@ -90,3 +90,28 @@ TEST(overlapping_readings_repeat_no_record)
     CU_ASSERT_STRING_EQUAL(story.records[0], "2");
     CU_ASSERT_STRING_EQUAL(story.records[1], "3");
 }
+
+TEST(a_unit_that_is_stopping_is_not_called_protected)
+{
+    Policy policy = policy_defaults;
+    Governor governor = { .policy = &policy };
+    Worker unit = { .unit = "a.service", .is_protected = true };
+    CU_ASSERT_STRING_EQUAL(worker_status(&governor, &unit).state, "stopping");
+
+    unit.recycle.phase = PHASE_DRAINING;
+    CU_ASSERT_STRING_EQUAL(worker_status(&governor, &unit).state, "leaving");
+
+    unit.recycle.phase = PHASE_RUNNING;
+    policy.workers.protect = (char *[]){ "a.*", NULL };
+    CU_ASSERT_STRING_EQUAL(worker_status(&governor, &unit).state, "protected");
+}
+
+TEST(a_leader_without_a_process_leaves_a_workload_empty)
+{
+    Worker leader = { .is_leader = true }, *workers[] = { &leader };
+    Governor governor = { .policy = &policy_defaults, .workers = workers, .n_workers = 1 };
+    CU_ASSERT_STRING_EQUAL(workload_status(&governor).state, "empty");
+
+    leader.pid = 7;
+    CU_ASSERT_STRING_EQUAL(workload_status(&governor).state, "ok");
+}

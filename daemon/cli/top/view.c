@@ -69,7 +69,7 @@ static void workload_row_add(const View *view, const WorkloadStatus *workload, T
         text_addf(&workers, "/%" PRIu64, workload->parallelism);
 
     Figure used = size_figure(workload->used), budget = size_figure(workload->budget),
-           growth = growth_figure(workload->growth), stalled = share_figure(workload->pressure);
+           growth = growth_figure(workload->growth), stalled = pressure_figure(workload);
     const char *cells[] = { workload->name, used.text,    budget.text,  history.data,
                             growth.text,    stalled.text, workers.data, workload->state };
     table_add(table, workload_style(workload), cells);

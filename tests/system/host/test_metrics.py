@@ -30,7 +30,7 @@ def test_promtool_accepts_the_metrics(metrics):
         'memgov_actions_total{workload="shop",action="recycle"} 3',
         r'memgov_used_bytes{workload="a\"\\\\x0a\\x1b\\xff}"} 0',
     } <= set(metrics.splitlines())
-    assert metrics.count("\nmemgov_budget_bytes") == 1
+    assert metrics.count("\nmemgov_budget_bytes") == metrics.count("\nmemgov_stalled_seconds") == 1
 
 
 def test_each_alert_fires_when_it_should():

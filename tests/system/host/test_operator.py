@@ -10,6 +10,7 @@ import pytest
 
 from harness import HOG, MEMGOV, MIB, POOL, alive, memgov, memgov_command, sh, wait_for
 from harness.policies import ABOVE_32M, BY_SIGNAL, HEAVY, QUIET
+from harness.process import children_of
 from harness.terminal import Terminal
 from harness.verbs import HOSTILE, HOSTILE_IN_JSON, HOSTILE_PLAIN, ask, connect, is_plain, refusal, say
 
@@ -80,6 +81,8 @@ def test_status_shows_weight_growth_and_time_left(start, trace):
 
     status = workload()
     assert (status["budget"], status["n_workers"], status["state"]) == (2048 * MIB, 3, "ok")
+    assert not status["pressure_is_own"]
+    assert "Pressure  not known" in say("status", *AT)
     assert status["used"] >= 100 * MIB
     assert rows(say("status", *AT)) == [heavy, leaker, light, trace.master()]
     assert "and 3 more" in say("status", *AT, "-n", 1)
@@ -165,6 +168,23 @@ def test_recycle_takes_the_named_worker_or_all_in_turn(start, trace):
     started.wait_events("recycled", 4)
     actions = [event["action"] for event in started.events() if event["action"].startswith("recycle")]
     assert actions == ["recycle", "recycled"] * 4
+
+
+def test_a_pause_calls_off_requested_recycles(start, trace):
+    started, workers = start(*["ignore-term mark=deaf hold"] * 3)
+    trace.wait("deaf", 3)
+    say("recycle", *AT, "--all", "pool")
+    assert "called off: 2" in say("pause", *AT, "pool")
+    say("resume", *AT, "pool")
+    assert sorted(listed()[pid]["state"] for pid in workers) == ["leaving", "running", "running"]
+    started.stop(9)
+
+
+def test_recycle_refuses_a_part_of_a_worker(start):
+    _, (worker,) = start("spawn=hold hold")
+    (child,) = wait_for(lambda: children_of(worker))
+    wait_for(lambda: listed()[worker]["processes"] == 2)
+    assert f"only a part of worker {worker}" in refusal("recycle", *AT, child)
 
 
 @pytest.mark.parametrize(
