@@ -51,6 +51,7 @@ void branch_free(Member *member)
         slot_vacate(branch->slot);
 
     LIST_REMOVE(branch->tree->branches, branch);
+    free(branch->home);
     free(branch);
 }
 

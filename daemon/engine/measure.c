@@ -2,7 +2,6 @@
 #include "base/strv.h"
 #include "engine/tree.h"
 #include "system/file.h"
-#include "system/unit.h"
 
 /* How long it may go unmeasured: with tripwires and news of forks, without one of them, or without both. */
 #define POLL_IDLE_USEC SECONDS(10)
@@ -59,7 +58,7 @@ static int process_check_movable(const Process *process)
     if (r < 0)
         return r;
     if (!rest || *rest != '/')
-        return tree->leader->member.worker.pid == 0 && cgroup_is_loose(path.text) ? 0 : -EXDEV;
+        return process->branch->home && streq(path.text, process->branch->home) ? 0 : -EXDEV;
     return process->branch->slot && streq(path.text, process->branch->slot->group.path) ? -EALREADY : 0;
 }
 

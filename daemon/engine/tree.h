@@ -21,6 +21,7 @@ struct Branch {
     Process *top;              /* NULL once it has exited */
     sd_event_source *top_exit; /* on its pidfd, which can be signalled with no descriptor to spare */
     Slot *slot;
+    char *home; /* the cgroup that its processes may be taken from, if it was adopted; or NULL */
 
     bool late;      /* it was placed with memory that stayed behind, so /proc weighs it too */
     bool whole;     /* launchers inside it do not split it, nor do those that it starts */
