@@ -80,6 +80,14 @@ void governor_remove_worker(Governor *governor, Worker *worker)
     }
 }
 
+void governor_forgive(Governor *governor, uint64_t usec)
+{
+    WORKER_FOREACH(worker, governor)
+        worker->recycle.told_usec += worker->recycle.told_usec > 0 ? usec : 0;
+    ARRAY_FOREACH(vacancy, governor->recycle.vacancies, governor->recycle.n_vacancies)
+        vacancy->gone_usec += vacancy->gone_usec > 0 ? usec : 0;
+}
+
 Decision *governor_decide(Governor *governor, Action action, Reason reason, Worker *worker)
 {
     assert(governor->n_decisions < governor->decisions_capacity);

@@ -91,6 +91,9 @@ void governor_remove_worker(Governor *governor, Worker *worker);
 
 void governor_step(Governor *governor);
 
+/* The whole workload stood still for this long, which must not count against a grace or a replacement. */
+void governor_forgive(Governor *governor, uint64_t usec);
+
 /* For the stages of a step. */
 
 /* Records a decision, with the worker's (or else the workload's) size and growth filled in. */

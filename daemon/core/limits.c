@@ -133,10 +133,13 @@ void limits_step(Governor *governor)
     WORKER_FOREACH(worker, governor)
         n_growers += worker_grows(worker);
 
-    governor->want.max = max_towards(governor->want.max, sample->budget, sample->used);
+    /* A hard limit can kill, so with hands off none is tightened. */
+    governor->want.max =
+        max_towards(governor->want.max, sample->budget, sample->hands_off ? UNLIMITED : sample->used);
     WORKER_FOREACH(worker, governor) {
         uint64_t max = worker_is_governable(worker) ? governor->policy->workers.max : UNLIMITED;
-        worker->want.max = max_towards(worker->want.max, max, worker->sample.weight);
+        worker->want.max =
+            max_towards(worker->want.max, max, sample->hands_off ? UNLIMITED : worker->sample.weight);
 
         if (hold_step(governor, worker))
             continue;

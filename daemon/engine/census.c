@@ -70,6 +70,8 @@ void tree_take_news(Workload *workload, const ProcessNews *news)
     } else if (news->change == PROCESS_FORKED) {
         tree_take_fork(tree, process, news->pid);
     } else if (news->change == PROCESS_RENAMED) {
+        /* A thread that calls exec takes the place of the main one, whose exit came first. */
+        process->exited = process->killed = false;
         process->dirty = true;
         process->named_usec = 0;
     } else {

@@ -110,9 +110,11 @@ static void launch_suspend(Launch *launch, int signal, bool group_has_it)
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, signal);
+    uint64_t stopped_usec = now_usec();
     raise(signal);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     sigprocmask(SIG_BLOCK, &set, NULL);
+    governor_forgive(&launch->workload->governor, now_usec() - stopped_usec);
 }
 
 static int on_signal(_unused_ sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)

@@ -20,6 +20,7 @@
 #define LATE_BYTES MIB(2)
 
 #define CASUALTY_WAIT_USEC SECONDS(1)
+#define TITLE_SETTLED_USEC SECONDS(2)
 
 static bool tree_has_news(const Tree *tree)
 {
@@ -32,17 +33,26 @@ static bool branch_needs_proc(const Branch *branch)
     return branch->tree->detailed || branch->late || !branch->slot || branch == branch->tree->leader;
 }
 
+/* Servers retitle a worker just after its fork, and no news tells of that. */
+static bool title_is_unsettled(const Process *process)
+{
+    const Policy *policy = process->branch->tree->workload->policy;
+    return (policy->workers.protect || policy->workers.command) &&
+           process->named_usec < process->born_usec + TITLE_SETTLED_USEC;
+}
+
 static void processes_refresh(Tree *tree, bool all)
 {
     LIST_FOREACH(branch, tree->branches) {
         LIST_FOREACH(process, branch->processes) {
-            if (!all && process->known && !process->dirty && !process->exited && !branch_needs_proc(branch))
+            bool unsettled = process->exited || title_is_unsettled(process);
+            if (!all && process->known && !process->dirty && !unsettled && !branch_needs_proc(branch))
                 continue;
 
             int r = process_refresh(process);
             if (r == -ESRCH)
                 process_remove(process);
-            else if (r < 0 || process->exited)
+            else if (r < 0 || unsettled)
                 tree_look_again(tree, MSEC(100));
         }
     }

@@ -172,6 +172,15 @@ static void slot_free(Slot *slot)
     free(slot);
 }
 
+/* A limit that outlived the last daemon stays until there is room to change it. */
+static uint64_t hard_limit_read(const char *path)
+{
+    char text[32];
+    uint64_t bytes;
+    cgroup_read(path, "memory.max", text, sizeof(text));
+    return limit_parse(text, &bytes) == 0 ? bytes : UNLIMITED;
+}
+
 static int slot_open(Placement *placement, const char *name, bool is_new, Slot **ret)
 {
     Slot *slot = calloc(1, sizeof(Slot));
@@ -179,10 +188,11 @@ static int slot_open(Placement *placement, const char *name, bool is_new, Slot *
         return -ENOMEM;
 
     slot->placement = placement;
-    slot->high = slot->max.bytes = is_new ? UNLIMITED : UNKNOWN;
+    slot->high = is_new ? UNLIMITED : UNKNOWN;
     LIST_PREPEND(placement->slots, slot);
 
     CgroupPath path = cgroup_child(placement->top.path, name);
+    slot->max.bytes = is_new ? UNLIMITED : hard_limit_read(path.text);
     slot->group = GROUP_CLOSED;
     slot->high_fd = open(cgroup_file(path.text, "memory.high").text, O_WRONLY | O_CLOEXEC);
     int r = slot->high_fd < 0 ? -errno : group_open(&slot->group, path.text);
@@ -208,6 +218,7 @@ void slot_occupy(Slot *slot, Branch *branch)
     slot->group.charged = UNLIMITED; /* so that the next sample reads it all */
     branch->slot = slot;
     branch->member.group = &slot->group;
+    branch->member.worker.want.max = MIN(branch->member.worker.want.max, slot->max.bytes);
 }
 
 int slot_provide(Placement *placement, Branch *branch)
@@ -317,6 +328,7 @@ static int placement_open(Placement *placement, const char *top)
 
     /* A workload that reads files sits at its limit, where the kernel reports a hundred times a second. */
     sd_event_source_set_ratelimit(placement->events, MSEC(100), 1);
+    workload->governor.want.max = placement->max.bytes = hard_limit_read(top);
     subtree_lift(top);
     return slots_open(placement);
 }
@@ -345,7 +357,9 @@ void placement_free(Placement *placement)
     sd_event_source_disable_unref(placement->events);
     errands_disown(engine->errands, &placement->max);
 
-    if (placement->top.path)
+    if (placement->top.path && placement->abandoned)
+        subtree_lift(placement->top.path);
+    else if (placement->top.path)
         subtree_dismantle(placement->top.path);
     guardian_remove(engine->guardian, placement->ticket);
     group_close(&placement->top);

@@ -43,7 +43,8 @@ struct Placement {
 
     HardLimit max;
     sd_event_source *events;
-    bool stirred; /* the kernel reported something since the last sample */
+    bool stirred;   /* the kernel reported something since the last sample */
+    bool abandoned; /* systemd is about to remove the groups, so taking them down would only hold the loop */
     int ticket;
 };
 

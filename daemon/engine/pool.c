@@ -29,13 +29,15 @@ typedef struct Service {
 
 static void pool_ask(Pool *pool);
 
-static void pool_leave(Pool *pool, const char *why)
+static void pool_leave(Pool *pool, const char *why, bool service_ends)
 {
     Workload *workload = pool->feature.workload;
     if (pool->leader == 0)
         return;
 
     pool->leader = 0;
+    if (pool->tree->placement)
+        pool->tree->placement->abandoned = service_ends;
     tree_detach(pool->tree);
     mark_remove(workload->policy->name);
     workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
@@ -115,7 +117,7 @@ static void pool_follow(Pool *pool, const Service *service)
     bool runs = service->main_pid > 0 && service->cgroup[0] == '/' &&
                 (streq(service->state, "active") || streq(service->state, "reloading"));
     if (!runs || pool->leader != (pid_t)service->main_pid)
-        pool_leave(pool, runs ? "the service has a new main process" : "the service stopped");
+        pool_leave(pool, runs ? "the service has a new main process" : "the service stopped", !runs);
     if (!runs)
         return;
 
@@ -184,7 +186,7 @@ static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
         pool_ask(pool);
     } else {
         pool->stale = pool->call;
-        pool_leave(pool, "the service stopped");
+        pool_leave(pool, "the service stopped", true);
     }
     return 0;
 }
@@ -202,7 +204,7 @@ static void on_connected(BusUser *user, sd_bus *connection)
 static void pool_free(Feature *feature)
 {
     Pool *pool = CONTAINER_OF(feature, Pool, feature);
-    pool_leave(pool, "its limits are lifted");
+    pool_leave(pool, "its limits are lifted", false);
     if (pool->bus_user.connected)
         bus_leave(&feature->workload->engine->bus, &pool->bus_user);
     sd_bus_slot_unref(pool->call);

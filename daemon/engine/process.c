@@ -65,6 +65,7 @@ static void inquiry_done(Errand *errand)
         tree->changed = true;
         if (inquiry->wants_shares) {
             process->inherited = MIN(process->inherited, inquiry->shares.anonymous_in_common);
+            process->inherited_swap = process->stat.forked ? inquiry->shares.swapped_in_common : 0;
             process->shared_part = inquiry->shares.shared_part;
         }
         /* An exec in the meantime makes the answer stale. */
@@ -114,7 +115,7 @@ void process_take_stat(Process *process, const ProcStat *stat)
         process->branch->tree->unsorted = true;
     }
     if (!stat->forked)
-        process->inherited = 0;
+        process->inherited = process->inherited_swap = 0;
 
     uint64_t now = tree_now(process->branch->tree),
              named_age = less_by(process->named_usec, process->born_usec);
@@ -150,7 +151,8 @@ static uint64_t inherited_guess(const Process *process)
 /* Walking page tables takes time in proportion to the memory, so a large process is asked less often. */
 static void shares_ask(Process *process)
 {
-    if (process->inherited < SHARES_LEAST && process->memory.shared < SHARES_LEAST)
+    uint64_t swapped = process->stat.forked ? process->memory.swapped : 0;
+    if (process->inherited + swapped < SHARES_LEAST && process->memory.shared < SHARES_LEAST)
         return;
 
     uint64_t now = tree_now(process->branch->tree);
@@ -193,7 +195,7 @@ void process_weigh(Process *process)
     if (process->shared_part == UNLIMITED && process->stat.forked)
         process->shared_part = 0;
     process->resident = less_by(process->memory.anonymous, process->inherited) + process_shared(process);
-    process->weight = process->resident + process->memory.swapped;
+    process->weight = process->resident + less_by(process->memory.swapped, process->inherited_swap);
 }
 
 int process_send(Process *process, int signal)

@@ -34,8 +34,9 @@ struct Process {
     ProcMemory memory;
     uint64_t weighed_faults, weighed_pages;
     bool weighed;
-    uint64_t inherited;   /* anonymous pages that it still has in common with the process that forked it */
-    uint64_t shared_part; /* of the shared memory that it maps */
+    uint64_t inherited;      /* anonymous pages that it still has in common with the process that forked it */
+    uint64_t inherited_swap; /* those of them that have been swapped out */
+    uint64_t shared_part;    /* of the shared memory that it maps */
     uint64_t shares_usec, shares_faults;
     bool on_errand;
 };

@@ -52,6 +52,15 @@ void tree_promote(Tree *tree, Process *process)
     tree->unsorted = tree->changed = true;
 }
 
+/* A server's forked worker stays one, whatever it runs. Tools that run jobs fork too, but on the way to an
+ * exec. */
+static bool branch_is_preforked(const Policy *policy, const Branch *branch)
+{
+    const Process *top = branch->top;
+    return !policy_runs_jobs(policy) && branch != branch->tree->leader && top && top->stat.forked &&
+           strv_match(policy->workers.launchers, top->name);
+}
+
 static void launchers_promote(Tree *tree)
 {
     const Policy *policy = tree->workload->policy;
@@ -61,6 +70,8 @@ static void launchers_promote(Tree *tree)
             branch->member.worker.recycle.phase == PHASE_RUNNING && command_is_current(top) &&
             !command_matches(policy, top))
             branch_dissolve(branch);
+        if (branch_is_preforked(policy, branch))
+            continue;
 
         LIST_FOREACH(process, branch->processes) {
             if (!process->is_launcher && is_named_launcher(policy, process)) {

@@ -93,6 +93,7 @@ void tree_detach(Tree *tree)
         workload_remove_member(workload, &branch->member);
     tree->leader = NULL;
     recycle_forget(&workload->governor, 0);
+    recycle_resume(&workload->governor);
 
     errands_disown(workload->engine->errands, tree);
     stall_close(&tree->stall);
@@ -160,6 +161,17 @@ static int tree_signal(Workload *workload, Member *member, Reach reach, Outcome 
     return error;
 }
 
+/* Who is protected may have changed, and a pressure trigger can only be made anew. */
+static void tree_policy_changed(Workload *workload)
+{
+    Tree *tree = tree_of(workload);
+    if (tree->placement && tree->stall.fd >= 0) {
+        stall_close(&tree->stall);
+        stall_watch(tree, 0);
+    }
+    tree_look_again(tree, 0);
+}
+
 static void tree_free(Workload *workload)
 {
     Tree *tree = tree_of(workload);
@@ -172,6 +184,7 @@ const Source tree_source = {
     .reconcile = tree_reconcile,
     .signal = tree_signal,
     .news = tree_take_news,
+    .policy_changed = tree_policy_changed,
     .member_free = branch_free,
     .free = tree_free,
 };

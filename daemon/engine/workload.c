@@ -1,5 +1,6 @@
 #include "engine/workload.h"
 
+#include "base/map.h"
 #include "engine/inspector.h"
 #include "system/file.h"
 #include "system/host.h"
@@ -76,7 +77,10 @@ int workload_set_policy(Workload *workload, Policy *policy)
     policy_free(workload->policy);
     workload->policy = policy;
     workload->governor.sample.budget = workload_budget(workload);
-    return governor_set_policy(&workload->governor, policy);
+    int r = governor_set_policy(&workload->governor, policy);
+    if (workload->source && workload->source->policy_changed)
+        workload->source->policy_changed(workload);
+    return r;
 }
 
 void workload_add_feature(Workload *workload, Feature *feature, const FeatureOps *ops)
@@ -151,6 +155,9 @@ static void workload_act(Workload *workload)
     /* Lift and thaw first: a worker that is held cannot run its exit handler. */
     workload->source->reconcile(workload);
     ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions) {
+        /* After an interrupt, too, hands are off; but nobody has paused anything. */
+        if (decision->action == ACTION_HOLD && decision->reason == REASON_PAUSED && !workload->paused)
+            continue;
         FEATURES_CALL(workload, decided, decision);
         if (decision->reason != REASON_NONE)
             decision_apply(workload, decision);
@@ -202,9 +209,11 @@ void workload_report(Workload *workload, const Decision *decision, const Outcome
 void workload_complain(Workload *workload, Reason reason, int error, const char *format, ...)
 {
     uint64_t now = now_usec();
-    if (workload->complained_usec > 0 && now < workload->complained_usec + COMPLAIN_USEC)
+    uint64_t *last_usec =
+        &workload->complained_usec[hash_string(format) % ELEMENTSOF(workload->complained_usec)];
+    if (*last_usec > 0 && now < *last_usec + COMPLAIN_USEC)
         return;
-    workload->complained_usec = now;
+    *last_usec = now;
 
     Text text = TEXT_FIXED(1024);
     va_list arguments;

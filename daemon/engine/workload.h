@@ -38,6 +38,7 @@ typedef struct Source {
     int (*signal)(Workload *workload, Member *member, Reach reach, Outcome *outcome);
     int (*restart)(Member *member);                            /* may be NULL */
     void (*news)(Workload *workload, const ProcessNews *news); /* may be NULL */
+    void (*policy_changed)(Workload *workload);                /* may be NULL */
     void (*member_free)(Member *member);
     /* Removes its members, restores what it changed, and frees source_data. */
     void (*free)(Workload *workload);
@@ -88,9 +89,9 @@ struct Workload {
     uint64_t hands_off_until_usec;
 
     sd_event_source *timer;
-    uint64_t due_usec;    /* of the next step */
-    uint64_t rested_usec; /* no wake-up brings a step before this */
-    uint64_t complained_usec;
+    uint64_t due_usec;           /* of the next step */
+    uint64_t rested_usec;        /* no wake-up brings a step before this */
+    uint64_t complained_usec[8]; /* by the hash of the complaint */
     uint64_t host_total;
 };
 
@@ -115,7 +116,7 @@ void workload_step(Workload *workload);
 
 /* Logs something that the core did not decide. */
 void workload_report(Workload *workload, const Decision *decision, const Outcome *outcome);
-/* Logs a failure, unless one was logged a moment ago. `error` is a negative errno, or 0. */
+/* Logs a failure, unless its like was logged a moment ago. `error` is a negative errno, or 0. */
 void workload_complain(Workload *workload, Reason reason, int error, const char *format, ...) _printf_(4, 5);
 
 /* apply.c */

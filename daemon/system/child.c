@@ -1,6 +1,7 @@
 #include "system/child.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -113,6 +114,17 @@ void fds_close_all(int keep)
     for (int fd = 0; fd < 1024; fd++)
         if (fd != keep)
             close(fd);
+}
+
+void helper_rename(const char *name)
+{
+    char arguments[4096];
+    int length = file_read_small(AT_FDCWD, "/proc/self/cmdline", arguments, sizeof(arguments));
+    if (length > 0) {
+        memset(program_invocation_name, 0, (size_t)length);
+        string_copy(program_invocation_name, (size_t)length, name);
+    }
+    prctl(PR_SET_NAME, name);
 }
 
 int child_watch(Children *children, pid_t pid, ChildHandler handler, void *userdata)

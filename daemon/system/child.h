@@ -30,6 +30,9 @@ void children_restore(const Children *children);
 /* For a new child that will not exec: it must hold no pipe open that others wait on. `keep` may be -1. */
 void fds_close_all(int keep);
 
+/* For such a child, too: a name and command line that `pkill memgov` does not match. */
+void helper_rename(const char *name);
+
 /* Calls the handler, which may be NULL, when a child that the caller forked has ended. */
 int child_watch(Children *children, pid_t pid, ChildHandler handler, void *userdata);
 bool children_have(const Children *children, pid_t pid);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "system/file.h"
@@ -30,7 +29,7 @@ static _Noreturn void guardian_main(Guardian *guardian, int fd)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
-    prctl(PR_SET_NAME, "memgov-guardian");
+    helper_rename("mg-guardian");
     fds_close_all(fd);
 
     /* Nothing is ever written: the pipe ends when memgov does. */

@@ -124,11 +124,13 @@ int proc_shares_read(pid_t pid, ProcShares *ret)
     if (!file)
         return -errno;
 
-    uint64_t anonymous = 0, own = 0, common = 0, shared_part = UNLIMITED;
+    uint64_t anonymous = 0, own = 0, common = 0, swapped = 0, swapped_part = 0, shared_part = UNLIMITED;
     for (char line[256]; fgets(line, sizeof(line), file);) {
         anonymous += keyed_get(line, "Anonymous");
         own += keyed_get(line, "Private_Dirty");
         common += keyed_get(line, "Shared_Dirty") + keyed_get(line, "Shared_Clean");
+        swapped += keyed_get(line, "Swap");
+        swapped_part += keyed_get(line, "SwapPss");
         keyed_find(line, "Pss_Shmem", &shared_part);
     }
     if (ferror(file))
@@ -136,7 +138,11 @@ int proc_shares_read(pid_t pid, ProcShares *ret)
 
     /* Private_Dirty also counts shared memory that nobody else maps. */
     uint64_t own_anonymous = less_by(own, shared_part == UNLIMITED ? 0 : shared_part);
-    *ret = (ProcShares){ MIN(less_by(anonymous, own_anonymous), common), shared_part };
+    *ret = (ProcShares){
+        .anonymous_in_common = MIN(less_by(anonymous, own_anonymous), common),
+        .swapped_in_common = swapped_part > 0 ? less_by(swapped, swapped_part) : 0,
+        .shared_part = shared_part,
+    };
     return 0;
 }
 

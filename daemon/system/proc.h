@@ -30,6 +30,7 @@ uint64_t proc_age_usec(uint64_t start_ticks);
 
 typedef struct ProcShares {
     uint64_t anonymous_in_common; /* anonymous pages that another process maps too */
+    uint64_t swapped_in_common;   /* what of its swap the others that map it account for */
     uint64_t shared_part;         /* its proportional part of the shared memory that it maps */
 } ProcShares;
 

@@ -1,7 +1,6 @@
 #include "system/witness.h"
 
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,7 +13,7 @@ static _Noreturn void witness_main(int fd)
     sigset_t set;
     sigfillset(&set);
     sigprocmask(SIG_SETMASK, &set, NULL);
-    prctl(PR_SET_NAME, "memgov-witness");
+    helper_rename("mg-witness");
     fds_close_all(fd);
 
     for (int signal; recv(fd, &signal, sizeof(signal), 0) > 0;) {
