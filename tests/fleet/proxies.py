@@ -87,7 +87,9 @@ def main(venv):
     wait_for(lambda: all(map(is_ready, PROXIES)), "the proxies to connect", 240)
     say("the proxies are connected")
     # The first calls load modules, which under emulation takes longer than the CLI waits.
-    warm_ups = [Job(venv, PROXIES, "--timeout=90", *call) for call in (["saltutil.running"], ["leak.grow", 0, 0])]
+    warm_ups = [
+        Job(venv, PROXIES, "--timeout=90", *call) for call in (["saltutil.running"], ["leak.grow", 0, 0])
+    ]
     for job in warm_ups:
         job.succeeds()
     weights = [weight_mib(proxy) for proxy in PROXIES]

@@ -46,7 +46,9 @@ def main_pid(unit):
 
 
 def events(action):
-    return [json.loads(line) for line in sh("journalctl", "-o", "json", f"MEMGOV_ACTION={action}").splitlines()]
+    return [
+        json.loads(line) for line in sh("journalctl", "-o", "json", f"MEMGOV_ACTION={action}").splitlines()
+    ]
 
 
 def judge(checks):

@@ -81,7 +81,9 @@ def start(count):
 
 
 def cpu_seconds(pid):
-    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    return (
+        sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    )
 
 
 def measure(title, seconds):
@@ -96,10 +98,13 @@ def measure(title, seconds):
     before = read()
     time.sleep(seconds)
     elapsed, cpu, with_hooks, peer = (after - first for after, first in zip(read(), before, strict=True))
-    anonymous, kernel = figure(f"/proc/{ours}/status", "RssAnon"), figure(group / "memory.stat", "kernel") // 1024
+    anonymous, kernel = (
+        figure(f"/proc/{ours}/status", "RssAnon"),
+        figure(group / "memory.stat", "kernel") // 1024,
+    )
     say(
-        f"{title}: memgov {cpu / elapsed:.2%} CPU ({with_hooks / elapsed:.2%} with hooks), {anonymous} KiB anonymous,"
-        f" {kernel} KiB in the kernel; oomd {peer / elapsed:.2%} CPU,"
+        f"{title}: memgov {cpu / elapsed:.2%} CPU ({with_hooks / elapsed:.2%} with hooks),"
+        f" {anonymous} KiB anonymous, {kernel} KiB in the kernel; oomd {peer / elapsed:.2%} CPU,"
         f" {figure(f'/proc/{theirs}/status', 'RssAnon') if theirs else 0} KiB anonymous"
     )
     return {"cpu": cpu / elapsed, "peer": peer / elapsed, "kib": anonymous}
@@ -123,8 +128,9 @@ def main(stand_in, seconds):
     least_up = min(ups[ups.index(ALL) :])
     kib_each = (leaking["kib"] - few["kib"]) / (ALL - FEW)
     group = CGROUPS / SLICE
-    say(f"jobs: {counts['done']} done, {counts['put-off']} put off; {len(restarted)} restarts of {len(set(restarted))} units")
-    say(f"peak {int((group / 'memory.peak').read_text()) >> 20} MiB, memory.max {(group / 'memory.max').read_text()}")
+    peak, limit = ((group / name).read_text().strip() for name in ("memory.peak", "memory.max"))
+    say(f"jobs: {counts['done']} done, {counts['put-off']} put off; {len(restarted)} restarts")
+    say(f"the slice: memory.peak {peak}, memory.max {limit}")
     say(f"causes: {dict(Counter(event['MEMGOV_REASON'] for event in events('recycle')))}")
     say(f"limits set: {len(list(Path('/run/memgov/limits').iterdir()))}")
     for event in events("warn")[:10] + events("recycle")[-2:] + events("recycled")[-2:]:
@@ -132,9 +138,11 @@ def main(stand_in, seconds):
 
     judge(
         {
-            f"the leaking units are restarted ({len(set(restarted))} of {ALL // 20})": len(set(restarted)) > ALL // 40,
+            f"the leaking units are restarted ({len(set(restarted))} of {ALL // 20})": len(set(restarted))
+            > ALL // 40,
             "no OOM kill": figure("/proc/vmstat", "oom_kill") == 0,
-            f"no job interrupted ({counts['interrupted']})": counts["interrupted"] == 0 and not events("kill"),
+            f"no job interrupted ({counts['interrupted']})": counts["interrupted"] == 0
+            and not events("kill"),
             f"at least 99% up at all times ({least_up})": least_up >= 0.99 * ALL,
             "no healthy unit restarted": all(number % 20 == 0 for number in restarted),
             "watching takes at most a fifth of oomd's CPU": watching["cpu"] <= watching["peer"] / 5,

@@ -8,13 +8,13 @@ import pytest
 
 from harness import HOG, MIB, alive, holds_for, memgov, wait_for
 from harness.policies import HEAVY, QUIET, QUIET_SECONDS
-from harness.systemd import main_pid, systemctl, unit_cgroup, unit_property
+from harness.systemd import SETTINGS, main_pid, systemctl, unit_cgroup, unit_property
 
 RESTART_ABOVE_32M = {"recycle.method": "restart", "workers.high": "32M"}
 
 
 class Fleet:
-    """Transient units in a slice of their own. Each is heavy in its first life only, unless told otherwise."""
+    """Transient units in a slice of their own. By default each is heavy in its first life only."""
 
     def __init__(self, units, work):
         self.units = units
@@ -54,7 +54,9 @@ def test_the_heaviest_idle_unit_is_restarted_first_and_one_at_a_time(daemon, fle
     pids = {unit: main_pid(unit) for unit in (quiet, working, heavy, heavier)}
     ask = f"echo $MEMGOV_UNIT $MEMGOV_PID >>{asked}; grep -qx $MEMGOV_INSTANCE {busy}"
     hooks = {"recycle.busy": "children command", "recycle.busy_command": f"sh -c '{ask}'"}
-    daemon.policy("f", {**fleet.match, **RESTART_ABOVE_32M, **hooks, "recycle.ready_command": f"test -e {ready}"})
+    daemon.policy(
+        "f", {**fleet.match, **RESTART_ABOVE_32M, **hooks, "recycle.ready_command": f"test -e {ready}"}
+    )
     daemon.start()
 
     wait_for(lambda: len(trace.entries("grown")) == 5)
@@ -72,7 +74,9 @@ def test_the_heaviest_idle_unit_is_restarted_first_and_one_at_a_time(daemon, fle
 
 def test_a_unit_with_children_is_busy_and_a_protected_one_stays(daemon, fleet, journal):
     protected = f"{fleet.stem}@protected.service"
-    daemon.policy("f", {**fleet.match, **RESTART_ABOVE_32M, "recycle.busy": "children", "workers.protect": protected})
+    daemon.policy(
+        "f", {**fleet.match, **RESTART_ABOVE_32M, "recycle.busy": "children", "workers.protect": protected}
+    )
     daemon.start()
     fleet.start("protected")
     parent, idle = fleet.start("parent", "child grow=64M hold"), fleet.start("idle")
@@ -92,7 +96,9 @@ def test_the_budget_is_a_sum_with_a_backstop_while_the_slice_is_theirs(daemon, f
 
     fleet.start("c", "grow=21M hold")
     journal.wait_event("recycled")
-    assert [(event["unit"], event["reason"]) for event in journal.events("recycle")] == [(heaviest, "near-budget")]
+    assert [(event["unit"], event["reason"]) for event in journal.events("recycle")] == [
+        (heaviest, "near-budget")
+    ]
 
     units.start(HOG, "hold", Slice=fleet.slice)
     wait_for(lambda: memory_max(fleet.slice) is None)
@@ -191,7 +197,10 @@ def test_failed_restarts_pause_recycling_until_a_reload(daemon, fleet, journal, 
     journal.wait_event("hold", reason="recycling-paused")
     missed = journal.events("warn", reason="no-replacement")
     assert [event["journal"]["PRIORITY"] for event in missed] == ["3"] * 3
-    assert "@refuses.service: its job ended with the result 'failed'" in journal.wait_event("warn", reason="failed")["message"]
+    assert (
+        "@refuses.service: its job ended with the result 'failed'"
+        in journal.wait_event("warn", reason="failed")["message"]
+    )
     holds_for(lambda: last not in restarted(journal), QUIET_SECONDS)
     assert not journal.events("recycled")
 
@@ -213,7 +222,9 @@ def test_a_unit_that_ignores_term_is_killed_after_its_grace(daemon, fleet, journ
 def test_a_kill_by_the_kernel_is_reported_once(daemon, fleet, journal, work, oom_policy):
     gate = work / "gate"
     steps = f"await={gate} grow=100M hold"
-    unit = fleet.start("a", steps if oom_policy == "stop" else f"child {steps}", MemoryMax="30M", OOMPolicy=oom_policy)
+    unit = fleet.start(
+        "a", steps if oom_policy == "stop" else f"child {steps}", MemoryMax="30M", OOMPolicy=oom_policy
+    )
     daemon.policy("f", fleet.match)
     daemon.start()
     journal.wait_event("start", reason="adopted")
@@ -231,4 +242,34 @@ def test_observing_changes_nothing(daemon, fleet, journal):
     daemon.start()
 
     assert journal.wait_event("recycle", unit=unit)["dry_run"]
-    holds_for(lambda: alive(pid) and memory_max(unit) is None and memory_max(fleet.slice) is None, QUIET_SECONDS)
+    holds_for(
+        lambda: alive(pid) and memory_max(unit) is None and memory_max(fleet.slice) is None, QUIET_SECONDS
+    )
+
+
+def test_when_the_host_is_short_the_lowest_priority_gives_way_first(daemon, fleet, journal, trace):
+    def reserve_more_than_is_available():
+        available = int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+        SETTINGS.write_text(f"[host]\nreserve = {available + 30 * 1024}K\n")
+
+    sizes = {"low": "120M", "high": "150M"}
+    low, high = (fleet.start(name, f"grow={size} hold") for name, size in sizes.items())
+    trace.wait("grown", 2)
+    daemon.policy("high", {"match.units": high, "recycle.method": "restart", "workload.priority": "5"})
+    daemon.policy("low", {"match.units": low, "recycle.method": "restart", "workload.priority": "-5"})
+    reserve_more_than_is_available()
+    daemon.start()
+
+    journal.wait_event("recycled")
+    holds_for(lambda: restarted(journal) == [low], 4)
+    assert journal.events("recycle")[0]["reason"] == "host-short"
+
+    reserve_more_than_is_available()
+    daemon.reload()
+    journal.wait_event("recycle", unit=high)
+    assert restarted(journal) == [low, high]
+    assert [event["workload"] for event in journal.events("warn", reason="host-short")] == [
+        "low",
+        "low",
+        "high",
+    ]
