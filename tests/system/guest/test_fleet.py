@@ -273,3 +273,14 @@ def test_when_the_host_is_short_the_lowest_priority_gives_way_first(daemon, flee
         "low",
         "high",
     ]
+
+
+@pytest.mark.slow
+def test_units_are_followed_through_a_restart_of_the_bus(daemon, fleet, journal):
+    daemon.policy("f", {**fleet.match, **RESTART_ABOVE_32M})
+    daemon.start()
+    journal.wait_event("start", reason="adopted")
+    systemctl("restart", "dbus.service")
+
+    unit = fleet.start("a")
+    journal.wait_event("recycled", unit=unit)
