@@ -96,5 +96,7 @@ void worker_answer(Worker *worker, bool yes, uint64_t now_usec);
 void recycle_failed(Governor *governor, pid_t pid, uint64_t identity);
 /* No replacement is to be expected after all, as when the operator stopped the unit. */
 void recycle_forget(Governor *governor, uint64_t identity);
+/* The same, and the unit was never told to go, so it must not be killed for taking its time. */
+void recycle_withdraw(Governor *governor, uint64_t identity);
 /* Ends a pause, and forgets what was learned about useless recycles. */
 void recycle_resume(Governor *governor);

@@ -46,6 +46,23 @@ void recycle_forget(Governor *governor, uint64_t identity)
             vacancy->expects_successor = false;
 }
 
+/* It was never told, so it must not be killed for staying. */
+static void leaver_reprieve(Worker *leaver)
+{
+    if (leaver && leaver->recycle.phase == PHASE_DRAINING) {
+        leaver->recycle.phase = PHASE_RUNNING;
+        leaver->recycle.requested = false;
+    }
+}
+
+void recycle_withdraw(Governor *governor, uint64_t identity)
+{
+    recycle_forget(governor, identity);
+    ARRAY_FOREACH(vacancy, governor->recycle.vacancies, governor->recycle.n_vacancies)
+        if (vacancy->identity == identity)
+            leaver_reprieve(vacancy->leaver);
+}
+
 void recycle_resume(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
@@ -132,12 +149,7 @@ static void vacancy_miss(Governor *governor, Vacancy *vacancy)
 {
     Recycle *recycle = &governor->recycle;
     vacancy_close(governor, vacancy, ACTION_WARN, REASON_NO_REPLACEMENT);
-
-    /* It was never told, so it must not be killed for staying. */
-    if (vacancy->leaver && vacancy->leaver->recycle.phase == PHASE_DRAINING) {
-        vacancy->leaver->recycle.phase = PHASE_RUNNING;
-        vacancy->leaver->recycle.requested = false;
-    }
+    leaver_reprieve(vacancy->leaver);
 
     recycle->missed_identity = vacancy->identity;
     unsigned most = governor->policy->recycle.method == RECYCLE_RESTART ? MISSED_RESTARTS_MOST : 1;

@@ -73,7 +73,7 @@ static void unaccounted_explain(Fleet *fleet, const char *name, const char *cgro
 static int on_cgroup(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
 {
     Inquiry *inquiry = userdata;
-    const char *cgroup;
+    const char *cgroup = "";
     int r = reply_read(reply, "s", &cgroup);
     if (r < 0 || cgroup[0] != '/')
         return inquiry_end(inquiry, r);

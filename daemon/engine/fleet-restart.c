@@ -19,8 +19,12 @@ static void restart_free(Restart *restart)
 
 void restarts_drop(Fleet *fleet)
 {
-    LIST_FOREACH(restart, fleet->restarts)
+    LIST_FOREACH(restart, fleet->restarts) {
+        /* systemd may never have heard of it. */
+        if (!restart->job)
+            recycle_failed(&fleet->workload->governor, 0, hash_string(restart->name));
         restart_free(restart);
+    }
 }
 
 bool fleet_restarts(const Fleet *fleet, const char *name)
@@ -45,7 +49,7 @@ static void restart_fail(const Restart *restart, const char *why)
 
 static void unit_note_stopped(Fleet *fleet, const char *name)
 {
-    recycle_forget(&fleet->workload->governor, hash_string(name));
+    recycle_withdraw(&fleet->workload->governor, hash_string(name));
     overrides_undo(fleet->overrides, fleet, name);
     fleet_wake(fleet);
 }
@@ -57,7 +61,8 @@ static int on_queued(sd_bus_message *reply, void *userdata, _unused_ sd_bus_erro
     const char *job;
     restart->call = sd_bus_slot_unref(restart->call);
 
-    if (sd_bus_error_has_name(refusal, SYSTEMD_NAME ".TransactionIsDestructive"))
+    if (sd_bus_error_has_name(refusal, SYSTEMD_NAME ".TransactionIsDestructive") &&
+        !fleet_is_up(restart->fleet, restart->name))
         unit_note_stopped(restart->fleet, restart->name);
     else if (refusal)
         restart_fail(restart, refusal->message ? refusal->message : refusal->name);

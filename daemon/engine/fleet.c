@@ -50,10 +50,11 @@ static void unit_free(Member *member)
     free(unit);
 }
 
-/* A scope has no main process, and its oldest stands in. */
+/* A scope has no main process, and any of its own stands in for the log. */
 static int unit_find_main(Unit *unit, pid_t main_pid)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
+    unit->has_main = main_pid > 0;
     if (main_pid == 0 && unit_pids(unit, &pids) == 0 && pids.n > 0)
         main_pid = pids.items[0];
     unit_set_main(unit, main_pid);
@@ -179,8 +180,11 @@ static int fleet_signal(_unused_ Workload *workload, Member *member, Reach reach
     if (reach == REACH_MASTER)
         return -EOPNOTSUPP;
     Unit *unit = unit_of(&member->worker);
-    if (reach == REACH_TOP)
-        return signal_one(member->worker.pid, unit->start_ticks, outcome);
+    int told = reach == REACH_TOP && unit->has_main
+                   ? signal_one(member->worker.pid, unit->start_ticks, outcome)
+                   : -ESRCH;
+    if (told != -ESRCH)
+        return told;
 
     /* If the descriptor is dead, the path is that of the unit's next run. */
     _cleanup_(pids_done) Pids pids = { 0 };

@@ -21,6 +21,7 @@ typedef struct Unit {
     uint64_t stat_usec;   /* when memory.stat was last read */
     uint64_t max;         /* the override that was asked for, or UNLIMITED */
     uint64_t n_oom_kills;
+    bool has_main; /* without one, a signal goes to all its processes */
     bool oom_told;
     bool moved; /* its charge, at the last look */
     bool nears_limit;

@@ -21,7 +21,6 @@ typedef struct Loose {
     Tree *tree;
     Shelter shelter;
     uid_t uid;
-    Map homes; /* by Member: the cgroup that it came from */
 
     sd_event_source *timer;
     Pids newcomers;
@@ -52,8 +51,11 @@ static bool tree_has_worker(const Tree *tree, pid_t pid)
 }
 
 /* A policy that names the process's unit has the better claim, and else the first by name. */
-static bool match_is_anothers(const Loose *loose, const Match *match, const char *unit)
+static bool match_is_anothers(const Loose *loose, const Match *match, const char *cgroup)
 {
+    char unit[UNIT_NAME_SIZE];
+    unit_from_cgroup(cgroup, unit);
+
     const Workload *workload = loose->feature.workload;
     LIST_FOREACH(other, workload->engine->workloads) {
         Feature *feature = workload_find_feature(other, &loose_ops);
@@ -63,7 +65,9 @@ static bool match_is_anothers(const Loose *loose, const Match *match, const char
             match_fits(match, other->policy->match.command, loose_of(feature)->uid))
             return true;
     }
-    return startswith(unit, RUN_SCOPE_PREFIX);
+
+    /* A user's manager would take all that user's services with it. */
+    return strstr(cgroup, "/" RUN_SCOPE_PREFIX) || strstr(cgroup, ".service/init.scope");
 }
 
 /* Whether it is in some worker already, or is about to be found as the descendant of one. */
@@ -97,24 +101,16 @@ static int elders_list(const Loose *loose, Map *ret)
     return r;
 }
 
-static void home_note(Loose *loose, pid_t pid, const char *cgroup)
-{
-    char *home = strdup(cgroup);
-    if (home && map_put(&loose->homes, (uintptr_t)&tree_find(loose->tree, pid)->branch->member, home) < 0)
-        free(home);
-}
-
 static void match_adopt(Loose *loose, const Match *match)
 {
     Tree *tree = loose->tree;
     CgroupPath cgroup = { "" };
-    char unit[UNIT_NAME_SIZE];
     ProcStat stat;
 
     proc_cgroup_read(match->pid, "", cgroup.text, sizeof(cgroup.text));
-    unit_from_cgroup(cgroup.text, unit);
-    if (match_is_anothers(loose, match, unit) || process_is_governed(tree->workload->engine, match->pid) ||
-        proc_stat_read(match->pid, &stat) < 0 || stat.start_ticks != match->start_ticks)
+    if (match_is_anothers(loose, match, cgroup.text) ||
+        process_is_governed(tree->workload->engine, match->pid) || proc_stat_read(match->pid, &stat) < 0 ||
+        stat.start_ticks != match->start_ticks)
         return;
 
     /* Those that stayed in the scope through a clean stop count as nobody's. The next scan sorts them anew.
@@ -122,7 +118,7 @@ static void match_adopt(Loose *loose, const Match *match)
     LIST_FOREACH(process, tree->leader->processes)
         process_remove(process);
     if (tree_adopt(tree, match->pid) == 0 && tree->placement && cgroup_is_loose(cgroup.text))
-        home_note(loose, match->pid, cgroup.text);
+        tree_find(tree, match->pid)->branch->home = strdup(cgroup.text);
 }
 
 static void search_schedule(Loose *loose)
@@ -213,13 +209,6 @@ static void loose_take_news(Feature *feature, const ProcessNews *news)
         search_schedule(loose);
 }
 
-static void loose_forget(Feature *feature, Member *member)
-{
-    Loose *loose = loose_of(feature);
-    free(map_get(&loose->homes, (uintptr_t)member));
-    map_remove(&loose->homes, (uintptr_t)member);
-}
-
 static void loose_begin(Loose *loose, const char *top, const char *why_not)
 {
     Workload *workload = loose->feature.workload;
@@ -252,16 +241,22 @@ static void on_shelter_changed(Shelter *shelter, const char *top, const char *wh
     loose_begin(CONTAINER_OF(shelter, Loose, shelter), top, why_not);
 }
 
+static bool process_is_sheltered(Process *process)
+{
+    CgroupPath path;
+    const Slot *slot = process->branch->slot;
+    return slot && process->known && process_refresh(process) == 0 &&
+           proc_cgroup_read(process->pid, "", path.text, sizeof(path.text)) == 0 &&
+           streq(path.text, slot->group.path);
+}
+
 /* A scope that was left empty has ended, and then they stay in the shelter. */
 static void workers_send_home(Loose *loose)
 {
-    LIST_FOREACH(branch, loose->tree->branches) {
-        const char *home = map_get(&loose->homes, (uintptr_t)&branch->member);
+    LIST_FOREACH(branch, loose->tree->branches)
         LIST_FOREACH(process, branch->processes)
-            if (home && branch->slot && process->known && process_refresh(process) == 0)
-                cgroup_attach(home, process->pid);
-        loose_forget(&loose->feature, &branch->member);
-    }
+            if (branch->home && process_is_sheltered(process))
+                cgroup_attach(branch->home, process->pid);
 }
 
 static void loose_free(Feature *feature)
@@ -279,12 +274,11 @@ static void loose_free(Feature *feature)
     errands_disown(workload->engine->errands, loose);
     sd_event_source_disable_unref(loose->timer);
     pids_done(&loose->newcomers);
-    map_done(&loose->homes);
     free(loose);
 }
 
 static const FeatureOps loose_ops = { .news = loose_take_news,
-                                      .member_gone = loose_forget,
+
                                       .free = loose_free };
 
 int loose_attach(Workload *workload)

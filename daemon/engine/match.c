@@ -114,12 +114,25 @@ static bool pids_have(const Pids *pids, pid_t pid)
     return false;
 }
 
-/* A worker takes in its descendants, so memgov's ancestors are out as well as its hooks. */
+static bool process_is_memgov(pid_t pid)
+{
+    ProcStat stat;
+    return pid == getpid() || (proc_stat_read(pid, &stat) == 0 && streq(stat.comm, "memgov"));
+}
+
+/* A worker takes in its descendants, so memgov's ancestors are out. So are hooks, and what `memgov run` runs.
+ */
 static bool process_is_kin(pid_t pid)
 {
     _cleanup_(pids_done) Pids ours = { 0 }, its = { 0 };
-    return pid == 1 || pid == getpid() || process_ancestors(getpid(), &ours) < 0 || pids_have(&ours, pid) ||
-           process_ancestors(pid, &its) < 0 || pids_have(&its, getpid());
+    if (pid == 1 || process_ancestors(getpid(), &ours) < 0 || pids_have(&ours, pid) ||
+        pids_add(&its, pid) < 0 || process_ancestors(pid, &its) < 0)
+        return true;
+
+    ARRAY_FOREACH(relative, its.items, its.n)
+        if (process_is_memgov(*relative))
+            return true;
+    return false;
 }
 
 static int process_try(pid_t pid, const char *command, uid_t uid, Matches *matches)

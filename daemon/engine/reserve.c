@@ -14,6 +14,8 @@
 #define PATIENCE_USEC SECONDS(3)
 #define REPEAT_USEC MINUTES(5)
 
+#define RESERVE_MOST PERCENT(75)
+
 /* Marks a workload that has been asked in this shortage. */
 typedef struct Claim {
     Feature feature;
@@ -173,6 +175,16 @@ int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
     *reserve = (Reserve){ .engine = engine, .bytes = amount_of(amount, host_memory_total()) };
     if (reserve->bytes == 0)
         return 0;
+
+    /* One that was copied from a larger host would have every worker recycled for ever. */
+    uint64_t total = host_memory_total();
+    if (reserve->bytes > share_of(total, RESERVE_MOST)) {
+        Text text = TEXT_FIXED(256);
+        text_addf(&text, "host.reserve = %s is more than %s of this host's %s, so no reserve is kept",
+                  size_figure(reserve->bytes).text, share_figure(RESERVE_MOST).text, size_figure(total).text);
+        engine_report(engine, "memgov", &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = text.data });
+        return 0;
+    }
 
     /* After a start or a reload, the workloads need a moment to be found and weighed. */
     int r = timer_new(engine->event, on_timer, reserve, &reserve->timer);

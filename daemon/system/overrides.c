@@ -1,5 +1,7 @@
 #include "system/overrides.h"
 
+#include <inttypes.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "base/list.h"
@@ -278,8 +280,11 @@ size_t overrides_finish(Overrides *overrides)
     sd_bus *connection = overrides->bus->connection;
     for (int r = 1; overrides->current && r > 0;) {
         r = sd_bus_process(connection, NULL);
-        if (r == 0)
+        if (r == 0) {
+            /* A thousand can take longer than a service is given to stop. */
+            sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, 2 * SILENCE_MOST_USEC);
             r = sd_bus_wait(connection, SILENCE_MOST_USEC);
+        }
     }
 
     size_t n_left = 0;

@@ -32,7 +32,9 @@ bool unit_is_service(const char *unit)
 
 bool unit_holds_processes(const char *unit)
 {
-    return unit_is_service(unit) || (unit_has_type(unit, ".scope") && !streq(unit, "init.scope"));
+    if (unit_has_type(unit, ".scope"))
+        return !streq(unit, "init.scope") && !startswith(unit, "memgov-");
+    return unit_is_service(unit);
 }
 
 size_t unit_from_cgroup(const char *path, char ret[static UNIT_NAME_SIZE])

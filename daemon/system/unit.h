@@ -17,7 +17,7 @@ UnitState unit_state_parse(const char *active_state);
 /* "org.freedesktop.systemd1.Service" for a service; NULL for all but services, scopes and slices. */
 const char *unit_interface(const char *unit);
 bool unit_is_service(const char *unit);
-/* Whether it can be a worker: a service or a scope, but not PID 1's. */
+/* Whether it can be a worker: a service or a scope, but not PID 1's, nor one of memgov's making. */
 bool unit_holds_processes(const char *unit);
 
 /* The system unit that a cgroup is in. Returns the length of that unit's own path, or 0 if there is none. */

@@ -34,5 +34,5 @@ TEST(only_services_and_scopes_are_workers)
 {
     CU_ASSERT_TRUE(unit_holds_processes("a.b.service") && unit_holds_processes("session-1.scope"));
     CU_ASSERT_FALSE(unit_holds_processes("a.service.slice") || unit_holds_processes("a.socket"));
-    CU_ASSERT_FALSE(unit_holds_processes("init.scope"));
+    CU_ASSERT_FALSE(unit_holds_processes("init.scope") || unit_holds_processes("memgov-run-7-1f.scope"));
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import HOG, MIB, alive, holds_for, memgov, wait_for
-from harness.policies import HEAVY, QUIET, QUIET_SECONDS
+from harness.policies import ABOVE_32M, HEAVY, QUIET, QUIET_SECONDS
 from harness.systemd import SETTINGS, main_pid, systemctl, unit_cgroup, unit_property
 
 RESTART_ABOVE_32M = {"recycle.method": "restart", "workers.high": "32M"}
@@ -72,6 +72,7 @@ def test_the_heaviest_idle_unit_is_restarted_first_and_one_at_a_time(daemon, fle
     assert set(asked.read_text().splitlines()) == {f"{unit} {pid}" for unit, pid in pids.items()}
 
 
+@pytest.mark.slow
 def test_a_unit_with_children_is_busy_and_a_protected_one_stays(daemon, fleet, journal):
     protected = f"{fleet.stem}@protected.service"
     daemon.policy(
@@ -130,6 +131,7 @@ def test_limits_go_to_units_that_near_them_and_are_restored(daemon, fleet, trace
 
 
 @pytest.mark.parametrize("by", ["release", "the next daemon"])
+@pytest.mark.slow
 def test_limits_are_restored_after_a_crash(daemon, fleet, trace, by):
     fleet.start("a", QUIET)
     policy = daemon.policy("f", {**fleet.match, "workload.budget": "100M"})
@@ -208,6 +210,7 @@ def test_failed_restarts_pause_recycling_until_a_reload(daemon, fleet, journal, 
     journal.wait_event("recycle", unit=last)
 
 
+@pytest.mark.slow
 def test_a_unit_that_ignores_term_is_killed_after_its_grace(daemon, fleet, journal):
     unit = fleet.start("a", "ignore-term grow=48M hold")
     pid = main_pid(unit)
@@ -247,6 +250,17 @@ def test_observing_changes_nothing(daemon, fleet, journal):
     )
 
 
+@pytest.fixture
+def ballast():
+    """A third of the host, since no reserve may be as large as an empty one."""
+    file = os.memfd_create("ballast")
+    os.posix_fallocate(file, 0, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // 3)
+    yield
+    os.close(file)
+
+
+@pytest.mark.usefixtures("ballast")
+@pytest.mark.slow
 def test_when_the_host_is_short_the_lowest_priority_gives_way_first(daemon, fleet, journal, trace):
     def reserve_more_than_is_available():
         available = int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
@@ -273,6 +287,24 @@ def test_when_the_host_is_short_the_lowest_priority_gives_way_first(daemon, flee
         "low",
         "high",
     ]
+
+
+@pytest.mark.slow
+def test_a_reserve_that_does_not_fit_the_host_is_refused(daemon, journal):
+    SETTINGS.write_text("[host]\nreserve = 1T\n")
+    daemon.start()
+    assert "no reserve is kept" in journal.wait_event("warn", reason="bad-policy")["message"]
+
+
+@pytest.mark.slow
+def test_a_scope_has_no_main_process_so_all_get_the_signal(daemon, journal, outsider, trace):
+    outsider("systemd-run", "--quiet", "--scope", "--unit=hogs.scope", HOG, "child", HEAVY)
+    trace.wait("grown")
+    daemon.policy("f", {"match.units": "hogs.scope", **ABOVE_32M, "recycle.replace_timeout": "none"})
+    daemon.start()
+
+    assert len({entry.pid for entry in trace.wait("signal", 2)}) == 2
+    assert journal.wait_event("recycle")["unit"] == "hogs.scope"
 
 
 @pytest.mark.slow

@@ -9,6 +9,8 @@ from harness import HOG, MIB, alive, cgroup_of, holds_for, wait_for
 from harness.policies import ABOVE_32M, HEAVY, QUIET, QUIET_SECONDS
 from harness.systemd import main_pid, unit_cgroup, unit_property
 
+pytestmark = pytest.mark.slow
+
 SHELTER = "memgov-adopted-loose.scope"
 MARKED = {"match.command": f"{HOG} mark=loose *"}
 UNREPLACED = {**ABOVE_32M, "recycle.replace_timeout": "none", "recycle.concurrency": "4"}
