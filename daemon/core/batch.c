@@ -15,8 +15,10 @@
 /* Without tripwires, polling must catch a job that starts to grow this fast, in bytes a second. */
 #define BURST_RATE GIB(1)
 
+#define TRIPWIRE_LEAST MIB(16)
+
 /* The share of its likely need that must be spare. The rest will be, since others end as it grows. */
-#define FIT_TO_START PERCENT(75)
+#define FIT_TO_START PERCENT(66)
 #define FIT_TO_GO_ON PERCENT(25)
 
 unsigned batch_slots_most(const Governor *governor)
@@ -193,30 +195,55 @@ static void jobs_place(Governor *governor, Ledger *ledger)
     }
 }
 
-/* Shares out what nobody has claimed, so that tripwires are seldom crossed while memory is plentiful. */
+/*
+ * Past memory.high the kernel puts a task to sleep, for the square of its excess as a share of the limit, and
+ * moving the limit does not wake it: one batch of pages over 2 MiB costs a second. So a tripwire is kept high
+ * enough, and out of the way of a job that may grow. Returns whether polling must make up for that.
+ */
+static bool tripwire_widen(const Ledger *ledger, Worker *worker)
+{
+    BatchWorker *job = &worker->batch;
+    if (job->turn_weight == 0)
+        job->room = MAX(job->room, MIN(trend_gain(&worker->trend, POLL_MOST_USEC * 2),
+                                       ledger->free / 2 / MAX(ledger->n_jobs, 1)));
+
+    uint64_t least = less_by(TRIPWIRE_LEAST, worker->sample.charged);
+    bool widened = job->room < least;
+    job->room = MAX(job->room, least);
+    return widened;
+}
+
+/* Shares out what nobody has claimed, and measures again before any job can have used up its room. */
 static void watch_schedule(Governor *governor, const Ledger *ledger)
 {
     Batch *batch = &governor->batch;
+    bool enforced = governor->sample.enforced;
     uint64_t least_room = UNLIMITED;
+
     WORKER_FOREACH(worker, governor) {
+        BatchWorker *job = &worker->batch;
         if (!worker_is_job(worker))
             continue;
         worker->want.watch = true;
         if (!job_can_freeze(governor, worker)) {
-            worker->batch.room = 0;
-        } else if (worker->batch.frozen_usec == 0) {
-            if (worker->batch.turn_weight == 0)
-                worker->batch.room +=
-                    (worker->batch.need == 0 ? ledger->spare / 2 : MIN(ledger->slack, ledger->spare)) /
-                    ledger->n_jobs;
-            least_room = MIN(least_room, worker->batch.room);
-            batch->fastest = MAX(batch->fastest, trend_gain(&worker->trend, SECONDS(1)));
+            job->room = 0;
+            continue;
         }
+
+        if (job->turn_weight == 0)
+            job->room += (job->need == 0 ? ledger->spare / 2 : MIN(ledger->slack, ledger->spare)) /
+                         MAX(ledger->n_jobs, 1);
+        uint64_t room = job->room;
+        if ((!enforced || tripwire_widen(ledger, worker)) && job->frozen_usec == 0 &&
+            (!enforced || job->need > 0))
+            least_room = MIN(least_room, room);
+        batch->fastest = MAX(batch->fastest, trend_gain(&worker->trend, SECONDS(1)));
     }
 
     uint64_t interval = POLL_MOST_USEC, rate = MAX(BURST_RATE, 2 * batch->fastest);
-    if (!governor->sample.enforced && least_room != UNLIMITED)
-        interval = CLAMP(least_room / (rate / 1000) * 1000, POLL_LEAST_USEC + MSEC(ledger->n_jobs), interval);
+    uint64_t shortest = enforced ? REACTION_USEC : POLL_LEAST_USEC + MSEC(ledger->n_jobs);
+    if (least_room != UNLIMITED)
+        interval = CLAMP(least_room / (rate / 1000) * 1000, shortest, interval);
     governor_census_by(governor, governor->sample.now_usec + interval);
 }
 

@@ -119,7 +119,11 @@ def test_ctrl_c_reaches_a_frozen_job(held_back, trace):
 
 def test_ctrl_z_leaves_the_jobs_to_the_shell(held_back, trace, work):
     # A group whose parent is in another session ignores SIGTSTP, so a shell has to be above it.
-    shell = [sys.executable, "-Sc", "import subprocess as s, sys; sys.exit(s.call(sys.argv[1:], process_group=0))"]
+    shell = [
+        sys.executable,
+        "-Sc",
+        "import subprocess as s, sys; sys.exit(s.call(sys.argv[1:], process_group=0))",
+    ]
     r, frozen = held_back(prefix=shell)
     group = os.getpgid(frozen)
     pool = pool_path(r.wait_event("start")["pid"])
@@ -135,5 +139,3 @@ def test_ctrl_z_leaves_the_jobs_to_the_shell(held_back, trace, work):
     os.killpg(group, signal.SIGCONT)
     trace.wait("exit", 2)
     assert r.wait() == 0
-
-

@@ -25,7 +25,14 @@ def shrinks_to_and_grows_back(r, work, least, most):
 
 
 def test_gunicorn_shrinks_and_grows_back_without_losing_a_request(run, work):
-    command = ["gunicorn", "--workers=3", "--preload", f"--bind=unix:{work}/socket", f"--pythonpath={APPS}", "swelling"]
+    command = [
+        "gunicorn",
+        "--workers=3",
+        "--preload",
+        f"--bind=unix:{work}/socket",
+        f"--pythonpath={APPS}",
+        "swelling",
+    ]
     settings = {"throttle.method": "signal", "throttle.min": 2, "throttle.settle": "1s"}
     r = run(*command, budget="200M", settings=settings, options=["--backend", "proc"], cwd=work)
     load = HttpLoad(work / "socket", 200)
@@ -47,7 +54,15 @@ def test_celery_shrinks_and_grows_back(run, work, outsider, monkeypatch):
         "throttle.min": 2,
         "recycle.grace": "100s",
     }
-    command = ["celery", "--app=swelling", "worker", "--concurrency=3", "--without-mingle", "--without-gossip", "-linfo"]
+    command = [
+        "celery",
+        "--app=swelling",
+        "worker",
+        "--concurrency=3",
+        "--without-mingle",
+        "--without-gossip",
+        "-linfo",
+    ]
     r = run(*command, budget="230M", settings=settings, options=["--backend", "proc"], cwd=work)
     wait_for(lambda: "ready." in r.stderr, seconds=120)
     shrinks_to_and_grows_back(r, work, 2, 3)

@@ -18,7 +18,9 @@ def steadily(mib, mib_per_second):
 def makefile(directory, jobs, name="Makefile"):
     """One target for each job's steps. Each has a command line of its own, as real jobs do."""
     targets = [f"job{i}" for i in range(len(jobs))]
-    rules = [f"{target}:\n\t@{HOG} mark={target} {steps}\n" for target, steps in zip(targets, jobs, strict=True)]
+    rules = [
+        f"{target}:\n\t@{HOG} mark={target} {steps}\n" for target, steps in zip(targets, jobs, strict=True)
+    ]
     path = directory / name
     path.write_text(f"all: {' '.join(targets)}\n" + "".join(rules))
     return path

@@ -43,20 +43,30 @@ def ninja_file(work, jobs):
 
 @pytest.mark.parametrize("style", ["auto", "pipe"])
 def test_make_takes_its_parallelism_from_the_pool(run, trace, work, style):
-    r = run("make", "-f", makefile(work, gated(work, 7)), options=MAKE, settings={**FOUR, "throttle.style": style})
+    r = run(
+        "make", "-f", makefile(work, gated(work, 7)), options=MAKE, settings={**FOUR, "throttle.style": style}
+    )
     finish_four_at_a_time(r, trace, work, 7)
 
 
 @pytest.mark.parametrize("style", [pytest.param(style, marks=NEWER) for style in ("auto", "pipe", "fifo")])
 def test_make_4_4_takes_every_style(run, trace, work, style):
-    r = run(tool("make"), "-f", makefile(work, gated(work, 7)), options=MAKE, settings={**FOUR, "throttle.style": style})
+    r = run(
+        tool("make"),
+        "-f",
+        makefile(work, gated(work, 7)),
+        options=MAKE,
+        settings={**FOUR, "throttle.style": style},
+    )
     finish_four_at_a_time(r, trace, work, 7)
 
 
 @pytest.mark.parametrize("style", [pytest.param(style, marks=NEWER) for style in ("auto", "fifo")])
 def test_ninja_1_13_takes_tokens(run, trace, work, style):
     ninja_file(work, gated(work, 7))
-    r = run(tool("ninja"), "-C", work, options=["--policy", "ninja"], settings={**FOUR, "throttle.style": style})
+    r = run(
+        tool("ninja"), "-C", work, options=["--policy", "ninja"], settings={**FOUR, "throttle.style": style}
+    )
     finish_four_at_a_time(r, trace, work, 7)
 
 
@@ -154,7 +164,9 @@ def test_a_known_heavy_job_is_held_at_its_start(run, trace, work):
     assert most_at_once(trace, "full") == 1
 
 
-@pytest.mark.parametrize("damage", [b"", b"memgov-peaks 1\n\xff\0", b"memgov-peaks 9\n", bytes(2 * MIB)], ids=len)
+@pytest.mark.parametrize(
+    "damage", [b"", b"memgov-peaks 1\n\xff\0", b"memgov-peaks 9\n", bytes(2 * MIB)], ids=len
+)
 def test_a_damaged_cache_is_ignored_with_a_warning_and_replaced(run, work, damage):
     cache = work / "cache/memgov/peaks"
     cache.parent.mkdir(parents=True)
