@@ -7,6 +7,9 @@
 /* What an exit handler may take without being thought to leak on. */
 #define EXIT_ALLOWANCE MIB(8)
 
+/* Freeing many gigabytes takes a while. Beyond this, it hangs in the kernel or is not ours to kill. */
+#define DYING_USEC SECONDS(30)
+
 static Reason rival_reason(const Worker *worker)
 {
     if (worker->is_protected)
@@ -106,7 +109,8 @@ static Reason kill_reason(const Governor *governor, const Worker *worker)
 void drain_step(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
-    if (state->phase == PHASE_RUNNING || state->phase == PHASE_PRETENDED || worker->sample.gone)
+    if (state->phase == PHASE_RUNNING || state->phase == PHASE_PRETENDED || state->stuck ||
+        worker->sample.gone)
         return;
 
     worker->want.frozen = false;
@@ -114,6 +118,10 @@ void drain_step(Governor *governor, Worker *worker)
     if (state->phase == PHASE_PREPARING) {
         prepare_step(governor, worker);
         return;
+    }
+    if (state->phase == PHASE_KILLED && governor->sample.now_usec >= state->killed_usec + DYING_USEC) {
+        governor_decide(governor, ACTION_WARN, REASON_WILL_NOT_DIE, worker)->usec = DYING_USEC;
+        state->stuck = true;
     }
     if (state->phase == PHASE_KILLED || governor->sample.hands_off)
         return;
@@ -123,6 +131,7 @@ void drain_step(Governor *governor, Worker *worker)
         governor_decide(governor, ACTION_KILL, reason, worker)->usec =
             governor->sample.now_usec - state->told_usec;
         state->phase = PHASE_KILLED;
+        state->killed_usec = governor->sample.now_usec;
     } else if (state->phase == PHASE_DRAINING && worker->sample.top_gone &&
                governor->policy->recycle.method != RECYCLE_RESTART) {
         governor_decide(governor, ACTION_KILL, REASON_LEFT_BEHIND, worker);

@@ -118,7 +118,9 @@ void governor_census_by(Governor *governor, uint64_t usec)
 
 static void workers_take_samples(Governor *governor)
 {
+    governor->n_leaders = 0;
     WORKER_FOREACH(worker, governor) {
+        governor->n_leaders += worker->is_leader;
         if (!worker->sample.gone)
             trend_add(&worker->trend, worker->sample.usec, worker->sample.weight);
         worker->want.watch = worker->want.cpu = false;

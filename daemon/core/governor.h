@@ -62,6 +62,7 @@ struct Governor {
     size_t n_decisions, decisions_capacity;
 
     /* Worked out at the start of each step. */
+    size_t n_leaders;
     Trend trend; /* of sample.used */
     Pressure pressure;
     Shortage shortage;

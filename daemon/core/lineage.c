@@ -75,6 +75,28 @@ bool lineage_spares(Governor *governor, Worker *worker)
     return true;
 }
 
+/* With a hard limit this near there is no room for a trial, but a leak outgrows its forerunners at once. */
+static bool lineage_repeats(const Worker *worker)
+{
+    const Lineage *lineage = &worker->recycle.lineage;
+    return lineage->n_short >= SHORT_LIVES_MOST &&
+           worker->sample.weight <= lineage->most_weight + lineage->most_weight / 100 + KIB(256);
+}
+
+bool lineage_spares_at_max(Governor *governor, Worker *worker)
+{
+    if (!lineage_repeats(worker))
+        return false;
+
+    if (worker->recycle.fresh_weight > 0 && !governor->recycle.told_limit_too_low) {
+        Decision *decision = governor_decide(governor, ACTION_WARN, REASON_NEAR_MAX, worker);
+        decision->limit = governor->policy->workers.max;
+        decision->detail = "a fresh worker is that large, so it stays. Raise workers.max";
+        governor->recycle.told_limit_too_low = true;
+    }
+    return true;
+}
+
 bool lineage_is_fresh(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
@@ -82,7 +104,9 @@ bool lineage_is_fresh(const Governor *governor, const Worker *worker)
         return false;
     if (state->fresh_weight > 0)
         return worker->sample.weight <= state->fresh_weight + state->fresh_weight / 10 + MIB(1);
-    return state->lineage.n_short >= SHORT_LIVES_MOST && governor->shortage != SHORTAGE_CRITICAL;
+    if (governor->shortage == SHORTAGE_CRITICAL)
+        return lineage_repeats(worker);
+    return state->lineage.n_short >= SHORT_LIVES_MOST;
 }
 
 Lineage lineage_hand_down(const Governor *governor, const Worker *worker)
@@ -95,6 +119,8 @@ Lineage lineage_hand_down(const Governor *governor, const Worker *worker)
         .is_replacement = true,
         .born_heavy = state->cause == REASON_ABOVE_HIGH && !rested_below_high(governor, worker) &&
                       trend_flat_usec(&worker->trend) >= PAUSE_USEC,
+        .most_weight =
+            MAX(worker->sample.weight, state->lineage.n_short > 0 ? state->lineage.most_weight : 0),
         .n_short = is_short && !was_tried ? state->lineage.n_short + 1 : 0,
         .raised_high =
             is_short || state->fresh_weight > governor->policy->workers.high ? state->lineage.raised_high : 0,

@@ -51,6 +51,8 @@
     X(LEFT_BEHIND, "left-behind")           \
     X(GRACE_ENDED, "grace-ended")           \
     X(BREAKS_BUDGET, "breaks-budget")       \
+    X(WILL_NOT_DIE, "will-not-die")         \
+    X(NOT_TOLD, "not-told")                 \
     X(REPLACED, "replaced")                 \
     X(NO_REPLACEMENT, "no-replacement")     \
     X(RECYCLING_PAUSED, "recycling-paused") \

@@ -13,6 +13,8 @@ void busy_take_sample(Governor *governor, Worker *worker);
 void lineage_take_sample(Governor *governor, Worker *worker);
 /* Whether a worker above workers.high is spared for now, since it may merely be as large as a fresh one. */
 bool lineage_spares(Governor *governor, Worker *worker);
+/* The same for one that is near workers.max. */
+bool lineage_spares_at_max(Governor *governor, Worker *worker);
 /* Whether a replacement would soon be as heavy as this worker is. */
 bool lineage_is_fresh(const Governor *governor, const Worker *worker);
 Lineage lineage_hand_down(const Governor *governor, const Worker *worker);

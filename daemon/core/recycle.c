@@ -14,7 +14,7 @@
 
 size_t recycle_concurrency(const Governor *governor)
 {
-    size_t n_workers = governor->n_workers;
+    size_t n_workers = governor->n_workers - MIN(governor->n_leaders, governor->n_workers);
     return (size_t)CLAMP(amount_of(governor->policy->recycle.concurrency, n_workers), 1, MAX(n_workers, 1));
 }
 
@@ -72,7 +72,8 @@ static Reason own_cause(Governor *governor, Worker *worker)
 {
     bool above_high = above_high_for_long(governor, worker);
 
-    if (worker->sample.weight >= share_of(governor->policy->workers.max, LINE_ACTION))
+    if (worker->sample.weight >= share_of(governor->policy->workers.max, LINE_ACTION) &&
+        !lineage_spares_at_max(governor, worker))
         return REASON_NEAR_MAX;
     if (worker->recycle.requested)
         return REASON_REQUESTED;
@@ -127,7 +128,9 @@ static void causes_assign(Governor *governor, uint64_t excess)
             continue;
 
         lineage_take_sample(governor, worker);
-        state->cause = own_cause(governor, worker);
+        /* before_command may have taken it out of service, so it goes even if the cause has lapsed. */
+        Reason cause = own_cause(governor, worker);
+        state->cause = cause == REASON_NONE && state->prepared ? state->cause : cause;
         state->spared = REASON_NONE;
         if (state->cause == REASON_NONE && excess > 0) {
             if (lineage_is_fresh(governor, worker))
@@ -138,7 +141,6 @@ static void causes_assign(Governor *governor, uint64_t excess)
 
         if (state->cause == REASON_NONE) {
             state->wanted_usec = state->busy_usec = 0;
-            state->prepared = false;
             if (worker->sample.weight < share_of(recycle_high(governor, worker), LINE_ACTION) && excess == 0)
                 state->told = REASON_NONE;
         } else if (state->wanted_usec == 0) {
@@ -184,7 +186,7 @@ static bool worker_is_candidate(const Worker *worker, uint64_t excess, Reason sp
 {
     const RecycleWorker *state = &worker->recycle;
     return state->cause != REASON_NONE && state->spared == spared && worker_is_running(worker) &&
-           (excess > 0 || !cause_is_shortage(state->cause));
+           (excess > 0 || state->prepared || !cause_is_shortage(state->cause));
 }
 
 static Ranking candidates_rank(const Governor *governor, uint64_t excess, Reason spared)
@@ -330,7 +332,8 @@ static void spared_explain(Governor *governor, Reason veto)
 
         /* A shortage has many candidates, and is explained as a whole. */
         if (cause_is_shortage(state->cause) || state->spared == REASON_NONE ||
-            state->spared == REASON_ASKING || state->told == state->spared || state->told == REASON_BUSY ||
+            state->spared == REASON_ASKING || state->spared == REASON_RECYCLING_PAUSED ||
+            state->told == state->spared || state->told == REASON_BUSY ||
             (reason_is_queue(state->told) && reason_is_queue(state->spared)))
             continue;
         state->told = state->spared;
@@ -399,7 +402,7 @@ void recycle_step(Governor *governor)
     WORKER_FOREACH(worker, governor) {
         recycle->n_down += worker->recycle.phase == PHASE_PREPARING;
         drain_step(governor, worker);
-        if (worker->recycle.phase != PHASE_RUNNING && !worker->sample.gone)
+        if (worker->recycle.phase != PHASE_RUNNING && !worker->sample.gone && !worker->recycle.stuck)
             excess = less_by(excess, worker->sample.weight);
     }
 

@@ -19,6 +19,7 @@ typedef struct Lineage {
     bool is_replacement;
     bool born_heavy;      /* its forerunner rose straight past the limit, and stopped there */
     unsigned n_short;     /* lives in a row that were cut short */
+    uint64_t most_weight; /* the most that any of those short lives reached */
     uint64_t raised_high; /* stands in for a workers.high that a fresh worker does not fit in */
 } Lineage;
 
@@ -29,6 +30,7 @@ typedef struct RecycleWorker {
     Reason told;    /* the last reason for sparing it that was logged */
     bool requested; /* by the operator */
     bool prepared;  /* before_command has run */
+    bool stuck;     /* it was killed, and will not die */
     bool counted;   /* as a replacement, or as there before any was awaited */
 
     uint64_t above_usec;  /* since when it is above workers.high, or 0 */
@@ -36,6 +38,7 @@ typedef struct RecycleWorker {
     uint64_t busy_usec;   /* since when being busy has spared it, or 0 */
     uint64_t busy_seen_usec;
     uint64_t told_usec, told_weight;
+    uint64_t killed_usec;
 
     Lineage lineage;
     uint64_t fresh_weight; /* where it first came to rest, or 0 */
@@ -71,6 +74,7 @@ typedef struct Recycle {
     uint64_t settled_usec; /* pressure lags, and is not to be trusted before this */
     unsigned n_missed;     /* replacements in a row that never came */
     bool paused;           /* because of them */
+    uint64_t retry_usec;   /* when a pause ends by itself, or 0 */
     uint64_t missed_identity;
     unsigned n_useless; /* recycles in a row that left their memory behind */
     bool relief_coming; /* a recycle is under way or awaited, so holding a worker can help */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define READY_RETRY_USEC SECONDS(1)
+#define RETRY_USEC MINUTES(1)
 
 /* One unit that fails to restart says little about the others. One pool master speaks for all. */
 #define MISSED_RESTARTS_MOST 3
@@ -51,7 +52,7 @@ static void leaver_reprieve(Worker *leaver)
 {
     if (leaver && leaver->recycle.phase == PHASE_DRAINING) {
         leaver->recycle.phase = PHASE_RUNNING;
-        leaver->recycle.requested = false;
+        leaver->recycle.requested = leaver->recycle.prepared = false;
     }
 }
 
@@ -68,6 +69,7 @@ void recycle_resume(Governor *governor)
     Recycle *recycle = &governor->recycle;
     recycle->paused = recycle->told_limit_too_low = false;
     recycle->n_missed = recycle->n_useless = 0;
+    recycle->retry_usec = 0;
     recycle->told = REASON_NONE;
 }
 
@@ -93,7 +95,7 @@ static void newcomer_count(Governor *governor, Worker *worker)
             return;
         }
     }
-    if (!recycle->paused || worker->identity != recycle->missed_identity)
+    if (!recycle->paused || recycle->retry_usec > 0 || worker->identity != recycle->missed_identity)
         return;
 
     worker->recycle.counted = newcomer_has_lasted(governor, worker);
@@ -159,6 +161,15 @@ static void vacancy_miss(Governor *governor, Vacancy *vacancy)
     }
 }
 
+/* In a pool, no worker was lost and none will come, so a pause must end by itself. */
+static void vacancy_postpone(Governor *governor, Vacancy *vacancy)
+{
+    vacancy_close(governor, vacancy, ACTION_WARN, REASON_NOT_TOLD)->usec = RETRY_USEC;
+    leaver_reprieve(vacancy->leaver);
+    governor->recycle.paused = true;
+    governor->recycle.retry_usec = governor->sample.now_usec + RETRY_USEC;
+}
+
 static void vacancy_step(Governor *governor, Vacancy *vacancy)
 {
     if (vacancy->gone_usec == 0 && (!vacancy->leaver || vacancy->leaver->sample.gone))
@@ -167,8 +178,12 @@ static void vacancy_step(Governor *governor, Vacancy *vacancy)
         vacancy->successor = NULL;
 
     bool filled = vacancy->successor && successor_is_ready(governor, vacancy->successor);
-    if (vacancy->failed) {
+    if (vacancy->failed && vacancy->leaver && vacancy->identity == 0) {
+        vacancy_postpone(governor, vacancy);
+    } else if (vacancy->failed) {
         vacancy_miss(governor, vacancy);
+    } else if (vacancy->leaver && vacancy->leaver->recycle.stuck) {
+        vacancy->closed = true;
     } else if (vacancy->leaver) {
         return;
     } else if (filled) {
@@ -191,6 +206,11 @@ static void vacancy_step(Governor *governor, Vacancy *vacancy)
 void vacancies_step(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
+
+    if (recycle->retry_usec > governor->sample.now_usec)
+        governor_step_by(governor, recycle->retry_usec);
+    else if (recycle->retry_usec > 0)
+        recycle_resume(governor);
 
     /* A closed vacancy is kept until now, since the last step's decisions point to its name. */
     size_t n_open = 0;

@@ -71,6 +71,10 @@ static const struct {
     { ANY_ACTION, REASON_BREAKS_BUDGET, "it kept growing after it was told to go, and " USE },
     { ANY_ACTION, REASON_REPLACED,
       "{who} is gone with its {bytes}, and process {to} took its place within {time}" },
+    { ANY_ACTION, REASON_WILL_NOT_DIE,
+      "{who} was killed {time} ago, and still holds {bytes}; it may hang in the kernel" },
+    { ANY_ACTION, REASON_NOT_TOLD,
+      "{who} could not be told to go, so it stays; recycling is tried again in {time}" },
     { ANY_ACTION, REASON_NO_REPLACEMENT, "{who} was recycled {time} ago, and no replacement came" },
     { ANY_ACTION, REASON_RECYCLING_PAUSED,
       "!recycling is paused, since replacements did not come; it goes on when one does, on a reload, or on "

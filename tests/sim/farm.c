@@ -172,12 +172,14 @@ static void decision_take(Farm *farm, const Decision *decision)
 
     Hand *hand = CONTAINER_OF(decision->worker, Hand, worker);
     farm->n_broken_rules += !worker_is_governable(&hand->worker);
-    if (decision->action == ACTION_RECYCLE) {
+    if (decision->action == ACTION_RECYCLE && farm->telling_fails) {
+        recycle_failed(&farm->governor, decision->pid, 0);
+    } else if (decision->action == ACTION_RECYCLE) {
         victim_tell(farm, hand);
     } else {
         farm->n_broken_rules += hand->told_usec == 0;
         farm->first_kill_usec = farm->first_kill_usec ? farm->first_kill_usec : farm->now_usec - START_USEC;
-        hand->habit.exit_usec = 0;
+        hand->habit.exit_usec = hand->habit.is_immortal ? NEVER : 0;
     }
 }
 

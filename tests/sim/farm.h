@@ -12,6 +12,7 @@ typedef struct Habit {
     uint64_t busy_until_usec; /* of its age */
     bool in_tmpfs;            /* what it leaks stays behind */
     bool is_protected;
+    bool is_immortal;
 } Habit;
 
 typedef struct Hand {
@@ -33,7 +34,8 @@ typedef struct Farm {
     Habit replacement;
     uint64_t respawn_usec; /* NEVER: the master replaces nobody */
     unsigned stall_share;  /* of the time */
-    bool unenforced;       /* the proc back end */
+    bool telling_fails;
+    bool unenforced; /* the proc back end */
 
     uint64_t now_usec, tmpfs;
     pid_t last_pid;

@@ -241,6 +241,85 @@ TEST(with_no_remedy_nobody_is_held)
     CU_ASSERT_EQUAL(farm.n_oom_kills, 1);
 }
 
+TEST(a_hard_limit_or_a_budget_below_the_fresh_size_is_no_restart_loop)
+{
+    for (unsigned by_budget = 0; by_budget < 2; by_budget++) {
+        FARM(by_budget ? MIB(60) : MIB(800));
+        farm.unenforced = true;
+        farm.policy.workers.max = by_budget ? UNLIMITED : MIB(17);
+        farm.replacement.size = MIB(16);
+        farm_add(&farm, 4, farm.replacement);
+        farm_run(&farm, MINUTES(1));
+        unsigned n_recycles = farm_count(&farm, ACTION_RECYCLE);
+        farm_run(&farm, MINUTES(1));
+        CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), n_recycles);
+        CU_ASSERT_EQUAL(farm_count(&farm, ACTION_WARN), 1);
+    }
+}
+
+TEST(a_recycle_that_cannot_be_started_is_tried_again)
+{
+    FARM(MIB(400));
+    farm.policy.workers.high = MIB(64);
+    farm.telling_fails = true;
+    farm_add(&farm, 1, (Habit){ .size = MIB(80) });
+    farm_run(&farm, SECONDS(50));
+    CU_ASSERT_EQUAL(farm.counts[ACTION_WARN][REASON_NOT_TOLD], 1);
+
+    farm.telling_fails = false;
+    farm_run(&farm, SECONDS(20));
+    CU_ASSERT_EQUAL(farm.counts[ACTION_RECYCLED][REASON_REPLACED], 1);
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_KILL), 0);
+}
+
+TEST(a_worker_that_will_not_die_does_not_block_the_others)
+{
+    FARM(MIB(400));
+    farm.policy.workers.high = MIB(64);
+    farm_add(&farm, 1, (Habit){ .size = MIB(70), .exit_usec = NEVER, .is_immortal = true });
+    farm_add(&farm, 1, (Habit){ .size = MIB(50), .leak_per_second = MIB(1) });
+    farm_run(&farm, SECONDS(70));
+    CU_ASSERT_EQUAL(farm.counts[ACTION_WARN][REASON_WILL_NOT_DIE], 1);
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 2);
+}
+
+TEST(a_share_of_the_workers_leaves_out_the_leader)
+{
+    FARM(GIB(1));
+    farm.policy.workers.high = MIB(64);
+    farm.policy.recycle.concurrency = (Amount){ PERCENT(50), true };
+    farm_add(&farm, 3, (Habit){ .size = MIB(80), .exit_usec = SECONDS(1) });
+    farm_run(&farm, SECONDS(10));
+    CU_ASSERT_EQUAL(farm.most_down, 1);
+}
+
+TEST(a_prepared_worker_goes_even_if_its_cause_has_lapsed)
+{
+    static char *command[] = { "drain", NULL };
+    FARM(MIB(400));
+    farm.policy.workers.high = MIB(64);
+    farm.policy.recycle.before_command = command;
+    farm_add(&farm, 1, (Habit){ .size = MIB(80) });
+    for (int i = 0; i < 5000 && farm.hands[1].worker.recycle.phase != PHASE_PREPARING; i++)
+        farm_run(&farm, MSEC(1));
+
+    farm.hands[1].weight = farm.hands[1].habit.size = MIB(10);
+    farm_run(&farm, SECONDS(5));
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 1);
+}
+
+TEST(time_in_suspension_does_not_count_against_grace)
+{
+    FARM(MIB(400));
+    farm.policy.workers.high = MIB(64);
+    farm_add(&farm, 1, (Habit){ .size = MIB(80), .exit_usec = NEVER });
+    farm_run(&farm, SECONDS(5));
+    farm.now_usec += HOURS(1);
+    governor_forgive(&farm.governor, HOURS(1));
+    farm_run(&farm, SECONDS(5));
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_KILL), 0);
+}
+
 static Habit habit_draw(Dice *dice)
 {
     return (Habit){

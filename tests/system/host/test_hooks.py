@@ -38,7 +38,7 @@ def test_a_command_that_fails_is_reported_and_costs_no_worker(run, trace):
     [worker] = trace.workers(1)
 
     governor.wait_event("warn", reason="hook-failed")
-    governor.wait_event("hold", reason="recycling-paused")
+    assert governor.wait_event("warn", reason="not-told")["pid"] == worker
     assert alive(worker)
     assert not governor.events("kill")
 
