@@ -11,8 +11,10 @@ install: all
 	$(INSTALL_DATA) -t $(ROOT)/lib/systemd/catalog daemon/memgov.catalog
 	sed 's|@BINDIR@|$(PREFIX)/bin|' daemon/memgov.service.in | \
 		$(INSTALL_DATA) /dev/stdin $(ROOT)/lib/systemd/system/memgov.service
+	$(INSTALL_DATA) daemon/memgov.bash $(ROOT)/share/bash-completion/completions/memgov
+	$(INSTALL_DATA) -t $(ROOT)/share/man/man1 docs/memgov.1
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man5 docs/memgov.conf.5
-	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov $(wildcard README.md docs/*.md docs/*.yml)
+	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov $(wildcard README.md docs/*.md)
 	install -d $(DESTDIR)/etc/memgov/policies.d || echo "The daemon's policies go in /etc/memgov/policies.d."
 
 uninstall:

@@ -1,0 +1,99 @@
+"""The man page, the completion and the migration page keep up with the program."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from harness import CHECKOUT, MEMGOV, memgov, sh
+
+MAN_PAGE = CHECKOUT / "docs/memgov.1"
+VERBS = re.findall(r"^  ([a-z]+) ", sh(MEMGOV, "--help"), re.MULTILINE)
+EXAMPLES = re.findall(
+    r"```ini\n(# /etc/memgov/(?:policies\.d/)?(\S+)\n.*?)```",
+    (CHECKOUT / "docs/migrating.md").read_text(),
+    re.DOTALL,
+)
+COMPLETE = """
+source "$0"
+COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+_memgov "$1" "${@: -1}" "${@: -2:1}"
+printf '%s\n' "${COMPREPLY[@]}"
+"""
+
+
+def options_of(verb):
+    """Those in the usage line and in the list, but not other programs' in an example."""
+    text = sh(MEMGOV, verb, "--help")
+    listed = re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", text, re.MULTILINE)
+    return {*listed, *re.findall(r"--[a-z][a-z-]*", text.partition("\n\n")[0])} - {"--help"}
+
+
+def completions(*words, **options):
+    script = CHECKOUT / "daemon/memgov.bash"
+    return set(sh("bash", "-c", COMPLETE, script, MEMGOV, *words, **options).splitlines())
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_the_man_page_has_the_verb_and_just_its_options(verb):
+    text = MAN_PAGE.read_text().replace("\\-", "-")
+    [section] = re.findall(rf'^\.SS "memgov {verb}\b.*?(?=^\.S[SH])', text, re.MULTILINE | re.DOTALL)
+    tags = re.findall(r"^\.TP\n(.*)", section, re.MULTILINE)
+    assert set(re.findall(r"--[a-z-]+", " ".join(tags))) == options_of(verb)
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_completion_has_the_verb_and_just_its_options(verb):
+    assert verb in completions(verb[:2])
+    assert completions(verb, "--") == {*options_of(verb), "--help"}
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["run", "--policy", "guni"], {"gunicorn"}),
+        (["run", "--backend", "=", "c"], {"cgroup"}),
+        (["run", "--set", "workers.h"], {"workers.high="}),
+        (["run", "--events", "two"], {"two words.rec"}),
+        (["run", "--budget", "two"], set()),
+        (["run", "--quiet", "--", "uname"], {"uname"}),
+        (["run", "--", "cat", "--b"], set()),
+        (["report", "--json", "two"], {"two words.rec"}),
+        (["check", "uws"], {"uwsgi"}),
+    ],
+)
+def test_completion_of_values(work, words, expected):
+    (work / "two words.rec").touch()
+    assert completions(*words, cwd=work) == expected
+
+
+def test_completion_runs_nothing_that_was_typed(work):
+    completions("run", "--policy", "$(touch ran)", cwd=work)
+    completions("run", "$(touch ran)", "", cwd=work)
+    assert not (work / "ran").exists()
+
+
+@pytest.mark.parametrize("page", ["memgov.1", "memgov.conf.5"])
+def test_a_man_page_renders_without_a_warning(page):
+    done = subprocess.run(["groff", "-man", "-ww", "-z", CHECKOUT / "docs" / page], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_each_example_for_migrating_is_valid(work):
+    assert len(EXAMPLES) >= 5
+    for text, name in EXAMPLES:
+        (work / name).write_text(text)
+        result = json.loads(memgov("check", "--json", work / name).stdout)
+        assert (result["errors"], result["warnings"]) == ([], []), text
+        assert all(any(policy["match"].values()) for policy in result["policies"])
+
+
+def test_the_packaged_settings_change_nothing_until_their_examples_are_switched_on(work):
+    def understood(text):
+        (work / "memgov.conf").write_text(text)
+        return json.loads(sh(MEMGOV, "check", "--json", work / "memgov.conf"))["config"]
+
+    packaged = (CHECKOUT / "debian/memgov.conf").read_text()
+    assert understood(packaged) == understood("")
+    assert understood(re.sub(r"^#(?=\w)", "", packaged, flags=re.MULTILINE)) != understood("")
