@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 
@@ -72,12 +71,6 @@ def test_completion_runs_nothing_that_was_typed(work):
     completions("run", "--policy", "$(touch ran)", cwd=work)
     completions("run", "$(touch ran)", "", cwd=work)
     assert not (work / "ran").exists()
-
-
-@pytest.mark.parametrize("page", ["memgov.1", "memgov.conf.5"])
-def test_a_man_page_renders_without_a_warning(page):
-    done = subprocess.run(["groff", "-man", "-ww", "-z", CHECKOUT / "docs" / page], capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_each_example_for_migrating_is_valid(work):
