@@ -31,7 +31,7 @@ typedef enum SwapState {
 
 typedef struct Reclaim {
     SwapState swap;
-    bool is_remedy; /* memory is short, and there are workers and swap for paging out */
+    bool is_remedy;            /* memory is short, and there are workers and swap for paging out */
     uint64_t refaults;         /* at the last step */
     uint64_t files_until_usec; /* until then, room is kept for the workload's files */
 } Reclaim;
