@@ -24,6 +24,7 @@ typedef struct Coroner {
 
     uint64_t n_kills, n_unexplained, killed_usec;
     Death suspect, leader;
+    Death largest[2]; /* of this second and the one before; they may well be alive */
     uint64_t cache, refaults, files_usec;
 } Coroner;
 
@@ -32,14 +33,42 @@ static Coroner *coroner_of(Feature *feature)
     return CONTAINER_OF(feature, Coroner, feature);
 }
 
+static void largest_follow(Coroner *coroner, uint64_t now)
+{
+    if (now >= coroner->largest[0].usec + COINCIDENCE_USEC) {
+        coroner->largest[1] = coroner->largest[0];
+        coroner->largest[0] = (Death){ .usec = now };
+    }
+
+    Death *largest = &coroner->largest[0];
+    LIST_FOREACH(branch, coroner->tree->branches) {
+        LIST_FOREACH(process, branch->processes) {
+            if (process->weight > largest->weight) {
+                largest->pid = process->pid;
+                largest->weight = process->weight;
+            }
+        }
+    }
+}
+
+/* A victim's memory goes before it does, so its last sample may show next to nothing. */
+static uint64_t recent_weight(const Coroner *coroner, const Process *process)
+{
+    uint64_t weight = process->weight;
+    ARRAY_FOREACH(largest, coroner->largest, ELEMENTSOF(coroner->largest))
+        if (largest->pid == process->pid)
+            weight = MAX(weight, largest->weight);
+    return weight;
+}
+
 /* The kernel picks the largest. A process that grew fast was larger than it was last seen to be. */
-static bool process_was_large(const Tree *tree, const Process *process)
+static bool weight_is_large(const Tree *tree, uint64_t weight)
 {
     LIST_FOREACH(branch, tree->branches)
         LIST_FOREACH(other, branch->processes)
-            if (other->weight / 2 > process->weight)
+            if (other->weight / 2 > weight)
                 return false;
-    return process->weight >= MIB(4);
+    return weight >= MIB(4);
 }
 
 static void coroner_process_gone(Feature *feature, const Process *process)
@@ -48,14 +77,14 @@ static void coroner_process_gone(Feature *feature, const Process *process)
     if (coroner->tree->placement || process->branch->killed)
         return;
 
-    Death death = { .pid = process->pid, .weight = process->weight, .usec = now_usec() };
+    Death death = { .pid = process->pid, .weight = recent_weight(coroner, process), .usec = now_usec() };
     string_copy(death.name, sizeof(death.name), process->known ? process->name : "unknown");
 
     /* How the leader ended is known for sure, but only later. For the others, news of exits may tell. */
     const Death *suspect = &coroner->suspect;
     if (process == coroner->tree->leader->top)
         coroner->leader = death;
-    else if ((process->exited ? process->killed : process_was_large(coroner->tree, process)) &&
+    else if ((process->exited ? process->killed : weight_is_large(coroner->tree, death.weight)) &&
              (suspect->pid == 0 || death.weight > suspect->weight ||
               death.usec > suspect->usec + COINCIDENCE_USEC))
         coroner->suspect = death;
@@ -100,6 +129,7 @@ static void coroner_sampled(Feature *feature)
     Sample *sample = &feature->workload->governor.sample;
     if (coroner->tree->placement)
         return;
+    largest_follow(coroner, sample->now_usec);
     kills_follow(coroner, sample->now_usec);
 
     /* The enclosure's cache competes with the workload only where its limit is the budget. */
