@@ -1,5 +1,7 @@
 #include "core/verdict.h"
 
+#include <signal.h>
+
 #include "base/text.h"
 
 #define WINDOW_USEC SECONDS(1)
@@ -176,7 +178,13 @@ static uint64_t size_round_up(uint64_t bytes)
     return (bytes + step - 1) / step * step;
 }
 
-static Cause cause_find(const Tally *tally, bool failed)
+/* Stalls are to be expected with swap, and a command that was told to stop did not fail of itself. */
+static bool stalls_can_explain(const Tally *tally, int status)
+{
+    return status != 0 && status != 128 + SIGINT && status != 128 + SIGTERM && !tally->at_peak.had_swap;
+}
+
+static Cause cause_find(const Tally *tally, int status)
 {
     /* A job that was run again has lost time, but no work. */
     if (tally->n_kills > less_by(tally->n_retries, tally->n_made_way))
@@ -186,7 +194,8 @@ static Cause cause_find(const Tally *tally, bool failed)
     bool mattered = tally->struggled_usec > 0;
     bool dominated = mattered && tally->struggle_usec >= run_usec / 3;
     bool recent = mattered && tally->last.now_usec - tally->struggled_usec <= AFTERMATH_USEC;
-    if (failed ? !recent && tally->longest_streak_usec < STREAK_TIMES_OUT_USEC : !dominated)
+    bool lasted = status != 0 && tally->longest_streak_usec >= STREAK_TIMES_OUT_USEC;
+    if (!lasted && !(stalls_can_explain(tally, status) ? recent : dominated))
         return CAUSE_NONE;
 
     return !tally->at_peak.had_swap && tally->struggle_refaults >= THRASHING_REFAULTS ? CAUSE_THRASHING
@@ -202,9 +211,11 @@ static Bound bound_find(const Tally *tally, Cause cause)
         return BOUND_BUDGET;
     if (!tally->last.enforced)
         return BOUND_OUTSIDE;
-    if (cause != CAUSE_KILL || tally->peak_used >= share_of(budget, LINE_ACTION))
+    if (cause != CAUSE_KILL)
         return BOUND_BUDGET;
-    return tally->victim.weight >= tally->victim_max / 2 ? BOUND_WORKER_MAX : BOUND_OUTSIDE;
+    if (tally->victim.weight >= tally->victim_max / 2)
+        return BOUND_WORKER_MAX;
+    return tally->peak_used >= share_of(budget, LINE_ACTION) ? BOUND_BUDGET : BOUND_OUTSIDE;
 }
 
 static uint64_t need_estimate(const Tally *tally, const Verdict *verdict)
@@ -220,14 +231,15 @@ static uint64_t need_estimate(const Tally *tally, const Verdict *verdict)
     return verdict->cut_short ? MAX(seen, CUT_SHORT_FACTOR * had) : seen;
 }
 
-Verdict tally_judge(const Tally *tally, bool failed)
+Verdict tally_judge(const Tally *tally, int status)
 {
-    Verdict verdict = { .cause = cause_find(tally, failed), .failed = failed };
+    Verdict verdict = { .cause = cause_find(tally, status) };
     if (verdict.cause == CAUSE_NONE)
         return verdict;
 
     verdict.bound = bound_find(tally, verdict.cause);
-    verdict.cut_short = failed || verdict.cause == CAUSE_KILL;
+    verdict.failed = verdict.cause == CAUSE_KILL ? status != 0 : stalls_can_explain(tally, status);
+    verdict.cut_short = verdict.failed || verdict.cause == CAUSE_KILL || status > 128;
     verdict.suggested = size_round_up(need_estimate(tally, &verdict));
     return verdict;
 }

@@ -35,6 +35,7 @@ typedef struct Tally {
     uint64_t stall_usec;
     unsigned actions[N_ACTIONS];
 
+    uint64_t room;       /* set from outside: the most that a budget can be here, or 0 */
     bool budget_was_hit; /* set from outside, where the kernel tells */
     unsigned n_kills, n_retries, n_made_way;
     Victim victim;       /* of the first kill */
@@ -67,7 +68,7 @@ typedef enum Bound {
 typedef struct Verdict {
     Cause cause;
     Bound bound;
-    bool failed;
+    bool failed;        /* and memory is blamed for that */
     bool cut_short;     /* it never showed all that it needs, so `suggested` is a guess */
     uint64_t suggested; /* for the bound; 0 without a cause */
 } Verdict;
@@ -78,7 +79,7 @@ void tally_add_decision(Tally *tally, const Governor *governor, const Decision *
 /* Takes the kernel's own count, in case some went unseen. */
 void tally_settle_kills(Tally *tally, unsigned n_oom_kills);
 
-Verdict tally_judge(const Tally *tally, bool failed);
+Verdict tally_judge(const Tally *tally, int status);
 
 /* The command reported success, though memory cost it a process. */
 static inline bool verdict_is_hidden_kill(const Verdict *verdict)

@@ -37,6 +37,7 @@ static void counters_take(Closing *closing)
 {
     const Workload *workload = closing->feature.workload;
     const Placement *placement = closing->tree->placement;
+    closing->tally.room = MIN(workload->ceiling, workload->host_total);
     if (!placement) {
         closing->tally.budget_was_hit = workload->governor.sample.budget == workload->ceiling;
         return;
@@ -71,7 +72,7 @@ static void closing_finished(Feature *feature, int *status)
     Workload *workload = feature->workload;
     counters_take(closing);
 
-    Verdict verdict = tally_judge(&closing->tally, *status != 0);
+    Verdict verdict = tally_judge(&closing->tally, *status);
     bool unmasked = closing->strict && verdict_is_hidden_kill(&verdict);
     if (verdict.cause != CAUSE_NONE)
         cause_report(closing, &verdict, unmasked);

@@ -26,7 +26,7 @@ struct Pager {
     Feature feature;
     Paging *pagings;
     Map favoured; /* members whose memory.low is set */
-    bool probed, possible;
+    bool probed, possible, told;
 };
 
 static Pager *pager_of(Feature *feature)
@@ -103,10 +103,19 @@ static void pager_sampled(Feature *feature)
     WORKER_FOREACH(worker, &feature->workload->governor) {
         const Group *group = member_of(worker)->group;
         if (group && !pager->probed) {
-            pager->possible = page_out_is_possible(group->path);
-            pager->probed = true;
+            int r = page_out_probe(group->path);
+            pager->possible = r > 0;
+            pager->probed = r >= 0;
         }
         worker->reclaim.able = group && pager->possible;
+    }
+
+    if (pager->probed && !pager->possible && !pager->told && feature->workload->policy->reclaim.enabled &&
+        feature->workload->governor.shortage != SHORTAGE_NONE) {
+        workload_complain(feature->workload, REASON_FAILED, 0,
+                          "cannot page out idle workers first, as there is no writable memory.reclaim "
+                          "(it takes Linux 5.19); the kernel swaps as it sees fit");
+        pager->told = true;
     }
 }
 

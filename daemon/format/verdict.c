@@ -112,8 +112,9 @@ static void argument_format(Text *out, uint64_t bytes)
 
 static void advice_format(Text *out, const Tally *tally, const Verdict *verdict)
 {
-    /* Where the kernel does not enforce the budget, raising it adds no memory. */
-    bool outside = verdict->bound == BOUND_OUTSIDE || !tally->last.enforced;
+    /* Raising the budget adds no memory where it is not enforced, or past an outer limit. */
+    bool outside = verdict->bound == BOUND_OUTSIDE || !tally->last.enforced ||
+                   (tally->room > 0 && verdict->suggested > tally->room);
 
     text_add(out, verdict->cut_short ? " It never reached its full size; try " : " Try ");
     if (verdict->bound == BOUND_WORKER_MAX)
@@ -122,7 +123,7 @@ static void advice_format(Text *out, const Tally *tally, const Verdict *verdict)
         text_add(out, outside ? "a machine or container with room for --budget " : "--budget ");
     argument_format(out, verdict->suggested);
 
-    if (!outside && !tally->at_peak.had_swap && verdict->bound == BOUND_BUDGET)
+    if (tally->last.enforced && !tally->at_peak.had_swap && verdict->bound == BOUND_BUDGET)
         text_add(out, ", or --swap zram");
     text_add(out, ".");
 }

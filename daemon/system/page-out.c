@@ -14,9 +14,11 @@
 /* The first pass over pages that were used of late only ages them. */
 #define FRUITLESS_MOST 2
 
-bool page_out_is_possible(const char *cgroup)
+int page_out_probe(const char *cgroup)
 {
-    return faccessat(AT_FDCWD, cgroup_file(cgroup, "memory.reclaim").text, W_OK, AT_EACCESS) == 0;
+    if (faccessat(AT_FDCWD, cgroup_file(cgroup, "memory.reclaim").text, W_OK, AT_EACCESS) == 0)
+        return 1;
+    return access(cgroup_file(cgroup, "memory.current").text, F_OK) == 0 ? 0 : -ENOENT;
 }
 
 static int chunk_reclaim(const char *cgroup, uint64_t bytes)

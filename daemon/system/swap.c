@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/swap.h>
 #include <unistd.h>
@@ -52,12 +54,22 @@ static int zram_create(SwapArea *area)
     return fd;
 }
 
+/* The kernel would refuse it too, but only after the file had taken its whole size in RAM. */
+static bool directory_is_in_memory(const char *directory)
+{
+    struct statfs status;
+    return statfs(directory, &status) == 0 &&
+           ((uint32_t)status.f_type == TMPFS_MAGIC || (uint32_t)status.f_type == RAMFS_MAGIC);
+}
+
 static int file_create(SwapArea *area, const char *directory)
 {
     /* The guardian may have another working directory. */
     _cleanup_free_ char *absolute = realpath(directory, NULL);
     if (!absolute)
         return -errno;
+    if (directory_is_in_memory(absolute))
+        return -EINVAL;
     int length = snprintf(area->path, sizeof(area->path), "%s/" FILE_PREFIX "XXXXXX", absolute);
     if (length >= (int)sizeof(area->path))
         return -ENAMETOOLONG;

@@ -146,6 +146,40 @@ TEST(a_run_that_ended_is_told_a_budget_near_its_peak)
     CU_ASSERT(verdict.suggested > MIB(1100) && verdict.suggested <= MIB(1536));
 }
 
+TEST(stalls_are_not_blamed_for_the_status_with_swap_or_after_an_interrupt)
+{
+    PLAN(MIB(245));
+    plan_run(&plan, MINUTES(1), PERCENT(60), 1000);
+    CU_ASSERT(tally_judge(&plan.tally, 2).failed);
+    CU_ASSERT_FALSE(tally_judge(&plan.tally, 130).failed);
+
+    plan.governor.sample.swap_free = GIB(1);
+    plan_run(&plan, MINUTES(1), PERCENT(60), 1000);
+    CU_ASSERT_PTR_NOT_NULL(startswith(plan_cause(&plan, true), "was slowed"));
+    CU_ASSERT_FALSE(tally_judge(&plan.tally, 2).cut_short);
+}
+
+TEST(a_budget_past_an_outer_limit_is_not_suggested_alone)
+{
+    PLAN(MIB(245));
+    plan_run(&plan, SECONDS(1), 0, 0);
+    plan_tell(&plan, ACTION_OOM, REASON_KERNEL_KILL);
+    plan.tally.room = MIB(600);
+    CU_ASSERT_PTR_NOT_NULL(
+        strstr(plan_cause(&plan, true), "a machine or container with room for --budget 2G"));
+}
+
+TEST(a_kill_at_workers_max_is_told_from_one_at_a_full_budget)
+{
+    PLAN(MIB(245));
+    plan_run(&plan, SECONDS(1), 0, 0);
+    plan.workers[1].want.max = MIB(250);
+    plan_tell(&plan, ACTION_OOM, REASON_KERNEL_KILL);
+    CU_ASSERT_EQUAL(tally_judge(&plan.tally, 1).bound, BOUND_WORKER_MAX);
+    plan.tally.budget_was_hit = true;
+    CU_ASSERT_EQUAL(tally_judge(&plan.tally, 1).bound, BOUND_BUDGET);
+}
+
 TEST(memory_is_not_blamed_for_a_full_budget_or_light_stalls)
 {
     PLAN(MIB(245));

@@ -160,14 +160,17 @@ def test_the_daemon_notices_swap_come_and_go(daemon, units, journal, trace, work
     wait_for(lambda: set(cgroup_values(cgroup_of(idle).parent, "memory.low").values()) == {"0"})
 
 
-def test_the_kernel_is_steered_away_from_the_leader_and_a_busy_worker(run, trace, work):
-    # With too little swap for a page-out, the shortage lasts.
-    settings = {"workload.swap": "file", "workload.swap_size": "3M"}
-    r = run(POOL, "grow=45M hold", f"grow=45M spin={work}/never", budget="100M", settings=settings)
+@pytest.mark.slow
+def test_the_kernel_is_steered_away_from_the_leader_and_a_busy_worker(run, trace, work, swap_file):
+    r = run(POOL, "grow=45M hold", f"grow=45M spin={work}/never", budget="100M")
     idle, busy = trace.workers(2)
+    trace.wait("grown", 2)
+    # With too little swap for a page-out, the shortage lasts.
+    sh("mkswap", swap_file, "3072")
+    sh("swapon", swap_file)
 
     def lows():
         return [(cgroup_of(pid) / "memory.low").read_text().strip() for pid in (trace.master(), busy, idle)]
 
-    wait_for(lambda: lows() == ["max", "max", "0"])
+    wait_for(lambda: lows() == ["max", "max", "0"], "the leader and the busy worker to be favoured", 20)
     r.stop()
