@@ -8,7 +8,7 @@
 static void pressure_measure(Pressure *pressure, const Policy *policy, const Sample *sample)
 {
     uint64_t elapsed = sample->now_usec - pressure->window_usec;
-    if (elapsed < policy->pressure.window_usec)
+    if (elapsed == 0 || elapsed < policy->pressure.window_usec)
         return;
 
     uint64_t stalled = pressure->window_usec ? less_by(sample->stall_usec, pressure->window_stall_usec) : 0;

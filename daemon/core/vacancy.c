@@ -182,10 +182,8 @@ static void vacancy_step(Governor *governor, Vacancy *vacancy)
         vacancy_postpone(governor, vacancy);
     } else if (vacancy->failed) {
         vacancy_miss(governor, vacancy);
-    } else if (vacancy->leaver && vacancy->leaver->recycle.stuck) {
-        vacancy->closed = true;
     } else if (vacancy->leaver) {
-        return;
+        vacancy->closed = vacancy->leaver->recycle.stuck;
     } else if (filled) {
         Decision *decision = vacancy_close(governor, vacancy, ACTION_RECYCLED, REASON_REPLACED);
         decision->worker = vacancy->successor;

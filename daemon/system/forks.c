@@ -76,8 +76,8 @@ static int subscribe(int fd)
 {
     int r = request_send(fd, PROC_CN_MCAST_LISTEN);
     for (int i = 0; r >= 0 && i < DRAIN_MOST; i++) {
-        struct proc_event event;
-        uint32_t ack;
+        struct proc_event event = { 0 };
+        uint32_t ack = 0;
         r = message_receive(fd, &ack, &event);
         if (r == 0)
             break;
@@ -107,9 +107,9 @@ static bool news_from_event(const struct proc_event *event, ProcessNews *ret)
 void forks_drain(Forks *forks)
 {
     for (int i = 0; forks->source && i < DRAIN_MOST; i++) {
-        struct proc_event event;
+        struct proc_event event = { 0 };
         ProcessNews news = { .change = PROCESS_NEWS_LOST };
-        uint32_t ack;
+        uint32_t ack = 0;
 
         int r = message_receive(sd_event_source_get_io_fd(forks->source), &ack, &event);
         if (r == 0)

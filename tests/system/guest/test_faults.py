@@ -171,14 +171,18 @@ def fragile_daemon(daemon, work):
 
 def test_the_rules_hold_after_any_fault(fragile_daemon, units, trace, work, outsider, pytestconfig):
     hook = f"sh -c 'test ! -e {work}/hang || {{ : >{work}/hanging; exec sleep 600; }}'"
-    churn = Churn(fragile_daemon, units, trace, 2, {"recycle.before_command": hook, "recycle.hook_timeout": "700ms"})
+    churn = Churn(
+        fragile_daemon, units, trace, 2, {"recycle.before_command": hook, "recycle.hook_timeout": "700ms"}
+    )
     fragile_daemon.start()
     churn.check_rules()
 
     dice = random.Random(pytestconfig.option.seed)
     faults = Faults(churn, fragile_daemon, dice, work, outsider)
     kinds = [kind for kind, weight in WEIGHTS.items() if weight]
-    plan = kinds + dice.choices(kinds, list(map(WEIGHTS.get, kinds)), k=max(pytestconfig.option.faults - len(kinds), 0))
+    plan = kinds + dice.choices(
+        kinds, list(map(WEIGHTS.get, kinds)), k=max(pytestconfig.option.faults - len(kinds), 0)
+    )
 
     seconds = collections.defaultdict(list)
     for number, kind in enumerate(plan):
@@ -216,7 +220,9 @@ def test_nothing_piles_up_over_many_recycles(daemon, units, trace, pytestconfig)
         assert statistics.median(series[-3:]) <= statistics.median(series[2:5]) + most
 
 
-def test_a_fork_storm_in_the_pool_leaves_no_stray_and_no_pile_of_groups(daemon, units, journal, work, pytestconfig):
+def test_a_fork_storm_in_the_pool_leaves_no_stray_and_no_pile_of_groups(
+    daemon, units, journal, work, pytestconfig
+):
     forks = min(10 * pytestconfig.option.faults + 300, 10000)
     unit = units.start(FORKER, "storm", forks, Delegate="yes", StandardOutput=f"file:{work}/storm")
     daemon.policy("storm", {"match.pool": unit, "workload.budget": "500M", **BY_SIGNAL})
@@ -235,7 +241,11 @@ def test_a_fork_storm_in_the_pool_leaves_no_stray_and_no_pile_of_groups(daemon, 
 
 
 def test_a_worker_that_left_for_another_unit_is_not_fetched_back(run, trace, work):
-    run("sh", "-c", f"systemd-run --quiet --scope {HOG} grow=4M hold & {HOG} await={work}/go; {HOG} mark=later hold")
+    run(
+        "sh",
+        "-c",
+        f"systemd-run --quiet --scope {HOG} grow=4M hold & {HOG} await={work}/go; {HOG} mark=later hold",
+    )
     [worker] = trace.wait("grown")
     scope = cgroup_of(worker.pid)
     assert scope.name.startswith("run-")

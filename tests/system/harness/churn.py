@@ -60,7 +60,7 @@ class Churn:
         wait_for(lambda: self.catch_up() or self.n_recycles >= wanted, f"{count} more recycles", seconds)
 
     def check_rules(self):
-        """A leaker that is frozen, held, or no longer governed would stay; so each must go, and be replaced."""
+        """A leaker that is frozen, held or no longer governed would stay; so each must be replaced."""
         __tracebackhide__ = True
         present = set(self.leakers())
         wait_for(
@@ -72,7 +72,9 @@ class Churn:
         assert all(map(alive, self.quiet))
 
     def slots(self):
-        return [path for path in cgroup_values(self.group, "cgroup.freeze") if path.name.startswith("worker-")]
+        return [
+            path for path in cgroup_values(self.group, "cgroup.freeze") if path.name.startswith("worker-")
+        ]
 
 
 def footprint(pid):

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 void *libc_malloc(size_t size) __asm__("__libc_malloc");
-void *libc_calloc(size_t n, size_t size) __asm__("__libc_calloc");
-void *libc_realloc(void *pointer, size_t size) __asm__("__libc_realloc");
+void *libc_calloc(size_t nmemb, size_t size) __asm__("__libc_calloc");
+void *libc_realloc(void *ptr, size_t size) __asm__("__libc_realloc");
 
 static const volatile unsigned char *odds;
 
@@ -43,12 +43,12 @@ void *malloc(size_t size)
     return fails() ? NULL : libc_malloc(size);
 }
 
-void *calloc(size_t n, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    return fails() ? NULL : libc_calloc(n, size);
+    return fails() ? NULL : libc_calloc(nmemb, size);
 }
 
-void *realloc(void *pointer, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-    return fails() ? NULL : libc_realloc(pointer, size);
+    return fails() ? NULL : libc_realloc(ptr, size);
 }
