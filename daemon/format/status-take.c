@@ -108,10 +108,13 @@ WorkerStatus worker_status(const Governor *governor, const Worker *worker)
 static void workers_count(const Governor *governor, WorkloadStatus *status)
 {
     WORKER_FOREACH(worker, governor) {
+        /* The workload's own trend would take each worker that is adopted or recycled for growth or relief.
+         */
+        WorkerStatus own = worker_status(governor, worker);
+        status->growth += worker_leaves(worker) ? 0 : own.growth;
         if (worker->is_leader)
             continue;
 
-        uint64_t left_usec = worker_status(governor, worker).left_usec;
         status->n_workers++;
         status->n_frozen += worker->want.frozen;
         status->n_held += worker->limits.held_usec > 0;
@@ -119,7 +122,7 @@ static void workers_count(const Governor *governor, WorkloadStatus *status)
         status->n_waiting += worker_waits(worker);
         status->n_leaking += worker->leak.growth > 0;
         status->heaviest = MAX(status->heaviest, worker->sample.weight);
-        status->least_left_usec = MIN(status->least_left_usec, left_usec);
+        status->least_left_usec = MIN(status->least_left_usec, own.left_usec);
     }
 }
 
@@ -161,15 +164,13 @@ WorkloadStatus workload_status(const Governor *governor)
         .weight = sample->weight,
         .cache = sample->cache,
         .budget = sample->budget,
-        .growth =
-            governor->leak.growth > 0 ? (int64_t)governor->leak.growth : present_growth(&governor->trend),
         .pressure = governor->pressure.share,
         .threshold = governor->policy->pressure.threshold,
         .stall_usec = sample->stall_usec,
         .least_left_usec = NEVER,
     };
-    status.left_usec = time_to_reach(status.used, status.budget, status.growth);
     workers_count(governor, &status);
+    status.left_usec = time_to_reach(status.used, status.budget, status.growth);
     status.parallelism = parallelism(governor, &status);
     return status;
 }

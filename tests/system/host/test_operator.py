@@ -81,6 +81,7 @@ def test_status_shows_weight_growth_and_time_left(start, trace):
 
     status = workload()
     assert (status["budget"], status["n_workers"], status["state"]) == (2048 * MIB, 3, "ok")
+    assert status["growth_per_minute"] == sum(worker["growth_per_minute"] for worker in status["workers"])
     assert not status["pressure_is_own"]
     assert "Pressure  not known" in say("status", *AT)
     assert status["used"] >= 100 * MIB
