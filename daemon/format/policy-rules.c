@@ -156,6 +156,9 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
 
     if (use == POLICY_FOR_DAEMON && !policy_has_match(policy))
         draft_fault(draft, (Origin){ 0 }, "the daemon needs a [match] with pool, units, command or user");
+    if (use == POLICY_FOR_DAEMON && policy->workload.swap != SWAP_NONE)
+        draft_fault(draft, origin_at(draft, AT(workload.swap)),
+                    "only 'memgov run' sets up swap; the daemon uses the swap that the host has");
     limits_check(draft, policy);
     throttle_check(draft, policy);
     recycle_check(draft, policy, use);
