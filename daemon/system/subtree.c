@@ -112,6 +112,7 @@ void subtree_lift(const char *top)
     STRV_FOREACH(name, names) {
         CgroupPath path = cgroup_child(top, *name);
         cgroup_write_limit(path.text, "memory.high", UNLIMITED);
+        cgroup_write_limit(path.text, "memory.low", 0);
         cgroup_write(path.text, "cgroup.freeze", "0");
     }
 }
