@@ -3,6 +3,18 @@
 
 #include "core/governor.h"
 
+#define SPARED_WATCH_USEC MSEC(250)
+
+static inline bool cause_is_shortage(Reason cause)
+{
+    return cause == REASON_NEAR_BUDGET || cause == REASON_PRESSURE || cause == REASON_HOST_SHORT;
+}
+
+static inline bool worker_is_running(const Worker *worker)
+{
+    return worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING;
+}
+
 /* busy.c: REASON_BUSY, REASON_ASKING while it cannot be told yet, or REASON_NONE for an idle worker. */
 Reason busy_known(const Governor *governor, const Worker *worker);
 /* Starts to find out what busy_known() cannot tell. */
@@ -31,3 +43,10 @@ void drain_step(Governor *governor, Worker *worker);
 Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worker *worker);
 /* What ranks workers: the weight that each is about to have. */
 uint64_t recycle_score(const Governor *governor, const Worker *worker);
+/* The heaviest worker that has a cause, and was passed over for no other reason than this one. */
+Worker *candidate_find(const Governor *governor, uint64_t excess, Reason spared);
+
+/* spared.c. `veto` is what stopped the choosing. */
+void spared_explain(Governor *governor, Reason veto);
+Reason shortage_obstacle(const Governor *governor, Reason veto);
+void shortage_explain(Governor *governor, Reason obstacle);

@@ -120,5 +120,8 @@ Process *branch_add(Branch *branch, pid_t pid, pid_t parent, const ProcStat *sta
 void branch_take(Branch *branch, Process *process);
 void process_remove(Process *process);
 
+/* place.c */
+void tree_place(Tree *tree);
+
 /* measure.c */
 void tree_observe(Workload *workload, bool census);
