@@ -216,3 +216,32 @@ def test_the_service_is_watched_and_safe_from_the_oom_killer(daemon):
     assert unit_property(daemon.UNIT, "Type") == "notify"
     assert unit_property(daemon.UNIT, "WatchdogUSec") not in ("0", "infinity")
     assert int(sh("cat", f"/proc/{daemon.pid}/oom_score_adj")) <= -900
+
+
+def test_a_pool_that_is_nearly_full_keeps_its_hard_limit_through_a_crash(daemon, units, journal, trace, work):
+    unit = start_pool(units, f"await={work}/go grow=288M hold")
+    daemon.policy("shop", policy_for(unit, {}, "300M"))
+    daemon.start()
+    wait_until_placed(trace, trace.workers(1))
+    (work / "go").touch()
+    trace.wait("grown")
+
+    os.kill(daemon.pid, signal.SIGKILL)
+    journal.wait_events("start", 2, reason="adopted")
+    wait_until_placed(trace, trace.workers(1))
+    assert str(300 * MIB) in limits_in(unit, "memory.max")
+
+
+def test_a_reload_protects_a_worker_of_an_idle_pool_at_once(daemon, units, journal, trace):
+    unit = start_pool(units, f"name=keeper {HEAVY}", HEAVY)
+    trace.wait("grown", 2)
+    daemon.policy("shop", policy_for(unit, {}))
+    daemon.start()
+    wait_until_placed(trace, trace.workers(2))
+
+    daemon.policy(
+        "shop", policy_for(unit, {**ABOVE_32M, "workers.protect": "keeper", "recycle.concurrency": 2})
+    )
+    daemon.reload()
+    journal.wait_event("recycled")
+    assert journal.pids("recycle") == trace.workers(2)[1:]
