@@ -52,7 +52,7 @@ _memgov_offer_value() {
     --set) _memgov_offer_keys ;;
     --backend) _memgov_offer auto cgroup proc ;;
     --swap) _memgov_offer zram file ;;
-    *) [[ $(_memgov_value_of "$1") != *FILE* ]] || _memgov_offer_files ;;
+    *) [[ ! $(_memgov_value_of "$1") =~ FILE|PATH ]] || _memgov_offer_files ;;
     esac
 }
 
@@ -82,8 +82,9 @@ _memgov() {
         fi
     done
 
-    # Bash makes a word of the sign in --option=value.
+    # Bash makes a word of the sign in --option=value, and in KEY=VALUE.
     [[ $option != = ]] || option=${COMP_WORDS[COMP_CWORD - 2]}
+    [[ $option == --* || ($3 != = && ${COMP_WORDS[COMP_CWORD]} != =) ]] || return 0
     help=$("$program" "$verb" --help 2>/dev/null)
     if _memgov_value_of "$option" >/dev/null; then
         _memgov_offer_value "$option"

@@ -54,6 +54,8 @@ def test_completion_has_the_verb_and_just_its_options(verb):
         (["run", "--policy", "guni"], {"gunicorn"}),
         (["run", "--backend", "=", "c"], {"cgroup"}),
         (["run", "--set", "workers.h"], {"workers.high="}),
+        (["run", "--set", "workers.high", "=", ""], set()),
+        (["status", "--socket", "two"], {"two words.rec"}),
         (["run", "--events", "two"], {"two words.rec"}),
         (["run", "--budget", "two"], set()),
         (["run", "--quiet", "--", "uname"], {"uname"}),
