@@ -10,7 +10,7 @@ $(BUILD_TOOLS)/.guestignore:
 	micromamba create -y -q -p $(BUILD_TOOLS) -c conda-forge make=4.4.1 ninja=1.13.2
 	touch $@
 
-# The presets against make 4.4, ninja 1.13 and cargo.
+# The presets against make 4.4, ninja 1.13 and cargo, and the slower tests of the cache and of pools.
 test-builds: $(BUILD_TOOLS)/.guestignore
 	BUILD_TOOLS=$(BUILD_TOOLS)/bin scripts/test-system host tests/system/host/test_jobs.py -m slow
 

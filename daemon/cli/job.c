@@ -77,13 +77,22 @@ static int command_exec(char *const *command)
     return log_errno(-errno, "cannot run '%s'", command[0]) == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-/* Returns the answer. If memgov has gone, that is an error, and the job goes on ungoverned. */
-static int memgov_tell(int fd, JobMessage message)
+/* If memgov has gone, these return an error, and the job goes on ungoverned. */
+static int memgov_hear(int fd)
 {
-    int r = job_socket_send(fd, message);
-    if (r >= 0)
+    JobMessage message;
+    int r = job_socket_receive(fd, &message);
+
+    /* A peer that closes with our message unread causes one reset, ahead of its last word. */
+    if (r == -ECONNRESET)
         r = job_socket_receive(fd, &message);
     return r < 0 ? r : (int)message.word;
+}
+
+static int memgov_tell(int fd, JobMessage message)
+{
+    job_socket_send(fd, message);
+    return memgov_hear(fd);
 }
 
 /* It waits at the gate until it is a worker, so that all its memory is charged to it. */
@@ -99,7 +108,10 @@ static _Noreturn void child_run(char *const *command, const int gate[2], pid_t p
     _exit(command_exec(command));
 }
 
-/* Passes signals on, but for those from the terminal, which the child gets by itself. */
+/*
+ * Passes signals on. The child must not get one twice, since a second interrupt makes Terraform quit without
+ * saving its state. So the caller leaves the process group, if it can, and the terminal's are not passed on.
+ */
 static int child_wait(pid_t pid, const sigset_t *signals, bool *ret_signalled)
 {
     for (;;) {
@@ -140,8 +152,12 @@ static int job_run_once(int fd, char *const *command, bool *ret_signalled)
     close(gate[0]);
     close(gate[1]);
 
-    if (pid > 0)
+    if (pid > 0) {
+        pid_t group = getpgrp();
+        setpgid(0, 0);
         r = child_wait(pid, &signals, ret_signalled);
+        setpgid(0, group);
+    }
     sigprocmask(SIG_SETMASK, &mask, NULL);
     return r;
 }
@@ -160,7 +176,8 @@ static int job_run(int fd, char *const *command)
         if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
             raise(SIGINT);
         status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-        if (signalled || memgov_tell(fd, (JobMessage){ .word = JOB_ENDED, .value = status }) != JOB_GO)
+        if (signalled || memgov_tell(fd, (JobMessage){ .word = JOB_ENDED, .value = status }) != JOB_AGAIN ||
+            memgov_hear(fd) == JOB_DONE)
             return status;
     }
 }

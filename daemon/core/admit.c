@@ -4,6 +4,9 @@
 /* Each ticket may bring a decision, and a step has room for only so many. */
 #define TICKET_DECISIONS_MOST 4
 
+/* Jobs that have all done nothing for this many times max_stall may be waiting for one in the queue. */
+#define STALLS_TO_STANDSTILL 4
+
 static uint64_t newcomer_size(const Governor *governor, const Ledger *ledger, const Ticket *ticket)
 {
     if (!job_can_be_held(governor, ticket->can_retry))
@@ -51,7 +54,7 @@ static bool tickets_are_too_many(const Governor *governor, const Ledger *ledger)
            !governor_observes(governor);
 }
 
-static void ticket_explain(Governor *governor, Ticket *ticket, uint64_t size)
+static Decision *ticket_explain(Governor *governor, Ticket *ticket, uint64_t size)
 {
     Decision *decision = governor_decide(governor, ACTION_HOLD, REASON_NO_ROOM, NULL);
     decision->pid = ticket->pid;
@@ -59,6 +62,7 @@ static void ticket_explain(Governor *governor, Ticket *ticket, uint64_t size)
     decision->amount = size;
     decision->routine = true;
     ticket->explained = true;
+    return decision;
 }
 
 static Ticket *ticket_oldest(const Batch *batch)
@@ -69,12 +73,39 @@ static Ticket *ticket_oldest(const Batch *batch)
     return ticket;
 }
 
+static void activity_watch(Governor *governor)
+{
+    Batch *batch = &governor->batch;
+    WORKER_FOREACH(worker, governor) {
+        BatchWorker *job = &worker->batch;
+        if (!job->has_ticket)
+            continue;
+
+        worker->want.cpu |= batch->tickets != NULL;
+        batch->active_usec = MAX(batch->active_usec, worker->trend.grew_usec);
+        if (worker->sample.cpu_usec != job->seen_cpu_usec)
+            batch->active_usec = governor->sample.now_usec;
+        job->seen_cpu_usec = worker->sample.cpu_usec;
+    }
+}
+
+/* As in `job -- a | job -- b`. What the idle jobs might still take is then no reason to wait. */
+static bool ticket_ends_standstill(const Governor *governor, const Ledger *ledger, const Ticket *ticket)
+{
+    const Batch *batch = &governor->batch;
+    uint64_t idle_usec = governor->sample.now_usec - MAX(batch->active_usec, ticket->since_usec);
+    return ticket->since_usec > 0 &&
+           idle_usec / STALLS_TO_STANDSTILL >= governor->policy->workers.max_stall_usec &&
+           MAX(ticket->forecast.peak, batch->record) <= ledger->free;
+}
+
 static void tickets_step(Governor *governor, Ledger *ledger)
 {
     Ticket *oldest = ticket_oldest(&governor->batch);
     uint64_t now = governor->sample.now_usec;
     size_t last_decision = governor->n_decisions + TICKET_DECISIONS_MOST;
 
+    activity_watch(governor);
     for (Ticket *ticket = oldest; ticket; ticket = ticket->prev)
         if (ticket->admitted)
             ticket_book(ledger, newcomer_size(governor, ledger, ticket));
@@ -84,10 +115,12 @@ static void tickets_step(Governor *governor, Ledger *ledger)
             continue;
 
         uint64_t size = newcomer_size(governor, ledger, ticket);
-        ticket->admitted =
-            ledger->n_ticketed < slots_least(governor) || newcomer_fits(governor, ledger, ticket, size);
+        ticket->admitted = ledger->n_ticketed < slots_least(governor) ||
+                           ticket_ends_standstill(governor, ledger, ticket) ||
+                           newcomer_fits(governor, ledger, ticket, size);
         if (ticket->admitted) {
             ticket_book(ledger, size);
+            governor->batch.active_usec = now;
             continue;
         }
 
@@ -98,6 +131,10 @@ static void tickets_step(Governor *governor, Ledger *ledger)
         if (ledger->wanted == 0)
             ledger->wanted = size;
         ledger->overdue |= now - ticket->since_usec >= governor->policy->workers.max_stall_usec;
+        if (ledger->overdue && !governor->batch.told_overdue) {
+            ticket_explain(governor, ticket, size)->routine = false;
+            governor->batch.told_overdue = true;
+        }
     }
 }
 

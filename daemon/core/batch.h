@@ -25,7 +25,7 @@ typedef struct BatchWorker {
 
     /* A job's own clock stands still while it is frozen. */
     uint64_t run_usec, grew_run_usec;
-    uint64_t seen_usec, seen_grew_usec;
+    uint64_t seen_usec, seen_grew_usec, seen_cpu_usec;
     uint64_t frozen_usec;  /* since when, or 0 */
     uint64_t turn_weight;  /* there is no room for it, and it is frozen at this weight; or 0 */
     uint64_t need, likely; /* what it may yet take at worst, and what it probably will */
@@ -57,6 +57,9 @@ typedef struct Batch {
     uint64_t record;     /* the highest weight of any job, also in earlier runs */
     uint64_t fastest;    /* growth of any job, in bytes a second */
     uint64_t pause_usec; /* the longest that a job rested and then grew on */
+
+    uint64_t active_usec; /* when a job with a ticket last started, grew or used the processor */
+    bool told_overdue;
 
     bool uses_tickets;
     bool pool_ignored; /* set from outside: tokens do not limit the number of jobs */

@@ -44,6 +44,7 @@ static void order_give(Governor *governor, const Pool *pool, Action action, Reas
     resize->target = resize->shrinking ? pool->size - 1 : pool->size + 1;
     resize->order_usec = governor->sample.now_usec;
     resize->calm_usec = 0;
+    resize->late = false;
 
     Decision *decision = governor_decide(governor, action, reason, NULL);
     decision->from = pool->size;
@@ -72,13 +73,18 @@ static bool order_follow(Governor *governor, const Pool *pool)
         return true;
     }
 
-    if (!governor_observes(governor)) {
+    if (!resize->late && !governor_observes(governor)) {
         Decision *decision = governor_decide(governor, ACTION_WARN, REASON_NOT_RESIZED, NULL);
         decision->from = pool->size;
         decision->to = resize->target;
         decision->usec = waited;
     }
-    resize->n_owed -= resize->shrinking && resize->n_owed > 0;
+    resize->late = true;
+
+    /* A master counts each signal, even while a worker drains, so a second could take it below throttle.min.
+     */
+    if (resize->shrinking && governor->policy->throttle.method == THROTTLE_SIGNAL)
+        return true;
     resize->target = 0;
     return false;
 }
@@ -101,7 +107,7 @@ static void pool_shrink(Governor *governor, const Pool *pool)
         resize->grew_usec = 0;
     }
     resize->worker_size = pool->mean;
-    resize->n_owed++;
+    resize->full = MAX(resize->full, pool->size);
 
     Reason reason =
         governor->action_line < share_of(sample->budget, LINE_ACTION) ? REASON_PRESSURE : REASON_NEAR_BUDGET;
@@ -117,11 +123,13 @@ static void pool_grow(Governor *governor, const Pool *pool)
     unsigned most = governor->policy->throttle.max;
     uint64_t newcomer = MAX(pool->mean, MIN(resize->worker_size, pool->heaviest));
 
-    if (resize->n_owed == 0 || (most > 0 && pool->size >= most) || governor->pressure.since_usec > 0 ||
+    if (pool->size >= resize->full)
+        resize->full = 0;
+    if (resize->full == 0 || (most > 0 && pool->size >= most) || governor->pressure.since_usec > 0 ||
         sample->used + newcomer > share_of(sample->budget, LINE_GROW)) {
         resize->calm_usec = 0;
         /* Nothing announces that memory has fallen. */
-        if (resize->n_owed > 0)
+        if (resize->full > 0)
             governor_census_by(governor, sample->now_usec + MAX(spell_usec(governor) / 2, WATCH_USEC));
         return;
     }
@@ -132,7 +140,6 @@ static void pool_grow(Governor *governor, const Pool *pool)
         governor_census_by(governor, resize->calm_usec + spell_usec(governor));
         return;
     }
-    resize->n_owed--;
     resize->grew_usec = sample->now_usec;
     resize->told_least = false;
     order_give(governor, pool, ACTION_UNTHROTTLE, REASON_ROOM);
@@ -157,8 +164,10 @@ void resize_step(Governor *governor)
         }
     }
 
+    resize->n_owed = (unsigned)less_by(resize->full, pool.size);
+
     /* The master may be slow to act, so a budget that is about to break gets no such credit. */
     leaving |= resize->target > 0 && resize->shrinking;
-    if (leaving && governor->sample.used < share_of(governor->sample.budget, LINE_KILL))
+    if (leaving && !resize->late && governor->sample.used < share_of(governor->sample.budget, LINE_KILL))
         governor->excess = less_by(governor->excess, pool.mean);
 }

@@ -38,7 +38,7 @@ struct Applicant {
     pid_t pid; /* of the command */
     int status;
     uint64_t peak;
-    bool ended_for_room;
+    bool cut_short, ended_for_room;
     unsigned n_kernel_kills;
 };
 
@@ -202,14 +202,15 @@ static void applicant_place(Applicant *applicant, Tree *tree)
         return;
 
     applicant->stage = STAGE_PLACED;
-    applicant->ended_for_room = false;
+    applicant->cut_short = applicant->ended_for_room = false;
+    applicant->peak = 0;
     if (!branch)
         return;
 
     BatchWorker *job = &branch->member.worker.batch;
-    job->key = applicant->key;
     job->forecast = applicant->ticket.forecast;
     job->can_retry = applicant->ticket.can_retry;
+    job->key = 0;
     job->has_ticket = branch->whole = true;
     applicant->branch = branch;
     applicant->pid = branch->member.worker.pid;
@@ -239,6 +240,7 @@ static void applicant_part_from_worker(Applicant *applicant)
                                                      LINE_UNDER_PRESSURE) &&
                        applicant->n_kernel_kills++ < KERNEL_KILLS_MOST;
     applicant->ended_for_room = worker->batch.made_way || crowded_out;
+    applicant->cut_short = worker->batch.made_way || branch->n_oom_kills > 0;
     applicant->peak = worker->trend.peak;
 }
 
@@ -248,6 +250,11 @@ static void applicant_conclude(Applicant *applicant)
     Ticket *ticket = &applicant->ticket;
     applicant_part_from_worker(applicant);
     ticket_set_queued(applicant, false);
+
+    /* A job that failed by itself may not have come near its peak. */
+    if (applicant->peak > 0 && (applicant->status == 0 || applicant->cut_short))
+        forecasts_learn(applicant->admission->forecasts, applicant->key,
+                        (Forecast){ applicant->peak, applicant->status != 0 });
 
     if (applicant->status == 0 || !ticket->can_retry || !applicant->ended_for_room) {
         applicant_tell(applicant, JOB_DONE, STAGE_CONNECTED);
@@ -266,7 +273,7 @@ static void applicant_conclude(Applicant *applicant)
     ticket->admitted = false;
     ticket->since_usec = 0;
     ticket_set_queued(applicant, true);
-    applicant->stage = STAGE_WAITING;
+    applicant_tell(applicant, JOB_AGAIN, STAGE_WAITING);
     workload_wake(workload);
 }
 
@@ -289,11 +296,17 @@ static void admission_member_gone(Feature *feature, Member *member)
             applicant_part_from_worker(applicant);
 }
 
-/* Jobs that wait start when memgov goes, so that none is lost; but not those of a batch that was ended. */
+/* Jobs that wait start when memgov goes, so that none is lost; but not those of a batch that failed. */
 static void admission_finished(Feature *feature, int *status)
 {
-    LIST_FOREACH(applicant, admission_of(feature)->applicants)
-        if (*status > 128 && applicant->stage <= STAGE_WAITING)
+    Admission *admission = admission_of(feature);
+    if (*status == 0)
+        return;
+
+    while (applicant_accept(admission, sd_event_source_get_io_fd(admission->listener)) == 0)
+        ;
+    LIST_FOREACH(applicant, admission->applicants)
+        if (applicant->stage <= STAGE_WAITING)
             applicant_tell(applicant, JOB_DONE, STAGE_CONNECTED);
 }
 

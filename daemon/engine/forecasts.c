@@ -13,7 +13,8 @@ struct Forecasts {
     bool loaded;
     char path[PATH_MAX]; /* or "", with nowhere to keep them */
     Peaks known;
-    Peaks learned; /* in this run */
+    Peaks learned;  /* in this run */
+    Peaks doubtful; /* of jobs that ended as the run did, perhaps by an interrupt */
 
     /* The heaviest job is also kept under the command of `run`, as a guide to jobs that are new. */
     uint64_t run_key;
@@ -53,10 +54,17 @@ Forecast forecasts_get(Forecasts *forecasts, uint64_t key)
     return peaks_get(&forecasts->known, key);
 }
 
-static void forecasts_learn(Forecasts *forecasts, uint64_t key, Forecast outcome)
+static void outcome_keep(Forecasts *forecasts, Peaks *kept, uint64_t key, Forecast outcome)
 {
     if (peaks_note(&forecasts->known, key, outcome) == 0)
-        peaks_put(&forecasts->learned, key, peaks_get(&forecasts->known, key));
+        peaks_put(kept, key, peaks_get(&forecasts->known, key));
+    if (outcome.peak > forecasts->heaviest.peak)
+        forecasts->heaviest = outcome;
+}
+
+void forecasts_learn(Forecasts *forecasts, uint64_t key, Forecast outcome)
+{
+    outcome_keep(forecasts, &forecasts->learned, key, outcome);
 }
 
 /* The directory is the launcher's, since a job may change its own at any moment. */
@@ -96,20 +104,18 @@ static void forecasts_member_gone(Feature *feature, Member *member)
     const Branch *branch = branch_of(member);
     Forecast outcome = { worker->trend.peak, .cut_short = worker->batch.made_way || branch->n_oom_kills > 0 };
 
-    /* After an interrupt, a job's end says nothing about its peak. Once the command is over, it does. */
-    const Tree *tree = branch->tree;
-    bool interrupted = feature->workload->governor.sample.hands_off && tree->leader && tree->leader->top;
-    if (worker->batch.key == 0 || branch->dissolved || !worker->sample.gone || interrupted)
-        return;
-    forecasts_learn(forecasts, worker->batch.key, outcome);
-    if (outcome.peak > forecasts->heaviest.peak)
-        forecasts->heaviest = outcome;
+    bool sure = outcome.cut_short || !feature->workload->governor.sample.hands_off;
+    if (worker->batch.key != 0 && !branch->dissolved && worker->sample.gone)
+        outcome_keep(forecasts, sure ? &forecasts->learned : &forecasts->doubtful, worker->batch.key,
+                     outcome);
 }
 
-static void forecasts_finished(Feature *feature, _unused_ int *status)
+static void forecasts_finished(Feature *feature, int *status)
 {
     Forecasts *forecasts = forecasts_of(feature);
     Text fault = TEXT_FIXED(PATH_MAX + 128);
+    if (*status == 0)
+        peaks_merge(&forecasts->learned, &forecasts->doubtful);
     if (forecasts->heaviest.peak > 0)
         forecasts_learn(forecasts, forecasts->run_key, forecasts->heaviest);
     if (forecasts->path[0] && forecasts->learned.newest &&
@@ -122,6 +128,7 @@ static void forecasts_free(Feature *feature)
     Forecasts *forecasts = forecasts_of(feature);
     peaks_done(&forecasts->known);
     peaks_done(&forecasts->learned);
+    peaks_done(&forecasts->doubtful);
     free(forecasts);
 }
 

@@ -1,9 +1,9 @@
 /*
  * What `memgov job` and `memgov run` say to each other, one message a packet:
  *
- *     ASK ->        <- GO          there is room; or DONE, if the batch was ended by a signal
+ *     ASK ->        <- GO          there is room; or DONE, if the batch has failed
  *     STARTED ->    <- PLACED      the child is a worker, and may exec
- *     ENDED ->      <- DONE, or GO once there is room to run it again
+ *     ENDED ->      <- DONE; or AGAIN, and then as after ASK
  */
 #pragma once
 
@@ -20,6 +20,7 @@ typedef enum JobWord {
     JOB_PLACED,
     JOB_ENDED,
     JOB_DONE,
+    JOB_AGAIN,
     N_JOB_WORDS,
 } JobWord;
 

@@ -17,6 +17,21 @@ uint64_t peaks_key_here(char *const *command)
     return key;
 }
 
+/* Under sudo, HOME may still be the user's, where root's files would lock that user out. */
+static bool path_is_in_roots_own(const char *path)
+{
+    char ancestor[PATH_MAX];
+    struct stat status;
+    string_copy(ancestor, sizeof(ancestor), path);
+
+    for (char *slash; (slash = strrchr(ancestor, '/')) && slash > ancestor;) {
+        *slash = '\0';
+        if (lstat(ancestor, &status) == 0)
+            return status.st_uid == 0;
+    }
+    return true;
+}
+
 int peaks_file_path(char *ret, size_t size)
 {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -26,7 +41,7 @@ int peaks_file_path(char *ret, size_t size)
     else if (home && *home == '/')
         n = snprintf(ret, size, "%s/.cache/memgov/peaks", home);
 
-    if (n >= 0 && (size_t)n < size)
+    if (n >= 0 && (size_t)n < size && (geteuid() != 0 || path_is_in_roots_own(ret)))
         return 0;
     *ret = '\0';
     return -ENOENT;

@@ -6,7 +6,7 @@
 /* The key of a command that runs in the current directory. */
 uint64_t peaks_key_here(char *const *command);
 
-/* Returns -ENOENT, and "", for a user with no home. */
+/* Returns -ENOENT, and "", for a user with no home, and for root in another's. */
 int peaks_file_path(char *ret, size_t size);
 /* A file that does not exist is empty. */
 int peaks_file_read(const char *path, Peaks *ret, Text *fault);

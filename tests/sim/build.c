@@ -260,6 +260,7 @@ static void world_measure(World *world)
         if (process->state != STATE_RUNNING)
             continue;
         own->usec = world->now_usec;
+        own->cpu_usec = process->usec;
         own->resident = own->charged = process_resident(process);
         own->weight = own->resident + process->swapped;
         sample->weight += process->swapped;

@@ -10,14 +10,14 @@ typedef struct Server {
     Governor governor;
     Worker workers[POOL_MOST];
     unsigned size, ordered, smallest;
-    uint64_t order_usec;
+    uint64_t order_usec, delay_usec;
     bool deaf;
     unsigned n_decided[N_ACTIONS];
 } Server;
 
 static void server_init(Server *server, unsigned least, unsigned most)
 {
-    *server = (Server){ .policy = policy_defaults, .ordered = 6, .smallest = 6 };
+    *server = (Server){ .policy = policy_defaults, .ordered = 6, .smallest = 6, .delay_usec = SECONDS(1) };
     server->policy.throttle.method = THROTTLE_SIGNAL;
     server->policy.throttle.min = least;
     server->policy.throttle.max = most;
@@ -43,7 +43,7 @@ static void server_run(Server *server, uint64_t usec, const unsigned mib[POOL_MO
     Governor *governor = &server->governor;
     Sample *sample = &governor->sample;
     for (uint64_t end = sample->now_usec + usec; sample->now_usec < end; sample->now_usec += TICK_USEC) {
-        if (sample->now_usec >= server->order_usec + SECONDS(1))
+        if (sample->now_usec >= server->order_usec + server->delay_usec)
             master_obey(server);
 
         uint64_t weight = MIB(mib[server->size]);
@@ -98,6 +98,21 @@ TEST(a_pool_that_tips_over_at_one_size_tries_ever_less_often)
     server_run(&server, HOURS(1), tipping);
     CU_ASSERT(server.smallest == 5 && server.n_decided[ACTION_UNTHROTTLE] >= 2);
     CU_ASSERT(server.n_decided[ACTION_UNTHROTTLE] <= 11);
+    governor_done(&server.governor);
+}
+
+TEST(a_worker_that_drains_for_long_brings_no_second_order_and_is_given_back)
+{
+    Server server;
+    server_init(&server, 5, 0);
+    server_run(&server, SECONDS(2), EACH(100));
+    server.delay_usec = MINUTES(3);
+    server_run(&server, MINUTES(4), EACH(160));
+    CU_ASSERT(server.size == 5 && server.n_decided[ACTION_THROTTLE] == 1);
+
+    server.delay_usec = SECONDS(1);
+    server_run(&server, MINUTES(1), EACH(10));
+    CU_ASSERT_EQUAL(server.size, 6);
     governor_done(&server.governor);
 }
 

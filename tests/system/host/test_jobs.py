@@ -12,6 +12,7 @@ from harness.paths import MEMGOV
 
 MAKE = ["--policy", "make"]
 BATCH = ["--policy", "batch"]
+PATIENT = {"workers.max_stall": "10min"}
 FOUR = {"throttle.max": 4}
 
 
@@ -150,6 +151,7 @@ def test_max_stall_gives_a_frozen_job_its_turn(run, trace, work):
     trace.wait("up", pid=frozen)
 
 
+@pytest.mark.slow
 def test_a_known_heavy_job_is_held_at_its_start(run, trace, work):
     build = makefile(work, [f"sleep=0.3 {steadily(60, 60)} mark=full sleep=0.5"] * 2)
 
@@ -196,6 +198,7 @@ def test_without_a_throttle_jobs_only_queue(run, trace, work):
     assert most_at_once(trace, pids=trace.pids("start")[:2]) == most_at_once(trace) == 2
 
 
+@pytest.mark.slow
 def test_new_jobs_are_taken_to_be_like_the_heaviest_of_the_last_run(run, trace, work):
     assert run(*xargs(work, ["grow=60M sleep=0.5"], 6, "--"), budget="100M").wait() == 0
     trace.path.write_text("")
@@ -203,8 +206,39 @@ def test_new_jobs_are_taken_to_be_like_the_heaviest_of_the_last_run(run, trace, 
     assert most_at_once(trace) == 1
 
 
+def test_a_job_that_waits_for_a_queued_one_is_explained_and_relieved(run, work):
+    script = (
+        f"cd {work}; mkfifo pipe; {MEMGOV} job -- cp pipe out & {MEMGOV} job -- sh -c 'echo hi >pipe'; wait"
+    )
+    r = run("sh", "-c", script, settings={"workers.max_stall": "100ms"})
+    assert r.wait() == 0
+    assert "waits to start" in r.stderr
+
+
+@pytest.mark.parametrize("job", [(), ("--",)])
+def test_an_interrupted_job_leaves_no_peak(run, trace, work, job):
+    r = run(*xargs(work, ["grow=20M sleep=0.2 mark=up hold"] * 2, 2, *job), options=BATCH)
+    trace.wait("up", 2)
+    os.killpg(r.pid, signal.SIGINT)
+    r.wait()
+
+    # At most the note of the heaviest job, which only makes the next run more careful.
+    cache = work / "cache/memgov/peaks"
+    assert not cache.exists() or cache.read_text().endswith("end 1\n")
+
+
+def test_a_signal_to_the_group_reaches_a_job_once(run, trace):
+    r = run("sh", "-c", f"trap : USR1; {MEMGOV} job -- {HOG} ignore-term mark=up hold; :")
+    parent = trace.wait("start")[0].value
+    trace.wait("up")
+    wait_for(lambda: os.getpgid(parent) != r.pid)
+    os.killpg(r.pid, signal.SIGUSR1)
+    trace.wait("signal")
+    holds_for(lambda: len(trace.entries("signal")) == 1, 0.3)
+
+
 def test_size_replaces_the_estimate(run, trace, work):
-    r = run(*xargs(work, gated(work, 7), 7, "--size", "220M", "--"), budget="1100M")
+    r = run(*xargs(work, gated(work, 7), 7, "--size", "220M", "--"), budget="1100M", settings=PATIENT)
     finish_four_at_a_time(r, trace, work, 7)
 
 
@@ -234,14 +268,15 @@ def test_job_passes_signals_on(run, trace):
 
 
 def test_waiting_jobs_start_when_memgov_is_killed(run, trace, work):
-    r = run(*xargs(work, gated(work, 3), 3, "--"))
+    r = run(*xargs(work, gated(work, 3), 3, "--"), settings=PATIENT)
     r.wait_events("hold", 2, reason="no-room")
     r.stop(signal.SIGKILL)
     trace.wait("start", 3)
 
 
 def test_waiting_jobs_do_not_start_when_the_batch_is_ended(run, trace, work):
-    r = run(*xargs(work, gated(work, 3), 3, "--"))
+    script = f'trap "exit 1" TERM; for i in 1 2 3; do {MEMGOV} job -- {HOG} hold & done; wait'
+    r = run("bash", "-c", script, settings=PATIENT)
     waiting = [event["pid"] for event in r.wait_events("hold", 2, reason="no-room")]
     trace.wait("start")
     r.stop()
@@ -270,7 +305,7 @@ def test_wrong_usage_of_job(arguments):
     assert done.stderr.startswith("memgov: job: ")
 
 
-@pytest.mark.parametrize("method", ["signal", "command"])
+@pytest.mark.parametrize("method", [pytest.param("signal", marks=pytest.mark.slow), "command"])
 def test_a_pool_shrinks_and_grows_back(run, trace, work, method):
     settings = {"throttle.method": method, "throttle.min": 2, "throttle.settle": "500ms"}
     if method == "command":
