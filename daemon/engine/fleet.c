@@ -8,7 +8,8 @@
 #include "system/marks.h"
 
 /* A step costs in proportion to the units, and so does the wait for one. */
-#define WAKE_USEC_PER_UNIT 200
+#define PACE_USEC_PER_UNIT 500
+#define PACE_MOST_USEC SECONDS(1)
 
 bool fleet_owns(const Fleet *fleet, const char *name)
 {
@@ -22,12 +23,17 @@ bool fleet_owns(const Fleet *fleet, const char *name)
     return true;
 }
 
+/* The earliest time for a step that can wait. A hook's answer cannot, and a shortage only a little. */
+static uint64_t fleet_pace(const Fleet *fleet)
+{
+    const Governor *governor = &fleet->workload->governor;
+    uint64_t wait_usec = MIN(PACE_USEC_PER_UNIT * (uint64_t)governor->n_workers, PACE_MOST_USEC);
+    return governor->sample.now_usec + (governor->shortage == SHORTAGE_NONE ? wait_usec : wait_usec / 8);
+}
+
 void fleet_wake(Fleet *fleet)
 {
-    Workload *workload = fleet->workload;
-    uint64_t rested_usec =
-        workload->governor.sample.now_usec + WAKE_USEC_PER_UNIT * workload->governor.n_workers;
-    workload_wake_by(workload, MAX(rested_usec, workload->rested_usec));
+    workload_wake_by(fleet->workload, MAX(fleet_pace(fleet), fleet->workload->rested_usec));
 }
 
 void unit_set_main(Unit *unit, pid_t pid)
@@ -154,6 +160,7 @@ static void fleet_reconcile(Workload *workload)
             workload_wake(workload);
     }
     slices_limit(fleet);
+    workload->governor.want.step_usec = MAX(workload->governor.want.step_usec, fleet_pace(fleet));
     if (!fleet->settled && fleet->listed && fleet->inquiries.n == 0)
         fleet_settle(fleet);
 }

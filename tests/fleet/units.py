@@ -74,7 +74,9 @@ def start(count):
 
     before = len(events("start"))
     sh("systemctl", "start", "memgov")
-    sh("systemd-run", "--quiet", "--collect", "--unit=peer", "oomd", "--config", "/run/oomd.json")
+    # oomd keeps a descriptor for each cgroup, and the usual limit is 1,024.
+    files = "--property=LimitNOFILE=65536"
+    sh("systemd-run", "--quiet", "--collect", "--unit=peer", files, "oomd", "--config", "/run/oomd.json")
     wait_for(lambda: len(events("start")) > before, "memgov to find them", 120)
     say(events("start")[-1]["MESSAGE"])
     time.sleep(3)
@@ -136,6 +138,8 @@ def main(stand_in, seconds):
     for event in events("warn")[:10] + events("recycle")[-2:] + events("recycled")[-2:]:
         print(event["MESSAGE"])
 
+    print(sh("journalctl", "--lines=5", "--unit=peer"))
+
     judge(
         {
             f"the leaking units are restarted ({len(set(restarted))} of {ALL // 20})": len(set(restarted))
@@ -145,6 +149,7 @@ def main(stand_in, seconds):
             and not events("kill"),
             f"at least 99% up at all times ({least_up})": least_up >= 0.99 * ALL,
             "no healthy unit restarted": all(number % 20 == 0 for number in restarted),
+            "oomd sees them all, so its cost grows too": watching["peer"] > 3 * few["peer"],
             "watching takes at most a fifth of oomd's CPU": watching["cpu"] <= watching["peer"] / 5,
             "so does restarting": leaking["cpu"] <= leaking["peer"] / 5,
             f"at most 4 KiB for each unit ({kib_each:.1f})": kib_each <= 4,
