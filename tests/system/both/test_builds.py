@@ -54,7 +54,7 @@ def test_a_client_that_never_gives_tokens_back_is_held_by_freezing(run, trace, w
 
 
 def test_when_every_job_needs_more_than_is_left_it_is_explained_and_ends(run, trace, work):
-    jobs = [f"grow=24M mark=ready await={work}/go {steadily(40, 40)}"] * 3
+    jobs = [f"grow=21M mark=ready await={work}/go {steadily(48, 48)}"] * 3
     r = run(*xargs(work, jobs, 3), budget="100M", options=BATCH, settings={"workers.max_stall": "2s"})
     trace.wait("ready", 3)
     (work / "go").touch()
@@ -65,7 +65,7 @@ def test_when_every_job_needs_more_than_is_left_it_is_explained_and_ends(run, tr
 
 
 def test_with_retry_a_job_makes_way_and_the_batch_succeeds(run, trace, work):
-    jobs = [f"grow=24M mark=ready await={work}/go {steadily(40, 40)}"] * 3
+    jobs = [f"grow=21M mark=ready await={work}/go {steadily(48, 48)}"] * 3
     r = run(*xargs(work, jobs, 3, "--retry", "--"), budget="100M", options=BATCH)
     trace.wait("ready", 3)
     (work / "go").touch()

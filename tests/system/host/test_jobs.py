@@ -173,7 +173,7 @@ def test_a_damaged_cache_is_ignored_with_a_warning_and_replaced(run, work, damag
     cache = work / "cache/memgov/peaks"
     cache.parent.mkdir(parents=True)
     cache.write_bytes(damage)
-    command = [MEMGOV, "job", "--", HOG, "grow=5M"]
+    command = [MEMGOV, "job", "--", HOG, "grow=5M sleep=0.3"]
 
     r = run(*command)
     assert r.wait() == 0
