@@ -21,6 +21,8 @@ def set_up(venv):
         "/etc/salt/proxy",
         f"{COMMON}master: 127.0.0.1\nmultiprocessing: False\nproxy: {{proxytype: dummy}}\nauth_timeout: 60\n"
         f"mine_enabled: False\nmodule_dirs: [{Path(__file__).resolve().parent / 'modules'}]\n"
+        # As a proxy starts, its requests to the master's file server time out. Jobs do not need that.
+        "file_client: local\nuse_master_when_local: True\n"
         "append_minionid_config_dirs: [cachedir, pidfile, extension_modules, pki_dir]\n",
     )
     write(
