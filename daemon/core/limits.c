@@ -9,6 +9,10 @@
 #define ROOM_FOR_CACHE_MOST MIB(256)
 #define ROOM_TO_EXIT MIB(8)
 
+/* The kernel's penalty grows with the square of the relative overshoot: at 2 MiB, one batch costs a second.
+ */
+#define HIGH_GENTLE MIB(16)
+
 /* A worker must gain this much in a critical shortage before it is held, so that bystanders never are. */
 #define HOLD_AFTER MIB(4)
 
@@ -84,6 +88,7 @@ static uint64_t room_for(const Governor *governor, const Worker *worker, size_t 
     if (worker->is_leader)
         return MAX(room, ROOM_TO_EXIT);
 
+    room = MAX(room, less_by(MIN(HIGH_GENTLE, sample->budget / 8), worker->sample.charged));
     uint64_t lines[] = { recycle_high(governor, worker),
                          share_of(governor->policy->workers.max, LINE_ACTION) };
     ARRAY_FOREACH(own, lines, ELEMENTSOF(lines))

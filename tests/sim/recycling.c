@@ -23,6 +23,16 @@ TEST(an_idle_pool_is_left_to_sleep)
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE) + farm_count(&farm, ACTION_WARN), 0);
 }
 
+TEST(a_small_worker_in_a_full_pool_gets_no_harsh_limit)
+{
+    FARM(MIB(400));
+    farm.policy.recycle.method = RECYCLE_NONE;
+    farm_add(&farm, 1, (Habit){ .size = MIB(2) });
+    farm_add(&farm, 1, (Habit){ .size = MIB(365) });
+    farm_run(&farm, SECONDS(5));
+    CU_ASSERT(farm.hands[1].worker.want.high >= MIB(8));
+}
+
 TEST(a_leaker_goes_when_sustain_ends)
 {
     FARM(MIB(400));
