@@ -289,14 +289,12 @@ def test_when_the_host_is_short_the_lowest_priority_gives_way_first(daemon, flee
     ]
 
 
-@pytest.mark.slow
 def test_a_reserve_that_does_not_fit_the_host_is_refused(daemon, journal):
     SETTINGS.write_text("[host]\nreserve = 1T\n")
     daemon.start()
     assert "no reserve is kept" in journal.wait_event("warn", reason="bad-policy")["message"]
 
 
-@pytest.mark.slow
 def test_a_scope_has_no_main_process_so_all_get_the_signal(daemon, journal, outsider, trace):
     outsider("systemd-run", "--quiet", "--scope", "--unit=hogs.scope", HOG, "child", HEAVY)
     trace.wait("grown")

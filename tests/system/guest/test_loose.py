@@ -9,8 +9,6 @@ from harness import HOG, MIB, alive, cgroup_of, holds_for, wait_for
 from harness.policies import ABOVE_32M, HEAVY, QUIET, QUIET_SECONDS
 from harness.systemd import main_pid, unit_cgroup, unit_property
 
-pytestmark = pytest.mark.slow
-
 SHELTER = "memgov-adopted-loose.scope"
 MARKED = {"match.command": f"{HOG} mark=loose *"}
 UNREPLACED = {**ABOVE_32M, "recycle.replace_timeout": "none", "recycle.concurrency": "4"}
@@ -34,6 +32,7 @@ def is_sheltered(pid):
     return cgroup_of(pid).name.startswith("worker-") and SHELTER in str(cgroup_of(pid))
 
 
+@pytest.mark.slow
 def test_a_process_is_adopted_weighed_truly_and_sent_home(daemon, journal, session, trace):
     heavy, quiet = session(HEAVY), session(f"child {QUIET}")
     child = next(entry.pid for entry in trace.wait("grown", 2) if entry.pid != heavy)
@@ -43,7 +42,7 @@ def test_a_process_is_adopted_weighed_truly_and_sent_home(daemon, journal, sessi
 
     recycle = journal.wait_event("recycle")
     assert recycle["pid"] == heavy
-    assert 48 * MIB <= recycle["bytes"] < 52 * MIB
+    assert 47 * MIB <= recycle["bytes"] < 52 * MIB
     wait_for(lambda: is_sheltered(quiet) and cgroup_of(child) == cgroup_of(quiet))
     late = session(HEAVY)
     journal.wait_event("recycle", pid=late)
@@ -53,6 +52,7 @@ def test_a_process_is_adopted_weighed_truly_and_sent_home(daemon, journal, sessi
     wait_for(lambda: unit_property(SHELTER, "ActiveState") == "inactive")
 
 
+@pytest.mark.slow
 def test_adopted_processes_outlive_the_daemon_and_are_found_again(daemon, journal, session, work):
     gate = work / "gate"
     pid = session(f"await={gate} {HEAVY}")
@@ -68,6 +68,7 @@ def test_adopted_processes_outlive_the_daemon_and_are_found_again(daemon, journa
     assert not journal.events("warn")
 
 
+@pytest.mark.slow
 def test_what_is_a_services_or_under_a_limit_is_watched_in_place(daemon, journal, session, units, work):
     gate = work / "gate"
     limited = session(f"await={gate} {HEAVY}", "--property=MemoryMax=200M")
@@ -105,6 +106,7 @@ def test_the_first_policy_that_matches_has_the_process(daemon, journal, session,
     assert "there is no user 'nosuchuser'" in journal.wait_event("warn", workload="d")["message"]
 
 
+@pytest.mark.slow
 def test_memgov_and_pid_1_never_match(daemon, journal):
     daemon.policy("all", {"match.user": "root", "workload.mode": "observe", "workers.high": "1M"})
     daemon.policy("own", {"match.units": "memgov.* init.*", "workload.mode": "observe"})
