@@ -161,13 +161,14 @@ def test_the_daemon_notices_swap_come_and_go(daemon, units, journal, trace, work
 
 
 @pytest.mark.slow
-def test_the_kernel_is_steered_away_from_the_leader_and_a_busy_worker(run, trace, work, swap_file):
-    r = run(POOL, "grow=45M hold", f"grow=45M spin={work}/never", budget="100M")
+def test_the_kernel_is_steered_away_from_the_leader_and_a_busy_worker(run, trace, work):
+    # With swap that is too small for a page-out, and that never fills, the shortage lasts.
+    settings = {"workload.swap": "file", "workload.swap_size": "3M"}
+    steps = f"await={work}/go grow=46M"
+    r = run(POOL, f"{steps} hold", f"{steps} spin={work}/never", budget="100M", settings=settings)
     idle, busy = trace.workers(2)
-    trace.wait("grown", 2)
-    # With too little swap for a page-out, the shortage lasts.
-    sh("mkswap", swap_file, "3072")
-    sh("swapon", swap_file)
+    (cgroup_of(trace.master()).parent / "memory.swap.max").write_text("0")
+    (work / "go").touch()
 
     def lows():
         return [(cgroup_of(pid) / "memory.low").read_text().strip() for pid in (trace.master(), busy, idle)]
