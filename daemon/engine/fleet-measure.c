@@ -5,7 +5,7 @@
 /* The time between censuses grows with the fleet, so that they take the same small share of a CPU. */
 #define CENSUS_LEAST_USEC SECONDS(1)
 #define CENSUS_MOST_USEC SECONDS(30)
-#define CENSUS_USEC_PER_UNIT MSEC(4)
+#define CENSUS_USEC_PER_UNIT MSEC(8)
 
 /* In between, a unit that is about to cross a limit is measured this many times. */
 #define LOOKS_PER_CENSUS 4
