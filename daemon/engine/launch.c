@@ -172,7 +172,8 @@ static int command_place(Launch *launch, Backend backend)
     CgroupPath top;
 
     bool wanted = backend != BACKEND_PROC && !governor_observes(&workload->governor);
-    bool placed = wanted && site_prepare(launch->pid, workload->policy->name, &top, &why_not) >= 0;
+    bool placed =
+        wanted && site_prepare(launch->pid, launch->witness.pid, workload->policy->name, &top, &why_not) >= 0;
     if (wanted && !placed && backend == BACKEND_CGROUP) {
         log_error("cannot use the cgroup back end: %s", why_not.data);
         return -EOPNOTSUPP;

@@ -32,9 +32,25 @@ static int site_build(const char *base, const char *name, pid_t pid, CgroupPath 
     return r;
 }
 
-int site_prepare(pid_t pid, const char *workload, CgroupPath *ret_top, Text *why_not)
+/* systemd removes a scope as soon as it is empty, and with it the counts that tell why the command ended. */
+static int site_in_scope(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret_top, Text *why_not)
 {
-    CgroupPath own, scope;
+    CgroupPath scope;
+    int r = scope_start(pid, keeper, workload, &scope, why_not);
+    if (r >= 0)
+        r = site_build(scope.text, SUBTREE_NAME, pid, ret_top, why_not);
+    if (r < 0)
+        return r;
+
+    CgroupPath outside = cgroup_child(scope.text, SUBTREE_OUTSIDE);
+    if (cgroup_create(outside.text) == 0)
+        cgroup_attach(outside.text, keeper);
+    return 0;
+}
+
+int site_prepare(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret_top, Text *why_not)
+{
+    CgroupPath own;
     const char *missing = cgroup_prepare();
     if (!missing && proc_cgroup_read(0, "", own.text, sizeof(own.text)) < 0)
         missing = "memgov is in no cgroup v2 group";
@@ -61,6 +77,5 @@ int site_prepare(pid_t pid, const char *workload, CgroupPath *ret_top, Text *why
         return -EACCES;
     }
 
-    int r = scope_start(pid, workload, &scope, why_not);
-    return r < 0 ? r : site_build(scope.text, SUBTREE_NAME, pid, ret_top, why_not);
+    return site_in_scope(pid, keeper, workload, ret_top, why_not);
 }

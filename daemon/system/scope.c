@@ -59,7 +59,8 @@ static int ties_append(sd_bus_message *message, bool system)
     return r;
 }
 
-static int request_new(sd_bus *bus, const char *unit, pid_t pid, const char *workload, sd_bus_message **ret)
+static int request_new(sd_bus *bus, const char *unit, pid_t pid, pid_t keeper, const char *workload,
+                       sd_bus_message **ret)
 {
     Text description = TEXT_FIXED(512);
     text_add(&description, "memgov workload ");
@@ -73,8 +74,8 @@ static int request_new(sd_bus *bus, const char *unit, pid_t pid, const char *wor
         r = sd_bus_message_open_container(*ret, 'a', "(sv)");
     if (r >= 0)
         r = sd_bus_message_append(*ret, "(sv)(sv)(sv)(sv)", "Description", "s", description.data, "Delegate",
-                                  "b", 1, "CollectMode", "s", "inactive-or-failed", "PIDs", "au", 1,
-                                  (uint32_t)pid);
+                                  "b", 1, "CollectMode", "s", "inactive-or-failed", "PIDs", "au", 2,
+                                  (uint32_t)pid, (uint32_t)keeper);
     if (r >= 0)
         r = limits_append(*ret);
     if (r >= 0)
@@ -96,7 +97,7 @@ static int job_wait(sd_bus *bus, const Job *job)
     return job->done ? 0 : -EIO;
 }
 
-int scope_start(pid_t pid, const char *workload, CgroupPath *ret, Text *error)
+int scope_start(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret, Text *error)
 {
     _cleanup_(sd_bus_error_free) sd_bus_error refusal = SD_BUS_ERROR_NULL;
     _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
@@ -112,7 +113,7 @@ int scope_start(pid_t pid, const char *workload, CgroupPath *ret, Text *error)
         r = sd_bus_match_signal_async(bus, NULL, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, "JobRemoved",
                                       on_job_removed, NULL, &job);
     if (r >= 0)
-        r = request_new(bus, unit, pid, workload, &request);
+        r = request_new(bus, unit, pid, keeper, workload, &request);
     if (r >= 0)
         r = sd_bus_call(bus, request, TIMEOUT_USEC, &refusal, NULL);
     if (r >= 0)

@@ -4,7 +4,7 @@
 #include "system/cgroup.h"
 
 /*
- * Moves a process that is in memgov's own cgroup into a new scope, and waits for that. The scope keeps the
+ * Moves two processes from memgov's own cgroup into a new scope, and waits for that. The scope keeps the
  * limits of the place that it left, and ends with the service that memgov runs in.
  */
-int scope_start(pid_t pid, const char *workload, CgroupPath *ret, Text *error);
+int scope_start(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret, Text *error);

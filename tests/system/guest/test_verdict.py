@@ -1,10 +1,11 @@
 """The last words of `run` when memory is the cause."""
 
 import re
+import signal
 
 import pytest
 
-from harness import AS_USER, HOG, MIB, sh, wait_for
+from harness import AS_USER, HOG, MIB, alive, cgroup_of, holds_for, sh, wait_for
 
 
 def container(limit):
@@ -115,3 +116,21 @@ def test_in_an_unprivileged_container_the_limit_is_found_and_a_kill_told(run):
     assert r.wait() == 137
     assert r.events("warn", reason="no-enforcement")
     assert "at the 32 MiB budget" in cause_of(r)
+
+
+def test_a_kill_is_told_even_if_the_command_is_gone_before_memgov_looks(run, trace, work):
+    r = run("sh", "-c", f"{HOG} await={work}/go grow=80M || exit 1", budget="48M")
+    [started] = trace.wait("start")
+    group = wait_for(lambda: (path := cgroup_of(started.pid)).name.startswith("worker-") and path)
+    wait_for(lambda: (group / "memory.high").read_text() != "max\n")
+
+    r.process.send_signal(signal.SIGSTOP)
+    for each in (group, group.with_name("leader")):
+        (each / "memory.high").write_text("max")
+    (work / "go").touch()
+    wait_for(lambda: not alive(started.value))
+    holds_for(group.exists, 1)
+    r.process.send_signal(signal.SIGCONT)
+
+    assert r.wait() == 1
+    assert r.pids("oom") == [started.pid]
