@@ -99,8 +99,11 @@ def main(venv):
     govern(max(weights) + STEP_MIB)
     pids = [main_pid(unit_of(proxy)) for proxy in PROXIES]
 
-    long = Job(venv, PROXIES[:2], "leak.grow", 3 * STEP_MIB, 60)
-    results = [Job(venv, PROXIES[2:], "leak.grow", 3 * STEP_MIB, 0).succeeds(), long.succeeds()]
+    # Under emulation a starting proxy takes half the machine for 40 s, so the long jobs wait for that.
+    results = [Job(venv, PROXIES[2:], "leak.grow", 3 * STEP_MIB, 0).succeeds()]
+    wait_for(lambda: events("recycled"), "the first proxy to be recycled", 180)
+    results.append(Job(venv, PROXIES[:2], "leak.grow", 3 * STEP_MIB, 60).succeeds())
+    print((LOGS / PROXIES[0]).read_text()[-3000:])
     wait_for(lambda: len(events("recycled")) >= len(PROXIES), "every proxy to be recycled", 180)
     results.append(Job(venv, PROXIES, "--timeout=30", "leak.grow", 1, 0).succeeds())
 

@@ -32,7 +32,6 @@ def is_sheltered(pid):
     return cgroup_of(pid).name.startswith("worker-") and SHELTER in str(cgroup_of(pid))
 
 
-@pytest.mark.slow
 def test_a_process_is_adopted_weighed_truly_and_sent_home(daemon, journal, session, trace):
     heavy, quiet = session(HEAVY), session(f"child {QUIET}")
     child = next(entry.pid for entry in trace.wait("grown", 2) if entry.pid != heavy)
