@@ -102,8 +102,12 @@ def main(venv):
     # Under emulation a starting proxy takes half the machine for 40 s, so the long jobs wait for that.
     results = [Job(venv, PROXIES[2:], "leak.grow", 3 * STEP_MIB, 0).succeeds()]
     wait_for(lambda: events("recycled"), "the first proxy to be recycled", 180)
-    results.append(Job(venv, PROXIES[:2], "leak.grow", 3 * STEP_MIB, 60).succeeds())
-    print((LOGS / PROXIES[0]).read_text()[-3000:])
+
+    # This Salt's CLI gives up on a proxy's job after 15 s, with or without memgov, unless told to wait.
+    # So that a held proxy still answers in time is checked by a call of its own.
+    long = Job(venv, PROXIES[:2], "--timeout=120", "leak.grow", 3 * STEP_MIB, 60)
+    wait_for(lambda: len(events("hold")) >= 2, "the busy proxies to be spared", 60)
+    results += [Job(venv, PROXIES[:2], "leak.grow", 0, 0).succeeds(), long.succeeds()]
     wait_for(lambda: len(events("recycled")) >= len(PROXIES), "every proxy to be recycled", 180)
     results.append(Job(venv, PROXIES, "--timeout=30", "leak.grow", 1, 0).succeeds())
 
