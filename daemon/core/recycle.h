@@ -69,12 +69,13 @@ typedef struct Vacancy {
 typedef struct Recycle {
     Vacancy *vacancies;
     size_t n_vacancies, vacancies_capacity;
-    size_t n_down;         /* told to go or about to be, and not yet replaced */
-    uint64_t last_usec;    /* of the last recycle */
-    uint64_t settled_usec; /* pressure lags, and is not to be trusted before this */
-    unsigned n_missed;     /* replacements in a row that never came */
-    bool paused;           /* because of them */
-    uint64_t retry_usec;   /* when a pause ends by itself, or 0 */
+    size_t n_down;            /* told to go or about to be, and not yet replaced */
+    uint64_t last_usec;       /* of the last recycle */
+    uint64_t settled_usec;    /* pressure lags, and is not to be trusted before this */
+    unsigned n_missed;        /* replacements in a row that never came */
+    bool paused;              /* because of them */
+    uint64_t retry_usec;      /* when a pause ends by itself, or 0 */
+    uint64_t retry_wait_usec; /* the last such pause; each in a row is twice as long */
     uint64_t missed_identity;
     unsigned n_useless; /* recycles in a row that left their memory behind */
     bool relief_coming; /* a recycle is under way or awaited, so holding a worker can help */

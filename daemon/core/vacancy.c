@@ -4,7 +4,8 @@
 #include "base/text.h"
 
 #define READY_RETRY_USEC SECONDS(1)
-#define RETRY_USEC MINUTES(1)
+#define RETRY_LEAST_USEC SECONDS(1)
+#define RETRY_MOST_USEC MINUTES(1)
 
 /* One unit that fails to restart says little about the others. One pool master speaks for all. */
 #define MISSED_RESTARTS_MOST 3
@@ -125,6 +126,7 @@ static bool successor_is_ready(Governor *governor, Worker *worker)
 static void vacancy_note_exit(Governor *governor, Vacancy *vacancy)
 {
     Recycle *recycle = &governor->recycle;
+    recycle->retry_wait_usec = 0;
     vacancy->leaver = NULL;
     vacancy->gone_usec = governor->sample.now_usec;
     recycle->settled_usec = vacancy->gone_usec + 2 * governor->policy->pressure.window_usec;
@@ -164,10 +166,12 @@ static void vacancy_miss(Governor *governor, Vacancy *vacancy)
 /* In a pool, no worker was lost and none will come, so a pause must end by itself. */
 static void vacancy_postpone(Governor *governor, Vacancy *vacancy)
 {
-    vacancy_close(governor, vacancy, ACTION_WARN, REASON_NOT_TOLD)->usec = RETRY_USEC;
+    uint64_t wait_usec = CLAMP(2 * governor->recycle.retry_wait_usec, RETRY_LEAST_USEC, RETRY_MOST_USEC);
+    governor->recycle.retry_wait_usec = wait_usec;
+    vacancy_close(governor, vacancy, ACTION_WARN, REASON_NOT_TOLD)->usec = wait_usec;
     leaver_reprieve(vacancy->leaver);
     governor->recycle.paused = true;
-    governor->recycle.retry_usec = governor->sample.now_usec + RETRY_USEC;
+    governor->recycle.retry_usec = governor->sample.now_usec + wait_usec;
 }
 
 static void vacancy_step(Governor *governor, Vacancy *vacancy)

@@ -274,7 +274,8 @@ TEST(a_recycle_that_cannot_be_started_is_tried_again)
     farm.telling_fails = true;
     farm_add(&farm, 1, (Habit){ .size = MIB(80) });
     farm_run(&farm, SECONDS(50));
-    CU_ASSERT_EQUAL(farm.counts[ACTION_WARN][REASON_NOT_TOLD], 1);
+    /* After 1, 2, 4, 8 and 16 s. */
+    CU_ASSERT_EQUAL(farm.counts[ACTION_WARN][REASON_NOT_TOLD], 6);
 
     farm.telling_fails = false;
     farm_run(&farm, SECONDS(20));

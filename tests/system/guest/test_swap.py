@@ -116,8 +116,9 @@ def test_the_next_run_removes_what_a_killed_guardian_left(units, trace, swap_fil
     assert memgov("run", "--budget", "40M", "--swap", kind, "--", "true").returncode == 0
     assert area in swaps(), "it is in use"
 
-    (unit_cgroup(unit) / "cgroup.kill").write_text("1")
-    wait_for(lambda: not alive(trace.entries("start")[0].pid))
+    group = unit_cgroup(unit)
+    (group / "cgroup.kill").write_text("1")
+    wait_for(lambda: not group.exists())
     assert area in swaps()
     assert memgov("run", "--budget", "40M", "--swap", kind, "--", "true").returncode == 0
     assert swaps() == [str(swap_file)]
