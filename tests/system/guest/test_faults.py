@@ -89,6 +89,9 @@ class Faults:
         os.kill(self.pid, signal.SIGSTOP)
         self.linger()
         worker = self.dice.choice(self.churn.leakers())
+        # Nobody moves its tripwire now, and it needs room to exit.
+        with contextlib.suppress(OSError):
+            (cgroup_of(worker) / "memory.high").write_text("max")
         with contextlib.suppress(ProcessLookupError):
             os.kill(worker, signal.SIGTERM)
         wait_for(lambda: worker not in self.churn.leakers())
