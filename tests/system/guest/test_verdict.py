@@ -7,11 +7,16 @@ import pytest
 
 from harness import AS_USER, HOG, MIB, alive, cgroup_of, holds_for, sh, wait_for
 
+# Whoever allocates while a victim's pages are being freed can set off a second kill, of the next largest.
+# So that only the hog can be the victim, all else in a container is exempt.
+EXEMPT = ["choom", "-n", "-1000", "--"]
+VICTIM = f"choom -n 0 -- {HOG}"
+
 
 def container(limit):
     """The proc back end inside a limit that somebody else set."""
     prefix = ["systemd-run", "--quiet", "--scope", "-p", f"MemoryMax={limit}", "-p", "OOMPolicy=continue"]
-    return {"prefix": prefix, "options": ["--backend", "proc"]}
+    return {"prefix": [*prefix, *EXEMPT], "options": ["--backend", "proc"]}
 
 
 def budgeted(limit):
@@ -39,7 +44,7 @@ def suggestion_in(message):
 
 
 def test_a_kill_is_explained_and_the_suggested_budget_does(run_within, trace):
-    command = ["sh", "-c", f"{HOG} name=eater rate=80M grow=80M || exit 1"]
+    command = ["sh", "-c", f"{VICTIM} name=eater rate=80M grow=80M || exit 1"]
     r = run_within("48M", *command)
     assert r.wait() == 1
 
@@ -56,21 +61,22 @@ def test_a_kill_is_explained_and_the_suggested_budget_does(run_within, trace):
 
 @pytest.mark.parametrize(("options", "status"), [(["--quiet"], 0), (["--strict"], 137)])
 def test_a_kill_behind_status_0_is_told(run_within, options, status):
-    r = run_within("32M", "sh", "-c", f"{HOG} rate=80M grow=1G; true", options=options)
+    r = run_within("32M", "sh", "-c", f"{VICTIM} rate=80M grow=1G; true", options=options)
     assert r.wait() == status
     assert "reported success, but it ran out of memory" in cause_of(r)
 
 
 def test_the_kill_of_the_leader_is_told(run_within):
-    r = run_within("32M", HOG, "grow=1G")
+    r = run_within("32M", *VICTIM.split(), "grow=1G")
     assert r.wait() == 137
     assert "failed because it ran out of memory: hog" in cause_of(r)
 
 
 def test_thrashing_with_no_kill_is_seen_and_explained(run_within, work):
     sh("dd", "if=/dev/zero", f"of={work}/data", "bs=1M", "count=48", "oflag=direct")
-    r = run_within("48M", HOG, f"grow=30M file={work}/data scan=600")
-    r.wait_event("warn", reason="thrashing")
+    r = run_within("48M", *VICTIM.split(), f"grow=30M file={work}/data scan=600")
+    warning = r.wait_event("warn", reason="thrashing")["message"]
+    assert re.search(r"stalled on memory [\d.]+% of the time \(threshold 10%\)", warning)
     r.stop()
 
     message = cause_of(r)
@@ -82,11 +88,11 @@ def test_thrashing_with_no_kill_is_seen_and_explained(run_within, work):
 def test_a_neighbours_kill_is_not_blamed_on_the_run(work, trace, units):
     script = (
         f"memgov run --strict --backend proc --events {work}/events -- {HOG} grow=8M await={work}/end & "
-        f"until grep -q grown {trace.path}; do sleep 0.1; done; {HOG} grow=1G; "
+        f"until grep -q grown {trace.path}; do sleep 0.1; done; {VICTIM} grow=1G; "
         f"touch {work}/end; wait $!; echo $? >{work}/status.new; mv {work}/status.new {work}/status"
     )
     (work / "script").write_text(script)
-    units.start("sh", work / "script", MemoryMax="48M", OOMPolicy="continue")
+    units.start(*EXEMPT, "sh", work / "script", MemoryMax="48M", OOMPolicy="continue")
     wait_for((work / "status").exists)
 
     events = (work / "events").read_text()
@@ -112,7 +118,7 @@ def test_in_an_unprivileged_container_the_limit_is_found_and_a_kill_told(run):
         "sh",
         *AS_USER,
     ]
-    r = run("sh", "-c", f"{HOG} rate=80M grow=1G; true", options=["--strict"], prefix=prefix)
+    r = run("sh", "-c", f"{VICTIM} rate=80M grow=1G; true", options=["--strict"], prefix=prefix)
     assert r.wait() == 137
     assert r.events("warn", reason="no-enforcement")
     assert "at the 32 MiB budget" in cause_of(r)
