@@ -1,5 +1,5 @@
 # Real OpenTofu plans in the guest; docs/terraform.md has the figures. They need micromamba.
-# ALIASES, BUDGET and MODES may be set on the command line.
+# ALIASES, BUDGET, MODES and SLOW_CLOCK may be set on the command line.
 
 TERRAFORM_RUNS := terraform-zram terraform-file terraform-no-swap
 .PHONY: terraform $(TERRAFORM_RUNS)
@@ -14,9 +14,13 @@ terraform-file: MODES = file
 terraform-no-swap: ALIASES = 3
 terraform-no-swap: BUDGET = 350M
 terraform-no-swap: MODES = no-swap
+terraform-no-swap: SLOW_CLOCK = 1
 TERRAFORM_SECONDS ?= 3600
+# Emulation is ten times slower than the host, and Terraform's deadlines and Go's timers know nothing of that.
+SLOW_CLOCK ?= 10
 
 $(TERRAFORM_RUNS): all
 	scripts/terraform-case $(BUILD)/$@ 4.67.0 $(ALIASES)
-	scripts/guest --memory 4096 --timeout $(TERRAFORM_SECONDS) --dir "$$(scripts/terraform-case --cache)" \
-		--out $(BUILD)/$@/out -- scripts/terraform-bench $(BUILD)/$@ $(BUDGET) $(MODES)
+	scripts/guest --memory 4096 --timeout $(TERRAFORM_SECONDS) --slow-clock $(SLOW_CLOCK) \
+		--dir "$$(scripts/terraform-case --cache)" --out $(BUILD)/$@/out -- \
+		scripts/terraform-bench $(BUILD)/$@ $(BUDGET) $(MODES)

@@ -43,6 +43,15 @@ class Machine:
     accelerator: str = "tcg"
 
 
+def slow_clock_argument(factor: int) -> str:
+    """A kernel that overrates its cycle counter sees time pass more slowly, and so an emulator as fast."""
+    if factor == 1:
+        return ""
+    mhz = float(Path("/proc/cpuinfo").read_text().partition("cpu MHz")[2].split()[1])
+    # Rounded, so that the saved machine is found again where the frequency wanders.
+    return f" tsc_early_khz={int(round(mhz, -2)) * 1000 * factor}"
+
+
 def escaped(path: Path) -> str:
     return str(path).replace(",", ",,")
 
