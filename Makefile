@@ -62,6 +62,9 @@ unit: $(BUILD)/unit-tests
 
 test: all programs unit
 	scripts/test-system
+	for argument in psi=0 cgroup_disable=memory; do \
+		GUEST_OPTIONS="$$GUEST_OPTIONS -a $$argument" scripts/test-system guest tests/system/guest/test_fallbacks.py || exit; \
+	done
 
 lint: all
 	scripts/lint

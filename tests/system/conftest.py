@@ -40,10 +40,17 @@ def pytest_ignore_collect(collection_path, config):
     return for_other_side(collection_path, config) or None
 
 
+def needs_other_boot(item):
+    marker = item.get_closest_marker("boot")
+    return IN_GUEST and marker and marker.args[0] not in Path("/proc/cmdline").read_text().split()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Files named on the command line are collected whatever the hook above says."""
-    items[:] = [item for item in items if not for_other_side(item.path, config)]
+    items[:] = [
+        item for item in items if not for_other_side(item.path, config) and not needs_other_boot(item)
+    ]
     for item in items:
         if for_guest(config) and item.get_closest_marker("slow_in_guest"):
             item.add_marker("slow")

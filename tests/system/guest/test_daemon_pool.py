@@ -3,31 +3,11 @@
 import os
 import signal
 
-from harness import MIB, POOL, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
+from harness import MIB, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
 from harness.policies import ABOVE_32M, BY_SIGNAL, HEAVY, QUIET, QUIET_SECONDS
+from harness.pools import limits_in, policy_for, start_pool, wait_until_placed
 from harness.servers import HttpLoad, gunicorn_command
 from harness.systemd import main_pid, systemctl, unit_cgroup, unit_property
-
-
-def start_pool(units, *arguments, **properties):
-    return units.start(POOL, "--replacement", QUIET, *arguments, **{"Delegate": "yes", **properties})
-
-
-def policy_for(unit, settings=ABOVE_32M, budget="200M"):
-    return {"match.pool": unit, "workload.budget": budget, **settings}
-
-
-def limits_in(unit, name):
-    return set(cgroup_values(unit_cgroup(unit), name).values())
-
-
-def wait_until_placed(trace, workers):
-    def placed():
-        groups = [cgroup_of(pid) for pid in workers]
-        highs = {cgroup_values(group, "memory.high").get(group, "max") for group in groups}
-        return len({cgroup_of(trace.master()), *groups}) > len(groups) and "max" not in highs
-
-    wait_for(placed, "a group and a limit for each worker")
 
 
 def test_gunicorn_loses_no_request_even_when_the_daemon_is_killed(daemon, units, journal, work):

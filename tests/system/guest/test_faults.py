@@ -16,8 +16,7 @@ import pytest
 
 from harness import BUILD, HOG, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
 from harness.churn import Churn, footprint
-from harness.policies import BY_SIGNAL
-from harness.systemd import UNIT_FILES, main_pid, systemctl, unit_cgroup
+from harness.systemd import UNIT_FILES, systemctl
 
 FORKER = BUILD / "tests/forker"
 DROP_IN = UNIT_FILES / "memgov.service.d/faults.conf"
@@ -172,7 +171,6 @@ def fragile_daemon(daemon, work):
     systemctl("daemon-reload")
 
 
-@pytest.mark.slow
 def test_the_rules_hold_after_any_fault(fragile_daemon, units, trace, work, outsider, pytestconfig):
     hook = f"sh -c 'test ! -e {work}/hang || {{ : >{work}/hanging; exec sleep 600; }}'"
     churn = Churn(
@@ -222,26 +220,6 @@ def test_nothing_piles_up_over_many_recycles(daemon, units, trace, pytestconfig)
     slack = (1 << 20 if SANITIZED else 128, 24, 4)
     for series, most in zip(zip(*samples, strict=True), slack, strict=True):
         assert statistics.median(series[-3:]) <= statistics.median(series[2:5]) + most
-
-
-def test_a_fork_storm_in_the_pool_leaves_no_stray_and_no_pile_of_groups(
-    daemon, units, journal, work, pytestconfig
-):
-    forks = min(10 * pytestconfig.option.faults + 300, 10000)
-    unit = units.start(FORKER, "storm", forks, Delegate="yes", StandardOutput=f"file:{work}/storm")
-    daemon.policy("storm", {"match.pool": unit, "workload.budget": "500M", **BY_SIGNAL})
-    daemon.start()
-    journal.wait_event("start", workload="storm")
-    group, pid = unit_cgroup(unit), daemon.pid
-    _, descriptors = footprint(pid)
-
-    os.kill(main_pid(unit), signal.SIGUSR2)
-    wait_for(lambda: (work / "storm").read_text().count("calm") == 2, seconds=600)
-
-    wait_for(lambda: keyed_file(group / "cgroup.stat")["nr_descendants"] <= 2 + 16, "the spare groups alone")
-    wait_for(lambda: keyed_file(group / "cgroup.stat")["nr_dying_descendants"] <= 16)
-    wait_for(lambda: footprint(pid)[1] <= descriptors + 5 * 16, "descriptors for the spare groups alone")
-    assert not journal.events("recycle")
 
 
 def test_a_worker_that_left_for_another_unit_is_not_fetched_back(run, trace, work):

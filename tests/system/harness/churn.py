@@ -8,7 +8,7 @@ from .process import alive, cgroup_values
 from .systemd import unit_cgroup
 from .wait import wait_for
 
-LEAKER = "rate=6M grow=1G"
+LEAKER = "rate=40M grow=1G"
 QUIET_WORKERS = 2
 
 
@@ -30,7 +30,7 @@ class Churn:
         policy = {
             "match.pool": self.unit,
             "workload.budget": "1500M",
-            "workers.high": "1M",
+            "workers.high": "5M",
             "workers.sustain": "0",
             "recycle.method": "signal",
             "recycle.concurrency": n_leakers,

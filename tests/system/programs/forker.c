@@ -1,5 +1,5 @@
 /*
- * forker storm N     waits for SIGUSR2, and at each forks N children that exit at once
+ * forker storm N     waits for SIGUSR2, and at each forks N children; all but every thousandth exit at once
  * forker reuse PID   has a child take that PID, and waits: the child prints each signal that it gets
  */
 #include <err.h>
@@ -23,9 +23,13 @@ static _Noreturn void storm(long n_children)
         puts("calm");
         fflush(stdout);
         sigwaitinfo(&set, NULL);
-        for (long i = 0; i < n_children; i++)
-            if (fork() == 0)
-                _exit(0);
+        for (long i = 1; i <= n_children; i++) {
+            if (fork() != 0)
+                continue;
+            if (i % 1000 == 0)
+                pause();
+            _exit(0);
+        }
     }
 }
 

@@ -10,6 +10,7 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -177,6 +178,26 @@ static void step_grow(Hog *hog, const char *value)
     trace("grown", (long long)bytes);
 }
 
+static size_t host_available_bytes(void)
+{
+    char text[256] = "";
+    int fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
+    const char *line = read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "MemAvailable:") : NULL;
+    if (!line)
+        errx(2, "no MemAvailable in /proc/meminfo");
+    close(fd);
+    return strtoul(strchr(line, ' '), NULL, 10) * 1024;
+}
+
+static void step_leave(Hog *hog, const char *value)
+{
+    double start_sec = clock_sec(CLOCK_MONOTONIC);
+    for (size_t done = 0; host_available_bytes() > parse_bytes(value); done += CHUNK_BYTES) {
+        hog_pace(hog, start_sec, done);
+        touch_pages(map_pages(CHUNK_BYTES), CHUNK_BYTES);
+    }
+}
+
 static void step_free(Hog *hog, const char *value)
 {
     (void)value;
@@ -237,6 +258,27 @@ static void step_scan(Hog *hog, const char *value)
     trace("scanned", (long long)bytes);
 }
 
+static void *page_dirty(void *page)
+{
+    touch_pages(page, PAGE_BYTES);
+    return NULL;
+}
+
+/* One thread waits in a page fault and the other for the address space's lock, as when a process thrashes. */
+static void step_jam(Hog *hog, const char *value)
+{
+    (void)value;
+    void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, hog_open_file(hog, O_RDWR), 0);
+    pthread_t thread;
+    if (page == MAP_FAILED || pthread_create(&thread, NULL, page_dirty, page) != 0)
+        err(2, "%s", hog->file);
+
+    for (int extra = 0; pthread_tryjoin_np(thread, NULL) != 0; extra ^= PROT_EXEC) {
+        nap(POLL_SEC);
+        mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE | extra);
+    }
+}
+
 static void step_sleep(Hog *hog, const char *value)
 {
     hog_sleep_until(hog, clock_sec(CLOCK_MONOTONIC) + parse_number(value));
@@ -246,6 +288,13 @@ static void step_hold(Hog *hog, const char *value)
 {
     (void)value;
     hog_sleep_until(hog, clock_sec(CLOCK_MONOTONIC) + LIFETIME_SEC);
+}
+
+static void step_rest(Hog *hog, const char *value)
+{
+    (void)value;
+    pause();
+    hog_obey_signal(hog);
 }
 
 static void step_await(Hog *hog, const char *value)
@@ -381,12 +430,15 @@ static const struct {
 } steps[] = {
     { "rate", step_rate },               /* SIZE a second for later grow and write steps; 0: no limit */
     { "grow", step_grow },               /* by SIZE of anonymous memory */
+    { "leave", step_leave },             /* grow until the host has only SIZE available */
     { "free", step_free },               /* all that has grown */
     { "file", step_file },               /* PATH for write and scan */
     { "write", step_write },             /* append SIZE: cache, or shared memory on a tmpfs */
     { "scan", step_scan },               /* map the file and read it over and over for SECONDS */
+    { "jam", step_jam },                 /* lock its address space while the file's system is frozen */
     { "sleep", step_sleep },             /* SECONDS */
     { "hold", step_hold },               /* until signalled */
+    { "rest", step_rest },               /* the same, with no wake-up each second, so it may miss a signal */
     { "await", step_await },             /* sleep until PATH exists */
     { "burn", step_burn },               /* SECONDS of processor time */
     { "spin", step_spin },               /* use the processor until PATH exists */
