@@ -212,7 +212,6 @@ void profile_add_sample(Profile *profile, const Totals *totals)
 
     profile->last = *totals;
     profile->last.usec = now_usec;
-    profile->n_samples++;
     profile->peak_used = MAX(profile->peak_used, totals->used);
     if (is_peak) {
         profile->peak = totals->weight;

@@ -61,7 +61,6 @@ typedef struct ProfileWorker ProfileWorker;
 typedef struct Profile {
     RunFacts facts;
     Totals last;
-    uint64_t n_samples;
     uint64_t peak, peak_usec, peak_used;
     uint64_t heaviest_worker;
     bool complete; /* the recording has its last line */

@@ -44,7 +44,6 @@ int proc_stat_parse(const char *text, ProcStat *ret)
         .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC,
         .n_threads = (unsigned)(fields[STAT_THREADS] & INT32_MAX),
         .faults = fields[STAT_MINFLT] + fields[STAT_MAJFLT],
-        .major_faults = fields[STAT_MAJFLT],
         .start_ticks = fields[STAT_STARTTIME],
         .rss_pages = fields[STAT_RSS],
     };

@@ -13,7 +13,7 @@ typedef struct ProcStat {
     bool dead;   /* a zombie, with no thread left */
     bool forked; /* it has not called exec since its fork */
     unsigned n_threads;
-    uint64_t faults, major_faults;
+    uint64_t faults;
     uint64_t cpu_ticks; /* with those of the children that it waited for */
     uint64_t start_ticks;
     uint64_t rss_pages;

@@ -17,7 +17,7 @@ Figure pressure_figure(const WorkloadStatus *workload)
     return workload->own_pressure ? share_figure(workload->pressure) : (Figure){ "-" };
 }
 
-Figure left_figure(uint64_t usec)
+static Figure left_figure(uint64_t usec)
 {
     if (usec == NEVER)
         return (Figure){ "-" };
@@ -153,7 +153,7 @@ static void counts_show(const WorkloadStatus *workload, Page *page)
     page_wrap(page, STYLE_PLAIN, "  Workers   ", text.data);
 }
 
-void last_action_show(const ActionStatus *last, uint64_t time_usec, Page *page)
+static void last_action_show(const ActionStatus *last, uint64_t time_usec, Page *page)
 {
     if (!last->action)
         return;

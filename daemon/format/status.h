@@ -81,11 +81,9 @@ const char *reason_phrase(const char *code);
 /* status-page.c */
 void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Page *page);
 void worker_status_show(const WorkerStatus *worker, const char *workload, Page *page);
-void last_action_show(const ActionStatus *last, uint64_t time_usec, Page *page);
 Style workload_style(const WorkloadStatus *workload);
 Figure growth_figure(int64_t growth);
 Figure pressure_figure(const WorkloadStatus *workload);
-Figure left_figure(uint64_t usec);
 
 /* A row for a worker. `workload` and `history` may be NULL, and their columns are then left out. */
 Table worker_table(void);
