@@ -1,6 +1,7 @@
 #include "base/units.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -150,14 +151,22 @@ int count_parse(const char *text, uint64_t *ret)
     return 0;
 }
 
+Figure figure_of(const char *format, ...)
+{
+    Figure figure;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(figure.text, sizeof(figure.text), format, arguments);
+    va_end(arguments);
+    return figure;
+}
+
 /* One decimal below `precise_below`, unless it is zero. */
 static Figure figure(double value, double precise_below, const char *unit, const char *per)
 {
-    Figure f;
     double magnitude = value < 0 ? -value : value;
     bool decimal = magnitude < precise_below && (uint64_t)(magnitude * 10 + 0.5) % 10 != 0;
-    snprintf(f.text, sizeof(f.text), "%.*f%s%s", decimal, value, unit, per);
-    return f;
+    return figure_of("%.*f%s%s", decimal, value, unit, per);
 }
 
 static Figure bytes_figure(double bytes, const char *per)

@@ -36,6 +36,9 @@ typedef struct Figure {
     char text[32];
 } Figure;
 
+/* What does not fit is cut. */
+Figure figure_of(const char *format, ...) _printf_(1, 2);
+
 /* Rounded for reading: "612 MiB", "1.5 s", "12 MiB/min", "12.5%". Use as size_figure(bytes).text. */
 Figure size_figure(uint64_t bytes);
 Figure time_figure(uint64_t usec);

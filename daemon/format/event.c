@@ -53,12 +53,8 @@ bool event_is_dry_run(const Event *event)
 
 Figure signal_figure(int signal)
 {
-    Figure figure;
-    if (sigabbrev_np(signal))
-        string_copy(figure.text, sizeof(figure.text), sigabbrev_np(signal));
-    else
-        snprintf(figure.text, sizeof(figure.text), "%d", signal);
-    return figure;
+    const char *name = sigabbrev_np(signal);
+    return name ? figure_of("%s", name) : figure_of("%d", signal);
 }
 
 /* Writes each field either as a JSON member or as MEMGOV_KEY=VALUE, so that the two cannot drift apart. */

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 #define PF_FORKNOEXEC 0x40
 
@@ -92,10 +91,7 @@ int limit_parse(const char *text, uint64_t *ret)
 
 Figure limit_text(uint64_t bytes)
 {
-    Figure figure = { "max" };
-    if (bytes != UNLIMITED)
-        snprintf(figure.text, sizeof(figure.text), "%" PRIu64, bytes);
-    return figure;
+    return bytes == UNLIMITED ? (Figure){ "max" } : figure_of("%" PRIu64, bytes);
 }
 
 int pressure_parse(const char *text, uint64_t *ret_usec)

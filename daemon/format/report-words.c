@@ -1,17 +1,6 @@
 #include "format/report-words.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-
-_printf_(1, 2) static Figure figure_of(const char *format, ...)
-{
-    Figure figure;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(figure.text, sizeof(figure.text), format, arguments);
-    va_end(arguments);
-    return figure;
-}
 
 Figure mebibyte_figure(uint64_t bytes)
 {

@@ -1,6 +1,4 @@
 /* The sentence that explains each decision: what was done, a colon, and why. */
-#include <stdio.h>
-
 #include "format/event.h"
 
 #define ANY_ACTION N_ACTIONS
@@ -173,11 +171,14 @@ static void pids_add(Text *out, const Outcome *outcome)
         text_add(out, "nobody by then");
 }
 
-static Figure count_figure(unsigned count)
+static Figure percent_figure(uint64_t share)
 {
-    Figure figure;
-    snprintf(figure.text, sizeof(figure.text), "%u", count);
-    return figure;
+    return share_figure((unsigned)share);
+}
+
+static Figure count_figure(uint64_t count)
+{
+    return figure_of("%u", (unsigned)count);
 }
 
 static void figure_add(Text *out, const Event *event, const char *name)
@@ -186,23 +187,23 @@ static void figure_add(Text *out, const Event *event, const char *name)
     const Governor *governor = event->governor;
     const struct {
         const char *name;
-        Figure figure;
+        Figure (*format)(uint64_t value);
+        uint64_t value;
     } figures[] = {
-        { "bytes", size_figure(decision->bytes) },
-        { "limit", size_figure(decision->limit) },
-        { "amount", size_figure(decision->amount) },
-        { "time", time_figure(decision->usec) },
-        { "from", count_figure(decision->from) },
-        { "to", count_figure(decision->to) },
-        { "signal", signal_figure(event->outcome ? event->outcome->signal : 0) },
-        { "used", size_figure(governor ? governor->sample.used : 0) },
-        { "budget", size_figure(governor ? governor->sample.budget : UNLIMITED) },
-        { "pressure", share_figure(governor ? governor->pressure.share : 0) },
-        { "threshold", share_figure(governor ? governor->policy->pressure.threshold : 0) },
+        { "bytes", size_figure, decision->bytes },
+        { "limit", size_figure, decision->limit },
+        { "amount", size_figure, decision->amount },
+        { "time", time_figure, decision->usec },
+        { "from", count_figure, decision->from },
+        { "to", count_figure, decision->to },
+        { "used", size_figure, governor ? governor->sample.used : 0 },
+        { "budget", size_figure, governor ? governor->sample.budget : UNLIMITED },
+        { "pressure", percent_figure, governor ? governor->pressure.share : 0 },
+        { "threshold", percent_figure, governor ? governor->policy->pressure.threshold : 0 },
     };
     ARRAY_FOREACH(row, figures, ELEMENTSOF(figures))
         if (streq(row->name, name))
-            text_add(out, row->figure.text);
+            text_add(out, row->format(row->value).text);
 }
 
 static void placeholder_add(Text *out, const Event *event, const char *name)
@@ -212,6 +213,8 @@ static void placeholder_add(Text *out, const Event *event, const char *name)
         who_add(out, decision);
     else if (streq(name, "pids"))
         pids_add(out, event->outcome);
+    else if (streq(name, "signal"))
+        text_add(out, signal_figure(event->outcome ? event->outcome->signal : 0).text);
     else if (streq(name, "detail"))
         text_add_plain(out, decision->detail ? decision->detail : "");
     else if (streq(name, "growth") && decision->growth > 0)

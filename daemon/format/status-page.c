@@ -1,15 +1,10 @@
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "format/status.h"
 
 Figure growth_figure(int64_t growth)
 {
-    Figure figure = { "-" };
-    if (growth != 0)
-        snprintf(figure.text, sizeof(figure.text), "%s%.24s", growth > 0 ? "+" : "",
-                 rate_figure(growth).text);
-    return figure;
+    return growth == 0 ? (Figure){ "-" } : figure_of("%s%s", growth > 0 ? "+" : "", rate_figure(growth).text);
 }
 
 Figure pressure_figure(const WorkloadStatus *workload)
