@@ -144,6 +144,15 @@ static void shortage_assess(Governor *governor)
         governor->shortage = governor->excess > 0 ? SHORTAGE_NEAR : SHORTAGE_NONE;
 }
 
+Reason governor_shortage_cause(const Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    if (sample->host_claim > 0 && sample->used < governor->action_line)
+        return REASON_HOST_SHORT;
+    return governor->action_line < share_of(sample->budget, LINE_ACTION) ? REASON_PRESSURE
+                                                                         : REASON_NEAR_BUDGET;
+}
+
 /* Measuring costs in proportion to the workers, so a large workload is given more time. */
 static void census_schedule(Governor *governor)
 {

@@ -45,6 +45,12 @@ typedef enum Shortage {
 #define LINE_HOLD PERCENT(95)
 #define LINE_KILL PERCENT(98)
 
+/* Without a cgroup of its own, the stalls that a workload sees may well be somebody else's. */
+static inline bool stalls_are_own(const Sample *sample)
+{
+    return sample->enforced || sample->used + sample->cache >= share_of(sample->budget, LINE_UNDER_PRESSURE);
+}
+
 typedef struct GovernorWant {
     uint64_t step_usec;   /* the next step is due then */
     uint64_t census_usec; /* the first step from then on must measure every worker */
@@ -102,6 +108,9 @@ Decision *governor_decide(Governor *governor, Action action, Reason reason, Work
 /* Asks for a step by then, which measures the watched workers; or for one that measures them all. */
 void governor_step_by(Governor *governor, uint64_t usec);
 void governor_census_by(Governor *governor, uint64_t usec);
+
+/* Why there is an excess: for the host, for pressure or for the budget. */
+Reason governor_shortage_cause(const Governor *governor);
 
 static inline bool governor_observes(const Governor *governor)
 {

@@ -2,9 +2,6 @@
 
 #define REPEAT_USEC MINUTES(5)
 
-/* This many pages read again and again, and it is the files that do not fit. */
-#define THRASHING_REFAULTS 1000
-
 static void pressure_measure(Pressure *pressure, const Policy *policy, const Sample *sample)
 {
     uint64_t elapsed = sample->now_usec - pressure->window_usec;
@@ -35,8 +32,7 @@ static void pressure_explain(Governor *governor)
         lasted < MIN(governor->policy->workers.max_stall_usec, SECONDS(5)))
         return;
 
-    /* Without a cgroup of its own, the stalls may well be somebody else's. */
-    if (!sample->enforced && sample->used + sample->cache < share_of(sample->budget, LINE_UNDER_PRESSURE))
+    if (!stalls_are_own(sample))
         return;
 
     bool thrashing = less_by(sample->refaults, pressure->first_refaults) >= THRASHING_REFAULTS;

@@ -3,6 +3,9 @@
 
 #include "core/types.h"
 
+/* This many pages read again and again, and it is the files that do not fit. */
+#define THRASHING_REFAULTS 1000
+
 typedef struct Pressure {
     unsigned share;      /* over the last whole window */
     uint64_t since_usec; /* when it rose to the threshold; 0 while it is below */

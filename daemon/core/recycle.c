@@ -84,14 +84,6 @@ static Reason own_cause(Governor *governor, Worker *worker)
     return worker->leak.due ? REASON_LEAKING : REASON_NONE;
 }
 
-static Reason shortage_cause(const Governor *governor)
-{
-    if (governor->sample.host_claim > 0 && governor->sample.used < governor->action_line)
-        return REASON_HOST_SHORT;
-    return governor->action_line < share_of(governor->sample.budget, LINE_ACTION) ? REASON_PRESSURE
-                                                                                  : REASON_NEAR_BUDGET;
-}
-
 /* Ending a worker that holds next to nothing, or no more than its replacement will, only loses time. */
 static bool worker_is_worth_it(const Governor *governor, const Worker *worker)
 {
@@ -124,7 +116,7 @@ static void causes_assign(Governor *governor, uint64_t excess)
             if (lineage_is_fresh(governor, worker))
                 state->spared = REASON_FRESH;
             else if (worker_is_worth_it(governor, worker) && recycle_score(governor, worker) >= top_score / 2)
-                state->cause = shortage_cause(governor);
+                state->cause = governor_shortage_cause(governor);
         }
 
         if (state->cause == REASON_NONE) {

@@ -109,11 +109,7 @@ static void pool_shrink(Governor *governor, const Pool *pool)
     resize->worker_size = pool->mean;
     resize->full = MAX(resize->full, pool->size);
 
-    Reason reason =
-        governor->action_line < share_of(sample->budget, LINE_ACTION) ? REASON_PRESSURE : REASON_NEAR_BUDGET;
-    if (sample->host_claim > 0 && sample->used < governor->action_line)
-        reason = REASON_HOST_SHORT;
-    order_give(governor, pool, ACTION_THROTTLE, reason);
+    order_give(governor, pool, ACTION_THROTTLE, governor_shortage_cause(governor));
 }
 
 static void pool_grow(Governor *governor, const Pool *pool)

@@ -12,7 +12,6 @@
 /* A struggle explains a failure that follows this soon, or else if it was long enough to trip a time-out. */
 #define AFTERMATH_USEC SECONDS(10)
 #define STREAK_TIMES_OUT_USEC SECONDS(30)
-#define THRASHING_REFAULTS 1000
 
 /* A refault is one page, and no page is smaller. */
 #define REFAULT_BYTES KIB(4)
@@ -72,12 +71,6 @@ static void sufferer_take(Tally *tally, const Governor *governor)
             newest = worker;
     if (newest)
         victim_set(&tally->sufferer, newest->pid, newest->name, newest->sample.weight);
-}
-
-/* Without a cgroup of its own, the stalls that a workload sees may well be somebody else's. */
-static bool stalls_are_own(const Sample *sample)
-{
-    return sample->enforced || sample->used + sample->cache >= share_of(sample->budget, LINE_UNDER_PRESSURE);
 }
 
 static bool window_is_struggle(const Sample *first, const Sample *last)
