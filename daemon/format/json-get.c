@@ -162,9 +162,3 @@ uint64_t json_seconds_or(const Json *parent, const char *key, uint64_t fallback_
     json_get_seconds(parent, key, &fallback_usec);
     return fallback_usec;
 }
-
-unsigned json_percent_or(const Json *parent, const char *key, unsigned fallback)
-{
-    json_get_percent(parent, key, &fallback);
-    return fallback;
-}

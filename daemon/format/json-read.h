@@ -72,4 +72,3 @@ bool json_bool_or(const Json *parent, const char *key, bool fallback);
 int64_t json_signed_or(const Json *parent, const char *key, int64_t fallback);
 uint64_t json_unsigned_or(const Json *parent, const char *key, uint64_t fallback);
 uint64_t json_seconds_or(const Json *parent, const char *key, uint64_t fallback_usec);
-unsigned json_percent_or(const Json *parent, const char *key, unsigned fallback);

@@ -10,7 +10,8 @@ static void value_try(const Json *value)
     const char *string = json_string_or(value, NULL, value->key ? value->key : "");
     uint64_t count = json_unsigned_or(value, NULL, 0), usec = json_seconds_or(value, NULL, 0);
     int64_t integer = json_signed_or(value, NULL, 0);
-    unsigned share = json_percent_or(value, NULL, 0);
+    unsigned share = 0, share_again = 1;
+    json_get_percent(value, NULL, &share);
 
     _cleanup_(text_done) Text out = { 0 };
     json_object_begin(&out, NULL);
@@ -28,7 +29,7 @@ static void value_try(const Json *value)
     assert(json_unsigned_or(again.root, "count", 1) == count);
     assert(json_seconds_or(again.root, "time", 1) == usec);
     assert(json_signed_or(again.root, "integer", 1) == integer);
-    assert(json_percent_or(again.root, "share", 1) == share);
+    assert(json_get_percent(again.root, "share", &share_again) == 0 && share_again == share);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n)

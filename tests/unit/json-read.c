@@ -33,7 +33,8 @@ TEST(what_is_written_is_read_back)
     CU_ASSERT_EQUAL(json_unsigned_or(root, "unlimited", 0), UNLIMITED);
     CU_ASSERT_EQUAL(json_signed_or(root, "least", 0), INT64_MIN);
     CU_ASSERT_EQUAL(json_seconds_or(root, "time", 0), UINT64_C(1798177912000001));
-    CU_ASSERT_EQUAL(json_percent_or(root, "share", 0), 1205);
+    unsigned share = 0;
+    CU_ASSERT(json_get_percent(root, "share", &share) == 0 && share == 1205);
     CU_ASSERT_FALSE(json_bool_or(root, "no", true));
 }
 
