@@ -145,7 +145,11 @@ void resize_step(Governor *governor)
 {
     Resize *resize = &governor->resize;
     ThrottleMethod method = governor->policy->throttle.method;
-    if ((method != THROTTLE_SIGNAL && method != THROTTLE_COMMAND) || governor->sample.hands_off)
+    if (method != THROTTLE_SIGNAL && method != THROTTLE_COMMAND) {
+        resize->n_owed = 0;
+        return;
+    }
+    if (governor->sample.hands_off)
         return;
 
     /* While a worker is being replaced, the pool's size says nothing, and memory is on its way back. */

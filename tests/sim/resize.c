@@ -127,3 +127,16 @@ TEST(a_deaf_master_is_reported_and_owed_nothing)
     CU_ASSERT_EQUAL(server.n_decided[ACTION_UNTHROTTLE], 0);
     governor_done(&server.governor);
 }
+
+TEST(a_pool_is_not_shown_as_throttled_once_the_method_is_gone)
+{
+    Server server;
+    server_init(&server, 2, 0);
+    server_run(&server, MINUTES(1), EACH(200));
+    CU_ASSERT_EQUAL(server.governor.resize.n_owed, 2);
+
+    server.policy.throttle.method = THROTTLE_NONE;
+    server_run(&server, SECONDS(1), EACH(200));
+    CU_ASSERT_EQUAL(server.governor.resize.n_owed, 0);
+    governor_done(&server.governor);
+}
