@@ -76,12 +76,15 @@ void drain_begin(Governor *governor, Worker *worker)
     }
 }
 
-/* The hook took its time, in which the worker may have taken a job. */
+/* The hook took its time, in which the worker may have taken a job, or a reload may have spared it. */
 static void prepare_step(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
-    if (governor->sample.hands_off) {
+    if (governor->sample.hands_off || worker->is_protected ||
+        governor->policy->recycle.method == RECYCLE_NONE) {
+        worker->want.question = QUESTION_NONE;
         state->phase = PHASE_RUNNING;
+        governor->recycle.n_down--;
     } else if (governor->shortage == SHORTAGE_CRITICAL) {
         drain_tell(governor, worker);
     } else if (worker->want.question == QUESTION_NONE) {

@@ -304,19 +304,45 @@ TEST(a_share_of_the_workers_leaves_out_the_leader)
     CU_ASSERT_EQUAL(farm.most_down, 1);
 }
 
-TEST(a_prepared_worker_goes_even_if_its_cause_has_lapsed)
+static void farm_prepare_one(Farm *farm)
 {
     static char *command[] = { "drain", NULL };
-    FARM(MIB(400));
-    farm.policy.workers.high = MIB(64);
-    farm.policy.recycle.before_command = command;
-    farm_add(&farm, 1, (Habit){ .size = MIB(80) });
-    for (int i = 0; i < 5000 && farm.hands[1].worker.recycle.phase != PHASE_PREPARING; i++)
-        farm_run(&farm, MSEC(1));
+    farm->policy.workers.high = MIB(64);
+    farm->policy.recycle.before_command = command;
+    farm_add(farm, 1, (Habit){ .size = MIB(80) });
+    for (int i = 0; i < 5000 && farm->hands[1].worker.recycle.phase != PHASE_PREPARING; i++)
+        farm_run(farm, MSEC(1));
+    CU_ASSERT_EQUAL(farm->hands[1].worker.recycle.phase, PHASE_PREPARING);
+}
 
+TEST(a_prepared_worker_goes_even_if_its_cause_has_lapsed)
+{
+    FARM(MIB(400));
+    farm_prepare_one(&farm);
     farm.hands[1].weight = farm.hands[1].habit.size = MIB(10);
     farm_run(&farm, SECONDS(5));
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 1);
+}
+
+TEST(a_worker_that_is_protected_while_it_is_prepared_stays)
+{
+    FARM(MIB(400));
+    farm_prepare_one(&farm);
+    farm.hands[1].worker.is_protected = farm.stirred = true;
+    farm.budget = MIB(92);
+    farm_run(&farm, SECONDS(5));
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 0);
+}
+
+TEST(a_reload_that_turns_recycling_off_saves_a_worker_that_is_being_prepared)
+{
+    FARM(MIB(400));
+    farm_prepare_one(&farm);
+    farm.policy.recycle.method = RECYCLE_NONE;
+    farm.stirred = true;
+    farm.budget = MIB(92);
+    farm_run(&farm, SECONDS(5));
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 0);
 }
 
 TEST(time_in_suspension_does_not_count_against_grace)
