@@ -8,6 +8,12 @@
 #define IDLE_HOLDS_USEC MSEC(500)
 #define BUSY_HOLDS_USEC SECONDS(2)
 
+/* Where nobody is recycled, being busy spares nobody. */
+static unsigned busy_checks(const Policy *policy)
+{
+    return policy->recycle.method == RECYCLE_NONE ? 0 : policy->recycle.busy;
+}
+
 void worker_answer(Worker *worker, bool yes, uint64_t now_usec)
 {
     worker->want.question = QUESTION_NONE;
@@ -20,7 +26,7 @@ void busy_take_sample(Governor *governor, Worker *worker)
     RecycleWorker *state = &worker->recycle;
     const WorkerSample *sample = &worker->sample;
 
-    if (state->cause == REASON_NONE || !(governor->policy->recycle.busy & BUSY_CPU)) {
+    if (state->cause == REASON_NONE || !(busy_checks(governor->policy) & BUSY_CPU)) {
         state->cpu_mark_usec = state->cpu_verdict_usec = 0;
         return;
     }
@@ -48,11 +54,11 @@ void busy_take_sample(Governor *governor, Worker *worker)
 /* What the checks that need no hook say. */
 static Reason busy_measured(const Policy *policy, const Worker *worker)
 {
-    if ((policy->recycle.busy & BUSY_CHILDREN) && worker->sample.uncounted)
+    if ((busy_checks(policy) & BUSY_CHILDREN) && worker->sample.uncounted)
         return REASON_ASKING;
-    if ((policy->recycle.busy & BUSY_CHILDREN) && worker->sample.n_processes > policy->recycle.idle_processes)
+    if ((busy_checks(policy) & BUSY_CHILDREN) && worker->sample.n_processes > policy->recycle.idle_processes)
         return REASON_BUSY;
-    if (!(policy->recycle.busy & BUSY_CPU))
+    if (!(busy_checks(policy) & BUSY_CPU))
         return REASON_NONE;
 
     /* A worker that memgov holds uses no CPU, however much it has to do. */
@@ -65,7 +71,7 @@ Reason busy_known(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
     Reason measured = busy_measured(governor->policy, worker);
-    if (measured != REASON_NONE || !(governor->policy->recycle.busy & BUSY_COMMAND))
+    if (measured != REASON_NONE || !(busy_checks(governor->policy) & BUSY_COMMAND))
         return measured;
 
     uint64_t holds = state->answer ? BUSY_HOLDS_USEC : IDLE_HOLDS_USEC;

@@ -345,6 +345,31 @@ TEST(a_reload_that_turns_recycling_off_saves_a_worker_that_is_being_prepared)
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 0);
 }
 
+TEST(without_a_method_a_busy_worker_is_named_once)
+{
+    FARM(MIB(400));
+    farm.policy.workers.high = MIB(64);
+    farm.policy.recycle.method = RECYCLE_NONE;
+    farm.policy.recycle.busy = BUSY_CPU;
+    farm_add(&farm, 1, (Habit){ .size = MIB(80), .busy_until_usec = NEVER });
+    farm_add(&farm, 1, (Habit){ .size = MIB(80) });
+    farm_run(&farm, SECONDS(30));
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_WARN), 2);
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_HOLD), 0);
+}
+
+TEST(without_a_method_nobody_is_said_to_wait)
+{
+    FARM(MIB(400));
+    farm.policy.workers.high = MIB(64);
+    farm.policy.recycle.method = RECYCLE_NONE;
+    farm.policy.recycle.busy = BUSY_CPU;
+    farm_add(&farm, 1, (Habit){ .size = MIB(80), .busy_until_usec = NEVER });
+    farm_run(&farm, SECONDS(30));
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_WARN), 1);
+    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_HOLD), 0);
+}
+
 TEST(time_in_suspension_does_not_count_against_grace)
 {
     FARM(MIB(400));
