@@ -6,6 +6,10 @@
 
 #define DECISION_RIVALS 3
 
+/* The most in one step, beside two for each vacancy. No stage decides more than twice about one worker. */
+#define DECISIONS_PER_WORKER 6
+#define DECISIONS_PER_WORKLOAD 16
+
 /* A worker that was considered as well, and why it was passed over. */
 typedef struct Rival {
     const Worker *worker;

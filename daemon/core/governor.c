@@ -2,10 +2,6 @@
 
 #include <assert.h>
 
-/* No stage decides more than once or twice about one worker in a step. */
-#define DECISIONS_PER_WORKER 6
-#define DECISIONS_PER_WORKLOAD 16
-
 /* Remedies take a moment to work, so they start this long before the line is reached. */
 #define LEAD_USEC MSEC(250)
 

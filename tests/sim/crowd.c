@@ -1,0 +1,256 @@
+#include "sim/crowd.h"
+
+#include "base/list.h"
+
+static bool chance(Crowd *crowd, double share)
+{
+    return dice_chance(&crowd->dice, share);
+}
+
+static uint64_t scale(Crowd *crowd, uint64_t low, uint64_t high)
+{
+    return (uint64_t)dice_scale(&crowd->dice, (double)low, (double)high);
+}
+
+static unsigned below(Crowd *crowd, unsigned n)
+{
+    return (unsigned)dice_between(&crowd->dice, 0, n);
+}
+
+/* The keys that a reload may change here. The mode is not among them, since a new one makes a new workload.
+ */
+static void policy_draw(Crowd *crowd)
+{
+    static char *hook[] = { "hook", NULL };
+    Policy *policy = &crowd->policy;
+    uint64_t budget = MIN(crowd->governor.sample.budget, GIB(2));
+
+    policy->workers.high = chance(crowd, 0.5) ? scale(crowd, budget / 32, budget / 2) : UNLIMITED;
+    policy->workers.max =
+        chance(crowd, 0.3) ? MAX(MIN(policy->workers.high, budget / 4), budget / 8) : UNLIMITED;
+    policy->workers.high = MIN(policy->workers.high, policy->workers.max);
+    policy->workers.sustain_usec = scale(crowd, MSEC(1), SECONDS(2));
+    policy->reclaim.enabled = chance(crowd, 0.8);
+    policy->throttle.method = (ThrottleMethod)below(crowd, THROTTLE_COMMAND + 1);
+    policy->throttle.min = 1 + below(crowd, 3);
+    policy->throttle.max = chance(crowd, 0.5) ? policy->throttle.min + below(crowd, 8) : 0;
+    policy->throttle.settle_usec = scale(crowd, MSEC(100), SECONDS(5));
+    policy->recycle.method = (RecycleMethod)below(crowd, RECYCLE_COMMAND + 1);
+    policy->recycle.grace_usec = scale(crowd, MSEC(100), SECONDS(30));
+    policy->recycle.busy = chance(crowd, 0.5) ? below(crowd, 8) : 0;
+    policy->recycle.busy_command = hook;
+    policy->recycle.max_wait_usec = scale(crowd, SECONDS(1), MINUTES(1));
+    policy->recycle.spacing_usec = chance(crowd, 0.3) ? SECONDS(1) : 0;
+    policy->recycle.replace_timeout_usec = chance(crowd, 0.8) ? scale(crowd, MSEC(500), SECONDS(20)) : 0;
+    policy->recycle.before_command = chance(crowd, 0.4) ? hook : NULL;
+    policy->recycle.ready_command = chance(crowd, 0.2) ? hook : NULL;
+    policy->leak.window_usec = scale(crowd, SECONDS(1), SECONDS(10));
+    policy->leak.horizon_usec = chance(crowd, 0.6) ? MINUTES(10) : 0;
+    if (governor_set_policy(&crowd->governor, policy) < 0)
+        abort();
+}
+
+/* Returns NULL when there is no place for one more. */
+static Worker *stranger_add(Crowd *crowd)
+{
+    uint64_t now = crowd->governor.sample.now_usec;
+    uint64_t fair = MIN(crowd->governor.sample.budget, GIB(2)) / (crowd->size + 1);
+
+    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MOST) {
+        if (stranger->present)
+            continue;
+        *stranger = (Stranger){ .present = true, .worker = { .pid = ++crowd->last_pid, .born_usec = now } };
+        stranger->size = scale(crowd, fair / 4, 4 * fair);
+        stranger->rate = scale(crowd, fair / 20, 4 * fair);
+        stranger->works = chance(crowd, 0.4);
+        stranger->worker.is_leader = stranger == crowd->strangers;
+        stranger->exit_usec = stranger->worker.is_leader ? NEVER : now + scale(crowd, SECONDS(1), MINUTES(5));
+        stranger->worker.is_protected = chance(crowd, 0.08);
+        stranger->worker.reclaim.able = crowd->governor.sample.enforced;
+        stranger->worker.batch.forecast.peak = chance(crowd, 0.3) ? scale(crowd, fair / 4, 4 * fair) : 0;
+        if (governor_add_worker(&crowd->governor, &stranger->worker) < 0)
+            abort();
+        return &stranger->worker;
+    }
+    return NULL;
+}
+
+void crowd_init(Crowd *crowd, uint64_t seed)
+{
+    *crowd = (Crowd){ .dice = { seed }, .policy = policy_defaults };
+    governor_init(&crowd->governor, &crowd->policy);
+
+    Sample *sample = &crowd->governor.sample;
+    sample->now_usec = SECONDS(100);
+    sample->budget = chance(crowd, 0.05) ? UNLIMITED : scale(crowd, MIB(100), GIB(2));
+    sample->enforced = chance(crowd, 0.75);
+    sample->poll_usec = sample->enforced ? SECONDS(10) : MSEC(200);
+    sample->n_cpus = 1 + below(crowd, 8);
+    crowd->governor.leak.looks = chance(crowd, 0.5);
+    crowd->governor.want.step_usec = NEVER;
+
+    crowd->size = (unsigned)scale(crowd, 1, CROWD_MOST - 2);
+    crowd->uses_tickets = chance(crowd, 0.2);
+    crowd->has_swap = chance(crowd, 0.4);
+    crowd->pace_usec = scale(crowd, MSEC(30), SECONDS(1));
+    crowd->policy.workload.mode = chance(crowd, 0.15) ? MODE_OBSERVE : MODE_ENFORCE;
+    crowd->policy.workers.max_stall_usec = scale(crowd, MSEC(100), SECONDS(5));
+    crowd->policy.recycle.concurrency.is_share = chance(crowd, 0.3);
+    crowd->policy.recycle.concurrency.value = crowd->policy.recycle.concurrency.is_share
+                                                  ? scale(crowd, PERCENT(5), PERCENT(100))
+                                                  : 1 + below(crowd, 4);
+    policy_draw(crowd);
+    stranger_add(crowd);
+}
+
+void crowd_done(Crowd *crowd)
+{
+    governor_done(&crowd->governor);
+}
+
+static void tickets_advance(Crowd *crowd)
+{
+    Batch *batch = &crowd->governor.batch;
+    ARRAY_FOREACH(ticket, crowd->tickets, CROWD_TICKETS) {
+        if (ticket->pid == 0 && chance(crowd, 0.05)) {
+            *ticket = (Ticket){ .pid = ++crowd->last_pid, .can_retry = chance(crowd, 0.6) };
+            LIST_PREPEND(batch->tickets, ticket);
+        } else if (ticket->pid > 0 && ticket->admitted) {
+            Worker *worker = stranger_add(crowd);
+            if (!worker)
+                return;
+            worker->batch.has_ticket = true;
+            worker->batch.can_retry = ticket->can_retry;
+            LIST_REMOVE(batch->tickets, ticket);
+            ticket->pid = 0;
+        }
+    }
+}
+
+/* The kernel stops a worker just past its memory.high. */
+static void stranger_grow(Crowd *crowd, Stranger *stranger, uint64_t usec)
+{
+    const WorkerWant *want = &stranger->worker.want;
+    WorkerSample *sample = &stranger->worker.sample;
+    if (want->frozen)
+        return;
+
+    uint64_t rate = sample->weight < stranger->size || chance(crowd, 0.001) ? stranger->rate : 0;
+    uint64_t gain = (stranger->worker.pid % 3 == 0 ? stranger->rate / 4 + rate : rate) * usec / SECONDS(1);
+    uint64_t room = less_by(more_by(want->high, KIB(64)), sample->charged);
+    sample->weight += MIN(gain, room);
+    sample->at_high = gain > 0 && gain >= room;
+    sample->cpu_usec += stranger->works ? usec : 0;
+    sample->resident = sample->charged = sample->weight - stranger->swapped;
+}
+
+/* What befalls a worker from outside: an answer, a request, or a command line that protects it. */
+static void stranger_stir(Crowd *crowd, Stranger *stranger)
+{
+    Worker *worker = &stranger->worker;
+    uint64_t now = crowd->governor.sample.now_usec;
+
+    if (worker->want.question != QUESTION_NONE && chance(crowd, 0.3))
+        worker_answer(worker, chance(crowd, 0.6), now);
+    if (worker->reclaim.pending > 0 && worker->reclaim.finished_usec == 0 && chance(crowd, 0.3))
+        reclaim_finished(worker, now, chance(crowd, 0.2));
+    if (worker->leak.look_usec > 0 && chance(crowd, 0.3))
+        leak_looked(worker);
+    worker->recycle.requested |= worker_is_governable(worker) && chance(crowd, 0.001);
+    worker->is_protected ^= chance(crowd, worker->is_protected ? 0.03 : 0.003);
+    worker->sample.top_gone |= !worker->is_leader && chance(crowd, stranger->told ? 0.05 : 0.001);
+    stranger->works ^= chance(crowd, 0.01);
+}
+
+static void strangers_advance(Crowd *crowd, uint64_t usec)
+{
+    Sample *sample = &crowd->governor.sample;
+    bool overfull = sample->used > sample->budget;
+
+    sample->used = sample->weight = 0;
+    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MOST) {
+        WorkerSample *own = &stranger->worker.sample;
+        if (!stranger->present)
+            continue;
+        stranger_stir(crowd, stranger);
+        stranger_grow(crowd, stranger, usec);
+        own->usec = sample->now_usec;
+        own->n_processes = stranger->works ? 2 : 1;
+        own->gone = sample->now_usec >= stranger->exit_usec ||
+                    (overfull && !stranger->worker.is_leader && chance(crowd, 0.1));
+        sample->used += own->gone ? 0 : own->resident;
+        sample->weight += own->gone ? 0 : own->weight;
+    }
+}
+
+void crowd_advance(Crowd *crowd)
+{
+    Governor *governor = &crowd->governor;
+    Sample *sample = &governor->sample;
+    uint64_t usec = 1 + (uint64_t)dice_wait(&crowd->dice, (double)crowd->pace_usec);
+    usec = MIN(usec, less_by(governor->want.step_usec, sample->now_usec));
+    sample->now_usec += usec;
+
+    if (chance(crowd, 0.01))
+        policy_draw(crowd);
+    if (chance(crowd, 0.003) && sample->budget != UNLIMITED)
+        sample->budget = scale(crowd, MIB(100), GIB(2));
+    if (crowd->uses_tickets)
+        tickets_advance(crowd);
+    else
+        while (governor->n_workers <= crowd->size && chance(crowd, 0.5))
+            stranger_add(crowd);
+    strangers_advance(crowd, usec);
+
+    sample->hands_off ^= chance(crowd, sample->hands_off ? 0.1 : 0.005);
+    sample->stall_alarm ^= chance(crowd, sample->stall_alarm ? 0.03 : 0.005);
+    sample->stall_usec += sample->stall_alarm ? usec / 2 : 0;
+    sample->refaults += sample->stall_alarm ? below(crowd, 100) : 0;
+    sample->swap_free = crowd->has_swap ? less_by(GIB(1), sample->weight - sample->used) : 0;
+    if (chance(crowd, sample->host_claim > 0 ? 0.1 : 0.003))
+        sample->host_claim = sample->host_claim > 0 ? 0 : sample->used / 4;
+}
+
+static void stranger_obey(Crowd *crowd, Stranger *stranger, const Decision *decision)
+{
+    WorkerSample *sample = &stranger->worker.sample;
+    uint64_t now = crowd->governor.sample.now_usec;
+
+    if (decision->action == ACTION_RECYCLE && !sample->top_gone && chance(crowd, 0.05)) {
+        recycle_failed(&crowd->governor, decision->pid, 0);
+    } else if (decision->action == ACTION_RECYCLE) {
+        stranger->told = true;
+        stranger->exit_usec = now + scale(crowd, MSEC(10), SECONDS(30));
+    } else if (decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND) {
+        stranger->exit_usec = now + (chance(crowd, 0.05) ? MINUTES(1) : MSEC(100));
+    } else if (decision->action == ACTION_RECLAIM) {
+        stranger->swapped += MIN(decision->amount, sample->resident);
+        sample->resident = sample->charged = sample->weight - stranger->swapped;
+    }
+}
+
+void crowd_obey(Crowd *crowd)
+{
+    Governor *governor = &crowd->governor;
+    ThrottleMethod method = crowd->policy.throttle.method;
+
+    ARRAY_FOREACH(decision, governor->decisions, governor_observes(governor) ? 0 : governor->n_decisions) {
+        bool resizes = decision->action == ACTION_THROTTLE || decision->action == ACTION_UNTHROTTLE;
+        if (decision->worker) {
+            stranger_obey(crowd, CONTAINER_OF(decision->worker, Stranger, worker), decision);
+        } else if (resizes && method != THROTTLE_JOBSERVER && chance(crowd, 0.9)) {
+            crowd->size = MIN(decision->to, CROWD_MOST - 2);
+            Stranger *last = CONTAINER_OF(governor->workers[governor->n_workers - 1], Stranger, worker);
+            if (decision->action == ACTION_THROTTLE && !last->worker.is_leader)
+                last->exit_usec = governor->sample.now_usec + MSEC(500);
+        }
+    }
+
+    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MOST) {
+        stranger->worker.sample.at_high = false;
+        if (stranger->present && stranger->worker.sample.gone) {
+            governor_remove_worker(governor, &stranger->worker);
+            stranger->present = false;
+        }
+    }
+}
