@@ -28,9 +28,15 @@ static uint64_t time_to_reach(uint64_t bytes, uint64_t limit, int64_t growth)
     return usec < (double)TREND_REACH_USEC ? (uint64_t)usec : NEVER;
 }
 
+/* One that has become protected still bears its last cause. */
+static bool worker_is_eligible(const Worker *worker)
+{
+    return worker->recycle.phase == PHASE_RUNNING && !worker->is_protected;
+}
+
 static bool worker_waits(const Worker *worker)
 {
-    return worker->recycle.phase == PHASE_RUNNING && worker->recycle.cause != REASON_NONE;
+    return worker_is_eligible(worker) && worker->recycle.cause != REASON_NONE;
 }
 
 static bool worker_leaves(const Worker *worker)
@@ -92,7 +98,7 @@ WorkerStatus worker_status(const Governor *governor, const Worker *worker)
         .command = worker->command,
         .state = worker_state(governor, worker),
         .cause = reason_or_null(worker->recycle.cause),
-        .spared = worker->recycle.phase == PHASE_RUNNING ? reason_or_null(worker->recycle.spared) : NULL,
+        .spared = worker_is_eligible(worker) ? reason_or_null(worker->recycle.spared) : NULL,
         .weight = worker->sample.weight,
         .resident = worker->sample.resident,
         .n_processes = worker->sample.uncounted ? UNLIMITED : worker->sample.n_processes,

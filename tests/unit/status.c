@@ -34,6 +34,18 @@ TEST(a_worker_at_rest_neither_grows_nor_shrinks)
     CU_ASSERT_EQUAL(after_growth(-(int64_t)MIB(1), 5).growth, 0);
 }
 
+TEST(a_worker_that_has_become_protected_is_no_longer_due)
+{
+    Worker worker = { .recycle = { .cause = REASON_ABOVE_HIGH, .spared = REASON_BUSY } },
+           *workers[] = { &worker };
+    Governor governor = { .policy = &policy_defaults, .workers = workers, .n_workers = 1 };
+    CU_ASSERT_EQUAL(workload_status(&governor).n_waiting, 1);
+
+    worker.is_protected = true;
+    CU_ASSERT_EQUAL(workload_status(&governor).n_waiting, 0);
+    CU_ASSERT_PTR_NULL(worker_status(&governor, &worker).spared);
+}
+
 static const char *row_at(size_t width, Text *out)
 {
     static const Column columns[] = {
