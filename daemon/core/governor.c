@@ -2,10 +2,6 @@
 
 #include <assert.h>
 
-/* No stage decides more than once or twice about one worker in a step. */
-#define DECISIONS_PER_WORKER 6
-#define DECISIONS_PER_WORKLOAD 16
-
 /* Remedies take a moment to work, so they start this long before the line is reached. */
 #define LEAD_USEC MSEC(250)
 
@@ -142,6 +138,15 @@ static void shortage_assess(Governor *governor)
         governor->shortage = SHORTAGE_CRITICAL;
     else
         governor->shortage = governor->excess > 0 ? SHORTAGE_NEAR : SHORTAGE_NONE;
+}
+
+Reason governor_shortage_cause(const Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    if (sample->host_claim > 0 && sample->used < governor->action_line)
+        return REASON_HOST_SHORT;
+    return governor->action_line < share_of(sample->budget, LINE_ACTION) ? REASON_PRESSURE
+                                                                         : REASON_NEAR_BUDGET;
 }
 
 /* Measuring costs in proportion to the workers, so a large workload is given more time. */

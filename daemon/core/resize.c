@@ -109,11 +109,7 @@ static void pool_shrink(Governor *governor, const Pool *pool)
     resize->worker_size = pool->mean;
     resize->full = MAX(resize->full, pool->size);
 
-    Reason reason =
-        governor->action_line < share_of(sample->budget, LINE_ACTION) ? REASON_PRESSURE : REASON_NEAR_BUDGET;
-    if (sample->host_claim > 0 && sample->used < governor->action_line)
-        reason = REASON_HOST_SHORT;
-    order_give(governor, pool, ACTION_THROTTLE, reason);
+    order_give(governor, pool, ACTION_THROTTLE, governor_shortage_cause(governor));
 }
 
 static void pool_grow(Governor *governor, const Pool *pool)
@@ -149,7 +145,11 @@ void resize_step(Governor *governor)
 {
     Resize *resize = &governor->resize;
     ThrottleMethod method = governor->policy->throttle.method;
-    if ((method != THROTTLE_SIGNAL && method != THROTTLE_COMMAND) || governor->sample.hands_off)
+    if (method != THROTTLE_SIGNAL && method != THROTTLE_COMMAND) {
+        resize->n_owed = 0;
+        return;
+    }
+    if (governor->sample.hands_off)
         return;
 
     /* While a worker is being replaced, the pool's size says nothing, and memory is on its way back. */

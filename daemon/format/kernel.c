@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 #define PF_FORKNOEXEC 0x40
 
@@ -44,7 +43,6 @@ int proc_stat_parse(const char *text, ProcStat *ret)
         .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC,
         .n_threads = (unsigned)(fields[STAT_THREADS] & INT32_MAX),
         .faults = fields[STAT_MINFLT] + fields[STAT_MAJFLT],
-        .major_faults = fields[STAT_MAJFLT],
         .start_ticks = fields[STAT_STARTTIME],
         .rss_pages = fields[STAT_RSS],
     };
@@ -93,10 +91,7 @@ int limit_parse(const char *text, uint64_t *ret)
 
 Figure limit_text(uint64_t bytes)
 {
-    Figure figure = { "max" };
-    if (bytes != UNLIMITED)
-        snprintf(figure.text, sizeof(figure.text), "%" PRIu64, bytes);
-    return figure;
+    return bytes == UNLIMITED ? (Figure){ "max" } : figure_of("%" PRIu64, bytes);
 }
 
 int pressure_parse(const char *text, uint64_t *ret_usec)

@@ -1,15 +1,10 @@
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "format/status.h"
 
 Figure growth_figure(int64_t growth)
 {
-    Figure figure = { "-" };
-    if (growth != 0)
-        snprintf(figure.text, sizeof(figure.text), "%s%.24s", growth > 0 ? "+" : "",
-                 rate_figure(growth).text);
-    return figure;
+    return growth == 0 ? (Figure){ "-" } : figure_of("%s%s", growth > 0 ? "+" : "", rate_figure(growth).text);
 }
 
 Figure pressure_figure(const WorkloadStatus *workload)
@@ -17,7 +12,7 @@ Figure pressure_figure(const WorkloadStatus *workload)
     return workload->own_pressure ? share_figure(workload->pressure) : (Figure){ "-" };
 }
 
-Figure left_figure(uint64_t usec)
+static Figure left_figure(uint64_t usec)
 {
     if (usec == NEVER)
         return (Figure){ "-" };
@@ -153,7 +148,7 @@ static void counts_show(const WorkloadStatus *workload, Page *page)
     page_wrap(page, STYLE_PLAIN, "  Workers   ", text.data);
 }
 
-void last_action_show(const ActionStatus *last, uint64_t time_usec, Page *page)
+static void last_action_show(const ActionStatus *last, uint64_t time_usec, Page *page)
 {
     if (!last->action)
         return;
