@@ -9,12 +9,13 @@
 #define ROOM_FOR_CACHE_MOST MIB(256)
 #define ROOM_TO_EXIT MIB(8)
 
-/* The kernel's penalty grows with the square of the relative overshoot: at 2 MiB, one batch costs a second.
- */
+/* The kernel's penalty is the square of the relative overshoot: at 2 MiB, one batch costs a second. */
 #define HIGH_GENTLE MIB(16)
 
 /* A worker must gain this much in a critical shortage before it is held, so that bystanders never are. */
 #define HOLD_AFTER MIB(4)
+
+#define CROSSING_SOON_USEC MSEC(100)
 
 static bool worker_grows(const Worker *worker)
 {
@@ -118,6 +119,22 @@ static void tripwire_move(Worker *worker, uint64_t room)
     limits->set_weight = sample->weight;
 }
 
+/*
+ * Page tables and the kernel's batches are charged too, so a tripwire at workers.high fires a little early, and
+ * the next can be no nearer than ROOM_LEAST. For a worker that is about to cross, a timer covers that gap.
+ */
+static void crossing_await(Governor *governor, Worker *worker)
+{
+    uint64_t high = recycle_high(governor, worker), gap = less_by(high, worker->sample.weight);
+    uint64_t gain = trend_gain(&worker->trend, CROSSING_SOON_USEC);
+    if (worker->sample.weight > high || gap >= MIN(gain, ROOM_LEAST) ||
+        trend_flat_usec(&worker->trend) > CROSSING_SOON_USEC)
+        return;
+
+    worker->want.watch = true;
+    governor_step_by(governor, governor->sample.now_usec + MAX(CROSSING_SOON_USEC * gap / gain / 2, MSEC(1)));
+}
+
 /* Setting a hard limit below present use would have the kernel kill, so that waits for room. */
 static uint64_t max_towards(uint64_t present, uint64_t wanted, uint64_t used)
 {
@@ -152,5 +169,6 @@ void limits_step(Governor *governor)
             worker->want.high = UNLIMITED;
         else
             tripwire_move(worker, room_for(governor, worker, MAX(n_growers, 1)));
+        crossing_await(governor, worker);
     }
 }

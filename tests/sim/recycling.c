@@ -49,6 +49,21 @@ TEST(a_leaker_goes_when_sustain_ends)
     CU_ASSERT_EQUAL(farm.longest_stall_usec, 0);
 }
 
+TEST(a_tripwire_that_fires_just_early_delays_nothing)
+{
+    FARM(MIB(400));
+    farm.policy.workers.high = MIB(64);
+    farm.policy.workers.sustain_usec = 0;
+    farm_add(&farm, 1, (Habit){ .size = MIB(4), .leak_per_second = MIB(20) });
+    while (farm.hands[1].weight < MIB(64) - KIB(200))
+        farm_run(&farm, MSEC(1));
+
+    /* It crosses 10 ms from now. */
+    farm.hands[1].worker.sample.at_high = farm.stirred = true;
+    farm_run(&farm, MSEC(14));
+    CU_ASSERT_EQUAL(farm.first_victim, 2);
+}
+
 TEST(a_slow_leak_goes_before_the_budget)
 {
     FARM(MIB(200));
