@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/strv.h"
+#include "format/columns.h"
 #include "system/file.h"
 #include "system/trim.h"
 
@@ -92,11 +93,10 @@ int cgroup_pids(const char *path, Pids *pids)
     int r = file_read_all(AT_FDCWD, cgroup_file(path, "cgroup.procs").text, (size_t)MIB(64), &text);
 
     /* A process in another PID namespace is listed as 0. */
-    for (char *p = text.data; r == 0 && p && *p; p += *p != '\0') {
-        pid_t pid = (pid_t)strtol(p, &p, 10);
+    const char *at = text_string(&text);
+    for (uint64_t pid; r == 0 && column_next(&at, &pid);)
         if (pid > 0)
-            r = pids_add(pids, pid);
-    }
+            r = pids_add(pids, (pid_t)pid);
     return r;
 }
 

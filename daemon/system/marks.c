@@ -1,15 +1,12 @@
 #include "system/marks.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "system/file.h"
 
 #define MARKS_DIRECTORY RUNTIME_DIRECTORY "/cgroups"
-#define MARK_HEADER "memgov-cgroup 1\n"
 #define LIMITS_DIRECTORY RUNTIME_DIRECTORY "/limits"
-#define LIMIT_HEADER "memgov-limit 1\n"
 
 static CgroupPath mark_path(const char *workload)
 {
@@ -21,8 +18,8 @@ int mark_write(const char *workload, const char *top)
     mkdir(RUNTIME_DIRECTORY, 0755);
     mkdir(MARKS_DIRECTORY, 0755);
 
-    Text text = TEXT_FIXED(PATH_MAX + sizeof(MARK_HEADER) + 1);
-    text_addf(&text, MARK_HEADER "%s\n", top);
+    Text text = TEXT_FIXED(CGROUP_MARK_SIZE);
+    cgroup_mark_format(top, &text);
     return file_replace(mark_path(workload).text, text.data, text.length, 0644);
 }
 
@@ -38,12 +35,11 @@ int marks_visit(void (*visit)(const char *workload, const char *top, void *userd
         return errno == ENOENT ? 0 : -errno;
 
     for (struct dirent *entry; (entry = readdir(directory));) {
-        char text[PATH_MAX + sizeof(MARK_HEADER) + 1];
-        int n = file_read_small(dirfd(directory), entry->d_name, text, sizeof(text));
-        if (n > 0 && startswith(text, MARK_HEADER "/") && text[n - 1] == '\n') {
-            text[n - 1] = '\0';
-            visit(entry->d_name, text + strlen(MARK_HEADER), userdata);
-        }
+        char text[CGROUP_MARK_SIZE];
+        file_read_small(dirfd(directory), entry->d_name, text, sizeof(text));
+        const char *top = cgroup_mark_parse(text);
+        if (top)
+            visit(entry->d_name, top, userdata);
     }
     return 0;
 }
@@ -53,10 +49,8 @@ int limit_mark_write(const char *unit, const LimitMark *mark)
     mkdir(RUNTIME_DIRECTORY, 0755);
     mkdir(LIMITS_DIRECTORY, 0755);
 
-    Text text = TEXT_FIXED(256);
-    text_addf(&text,
-              LIMIT_HEADER "original %" PRIu64 "\nours %" PRIu64 "\nformer %" PRIu64 "\nhad_drop_in %d\n",
-              mark->original, mark->ours, mark->former, mark->had_drop_in);
+    Text text = TEXT_FIXED(LIMIT_MARK_SIZE);
+    limit_mark_format(mark, &text);
     return file_replace(cgroup_child(LIMITS_DIRECTORY, unit).text, text.data, text.length, 0644);
 }
 
@@ -72,14 +66,11 @@ int limit_marks_visit(void (*visit)(const char *unit, const LimitMark *mark, voi
         return errno == ENOENT ? 0 : -errno;
 
     for (struct dirent *entry; (entry = readdir(directory));) {
-        char text[256];
-        LimitMark mark = { 0 };
-        if (file_read_small(dirfd(directory), entry->d_name, text, sizeof(text)) > 0 &&
-            startswith(text, LIMIT_HEADER) && keyed_find(text, "original", &mark.original) &&
-            keyed_find(text, "ours", &mark.ours) && keyed_find(text, "former", &mark.former)) {
-            mark.had_drop_in = keyed_get(text, "had_drop_in");
+        char text[LIMIT_MARK_SIZE];
+        LimitMark mark;
+        file_read_small(dirfd(directory), entry->d_name, text, sizeof(text));
+        if (limit_mark_parse(text, &mark) == 0)
             visit(entry->d_name, &mark, userdata);
-        }
     }
     return 0;
 }

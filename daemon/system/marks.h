@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "format/mark.h"
 #include "system/cgroup.h"
 
 #define RUNTIME_DIRECTORY "/run/memgov"
@@ -11,13 +12,6 @@ void mark_remove(const char *workload);
 
 /* Calls the visitor, which may remove the mark, for each. */
 int marks_visit(void (*visit)(const char *workload, const char *top, void *userdata), void *userdata);
-
-typedef struct LimitMark {
-    uint64_t original; /* the unit's MemoryMax= before memgov's */
-    uint64_t ours;     /* the last that memgov asked for */
-    uint64_t former;   /* what `ours` replaces, and may not have replaced yet */
-    bool had_drop_in;
-} LimitMark;
 
 bool limit_marks_exist(void);
 int limit_mark_write(const char *unit, const LimitMark *mark);

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "format/columns.h"
 #include "system/file.h"
 
 #define ARGUMENTS_MOST ((size_t)KIB(128))
@@ -65,15 +66,13 @@ int proc_stat_read(pid_t pid, ProcStat *ret)
 /* Before Linux 4.5, only statm tells anonymous pages from the rest. */
 static int statm_read(pid_t pid, uint64_t *ret_anonymous)
 {
-    char text[128], *p = text;
+    char text[128];
     int r = proc_read(pid, "statm", text, sizeof(text));
     if (r < 0)
         return r;
 
-    uint64_t pages[3];
-    ARRAY_FOREACH(field, pages, ELEMENTSOF(pages))
-        *field = strtoull(p, &p, 10);
-    *ret_anonymous = less_by(pages[1], pages[2]) * (uint64_t)getpagesize();
+    uint64_t resident = column_get(text, 1), shared = column_get(text, 2);
+    *ret_anonymous = less_by(resident, shared) * (uint64_t)getpagesize();
     return 0;
 }
 
@@ -99,8 +98,7 @@ pid_t proc_last_pid(void)
 {
     char text[128];
     file_read_small(AT_FDCWD, "/proc/loadavg", text, sizeof(text));
-    const char *last = strrchr(text, ' ');
-    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+    return (pid_t)column_get(text, 4);
 }
 
 uint64_t ticks_to_usec(uint64_t ticks)
@@ -124,25 +122,13 @@ int proc_shares_read(pid_t pid, ProcShares *ret)
     if (!file)
         return -errno;
 
-    uint64_t anonymous = 0, own = 0, common = 0, swapped = 0, swapped_part = 0, shared_part = UNLIMITED;
-    for (char line[256]; fgets(line, sizeof(line), file);) {
-        anonymous += keyed_get(line, "Anonymous");
-        own += keyed_get(line, "Private_Dirty");
-        common += keyed_get(line, "Shared_Dirty") + keyed_get(line, "Shared_Clean");
-        swapped += keyed_get(line, "Swap");
-        swapped_part += keyed_get(line, "SwapPss");
-        keyed_find(line, "Pss_Shmem", &shared_part);
-    }
+    SharesParser parser = { 0 };
+    for (char line[256]; fgets(line, sizeof(line), file);)
+        shares_parser_feed(&parser, line);
     if (ferror(file))
         return -ESRCH;
 
-    /* Private_Dirty also counts shared memory that nobody else maps. */
-    uint64_t own_anonymous = less_by(own, shared_part == UNLIMITED ? 0 : shared_part);
-    *ret = (ProcShares){
-        .anonymous_in_common = MIN(less_by(anonymous, own_anonymous), common),
-        .swapped_in_common = swapped_part > 0 ? less_by(swapped, swapped_part) : 0,
-        .shared_part = shared_part,
-    };
+    *ret = shares_parser_finish(&parser);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "format/kernel.h"
+#include "format/shares.h"
 
 typedef struct Pids {
     pid_t *items;
@@ -27,12 +28,6 @@ pid_t proc_last_pid(void);
 
 uint64_t ticks_to_usec(uint64_t ticks);
 uint64_t proc_age_usec(uint64_t start_ticks);
-
-typedef struct ProcShares {
-    uint64_t anonymous_in_common; /* anonymous pages that another process maps too */
-    uint64_t swapped_in_common;   /* what of its swap the others that map it account for */
-    uint64_t shared_part;         /* its proportional part of the shared memory that it maps */
-} ProcShares;
 
 /* These take the process's memory lock, and can block for as long as it stalls: call them on an errand. */
 int proc_shares_read(pid_t pid, ProcShares *ret);

@@ -1,9 +1,9 @@
 /* systemd's units: their names, and the calls that memgov makes about them. */
 #pragma once
 
+#include "format/unit-name.h"
 #include "system/bus.h"
 
-#define UNIT_NAME_SIZE 256
 #define UNIT_PATH_PREFIX SYSTEMD_PATH "/unit"
 
 typedef enum UnitState {
@@ -16,12 +16,9 @@ UnitState unit_state_parse(const char *active_state);
 
 /* "org.freedesktop.systemd1.Service" for a service; NULL for all but services, scopes and slices. */
 const char *unit_interface(const char *unit);
-bool unit_is_service(const char *unit);
 /* Whether it can be a worker: a service or a scope, but not PID 1's, nor one of memgov's making. */
 bool unit_holds_processes(const char *unit);
 
-/* The system unit that a cgroup is in. Returns the length of that unit's own path, or 0 if there is none. */
-size_t unit_from_cgroup(const char *path, char ret[static UNIT_NAME_SIZE]);
 /*
  * Whether a process may be taken out of this cgroup: not out of a service or a delegated scope, whose owner
  * would lose it, nor from under a memory limit.

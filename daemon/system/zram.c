@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "format/columns.h"
 #include "system/file.h"
 
 #define CONTROL "/sys/class/zram-control"
@@ -40,7 +41,7 @@ int zram_add(void)
 
     char text[16];
     int r = file_read_small(AT_FDCWD, CONTROL "/hot_add", text, sizeof(text));
-    return r < 0 ? r : (int)strtol(text, NULL, 10);
+    return r < 0 ? r : (int)column_get(text, 0);
 }
 
 int zram_configure(int number, uint64_t size)
@@ -73,13 +74,10 @@ int zram_stat_open(int number)
 
 uint64_t zram_used(int stat_fd)
 {
-    char text[256], *at = text;
+    char text[256];
     if (fd_read_small(stat_fd, text, sizeof(text)) < 0)
         return 0;
 
     /* The size before and after compression come first. */
-    uint64_t value = 0;
-    for (int field = 0; field < 3; field++)
-        value = strtoull(at, &at, 10);
-    return value;
+    return column_get(text, 2);
 }

@@ -1,0 +1,19 @@
+/* What a process has in common with others, from /proc/PID/smaps_rollup or smaps. */
+#pragma once
+
+#include "base/macro.h"
+
+typedef struct ProcShares {
+    uint64_t anonymous_in_common; /* anonymous pages that another process maps too */
+    uint64_t swapped_in_common;   /* what of its swap the others that map it account for */
+    uint64_t shared_part;         /* its proportional part of the shared memory that it maps, or UNLIMITED */
+} ProcShares;
+
+/* Starts zeroed. */
+typedef struct SharesParser {
+    uint64_t anonymous, own, common, swapped, swapped_part, shared_part;
+    bool has_shared_part;
+} SharesParser;
+
+void shares_parser_feed(SharesParser *parser, const char *line);
+ProcShares shares_parser_finish(const SharesParser *parser);
