@@ -50,7 +50,7 @@ int main(int argc, char **argv)
     }
 
     ARRAY_FOREACH(verb, verbs, ELEMENTSOF(verbs))
-        if (streq(verb->name, argv[1]) && verb->function)
+        if (streq(verb->name, argv[1]))
             return verb->function(argc - 1, argv + 1);
 
     log_error("unknown command '%s'; see 'memgov --help'", argv[1]);

@@ -3,17 +3,17 @@
 
 #define EXIT_USAGE 2
 
-__attribute__((weak)) int verb_run(int argc, char **argv);
-__attribute__((weak)) int verb_daemon(int argc, char **argv);
-__attribute__((weak)) int verb_release(int argc, char **argv);
-__attribute__((weak)) int verb_job(int argc, char **argv);
-__attribute__((weak)) int verb_check(int argc, char **argv);
-__attribute__((weak)) int verb_doctor(int argc, char **argv);
-__attribute__((weak)) int verb_status(int argc, char **argv);
-__attribute__((weak)) int verb_top(int argc, char **argv);
-__attribute__((weak)) int verb_why(int argc, char **argv);
-__attribute__((weak)) int verb_recycle(int argc, char **argv);
-__attribute__((weak)) int verb_pause(int argc, char **argv);
-__attribute__((weak)) int verb_resume(int argc, char **argv);
-__attribute__((weak)) int verb_report(int argc, char **argv);
-__attribute__((weak)) int verb_suggest(int argc, char **argv);
+int verb_run(int argc, char **argv);
+int verb_daemon(int argc, char **argv);
+int verb_release(int argc, char **argv);
+int verb_job(int argc, char **argv);
+int verb_check(int argc, char **argv);
+int verb_doctor(int argc, char **argv);
+int verb_status(int argc, char **argv);
+int verb_top(int argc, char **argv);
+int verb_why(int argc, char **argv);
+int verb_recycle(int argc, char **argv);
+int verb_pause(int argc, char **argv);
+int verb_resume(int argc, char **argv);
+int verb_report(int argc, char **argv);
+int verb_suggest(int argc, char **argv);
