@@ -1,11 +1,11 @@
 /* memgov check: validate policies, and print them as understood. */
-#include <getopt.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/strv.h"
 #include "cli/check-matches.h"
 #include "cli/cli.h"
+#include "cli/usage.h"
 #include "format/json.h"
 #include "system/file.h"
 #include "system/log.h"
@@ -237,15 +237,13 @@ static int options_parse(Check *check, int argc, char **argv)
     };
 
     int r = 0;
-    for (int option; r == 0 && (option = getopt_long(argc, argv, "qh", options, NULL)) >= 0;) {
+    for (int option; r == 0 && (option = option_next(argc, argv, ":qh", options)) >= 0;) {
         if (option == 'h') {
             fputs(help, stdout);
             return EXIT_SUCCESS;
         }
-        if (option == '?') {
-            log_error("see 'memgov check --help'");
+        if (option == '?')
             return EXIT_USAGE;
-        }
         check->for_daemon |= option == 'd';
         check->matches |= option == 'm';
         check->json |= option == 'j';

@@ -46,14 +46,15 @@ static int options_parse(int argc, char **argv, JobMessage *ask)
         { 0 },
     };
 
-    for (int option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
+    for (int option, at = optind; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
+         at = optind) {
         if (option == 'h') {
             fputs(help, stdout);
             return EXIT_SUCCESS;
         }
         if (option == '?' || option == ':') {
             log_error("job: %s '%s'; see 'memgov job --help'",
-                      option == '?' ? "unknown option" : "no value for", argv[optind - 1]);
+                      option == '?' ? "unknown option" : "no value for", argv[at]);
             return EXIT_USAGE;
         }
         if (option == 's' && (size_parse(optarg, &ask->size) < 0 || ask->size == 0)) {

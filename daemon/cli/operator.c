@@ -1,6 +1,5 @@
 #include "cli/operator.h"
 
-#include <getopt.h>
 #include <locale.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -16,17 +15,6 @@ static const struct option all_options[] = {
     { "since", required_argument, NULL, 's' },  { "count", required_argument, NULL, 'n' },
     { "delay", required_argument, NULL, 'd' },  { "help", no_argument, NULL, 'h' },
 };
-
-int usage_fault(const char *verb, const char *format, ...)
-{
-    _cleanup_(text_done) Text text = { 0 };
-    va_list arguments;
-    va_start(arguments, format);
-    text_addv(&text, format, arguments);
-    va_end(arguments);
-    log_error("%s; see 'memgov %s --help'", text_string(&text), verb);
-    return EXIT_USAGE;
-}
 
 /* Returns what the value should have been, or NULL. */
 static const char *option_take(Options *options, int option)
@@ -66,16 +54,13 @@ int options_take(const Usage *usage, int argc, char **argv, Options *options)
     options_select(usage, table, &letters);
     options->socket = CONTROL_SOCKET;
 
-    for (int option; (option = getopt_long(argc, argv, letters.data, table, NULL)) >= 0;) {
+    for (int option; (option = option_next(argc, argv, letters.data, table)) >= 0;) {
         if (option == 'h') {
             fputs(usage->help, stdout);
             return EXIT_SUCCESS;
         }
-        if (option == '?' && optopt && !startswith(argv[optind - 1], "--"))
-            return usage_fault(argv[0], "unknown option '-%c'", optopt);
-        if (option == '?' || option == ':')
-            return usage_fault(argv[0], "%s '%s'", option == ':' ? "a value must follow" : "unknown option",
-                               argv[optind - 1]);
+        if (option == '?')
+            return EXIT_USAGE;
 
         const char *wanted = option_take(options, option);
         if (wanted)

@@ -1,6 +1,7 @@
 /* What the operator's verbs share: options, the question to the daemon, and the terminal. */
 #pragma once
 
+#include "cli/usage.h"
 #include "format/status.h"
 #include "system/socket.h"
 
@@ -22,8 +23,6 @@ typedef struct Usage {
 
 /* `options` holds the defaults. Returns an exit status, or -1 to go on. */
 int options_take(const Usage *usage, int argc, char **argv, Options *options);
-/* Logs a fault in the arguments, and returns the status for that. */
-int usage_fault(const char *verb, const char *format, ...) _printf_(2, 3);
 
 Request request_of(Verb verb, const char *target);
 

@@ -1,9 +1,9 @@
 #include <fcntl.h>
-#include <getopt.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/usage.h"
 #include "format/report.h"
 #include "system/file.h"
 #include "system/log.h"
@@ -48,7 +48,7 @@ static void report_done(Report *report)
         profile_freep(&report->baselines[i]);
 }
 
-static bool report_take_option(Report *report, int option, const char *word)
+static bool report_take_option(Report *report, int option)
 {
     switch (option) {
     case 'b':
@@ -71,8 +71,6 @@ static bool report_take_option(Report *report, int option, const char *word)
     case 'h':
         return report->help = true;
     default:
-        log_error(option == ':' ? "%s needs a value" : "unknown option '%s'; see 'memgov report --help'",
-                  word);
         return false;
     }
 }
@@ -85,8 +83,8 @@ static bool report_parse(Report *report, int argc, char **argv)
         { "help", no_argument, NULL, 'h' },           { 0 },
     };
 
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) >= 0;)
-        if (!report_take_option(report, option, argv[optind - 1]))
+    for (int option; (option = option_next(argc, argv, ":h", options)) >= 0;)
+        if (!report_take_option(report, option))
             return false;
     if (report->help)
         return true;

@@ -1,9 +1,9 @@
 /* memgov run */
-#include <getopt.h>
 #include <stdio.h>
 
 #include "base/strv.h"
 #include "cli/cli.h"
+#include "cli/usage.h"
 #include "engine/closing.h"
 #include "engine/control.h"
 #include "engine/coroner.h"
@@ -70,7 +70,7 @@ static int backend_parse(const char *text, Backend *ret)
     return -EINVAL;
 }
 
-static int option_take(Options *options, int option, const char *word)
+static int option_take(Options *options, int option)
 {
     switch (option) {
     case 'b':
@@ -104,8 +104,6 @@ static int option_take(Options *options, int option, const char *word)
         options->help = true;
         return 0;
     default:
-        log_error("%s '%s'; see 'memgov run --help'",
-                  option == ':' ? "a value must follow" : "unknown option", word);
         return -EINVAL;
     }
 }
@@ -128,9 +126,8 @@ static int options_parse(int argc, char **argv, Options *options)
         { 0 },
     };
 
-    for (int option, at = optind; (option = getopt_long(argc, argv, "+:hqv", table, NULL)) != -1;
-         at = optind) {
-        int r = option_take(options, option, argv[at]);
+    for (int option; (option = option_next(argc, argv, "+:hqv", table)) >= 0;) {
+        int r = option_take(options, option);
         if (r < 0)
             return r;
     }

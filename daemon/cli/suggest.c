@@ -1,7 +1,7 @@
-#include <getopt.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/usage.h"
 #include "core/program-name.h"
 #include "format/suggestion-write.h"
 #include "system/file.h"
@@ -82,20 +82,16 @@ int verb_suggest(int argc, char **argv)
     };
     bool json = false;
 
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) >= 0;) {
+    for (int option; (option = option_next(argc, argv, ":h", options)) >= 0;) {
         if (option == 'h') {
             fputs(help, stdout);
             return EXIT_SUCCESS;
         }
-        if (option != 'j') {
-            log_error("unknown option '%s'; see 'memgov suggest --help'", argv[optind - 1]);
+        if (option == '?')
             return EXIT_USAGE;
-        }
         json = true;
     }
-    if (argc - optind != 1) {
-        log_error("suggest takes one recording; see 'memgov suggest --help'");
-        return EXIT_USAGE;
-    }
+    if (argc - optind != 1)
+        return usage_fault(argv[0], "suggest takes one recording");
     return suggest(argv[optind], json) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -385,3 +385,15 @@ def test_wrong_usage_is_status_2(verb):
     assert "'--bogus'" in refusal(verb, "--bogus", status=2)
     assert "unexpected argument" in refusal(verb, "a", "b", status=2)
     refusal(verb, "", status=2)
+
+
+@pytest.mark.parametrize("verb", ["status", "check", "report", "suggest"])
+def test_the_option_at_fault_is_the_one_that_is_named(verb):
+    assert "unknown option '-x'" in refusal(verb, "--json", "-xy", status=2)
+    assert "unknown option '-x'" in refusal(verb, "name", "-xy", status=2)
+    assert "unknown option '--json=1'" in refusal(verb, "name", "--json=1", status=2)
+    assert f"unknown option '--{HOSTILE_PLAIN}'" in refusal(verb, f"--{HOSTILE}", status=2)
+
+
+def test_job_names_the_option_at_fault():
+    assert "unknown option '-xy'" in refusal("job", "--retry", "-xy", "true", status=2)

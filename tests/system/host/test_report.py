@@ -90,7 +90,7 @@ def test_the_gate_does_not_vouch_for_half_a_run(work):
         ([], "takes one recording"),
         ([VERSION_1, "--tolerance", "5%"], "needs a --baseline"),
         ([VERSION_1, "--baseline", VERSION_1, "--tolerance", "5"], "such as 10%"),
-        ([VERSION_1, "--baseline"], "--baseline needs a value"),
+        ([VERSION_1, "--baseline"], "a value must follow '--baseline'"),
         ([VERSION_1, "--htm1"], "unknown option '--htm1'"),
         ([VERSION_1, *["--baseline", VERSION_1] * 33], "at most 32"),
         ([CHECKOUT / "missing"], "No such file"),
