@@ -123,19 +123,20 @@ static int report_load(Report *report)
     return r;
 }
 
-static bool is_same_file(const char *a, const char *b)
+static bool path_is_recording(const char *path, const char *recording)
 {
-    struct stat x, y;
-    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+    struct stat a, b;
+    int r = streq(recording, "-") ? fstat(STDIN_FILENO, &b) : stat(recording, &b);
+    return r == 0 && stat(path, &a) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 static int report_write_page(const Report *report, const Comparison *comparison)
 {
     const char *path = report->html_path;
 
-    bool is_input = is_same_file(path, report->path);
+    bool is_input = path_is_recording(path, report->path);
     for (size_t i = 0; i < report->n_baselines; i++)
-        is_input = is_input || is_same_file(path, report->baseline_paths[i]);
+        is_input = is_input || path_is_recording(path, report->baseline_paths[i]);
     if (is_input) {
         log_error("the page would overwrite the recording %s", path);
         return -EINVAL;

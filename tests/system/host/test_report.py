@@ -104,6 +104,14 @@ def test_trouble_is_status_2(arguments, complaint):
     assert complaint in result.stderr
 
 
+def test_the_page_spares_a_recording_on_standard_input(work):
+    recording = work / "plan.rec"
+    recording.write_bytes(VERSION_1.read_bytes())
+    with recording.open() as stream:
+        assert memgov("report", "-", "--html", recording, stdin=stream).returncode == 2
+    assert recording.read_bytes() == VERSION_1.read_bytes()
+
+
 def test_a_newer_version_is_refused(work):
     result = memgov("report", write(work / "new", [], version=2))
     assert result.returncode == 2
