@@ -3,6 +3,7 @@
 
 #include "base/macro.h"
 #include "cli/cli.h"
+#include "system/file.h"
 #include "system/log.h"
 
 static const struct {
@@ -36,6 +37,7 @@ static void help(FILE *out)
 
 int main(int argc, char **argv)
 {
+    closed_streams_plug();
     if (argc < 2) {
         help(stderr);
         return EXIT_USAGE;

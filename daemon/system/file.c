@@ -16,6 +16,14 @@ int fd_close(int fd)
     return -1;
 }
 
+void closed_streams_plug(void)
+{
+    /* Reading input and printing data must still fail. Each open() takes the lowest that is free. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", (fd == STDOUT_FILENO ? O_RDONLY : O_WRONLY) | O_CLOEXEC);
+}
+
 int fd_read_small(int fd, char *buffer, size_t size)
 {
     ssize_t n = pread(fd, buffer, size - 1, 0);

@@ -27,6 +27,9 @@ DEFINE_CLEANUP(DIR, closedir)
         taken_;                  \
     })
 
+/* Keeps memgov's own descriptors out of the places of closed standard streams. An exec closes them again. */
+void closed_streams_plug(void);
+
 /* One read from the start, terminated and cut to fit: enough for most kernel files. Returns the length. */
 int fd_read_small(int fd, char *buffer, size_t size);
 int file_read_small(int dir_fd, const char *path, char *buffer, size_t size);

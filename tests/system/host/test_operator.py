@@ -397,3 +397,10 @@ def test_the_option_at_fault_is_the_one_that_is_named(verb):
 
 def test_job_names_the_option_at_fault():
     assert "unknown option '-xy'" in refusal("job", "--retry", "-xy", "true", status=2)
+
+
+def test_nothing_of_memgovs_takes_the_place_of_a_closed_stream(work):
+    script = 'test -e /proc/$$/fd/2 || targets=$(readlink /proc/$PPID/fd/[012]); echo "$targets" >targets'
+    command = memgov_command("run", "--", "sh", "-c", script)
+    sh("sh", "-c", 'exec "$@" <&- >&- 2>&-', "-", *command, cwd=work)
+    assert (work / "targets").read_text().split() == ["/dev/null"] * 3
