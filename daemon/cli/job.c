@@ -8,14 +8,11 @@
 
 #include "base/map.h"
 #include "cli/cli.h"
+#include "system/child.h"
 #include "system/file.h"
 #include "system/job-socket.h"
 #include "system/log.h"
 #include "system/peaks-file.h"
-
-#define EXIT_OWN_FAILURE 125
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 
 static const char help[] =
     "Usage: memgov job [--retry] [--size SIZE] [--key TEXT] -- COMMAND [ARGUMENT...]\n"
@@ -176,7 +173,7 @@ static int job_run(int fd, char *const *command)
         /* A shell breaks its loop only for a command that died of the interrupt. */
         if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
             raise(SIGINT);
-        status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        status = exit_status_of(status);
         if (signalled || memgov_tell(fd, (JobMessage){ .word = JOB_ENDED, .value = status }) != JOB_AGAIN ||
             memgov_hear(fd) == JOB_DONE)
             return status;

@@ -4,8 +4,6 @@
 #include "engine/tree.h"
 #include "system/witness.h"
 
-#define EXIT_OWN_FAILURE 125
-
 typedef enum Backend {
     BACKEND_AUTO,
     BACKEND_CGROUP,

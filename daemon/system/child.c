@@ -19,6 +19,11 @@ struct Child {
     sd_event_source *timeout;
 };
 
+int exit_status_of(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 static void child_free(Children *children, Child *child)
 {
     LIST_REMOVE(children->list, child);
@@ -65,7 +70,7 @@ static int on_sigchld(_unused_ sd_event_source *source, _unused_ const struct si
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         Child *child = child_find(children, pid);
         if (child) {
-            child_report(child, WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+            child_report(child, exit_status_of(status));
             child_free(children, child);
         }
     }
@@ -186,7 +191,7 @@ static _Noreturn void hook_exec(const Children *children, char *const *argv, cha
     file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "0");
     children_restore(children);
     execvpe(argv[0], argv, environment);
-    _exit(errno == ENOENT ? 127 : 126);
+    _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,

@@ -7,6 +7,14 @@
 
 #include "base/units.h"
 
+/* As env and timeout use them. */
+#define EXIT_OWN_FAILURE 125
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+/* What a shell would make of a wait status: the exit status, or 128+N after signal N. */
+int exit_status_of(int wait_status);
+
 typedef struct Child Child;
 
 /* `status` is the exit status, 128+N after signal N, or -ETIMEDOUT. */

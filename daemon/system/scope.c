@@ -3,6 +3,7 @@
 #include <systemd/sd-login.h>
 #include <unistd.h>
 
+#include "format/unit-name.h"
 #include "system/bus.h"
 #include "system/file.h"
 
@@ -54,7 +55,7 @@ static int ties_append(sd_bus_message *message, bool system)
     int r = 0;
     if ((system ? sd_pid_get_slice : sd_pid_get_user_slice)(0, &slice) >= 0)
         r = sd_bus_message_append(message, "(sv)", "Slice", "s", slice);
-    if (r >= 0 && streq(strrchr(unit, '.'), ".service"))
+    if (r >= 0 && unit_is_service(unit))
         r = sd_bus_message_append(message, "(sv)", "BindsTo", "as", 1, unit);
     return r;
 }
