@@ -93,11 +93,18 @@ int children_init(Children *children, sd_event *event)
     return sd_event_add_signal(event, &children->source, SIGCHLD, on_sigchld, children);
 }
 
+/* It is not reaped yet, so its PID and its group are still its own. Just after the fork it has no group. */
+static void hook_kill(const Child *child)
+{
+    kill(child->pid, SIGKILL);
+    kill(-child->pid, SIGKILL);
+}
+
 void children_done(Children *children)
 {
     LIST_FOREACH(child, children->list) {
         if (child->timeout)
-            kill(-child->pid, SIGKILL);
+            hook_kill(child);
         child_free(children, child);
     }
     children->source = sd_event_source_disable_unref(children->source);
@@ -150,12 +157,10 @@ void children_disown(Children *children, const void *userdata)
             child->handler = NULL;
 }
 
-/* The child is not reaped yet, so its PID and its group are still its own. */
 static int on_timeout(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
     Child *child = userdata;
-    kill(child->pid, SIGKILL);
-    kill(-child->pid, SIGKILL);
+    hook_kill(child);
     child_report(child, -ETIMEDOUT);
     return 0;
 }
