@@ -145,7 +145,7 @@ static void swap_examine(Doctor *doctor)
 
 static void journal_examine(Doctor *doctor)
 {
-    if (access("/run/systemd/journal/socket", F_OK) < 0)
+    if (!journal_exists())
         doctor_say(doctor, "journal", GRADE_NOTE, "give --events FILE to 'memgov run' and to 'memgov why'",
                    "there is none, so events go only to standard error");
     else if (!journal_is_readable())

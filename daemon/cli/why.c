@@ -55,8 +55,11 @@ static int story_read(Story *story, const char *events)
     if (r < 0)
         log_error("%s", text_string(&cause));
     else if (!events && !journal_is_readable())
-        log_error(
-            "the system's journal cannot be read; be root or in the group systemd-journal, or use --events");
+        log_error("%s",
+                  journal_exists()
+                      ? "the system's journal cannot be read; be root or in the group "
+                        "systemd-journal, or use --events"
+                      : "there is no journal here; give --events FILE to 'memgov run' and to 'memgov why'");
     return r;
 }
 

@@ -17,7 +17,7 @@
 /* Returns how much was taken. */
 static ssize_t outlet_send(const Outlet *outlet, const char *data, size_t n)
 {
-    static const struct sockaddr_un journal = { AF_UNIX, "/run/systemd/journal/socket" };
+    static const struct sockaddr_un journal = { AF_UNIX, JOURNAL_SOCKET };
     ssize_t taken;
 
     if (outlet->kind == OUTLET_JOURNAL) {

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define JOURNAL_SOCKET "/run/systemd/journal/socket"
+
 typedef enum OutletKind {
     OUTLET_STREAM,
     OUTLET_JOURNAL,

@@ -1,10 +1,12 @@
 #include "system/story-file.h"
 
 #include <systemd/sd-journal.h>
+#include <unistd.h>
 
 #include "format/event.h"
 #include "format/json.h"
 #include "system/file.h"
+#include "system/outlet.h"
 
 #define LINE_MOST (4 * EVENT_RECORD_SIZE)
 
@@ -62,6 +64,11 @@ int story_read_journal(Story *story)
     story_reverse(story);
     story_trim(story);
     return MIN(r, 0);
+}
+
+bool journal_exists(void)
+{
+    return access(JOURNAL_SOCKET, F_OK) == 0;
 }
 
 bool journal_is_readable(void)

@@ -404,3 +404,9 @@ def test_nothing_of_memgovs_takes_the_place_of_a_closed_stream(work):
     command = memgov_command("run", "--", "sh", "-c", script)
     sh("sh", "-c", 'exec "$@" <&- >&- 2>&-', "-", *command, cwd=work)
     assert (work / "targets").read_text().split() == ["/dev/null"] * 3
+
+
+@pytest.mark.skipif(os.path.exists("/run/systemd/journal/socket"), reason="this host has a journal")
+def test_why_does_not_blame_the_user_where_there_is_no_journal():
+    complaint = memgov("why", "--socket", "nobody", "shop").stderr
+    assert "be root" not in complaint
