@@ -3,6 +3,7 @@
 
 #include "base/macro.h"
 #include "cli/cli.h"
+#include "system/file.h"
 #include "system/log.h"
 
 static const struct {
@@ -36,6 +37,7 @@ static void help(FILE *out)
 
 int main(int argc, char **argv)
 {
+    closed_streams_plug();
     if (argc < 2) {
         help(stderr);
         return EXIT_USAGE;
@@ -50,7 +52,7 @@ int main(int argc, char **argv)
     }
 
     ARRAY_FOREACH(verb, verbs, ELEMENTSOF(verbs))
-        if (streq(verb->name, argv[1]) && verb->function)
+        if (streq(verb->name, argv[1]))
             return verb->function(argc - 1, argv + 1);
 
     log_error("unknown command '%s'; see 'memgov --help'", argv[1]);

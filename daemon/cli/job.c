@@ -8,14 +8,11 @@
 
 #include "base/map.h"
 #include "cli/cli.h"
+#include "system/child.h"
 #include "system/file.h"
 #include "system/job-socket.h"
 #include "system/log.h"
 #include "system/peaks-file.h"
-
-#define EXIT_OWN_FAILURE 125
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 
 static const char help[] =
     "Usage: memgov job [--retry] [--size SIZE] [--key TEXT] -- COMMAND [ARGUMENT...]\n"
@@ -46,14 +43,15 @@ static int options_parse(int argc, char **argv, JobMessage *ask)
         { 0 },
     };
 
-    for (int option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
+    for (int option, at = optind; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
+         at = optind) {
         if (option == 'h') {
             fputs(help, stdout);
             return EXIT_SUCCESS;
         }
         if (option == '?' || option == ':') {
             log_error("job: %s '%s'; see 'memgov job --help'",
-                      option == '?' ? "unknown option" : "no value for", argv[optind - 1]);
+                      option == '?' ? "unknown option" : "no value for", argv[at]);
             return EXIT_USAGE;
         }
         if (option == 's' && (size_parse(optarg, &ask->size) < 0 || ask->size == 0)) {
@@ -175,7 +173,7 @@ static int job_run(int fd, char *const *command)
         /* A shell breaks its loop only for a command that died of the interrupt. */
         if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
             raise(SIGINT);
-        status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        status = exit_status_of(status);
         if (signalled || memgov_tell(fd, (JobMessage){ .word = JOB_ENDED, .value = status }) != JOB_AGAIN ||
             memgov_hear(fd) == JOB_DONE)
             return status;

@@ -1,9 +1,9 @@
 #include <fcntl.h>
-#include <getopt.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/usage.h"
 #include "format/report.h"
 #include "system/file.h"
 #include "system/log.h"
@@ -48,7 +48,7 @@ static void report_done(Report *report)
         profile_freep(&report->baselines[i]);
 }
 
-static bool report_take_option(Report *report, int option, const char *word)
+static bool report_take_option(Report *report, int option)
 {
     switch (option) {
     case 'b':
@@ -71,8 +71,6 @@ static bool report_take_option(Report *report, int option, const char *word)
     case 'h':
         return report->help = true;
     default:
-        log_error(option == ':' ? "%s needs a value" : "unknown option '%s'; see 'memgov report --help'",
-                  word);
         return false;
     }
 }
@@ -85,8 +83,8 @@ static bool report_parse(Report *report, int argc, char **argv)
         { "help", no_argument, NULL, 'h' },           { 0 },
     };
 
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) >= 0;)
-        if (!report_take_option(report, option, argv[optind - 1]))
+    for (int option; (option = option_next(argc, argv, ":h", options)) >= 0;)
+        if (!report_take_option(report, option))
             return false;
     if (report->help)
         return true;
@@ -125,19 +123,20 @@ static int report_load(Report *report)
     return r;
 }
 
-static bool is_same_file(const char *a, const char *b)
+static bool path_is_recording(const char *path, const char *recording)
 {
-    struct stat x, y;
-    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+    struct stat a, b;
+    int r = streq(recording, "-") ? fstat(STDIN_FILENO, &b) : stat(recording, &b);
+    return r == 0 && stat(path, &a) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 static int report_write_page(const Report *report, const Comparison *comparison)
 {
     const char *path = report->html_path;
 
-    bool is_input = is_same_file(path, report->path);
+    bool is_input = path_is_recording(path, report->path);
     for (size_t i = 0; i < report->n_baselines; i++)
-        is_input = is_input || is_same_file(path, report->baseline_paths[i]);
+        is_input = is_input || path_is_recording(path, report->baseline_paths[i]);
     if (is_input) {
         log_error("the page would overwrite the recording %s", path);
         return -EINVAL;

@@ -19,6 +19,11 @@ struct Child {
     sd_event_source *timeout;
 };
 
+int exit_status_of(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 static void child_free(Children *children, Child *child)
 {
     LIST_REMOVE(children->list, child);
@@ -65,7 +70,7 @@ static int on_sigchld(_unused_ sd_event_source *source, _unused_ const struct si
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         Child *child = child_find(children, pid);
         if (child) {
-            child_report(child, WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+            child_report(child, exit_status_of(status));
             child_free(children, child);
         }
     }
@@ -88,11 +93,18 @@ int children_init(Children *children, sd_event *event)
     return sd_event_add_signal(event, &children->source, SIGCHLD, on_sigchld, children);
 }
 
+/* It is not reaped yet, so its PID and its group are still its own. Just after the fork it has no group. */
+static void hook_kill(const Child *child)
+{
+    kill(child->pid, SIGKILL);
+    kill(-child->pid, SIGKILL);
+}
+
 void children_done(Children *children)
 {
     LIST_FOREACH(child, children->list) {
         if (child->timeout)
-            kill(-child->pid, SIGKILL);
+            hook_kill(child);
         child_free(children, child);
     }
     children->source = sd_event_source_disable_unref(children->source);
@@ -145,12 +157,10 @@ void children_disown(Children *children, const void *userdata)
             child->handler = NULL;
 }
 
-/* The child is not reaped yet, so its PID and its group are still its own. */
 static int on_timeout(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
     Child *child = userdata;
-    kill(child->pid, SIGKILL);
-    kill(-child->pid, SIGKILL);
+    hook_kill(child);
     child_report(child, -ETIMEDOUT);
     return 0;
 }
@@ -186,7 +196,7 @@ static _Noreturn void hook_exec(const Children *children, char *const *argv, cha
     file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "0");
     children_restore(children);
     execvpe(argv[0], argv, environment);
-    _exit(errno == ENOENT ? 127 : 126);
+    _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,

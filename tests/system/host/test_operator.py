@@ -385,3 +385,28 @@ def test_wrong_usage_is_status_2(verb):
     assert "'--bogus'" in refusal(verb, "--bogus", status=2)
     assert "unexpected argument" in refusal(verb, "a", "b", status=2)
     refusal(verb, "", status=2)
+
+
+@pytest.mark.parametrize("verb", ["status", "check", "report", "suggest"])
+def test_the_option_at_fault_is_the_one_that_is_named(verb):
+    assert "unknown option '-x'" in refusal(verb, "--json", "-xy", status=2)
+    assert "unknown option '-x'" in refusal(verb, "name", "-xy", status=2)
+    assert "unknown option '--json=1'" in refusal(verb, "name", "--json=1", status=2)
+    assert f"unknown option '--{HOSTILE_PLAIN}'" in refusal(verb, f"--{HOSTILE}", status=2)
+
+
+def test_job_names_the_option_at_fault():
+    assert "unknown option '-xy'" in refusal("job", "--retry", "-xy", "true", status=2)
+
+
+def test_nothing_of_memgovs_takes_the_place_of_a_closed_stream(work):
+    script = 'test -e /proc/$$/fd/2 || targets=$(readlink /proc/$PPID/fd/[012]); echo "$targets" >targets'
+    command = memgov_command("run", "--", "sh", "-c", script)
+    sh("sh", "-c", 'exec "$@" <&- >&- 2>&-', "-", *command, cwd=work)
+    assert (work / "targets").read_text().split() == ["/dev/null"] * 3
+
+
+@pytest.mark.skipif(os.path.exists("/run/systemd/journal/socket"), reason="this host has a journal")
+def test_why_does_not_blame_the_user_where_there_is_no_journal():
+    complaint = memgov("why", "--socket", "nobody", "shop").stderr
+    assert "be root" not in complaint

@@ -90,7 +90,7 @@ def test_the_gate_does_not_vouch_for_half_a_run(work):
         ([], "takes one recording"),
         ([VERSION_1, "--tolerance", "5%"], "needs a --baseline"),
         ([VERSION_1, "--baseline", VERSION_1, "--tolerance", "5"], "such as 10%"),
-        ([VERSION_1, "--baseline"], "--baseline needs a value"),
+        ([VERSION_1, "--baseline"], "a value must follow '--baseline'"),
         ([VERSION_1, "--htm1"], "unknown option '--htm1'"),
         ([VERSION_1, *["--baseline", VERSION_1] * 33], "at most 32"),
         ([CHECKOUT / "missing"], "No such file"),
@@ -102,6 +102,14 @@ def test_trouble_is_status_2(arguments, complaint):
     result = memgov("report", *arguments)
     assert (result.returncode, result.stdout) == (2, "")
     assert complaint in result.stderr
+
+
+def test_the_page_spares_a_recording_on_standard_input(work):
+    recording = work / "plan.rec"
+    recording.write_bytes(VERSION_1.read_bytes())
+    with recording.open() as stream:
+        assert memgov("report", "-", "--html", recording, stdin=stream).returncode == 2
+    assert recording.read_bytes() == VERSION_1.read_bytes()
 
 
 def test_a_newer_version_is_refused(work):
