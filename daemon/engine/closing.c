@@ -2,8 +2,6 @@
 
 #include "format/verdict.h"
 
-#define STATUS_KILLED (128 + SIGKILL)
-
 typedef struct Closing {
     Feature feature;
     Tree *tree;

@@ -9,7 +9,6 @@
 
 #define COINCIDENCE_USEC SECONDS(1)
 #define FILES_POLL_USEC MSEC(250)
-#define STATUS_KILLED (128 + SIGKILL)
 
 typedef struct Death {
     pid_t pid; /* 0: none */

@@ -5,6 +5,7 @@
 #include "system/witness.h"
 
 #define EXIT_OWN_FAILURE 125
+#define STATUS_KILLED (128 + SIGKILL)
 
 typedef enum Backend {
     BACKEND_AUTO,
