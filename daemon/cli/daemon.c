@@ -52,9 +52,7 @@ static void config_load(Daemon *daemon)
         return;
     }
 
-    for (char *line, *rest = faults.data; (line = strsep(&rest, "\n")) && *line;)
-        engine_report(&daemon->engine, "memgov",
-                      &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = line });
+    engine_report_faults(&daemon->engine, "memgov", faults.data, NULL);
 }
 
 static void daemon_load(Daemon *daemon)

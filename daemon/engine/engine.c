@@ -73,6 +73,17 @@ void engine_report(Engine *engine, const char *workload, const Decision *decisio
                  &(Event){ .time_usec = wall_clock_usec(), .workload = workload, .decision = decision });
 }
 
+void engine_report_faults(Engine *engine, const char *workload, char *faults, const char *outcome)
+{
+    for (char *line; (line = strsep(&faults, "\n")) && *line;) {
+        Text text = TEXT_FIXED(EVENT_SENTENCE_SIZE);
+        text_add(&text, line);
+        if (outcome)
+            text_addf(&text, " (%s)", outcome);
+        engine_report(engine, workload, &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = text.data });
+    }
+}
+
 Workload *engine_find(const Engine *engine, const char *name)
 {
     LIST_FOREACH(workload, engine->workloads)

@@ -35,5 +35,7 @@ int engine_on_signal(Engine *engine, int signal, sd_event_signal_handler_t handl
 
 /* Logs something about a workload that is not running, such as a fault in its policy. */
 void engine_report(Engine *engine, const char *workload, const Decision *decision);
+/* Logs each line of `faults`, which it cuts up, as a warning. `outcome` follows each, and may be NULL. */
+void engine_report_faults(Engine *engine, const char *workload, char *faults, const char *outcome);
 
 Workload *engine_find(const Engine *engine, const char *name);

@@ -35,17 +35,6 @@ static bool same_processes(const Policy *a, const Policy *b)
            same_strings(a->workers.launchers, b->workers.launchers);
 }
 
-static void fault_report(Engine *engine, const char *name, char *faults)
-{
-    const char *outcome =
-        engine_find(engine, name) ? "the last good policy stays in force" : "it is not governed";
-    for (char *line, *rest = faults; (line = strsep(&rest, "\n")) && *line;) {
-        Text text = TEXT_FIXED(EVENT_SENTENCE_SIZE);
-        text_addf(&text, "%s (%s)", line, outcome);
-        engine_report(engine, name, &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = text.data });
-    }
-}
-
 static int source_attach(Workload *workload)
 {
     if (workload->policy->match.units)
@@ -132,7 +121,9 @@ static void file_load(Engine *engine, const char *path)
     if (r < 0 && faults.length == 0)
         text_addf(&faults, "%s: %s\n", path, strerror(-r));
     if (faults.length > 0)
-        fault_report(engine, name, faults.data);
+        engine_report_faults(engine, name, faults.data,
+                             engine_find(engine, name) ? "the last good policy stays in force"
+                                                       : "it is not governed");
 }
 
 static bool files_have(char *const *paths, const char *workload)
