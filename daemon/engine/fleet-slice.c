@@ -141,25 +141,29 @@ static void on_stall(void *userdata)
     fleet_wake(fleet);
 }
 
+static void slice_watch_stall(Slice *slice)
+{
+    stall_close(&slice->stall);
+    slice->stall = (Stall){ .fd = -1, .handler = on_stall, .userdata = slice->fleet };
+    if (slice->exclusive)
+        workload_watch_stall(slice->fleet->workload, &slice->stall, slice->group.path);
+}
+
+/* A pressure trigger can only be made anew. */
+void slices_take_policy(Workload *workload)
+{
+    LIST_FOREACH(slice, fleet_of(workload)->slices)
+        if (slice->stall.fd >= 0)
+            slice_watch_stall(slice);
+}
+
 static void slice_check(Slice *slice)
 {
-    Workload *workload = slice->fleet->workload;
     bool was_exclusive = slice->exclusive;
     slice->exclusive = slice_is_exclusive(slice);
     slice->checked = true;
-    if (slice->exclusive == was_exclusive)
-        return;
-
-    stall_close(&slice->stall);
-    slice->stall = (Stall){ .fd = -1, .handler = on_stall, .userdata = slice->fleet };
-    if (!slice->exclusive)
-        return;
-    if (stall_open(&slice->stall, slice->group.path) < 0)
-        workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = REASON_NO_PRESSURE_DATA },
-                        NULL);
-    else
-        stall_alarm(&slice->stall, workload->engine->event, workload->policy->pressure.threshold,
-                    workload->policy->pressure.window_usec);
+    if (slice->exclusive != was_exclusive)
+        slice_watch_stall(slice);
 }
 
 static uint64_t slice_limit_read(const Slice *slice, const char *file)

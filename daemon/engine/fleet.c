@@ -231,6 +231,7 @@ static const Source fleet_source = {
     .reconcile = fleet_reconcile,
     .signal = fleet_signal,
     .restart = unit_restart,
+    .policy_changed = slices_take_policy,
     .member_free = unit_free,
     .free = fleet_free,
 };

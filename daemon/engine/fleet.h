@@ -121,5 +121,6 @@ void unit_check_oom(Unit *unit, bool fatal);
 /* fleet-slice.c */
 int slice_join(Fleet *fleet, const char *unit_cgroup, Slice **ret);
 void slice_free(Slice *slice);
+void slices_take_policy(Workload *workload);
 void slices_measure(Fleet *fleet);
 void slices_limit(Fleet *fleet);

@@ -19,7 +19,6 @@ static void on_stall(void *userdata)
 /* Without a cgroup of its own, the nearest figure is that of the one it is in, or of the host. */
 static void stall_watch(Tree *tree, pid_t leader)
 {
-    Workload *workload = tree->workload;
     if (!tree->placement) {
         CgroupPath path;
         if (proc_cgroup_read(leader, "", path.text, sizeof(path.text)) < 0 ||
@@ -30,12 +29,7 @@ static void stall_watch(Tree *tree, pid_t leader)
 
     tree->stall.handler = on_stall;
     tree->stall.userdata = tree;
-    if (stall_open(&tree->stall, tree->placement->top.path) < 0)
-        workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = REASON_NO_PRESSURE_DATA },
-                        NULL);
-    else
-        stall_alarm(&tree->stall, workload->engine->event, workload->policy->pressure.threshold,
-                    workload->policy->pressure.window_usec);
+    workload_watch_stall(tree->workload, &tree->stall, tree->placement->top.path);
 }
 
 static int leader_add(Tree *tree, pid_t pid)

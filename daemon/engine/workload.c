@@ -120,6 +120,16 @@ uint64_t workload_budget(const Workload *workload)
     return budget == UNLIMITED ? workload->fallback : budget;
 }
 
+void workload_watch_stall(Workload *workload, Stall *stall, const char *cgroup)
+{
+    if (stall_open(stall, cgroup) < 0)
+        workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = REASON_NO_PRESSURE_DATA },
+                        NULL);
+    else
+        stall_alarm(stall, workload->engine->event, workload->policy->pressure.threshold,
+                    workload->policy->pressure.window_usec);
+}
+
 void workload_wake_by(Workload *workload, uint64_t usec)
 {
     if (usec < workload->due_usec) {

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "engine/engine.h"
 #include "system/group.h"
+#include "system/stall.h"
 
 typedef struct Process Process;
 
@@ -108,6 +109,9 @@ int workload_add_member(Workload *workload, Member *member);
 void workload_remove_member(Workload *workload, Member *member);
 
 uint64_t workload_budget(const Workload *workload);
+
+/* Opens a cgroup's pressure file with the policy's alarm, or warns that it cannot. Set the handler first. */
+void workload_watch_stall(Workload *workload, Stall *stall, const char *cgroup);
 
 /* Asks for a step soon, or by some time; or takes one now. */
 void workload_wake(Workload *workload);
