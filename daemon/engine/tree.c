@@ -88,6 +88,8 @@ void tree_detach(Tree *tree)
     tree->leader = NULL;
     recycle_forget(&workload->governor, 0);
     recycle_resume(&workload->governor);
+    /* The next master starts at its own size, and until then there is none to give workers back to. */
+    workload->governor.resize = (Resize){ 0 };
 
     errands_disown(workload->engine->errands, tree);
     stall_close(&tree->stall);
