@@ -204,7 +204,14 @@ static void on_connected(BusUser *user, sd_bus *connection)
 static void pool_free(Feature *feature)
 {
     Pool *pool = CONTAINER_OF(feature, Pool, feature);
-    pool_leave(pool, "its limits are lifted", false);
+    unsigned n_owed = feature->workload->governor.resize.n_owed;
+    Text why = TEXT_FIXED(128);
+    text_add(&why, "its limits are lifted");
+    if (n_owed > 0)
+        text_addf(&why, ", but the pool stays %u worker%s short until the server is reloaded", n_owed,
+                  n_owed == 1 ? "" : "s");
+    pool_leave(pool, why.data, false);
+
     if (pool->bus_user.connected)
         bus_leave(&feature->workload->engine->bus, &pool->bus_user);
     sd_bus_slot_unref(pool->call);
