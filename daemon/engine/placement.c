@@ -27,12 +27,13 @@ typedef struct Lowering {
     Workload *workload;
     CgroupPath path;
     uint64_t bytes;
+    int error;
 } Lowering;
 
 static void lowering_work(Errand *errand)
 {
     Lowering *lowering = CONTAINER_OF(errand, Lowering, errand);
-    cgroup_write_limit(lowering->path.text, "memory.max", lowering->bytes);
+    lowering->error = cgroup_write_limit(lowering->path.text, "memory.max", lowering->bytes);
 }
 
 static void lowering_done(Errand *errand)
@@ -41,6 +42,7 @@ static void lowering_done(Errand *errand)
     HardLimit *limit = errand->owner;
     if (limit) {
         limit->lowering = false;
+        failure_report(lowering->workload, lowering->error, "memory.max", lowering->path.text);
         workload_wake(lowering->workload);
     }
     free(lowering);

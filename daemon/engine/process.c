@@ -222,7 +222,8 @@ static void stop_undo(const void *data)
 
 void process_set_stopped(Process *process, bool stopped)
 {
-    Guardian *guardian = process->branch->tree->workload->engine->guardian;
+    Workload *workload = process->branch->tree->workload;
+    Guardian *guardian = workload->engine->guardian;
     if (process->stopped == stopped || !process->known)
         return;
 
@@ -230,6 +231,11 @@ void process_set_stopped(Process *process, bool stopped)
         Stopped data = { process->pid, process->stat.start_ticks };
         process->stop_ticket = guardian_add(guardian, stop_undo, &data, sizeof(data));
         process->stopped = process->stop_ticket > 0 && process_send(process, SIGSTOP) == 0;
+        if (process->stop_ticket <= 0)
+            workload_complain(workload, REASON_FAILED, 0,
+                              "cannot freeze process %d: it has no cgroup of its own, and nothing would "
+                              "continue it after a crash",
+                              process->pid);
     } else {
         int r = process_send(process, SIGCONT);
         process->stopped = r < 0 && r != -ESRCH;
