@@ -113,8 +113,6 @@ static int look_aim(Look *look, Member *member)
                 return -ENOMEM;
         return 0;
     }
-    if (!member->group || !member->group->path)
-        return pids_add(&look->pids, member->worker.pid);
 
     look->cgroup = strdup(member->group->path);
     return look->cgroup ? 0 : -ENOMEM;

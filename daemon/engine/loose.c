@@ -113,8 +113,7 @@ static void match_adopt(Loose *loose, const Match *match)
         stat.start_ticks != match->start_ticks)
         return;
 
-    /* Those that stayed in the scope through a clean stop count as nobody's. The next scan sorts them anew.
-     */
+    /* Those that stayed in the scope through a clean stop are nobody's. The next scan sorts them anew. */
     LIST_FOREACH(process, tree->leader->processes)
         process_remove(process);
     if (tree_adopt(tree, match->pid) == 0 && tree->placement && cgroup_is_loose(cgroup.text))
@@ -277,9 +276,7 @@ static void loose_free(Feature *feature)
     free(loose);
 }
 
-static const FeatureOps loose_ops = { .news = loose_take_news,
-
-                                      .free = loose_free };
+static const FeatureOps loose_ops = { .news = loose_take_news, .free = loose_free };
 
 int loose_attach(Workload *workload)
 {

@@ -172,8 +172,7 @@ static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, voi
     return 0;
 }
 
-/* Asking about a unit that is not loaded makes systemd load and drop it, so only real changes may lead here.
- */
+/* Asking about a unit that is not loaded makes systemd load and drop it, so ask only after a real change. */
 static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
 {
     Pool *pool = userdata;
