@@ -185,8 +185,9 @@ def test_a_damaged_cache_is_ignored_with_a_warning_and_replaced(run, work, damag
 
 
 def test_without_a_throttle_jobs_only_queue(run, trace, work):
-    jobs = ["rate=100M grow=35M sleep=0.4"] * 6
-    first = run(*xargs(work, jobs, 6, "--"), budget="100M")
+    # Two must fit beside the six `memgov job` processes, which weigh 5 MiB each with the sanitizers.
+    jobs = ["rate=300M grow=100M sleep=0.4"] * 6
+    first = run(*xargs(work, jobs, 6, "--"), budget="300M")
     assert first.wait() == 0
     assert most_at_once(trace, pids=trace.pids("start")[:2]) == 1
     assert most_at_once(trace) == 2
@@ -194,7 +195,7 @@ def test_without_a_throttle_jobs_only_queue(run, trace, work):
     assert not first.events("freeze")
 
     trace.path.write_text("")
-    assert run(*xargs(work, jobs, 6, "--"), budget="100M").wait() == 0
+    assert run(*xargs(work, jobs, 6, "--"), budget="300M").wait() == 0
     assert most_at_once(trace, pids=trace.pids("start")[:2]) == most_at_once(trace) == 2
 
 
