@@ -224,7 +224,7 @@ void slices_limit(Fleet *fleet)
         uint64_t max = workload->governor.want.max;
         if (!slice->exclusive || max >= workload->ceiling)
             max = UNLIMITED;
-        if (max == slice->max)
+        if (max == slice->max || fleet_defers_limit(fleet, slice->max, max))
             continue;
 
         if (max == UNLIMITED)

@@ -123,7 +123,8 @@ static bool unit_nears_max(const Unit *unit, const Policy *policy)
 static void unit_limit(Fleet *fleet, Unit *unit)
 {
     uint64_t max = unit->member.worker.want.max;
-    if (max == unit->max || unit->stopping || unit->member.worker.sample.gone)
+    if (max == unit->max || unit->stopping || unit->member.worker.sample.gone ||
+        fleet_defers_limit(fleet, unit->max, max))
         return;
 
     if (max == UNLIMITED) {

@@ -91,6 +91,12 @@ static inline Unit *fleet_find(const Fleet *fleet, const char *name)
     return map_get(&fleet->units, hash_string(name));
 }
 
+/* A hard limit can kill, so one that is not yet in place waits for the end of a pause. */
+static inline bool fleet_defers_limit(const Fleet *fleet, uint64_t present, uint64_t wanted)
+{
+    return wanted < present && fleet->workload->governor.sample.hands_off;
+}
+
 /* fleet.c */
 bool fleet_owns(const Fleet *fleet, const char *name);
 /* Asks for a step, after a delay that lets one serve many changes. */
