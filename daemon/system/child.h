@@ -11,6 +11,7 @@
 #define EXIT_OWN_FAILURE 125
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
+#define STATUS_KILLED (128 + SIGKILL)
 
 /* What a shell would make of a wait status: the exit status, or 128+N after signal N. */
 int exit_status_of(int wait_status);
