@@ -88,9 +88,9 @@ static int on_stop(_unused_ sd_event_source *source, _unused_ const struct signa
 static int lock_take(void)
 {
     mkdir(RUNTIME_DIRECTORY, 0755);
-    _cleanup_close_ int fd = open(RUNTIME_DIRECTORY "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
-        return log_errno(-errno, "cannot open " RUNTIME_DIRECTORY "/lock (the daemon needs root)");
+        return log_errno(-errno, "cannot open " DAEMON_LOCK " (the daemon needs root)");
     if (lockf(fd, F_TLOCK, 0) < 0) {
         log_error("another memgov daemon is running");
         return -EBUSY;

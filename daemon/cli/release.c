@@ -1,4 +1,7 @@
 /* memgov release */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "cli/cli.h"
 #include "system/file.h"
 #include "system/log.h"
@@ -50,6 +53,12 @@ static int units_restore(void)
     return 0;
 }
 
+static bool daemon_is_running(void)
+{
+    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CLOEXEC);
+    return fd >= 0 && lockf(fd, F_TEST, 0) < 0;
+}
+
 int verb_release(int argc, char **argv)
 {
     bool all = argc == 2 && streq(argv[1], "--all");
@@ -57,6 +66,11 @@ int verb_release(int argc, char **argv)
         bool asked = streq(argv[1], "--help") || streq(argv[1], "-h");
         fputs(usage, asked ? stdout : stderr);
         return asked ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+
+    if (daemon_is_running()) {
+        log_error("the daemon is running; use 'memgov pause', or stop it, which releases everything");
+        return EXIT_FAILURE;
     }
 
     int error = 0, r = marks_visit(all ? dismantle_visit : lift_visit, &error);

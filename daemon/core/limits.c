@@ -66,6 +66,8 @@ static bool hold_step(Governor *governor, Worker *worker)
     }
     if (helps)
         hold_end(governor, worker, REASON_MAX_STALL);
+    else if (governor->sample.hands_off)
+        hold_end(governor, worker, REASON_PAUSED);
     else
         hold_end(governor, worker, critical ? REASON_NO_REMEDY : REASON_ROOM);
     return false;

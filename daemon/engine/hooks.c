@@ -58,9 +58,9 @@ static void hook_complain(Workload *workload, const char *key, int status)
     if (status == -ETIMEDOUT)
         workload_complain(workload, REASON_HOOK_FAILED, 0, "%s was killed after %s (recycle.hook_timeout)",
                           key, time_figure(workload->policy->recycle.hook_timeout_usec).text);
-    else if (status < 0 || status == 126 || status == 127)
+    else if (status < 0 || status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)
         workload_complain(workload, REASON_HOOK_FAILED,
-                          status < 0 ? status : (status == 127 ? -ENOENT : -EACCES), "%s cannot start", key);
+                          status < 0 ? status : (status == EXIT_NOT_FOUND ? -ENOENT : -EACCES), "%s cannot start", key);
     else
         workload_complain(workload, REASON_HOOK_FAILED, 0, "%s failed with status %d", key, status);
 }
@@ -76,7 +76,7 @@ static void on_answer(int status, void *userdata)
     Question asked = member->asked;
     member->asked = QUESTION_NONE;
 
-    bool unanswered = status < 0 || status >= 126;
+    bool unanswered = status < 0 || status >= EXIT_CANNOT_RUN;
     if (unanswered || (asked == QUESTION_BEFORE && status != 0))
         hook_complain(member->workload, keys[asked], status);
 

@@ -58,7 +58,7 @@ static _Noreturn void command_exec(const Launch *launch, int gate_fd)
         putenv(*variable);
     children_restore(&launch->workload->engine->children);
     execvp(launch->argv[0], launch->argv);
-    _exit(log_errno(-errno, "cannot run '%s'", launch->argv[0]) == -ENOENT ? 127 : 126);
+    _exit(log_errno(-errno, "cannot run '%s'", launch->argv[0]) == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 static void on_command_exit(int status, void *userdata)
@@ -209,9 +209,9 @@ int launch_run(Launch *launch, Backend backend)
     launch->gate_fd = fd_close(launch->gate_fd);
 
     /* A loop that has exited takes no new sources, which the last step may need. */
-    while (launch->pid > 0 && r >= 0)
+    while (launch->pid > 0 && (r >= 0 || r == -ENOMEM))
         r = sd_event_run(workload->engine->event, NEVER);
-    if (r < 0) {
+    if (launch->pid > 0) {
         log_errno(r, "the event loop failed, and the command runs on ungoverned");
         return EXIT_OWN_FAILURE;
     }

@@ -4,6 +4,7 @@
 #include "engine/shelter.h"
 #include "engine/tree.h"
 #include "system/file.h"
+#include "system/scope.h"
 #include "system/timer.h"
 
 /* A new process is looked at after this long, by when most have called exec or ended. */
@@ -14,7 +15,6 @@
 #define SEARCH_WITH_NEWS_USEC SECONDS(30)
 #define SEARCH_BLIND_USEC SECONDS(2)
 
-#define RUN_SCOPE_PREFIX "memgov-run-"
 
 typedef struct Loose {
     Feature feature;
@@ -67,7 +67,7 @@ static bool match_is_anothers(const Loose *loose, const Match *match, const char
     }
 
     /* A user's manager would take all that user's services with it. */
-    return strstr(cgroup, "/" RUN_SCOPE_PREFIX) || strstr(cgroup, ".service/init.scope");
+    return strstr(cgroup, "/" SCOPE_PREFIX) || strstr(cgroup, ".service/init.scope");
 }
 
 /* Whether it is in some worker already, or is about to be found as the descendant of one. */

@@ -46,8 +46,8 @@ static void on_keeper_exit(int status, void *userdata)
     Shelter *shelter = userdata;
     shelter->keeper = 0;
     fd_close(shelter->keeper_fd);
-    shelter_give_up(shelter, status == 127 ? "cannot run 'cat'" : "its scope was stopped");
-    if (status != 127)
+    shelter_give_up(shelter, status == EXIT_NOT_FOUND ? "cannot run 'cat'" : "its scope was stopped");
+    if (status != EXIT_NOT_FOUND)
         timer_arm(shelter->timer, now_usec() + RETRY_USEC);
 }
 
@@ -64,7 +64,7 @@ static int keeper_start(Shelter *shelter)
         dup2(input, STDIN_FILENO);
         children_restore(children);
         execlp("cat", "cat", NULL);
-        _exit(127);
+        _exit(EXIT_NOT_FOUND);
     }
     int r = pid < 0 ? -errno : child_watch(children, pid, on_keeper_exit, shelter);
     if (r < 0)

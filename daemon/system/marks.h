@@ -1,11 +1,12 @@
-/* Notes in /run of the cgroups that the daemon built and the limits that it set, to be found after its death.
- */
+/* Notes in /run of the cgroups and limits that the daemon made, to be found after its death. */
 #pragma once
 
 #include "format/mark.h"
 #include "system/cgroup.h"
 
 #define RUNTIME_DIRECTORY "/run/memgov"
+/* A running daemon holds it. */
+#define DAEMON_LOCK RUNTIME_DIRECTORY "/lock"
 
 int mark_write(const char *workload, const char *top);
 void mark_remove(const char *workload);

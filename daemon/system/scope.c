@@ -106,7 +106,7 @@ int scope_start(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret, 
 
     /* An earlier scope may outlive its PID, so the time is in the name too. */
     char unit[64];
-    snprintf(unit, sizeof(unit), "memgov-run-%d-%x.scope", pid, (unsigned)(now_usec() / SECONDS(1)));
+    snprintf(unit, sizeof(unit), SCOPE_PREFIX "%d-%x.scope", pid, (unsigned)(now_usec() / SECONDS(1)));
     Job job = { .unit = unit };
 
     int r = geteuid() == 0 ? sd_bus_open_system(&bus) : sd_bus_open_user(&bus);

@@ -3,6 +3,8 @@
 
 #include "system/cgroup.h"
 
+#define SCOPE_PREFIX "memgov-run-"
+
 /*
  * Moves two processes from memgov's own cgroup into a new scope, and waits for that. The scope keeps the
  * limits of the place that it left, and ends with the service that memgov runs in.

@@ -132,21 +132,22 @@ def test_limits_go_to_units_that_near_them_and_are_restored(daemon, fleet, trace
 
 @pytest.mark.parametrize("by", ["release", "the next daemon"])
 @pytest.mark.slow
-def test_limits_are_restored_after_a_crash(daemon, fleet, trace, by):
+def test_limits_are_restored_after_a_crash(daemon, fleet, trace, outsider, by):
     fleet.start("a", QUIET)
     policy = daemon.policy("f", {**fleet.match, "workload.budget": "100M"})
-    daemon.start()
+    unsupervised = outsider("memgov", "daemon") if by == "release" else daemon.start()
     wait_for(lambda: memory_max(fleet.slice) == 100 * MIB)
     drop_ins = Path(f"/run/systemd/system.control/{fleet.slice}.d")
     assert drop_ins.exists()
 
     policy.unlink()
-    pid = daemon.pid
-    if by == "release":
-        os.kill(pid, signal.SIGSTOP)
+    if unsupervised:
+        unsupervised.kill()
+        unsupervised.wait()
         assert memgov("release", "--all").returncode == 0
         assert memory_max(fleet.slice) is None
-    os.kill(pid, signal.SIGKILL)
+    else:
+        os.kill(daemon.pid, signal.SIGKILL)
     wait_for(lambda: memory_max(fleet.slice) is None and not drop_ins.exists())
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, alive, cgroup_of, cgroup_values, keyed_file, sh, wait_for
+from harness import BUILD, alive, cgroup_of, cgroup_values, holds_for, keyed_file, memgov, sh, wait_for
 from harness.churn import footprint
 from harness.policies import ABOVE_32M, BY_SIGNAL, HEAVY, QUIET
 from harness.pools import limits_in, policy_for, start_pool, wait_until_placed
@@ -127,3 +127,29 @@ def test_workers_and_limits_come_through_a_daemon_reload_and_a_restart(daemon, u
     (work / "go").touch()
     assert journal.wait_event("recycled")["pid"] == workers[0]
     assert trace.pids("signal") == workers[:1]
+
+
+def test_release_takes_nothing_from_a_running_daemon(daemon, units, trace):
+    unit = start_pool(units, QUIET)
+    daemon.policy("shop", policy_for(unit))
+    daemon.start()
+    wait_until_placed(trace, trace.workers(1))
+
+    refused = memgov("release", "--all")
+    assert (refused.returncode, "daemon is running" in refused.stderr) == (1, True)
+    assert str(200 << 20) in limits_in(unit, "memory.max")
+
+
+def test_a_service_that_stops_while_its_pool_is_shrunk_leaves_the_daemon_alive(daemon, units, journal, trace):
+    unit = start_pool(units, *["grow=32M hold"] * 3)
+    trace.wait("grown", 3)
+    resizing = {"throttle.method": "signal", "throttle.down_signal": "TTOU", "throttle.up_signal": "TTIN"}
+    daemon.policy("shop", policy_for(unit, {**resizing, "throttle.settle": "200ms"}, "100M"))
+    daemon.start()
+    pid = daemon.pid
+    journal.wait_event("throttle")
+    wait_for(lambda: str(100 << 20) in limits_in(unit, "memory.max"))
+
+    systemctl("stop", unit)
+    journal.wait_event("finish")
+    holds_for(lambda: alive(pid), 3)
