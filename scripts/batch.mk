@@ -23,7 +23,7 @@ bench-builds-mixed: all programs
 
 bench-builds-cxx: all $(BUILD_TOOLS)/.guestignore
 	scripts/guest -m 2048 -t 1800 -p g++,googletest -d $(BUILD_TOOLS) -- \
-		scripts/bench-builds cxx --tools $(BUILD_TOOLS)/bin --set throttle.max=8
+		scripts/bench-builds cxx --tools $(BUILD_TOOLS)/bin
 
 bench-builds-plenty: all
 	scripts/bench-builds plenty --backend proc
