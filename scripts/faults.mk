@@ -12,7 +12,7 @@ $(BUILD)/tests/failing-malloc.so: tests/system/preload/failing-malloc.c
 
 .PHONY: faults soak
 faults:
-	scripts/test-system guest tests/system/guest/test_faults.py -s -k any_fault --faults=$(FAULTS) --seed=$(SEED)
+	GUEST_OPTIONS="-t 7200 $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_faults.py -s -k any_fault --faults=$(FAULTS) --seed=$(SEED)
 
 soak:
-	scripts/test-system guest tests/system/guest/test_faults.py -s -k piles_up --recycles=$(RECYCLES)
+	GUEST_OPTIONS="-t 7200 $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_faults.py -s -k piles_up --recycles=$(RECYCLES)

@@ -10,7 +10,6 @@ import signal
 import statistics
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -35,23 +34,17 @@ class Faults:
     def linger(self):
         time.sleep(self.dice.uniform(0.02, 0.3))
 
-    def find_daemon_again(self):
-        procs = Path("/sys/fs/cgroup/system.slice/memgov.service/cgroup.procs")
-
-        def restarted():
-            with contextlib.suppress(OSError):
-                for pid in map(int, procs.read_text().split()):
-                    is_main = Path(f"/proc/{pid}/stat").read_text().split()[3] == "1"
-                    if pid != self.pid and is_main and b"daemon" in Path(f"/proc/{pid}/cmdline").read_bytes():
-                        return pid
-            return None
-
-        self.pid = wait_for(restarted)
-
     def sigkill(self):
         self.linger()
         os.kill(self.pid, signal.SIGKILL)
-        self.find_daemon_again()
+        killed = self.pid
+        wait_for(
+            lambda: (
+                systemctl("is-active", self.daemon.UNIT, check=False) == "active"
+                and self.daemon.pid not in (0, killed)
+            )
+        )
+        self.pid = self.daemon.pid
 
     def reload(self):
         os.kill(self.pid, signal.SIGHUP)
@@ -188,7 +181,7 @@ def test_the_rules_hold_after_any_fault(fragile_daemon, units, trace, work, outs
 
     seconds = collections.defaultdict(list)
     for number, kind in enumerate(plan):
-        print(f"{number} {kind}", end="\r" if number % 50 else "\n")
+        print(f"{number} {kind}", end="\r" if number % 50 else "\n", flush=True)
         began = time.monotonic()
         getattr(faults, kind)()
         churn.check_rules()
