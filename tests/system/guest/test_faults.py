@@ -196,7 +196,9 @@ def test_the_rules_hold_after_any_fault(fragile_daemon, units, trace, work, outs
     assert keyed_file(churn.group / "memory.events")["oom_kill"] == 0
 
 
-def test_nothing_piles_up_over_many_recycles(daemon, units, trace, pytestconfig):
+def test_nothing_piles_up_over_many_recycles(daemon, units, journal, trace, pytestconfig):
+    # Following so many records would take more of the processors than the pool does.
+    journal.close()
     churn = Churn(daemon, units, trace, 8, {})
     daemon.start()
     pid = daemon.pid
