@@ -31,7 +31,7 @@ _memgov_offer_policies_in() {
 _memgov_offer_presets_and_files() {
     local path
     path=$(type -P "$program")
-    _memgov_offer_policies_in "${path%/*}"/../{,share/memgov/}policies /usr/share/memgov/policies
+    _memgov_offer_policies_in "${path%/*}"/../{,../,share/memgov/}policies /usr/share/memgov/policies
     _memgov_offer_files
 }
 
