@@ -122,8 +122,9 @@ static void tripwire_move(Worker *worker, uint64_t room)
 }
 
 /*
- * Page tables and the kernel's batches are charged too, so a tripwire at workers.high fires a little early, and
- * the next can be no nearer than ROOM_LEAST. For a worker that is about to cross, a timer covers that gap.
+ * Page tables and the kernel's batches are charged too, so a tripwire at workers.high fires a little early,
+ * and the next can be no nearer than ROOM_LEAST. For a worker that is about to cross, a timer covers that
+ * gap.
  */
 static void crossing_await(Governor *governor, Worker *worker)
 {

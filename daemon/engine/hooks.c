@@ -60,7 +60,8 @@ static void hook_complain(Workload *workload, const char *key, int status)
                           key, time_figure(workload->policy->recycle.hook_timeout_usec).text);
     else if (status < 0 || status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)
         workload_complain(workload, REASON_HOOK_FAILED,
-                          status < 0 ? status : (status == EXIT_NOT_FOUND ? -ENOENT : -EACCES), "%s cannot start", key);
+                          status < 0 ? status : (status == EXIT_NOT_FOUND ? -ENOENT : -EACCES),
+                          "%s cannot start", key);
     else
         workload_complain(workload, REASON_HOOK_FAILED, 0, "%s failed with status %d", key, status);
 }

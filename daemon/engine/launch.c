@@ -58,7 +58,8 @@ static _Noreturn void command_exec(const Launch *launch, int gate_fd)
         putenv(*variable);
     children_restore(&launch->workload->engine->children);
     execvp(launch->argv[0], launch->argv);
-    _exit(log_errno(-errno, "cannot run '%s'", launch->argv[0]) == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    _exit(log_errno(-errno, "cannot run '%s'", launch->argv[0]) == -ENOENT ? EXIT_NOT_FOUND
+                                                                           : EXIT_CANNOT_RUN);
 }
 
 static void on_command_exit(int status, void *userdata)
