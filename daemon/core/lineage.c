@@ -64,7 +64,9 @@ bool lineage_spares(Governor *governor, Worker *worker)
     if (worker_age(governor, worker) > SHORT_LIFE_USEC + governor->policy->workers.sustain_usec)
         return false;
 
+    /* One that is merely large comes to rest near where its forerunner did. */
     bool suspect = lineage->born_heavy && !rested_below_high(governor, worker) &&
+                   worker->sample.weight / 2 < lineage->most_weight &&
                    (flat >= PAUSE_USEC || governor->policy->workers.sustain_usec < PAUSE_USEC);
     bool on_trial = lineage->n_short >= SHORT_LIVES_MOST && worker->sample.weight / 2 < high;
     if (!suspect && !on_trial)

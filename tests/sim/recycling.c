@@ -173,6 +173,19 @@ TEST(a_fast_leak_is_not_taken_for_a_low_limit)
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_WARN), 0);
 }
 
+TEST(a_leak_that_follows_a_large_worker_gets_no_free_run)
+{
+    FARM(GIB(2));
+    farm.policy.workers.sustain_usec = 0;
+    farm.replacement = (Habit){ .size = MIB(10), .leak_per_second = MIB(40) };
+    farm_add(&farm, 1, (Habit){ .size = MIB(80) });
+    farm_run(&farm, SECONDS(12));
+    farm.policy.workers.high = MIB(64);
+    farm_run(&farm, MINUTES(1));
+    CU_ASSERT(farm_count(&farm, ACTION_RECYCLE) >= 20);
+    CU_ASSERT(farm.peak < MIB(180));
+}
+
 TEST(a_pool_that_only_just_fits_is_not_recycled_for_ever)
 {
     FARM(MIB(400));

@@ -27,6 +27,7 @@ class Churn:
         self.n_recycles = 0
         self.wrongly_signalled = []
         self.killed = []
+        self.overlooked = []
         policy = {
             "match.pool": self.unit,
             "workload.budget": "1500M",
@@ -45,6 +46,8 @@ class Churn:
             elif event.startswith("reap"):
                 self.workers.discard(int(value))
                 self.killed += [int(value)] if event == "reap-killed" else []
+            elif event == "grown":
+                self.overlooked.append(int(pid))
             elif event == "signal":
                 self.n_recycles += 1
                 self.wrongly_signalled += [int(pid)] if int(pid) in self.quiet else []
@@ -69,6 +72,7 @@ class Churn:
         )
         assert not self.wrongly_signalled
         assert not self.killed
+        assert not self.overlooked, "a leaker was left to grow to its end"
         assert all(map(alive, self.quiet))
 
     def slots(self):
