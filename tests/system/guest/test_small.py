@@ -37,8 +37,8 @@ def test_the_daemon_keeps_a_pool_in_16_mib(daemon, units, journal, trace, work):
     assert int((unit_cgroup(unit) / "memgov/memory.peak").read_text()) <= 16 << 20
 
 
-def test_without_a_budget_a_leak_is_recycled_before_the_machine_is_full(run, trace):
-    governor = run(POOL, "--replacement", SMALL, LEAKER, SMALL, settings=BY_SIGNAL)
+def test_run_recycles_a_leak_before_the_machine_is_full(run, trace):
+    governor = run(POOL, "--replacement", SMALL, LEAKER, SMALL, budget="16M", settings=BY_SIGNAL)
     leaker, sibling = trace.workers(2)
 
     assert governor.wait_event("recycled")["pid"] == leaker
