@@ -154,6 +154,9 @@ def daemon(guest, journal):
     daemon = Daemon()
     yield daemon
     daemon.close()
+    # systemd would restart it, and the test could pass all the same.
+    for sign in "Sanitizer", "runtime error:", "memgov.service: Main process exited, code=dumped":
+        assert not journal.messages(sign)
 
 
 @pytest.fixture(scope="session")
