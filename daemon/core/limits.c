@@ -15,8 +15,6 @@
 /* A worker must gain this much in a critical shortage before it is held, so that bystanders never are. */
 #define HOLD_AFTER MIB(4)
 
-/* The kernel charges ahead in batches, so a tripwire can be off by this much either way. */
-#define CHARGE_SLACK KIB(512)
 #define CROSSING_SOON_USEC MSEC(100)
 
 static bool worker_grows(const Worker *worker)
@@ -98,7 +96,7 @@ static uint64_t room_for(const Governor *governor, const Worker *worker, size_t 
                          share_of(governor->policy->workers.max, LINE_ACTION) };
     ARRAY_FOREACH(own, lines, ELEMENTSOF(lines))
         if (worker->sample.weight <= *own)
-            room = MIN(room, less_by(*own - worker->sample.weight, CHARGE_SLACK));
+            room = MIN(room, *own - worker->sample.weight);
     return room;
 }
 
@@ -124,14 +122,15 @@ static void tripwire_move(Worker *worker, uint64_t room)
 }
 
 /*
- * The tripwire for workers.high fires a little early, and the next can be no nearer than ROOM_LEAST. For a
- * worker that is about to cross, a timer covers that gap.
+ * Page tables and the kernel's batches are charged too, so a tripwire at workers.high fires a little early,
+ * and the next can be no nearer than ROOM_LEAST. For a worker that is about to cross, a timer covers that
+ * gap.
  */
 static void crossing_await(Governor *governor, Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker), gap = less_by(high, worker->sample.weight);
     uint64_t gain = trend_gain(&worker->trend, CROSSING_SOON_USEC);
-    if (worker->sample.weight > high || gap >= MIN(gain, 2 * ROOM_LEAST) ||
+    if (worker->sample.weight > high || gap >= MIN(gain, ROOM_LEAST) ||
         trend_flat_usec(&worker->trend) > CROSSING_SOON_USEC)
         return;
 
