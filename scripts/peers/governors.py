@@ -70,7 +70,7 @@ def monit(_service: Service, limits: Limits, tuned: bool) -> str:
         WORK / "monitrc",
         f"set daemon {1 if tuned else 120}\nset statefile {WORK}/monit.state\nset idfile {WORK}/monit.id\n"
         f"check process load with pidfile {write(WORK / 'pid', str(limits.pid))}\n"
-        f'  if total memory > {limits.family} B then exec "/bin/kill -{limits.signal} {limits.pid}"\n',
+        f'  if total memory > {limits.family >> 10} kB then exec "/bin/kill -{limits.signal} {limits.pid}"\n',
     )
     config.chmod(0o600)
     (WORK / "monit.state").unlink(missing_ok=True)

@@ -18,6 +18,8 @@ def cpu_msec(unit: str) -> float:
 
 
 def is_placed(pool: Service, n_workers: int) -> bool:
+    if pool.entries("signal"):
+        raise RuntimeError("a governor ended the idle pool")
     top = CGROUPS / pool.cgroup / "memgov"
     return top.exists() and keyed(top / "cgroup.stat", "nr_descendants") > n_workers
 
@@ -32,7 +34,9 @@ def watch(
         started = {entrant: stack.enter_context(entrant.governing(pool, limits)) for entrant in entrants}
         units = {entrant: unit for entrant, unit in started.items() if unit}
         statuses = {entrant: Path(f"/proc/{main_pid(unit)}/status") for entrant, unit in units.items()}
-        if "memgov.service" in units.values() and not comes_true(lambda: is_placed(pool, n_workers), 600):
+        if "memgov.service" in units.values() and not comes_true(
+            lambda: is_placed(pool, n_workers), 20 + n_workers / 5
+        ):
             raise TimeoutError("memgov did not place the workers")
         time.sleep(SETTLE_SECONDS)
 
