@@ -14,7 +14,7 @@ install: all
 	$(INSTALL_DATA) daemon/memgov.bash $(ROOT)/share/bash-completion/completions/memgov
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man1 docs/memgov.1
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man5 docs/memgov.conf.5
-	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov $(wildcard README.md docs/*.md)
+	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov $(wildcard README.md docs/*.md docs/*.svg)
 	install -d $(DESTDIR)/etc/memgov/policies.d || echo "The daemon's policies go in /etc/memgov/policies.d."
 
 uninstall:

@@ -15,7 +15,6 @@
 #define SEARCH_WITH_NEWS_USEC SECONDS(30)
 #define SEARCH_BLIND_USEC SECONDS(2)
 
-
 typedef struct Loose {
     Feature feature;
     Tree *tree;

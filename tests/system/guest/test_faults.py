@@ -208,7 +208,9 @@ def test_nothing_piles_up_over_many_recycles(daemon, units, journal, trace, pyte
         churn.wait_recycles(pytestconfig.option.recycles // 10, seconds=600)
         dying = keyed_file(churn.group / "cgroup.stat")["nr_dying_descendants"]
         samples.append((*footprint(pid), dying))
-        print(f"{churn.n_recycles} recycles: %d KiB, %d descriptors, %d dying cgroups" % samples[-1])
+        print(
+            f"{churn.n_recycles} recycles: %d KiB, %d descriptors, %d dying cgroups" % samples[-1], flush=True
+        )
     churn.check_rules()
 
     # The slack is what the workers that happen to be in mid-recycle can account for.
