@@ -23,6 +23,7 @@ class Churn:
         self.quiet = trace.workers(QUIET_WORKERS)
         self.group = unit_cgroup(self.unit)
         self.trace = trace.path.open()
+        self.unfinished = ""
         self.workers = set()
         self.n_recycles = 0
         self.wrongly_signalled = []
@@ -39,7 +40,8 @@ class Churn:
         daemon.policy("churn", {**policy, **settings})
 
     def catch_up(self):
-        for line in self.trace.readlines():
+        *lines, self.unfinished = (self.unfinished + self.trace.read()).split("\n")
+        for line in lines:
             _, pid, event, value = line.split()
             if event == "fork":
                 self.workers.add(int(value))
