@@ -3,7 +3,7 @@
 #include "system/file.h"
 
 /* A move can take tens of milliseconds, in which nothing else is served. */
-#define PLACING_MOST_USEC MSEC(20)
+#define PLACING_USEC MSEC(20)
 
 /* A process that is older or heavier than this when it is placed leaves too much behind to ignore. */
 #define LATE_USEC MSEC(300)
@@ -51,7 +51,8 @@ static bool process_place(Process *process)
 
 void tree_place(Tree *tree)
 {
-    uint64_t deadline = now_usec() + PLACING_MOST_USEC;
+    /* Each step reads all that wait, so with a fixed time a large pool would take the square of its size. */
+    uint64_t now = now_usec(), deadline = now + MAX(PLACING_USEC, 2 * (now - tree_now(tree)));
     placement_tidy(tree->placement);
 
     LIST_FOREACH(branch, tree->branches)
