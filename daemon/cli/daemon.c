@@ -1,11 +1,7 @@
 /* memgov daemon */
-#include <fcntl.h>
 #include <malloc.h>
-#include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
 #include "cli/cli.h"
 #include "engine/control.h"
@@ -84,20 +80,6 @@ static int on_stop(_unused_ sd_event_source *source, _unused_ const struct signa
     return 0;
 }
 
-/* Two daemons would fight over every limit. Returns the descriptor that holds the lock. */
-static int lock_take(void)
-{
-    mkdir(RUNTIME_DIRECTORY, 0755);
-    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return log_errno(-errno, "cannot open " DAEMON_LOCK " (the daemon needs root)");
-    if (lockf(fd, F_TLOCK, 0) < 0) {
-        log_error("another memgov daemon is running");
-        return -EBUSY;
-    }
-    return TAKE_FD(fd);
-}
-
 /* Governing matters more than being asked about it, so the daemon goes on without its socket. */
 static void control_start(Daemon *daemon)
 {
@@ -145,7 +127,11 @@ int verb_daemon(int argc, char **argv)
         return asked ? EXIT_SUCCESS : EXIT_USAGE;
     }
 
-    _cleanup_close_ int lock = lock_take();
+    _cleanup_close_ int lock = daemon_lock_take();
+    if (lock == -EBUSY)
+        log_error("another memgov daemon is running");
+    else if (lock < 0)
+        log_errno(lock, "cannot open " DAEMON_LOCK " (the daemon needs root)");
     if (lock < 0)
         return EXIT_FAILURE;
 

@@ -1,9 +1,5 @@
 /* memgov release */
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "cli/cli.h"
-#include "system/file.h"
 #include "system/log.h"
 #include "system/marks.h"
 #include "system/overrides.h"
@@ -51,12 +47,6 @@ static int units_restore(void)
     if (!overrides || overrides_finish(overrides) > 0)
         return log_errno(overrides ? -EIO : -ENOMEM, "some units keep memgov's MemoryMax=");
     return 0;
-}
-
-static bool daemon_is_running(void)
-{
-    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CLOEXEC);
-    return fd >= 0 && lockf(fd, F_TEST, 0) < 0;
 }
 
 int verb_release(int argc, char **argv)

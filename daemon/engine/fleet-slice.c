@@ -166,24 +166,15 @@ static void slice_check(Slice *slice)
         slice_watch_stall(slice);
 }
 
-static uint64_t slice_limit_read(const Slice *slice, const char *file)
-{
-    char text[32];
-    uint64_t limit;
-    bool known =
-        cgroup_read(slice->group.path, file, text, sizeof(text)) > 0 && limit_parse(text, &limit) == 0;
-    return known ? limit : UNLIMITED;
-}
-
 /* The tightest limit that somebody else set on it. */
 static uint64_t slice_ceiling(const Slice *slice)
 {
     if (!slice->group.path)
         return UNLIMITED;
 
-    uint64_t max =
-        overrides_original(slice->fleet->overrides, slice_name(slice), slice_limit_read(slice, "memory.max"));
-    uint64_t high = slice_limit_read(slice, "memory.high"),
+    uint64_t max = overrides_original(slice->fleet->overrides, slice_name(slice),
+                                      cgroup_limit(slice->group.path, "memory.max"));
+    uint64_t high = cgroup_limit(slice->group.path, "memory.high"),
              above = cgroup_ceiling(parent_of(slice->group.path).text);
     return MIN(above, MIN(max, high));
 }

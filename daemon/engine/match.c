@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/strv.h"
+#include "format/name.h"
 #include "system/file.h"
 
 /* PIDs that change hands during the walk could make it endless. */
@@ -92,17 +93,13 @@ static bool user_read(pid_t pid, uid_t *ret)
     return true;
 }
 
-/* A kernel thread has none. A retitled process pads its own with NULs or spaces. */
+/* A kernel thread has none. */
 static bool command_read(pid_t pid, Text *ret)
 {
     if (proc_arguments_read(pid, ret) < 0)
         return false;
 
-    ARRAY_FOREACH(byte, ret->data, ret->length)
-        if (*byte == '\0')
-            *byte = ' ';
-    while (ret->length > 0 && ret->data[ret->length - 1] == ' ')
-        ret->data[--ret->length] = '\0';
+    arguments_flatten(ret);
     return ret->length > 0;
 }
 

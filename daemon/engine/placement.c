@@ -174,15 +174,6 @@ static void slot_free(Slot *slot)
     free(slot);
 }
 
-/* A limit that outlived the last daemon stays until there is room to change it. */
-static uint64_t hard_limit_read(const char *path)
-{
-    char text[32];
-    uint64_t bytes;
-    cgroup_read(path, "memory.max", text, sizeof(text));
-    return limit_parse(text, &bytes) == 0 ? bytes : UNLIMITED;
-}
-
 static int slot_open(Placement *placement, const char *name, bool is_new, Slot **ret)
 {
     Slot *slot = calloc(1, sizeof(Slot));
@@ -194,7 +185,8 @@ static int slot_open(Placement *placement, const char *name, bool is_new, Slot *
     LIST_PREPEND(placement->slots, slot);
 
     CgroupPath path = cgroup_child(placement->top.path, name);
-    slot->max.bytes = is_new ? UNLIMITED : hard_limit_read(path.text);
+    /* A limit that outlived the last daemon stays until there is room to change it. */
+    slot->max.bytes = is_new ? UNLIMITED : cgroup_limit(path.text, "memory.max");
     slot->group = GROUP_CLOSED;
     slot->high_fd = open(cgroup_file(path.text, "memory.high").text, O_WRONLY | O_CLOEXEC);
     int r = slot->high_fd < 0 ? -errno : group_open(&slot->group, path.text);
@@ -330,7 +322,7 @@ static int placement_open(Placement *placement, const char *top)
 
     /* A workload that reads files sits at its limit, where the kernel reports a hundred times a second. */
     sd_event_source_set_ratelimit(placement->events, MSEC(100), 1);
-    workload->governor.want.max = placement->max.bytes = hard_limit_read(top);
+    workload->governor.want.max = placement->max.bytes = cgroup_limit(top, "memory.max");
     subtree_lift(top);
     return slots_open(placement);
 }

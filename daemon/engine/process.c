@@ -39,19 +39,12 @@ static void process_take_arguments(Process *process, Text *arguments)
     script_name(process->stat.comm, arguments->data, arguments->length, process->script,
                 sizeof(process->script));
 
-    /* A retitled process pads its command line with NULs or spaces. */
-    size_t length = arguments->length;
-    ARRAY_FOREACH(byte, arguments->data, length)
-        if (*byte == '\0')
-            *byte = ' ';
-    while (length > 0 && arguments->data[length - 1] == ' ')
-        length--;
-
+    arguments_flatten(arguments);
     free(process->command);
-    process->command = strndup(arguments->data, MIN(length, COMMAND_KEPT));
+    process->command = strndup(arguments->data, COMMAND_KEPT);
     if (process == process->branch->top)
         process->branch->member.worker.command = process->command;
-    process->command_hash = hash_bytes(HASH_SEED, arguments->data, length);
+    process->command_hash = hash_bytes(HASH_SEED, arguments->data, arguments->length);
 }
 
 static void inquiry_done(Errand *errand)

@@ -1,7 +1,6 @@
 #include "format/name.h"
 
 #include "base/strv.h"
-#include "base/text.h"
 #include "format/kernel.h"
 
 static const char *base_name(const char *path)
@@ -39,4 +38,13 @@ void script_name(const char *comm, const char *arguments, size_t length, char *r
         }
         previous = argument;
     }
+}
+
+void arguments_flatten(Text *arguments)
+{
+    ARRAY_FOREACH(byte, arguments->data, arguments->length)
+        if (*byte == '\0')
+            *byte = ' ';
+    while (arguments->length > 0 && arguments->data[arguments->length - 1] == ' ')
+        arguments->data[--arguments->length] = '\0';
 }

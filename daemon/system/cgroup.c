@@ -113,16 +113,22 @@ int cgroup_children(const char *path, char ***ret_names)
     return 0;
 }
 
+uint64_t cgroup_limit(const char *path, const char *name)
+{
+    char text[32];
+    uint64_t limit;
+    return cgroup_read(path, name, text, sizeof(text)) > 0 && limit_parse(text, &limit) == 0 ? limit
+                                                                                             : UNLIMITED;
+}
+
 uint64_t cgroup_tightest(const char *path, const char *name)
 {
     CgroupPath at;
     string_copy(at.text, sizeof(at.text), path);
 
     for (uint64_t tightest = UNLIMITED;;) {
-        char text[32];
-        uint64_t limit;
-        if (cgroup_read(at.text, name, text, sizeof(text)) > 0 && limit_parse(text, &limit) == 0)
-            tightest = MIN(tightest, limit);
+        uint64_t limit = cgroup_limit(at.text, name);
+        tightest = MIN(tightest, limit);
 
         char *slash = strrchr(at.text, '/');
         if (!slash || streq(at.text, "/"))

@@ -25,6 +25,8 @@ int cgroup_children(const char *path, char ***ret_names);
 bool cgroup_has_memory(const char *path, const char *list_name);
 bool cgroup_is_delegated(const char *path);
 
+/* UNLIMITED if it cannot be read. */
+uint64_t cgroup_limit(const char *path, const char *name);
 /* The lowest value of a limit in this group and all above it. */
 uint64_t cgroup_tightest(const char *path, const char *name);
 /* The lower of its tightest memory.max and memory.high. */

@@ -1,5 +1,6 @@
 #include "system/marks.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,6 +8,21 @@
 
 #define MARKS_DIRECTORY RUNTIME_DIRECTORY "/cgroups"
 #define LIMITS_DIRECTORY RUNTIME_DIRECTORY "/limits"
+
+int daemon_lock_take(void)
+{
+    mkdir(RUNTIME_DIRECTORY, 0755);
+    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    return lockf(fd, F_TLOCK, 0) < 0 ? -EBUSY : TAKE_FD(fd);
+}
+
+bool daemon_is_running(void)
+{
+    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CLOEXEC);
+    return fd >= 0 && lockf(fd, F_TEST, 0) < 0;
+}
 
 static CgroupPath mark_path(const char *workload)
 {

@@ -5,8 +5,11 @@
 #include "system/cgroup.h"
 
 #define RUNTIME_DIRECTORY "/run/memgov"
-/* A running daemon holds it. */
 #define DAEMON_LOCK RUNTIME_DIRECTORY "/lock"
+
+/* Two daemons would fight over every limit. Returns the descriptor that holds the lock, or -EBUSY. */
+int daemon_lock_take(void);
+bool daemon_is_running(void);
 
 int mark_write(const char *workload, const char *top);
 void mark_remove(const char *workload);

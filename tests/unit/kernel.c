@@ -68,3 +68,14 @@ TEST(names_tell_processes_apart)
     script_name("sh", shell, sizeof(shell) - 1, name, sizeof(name));
     CU_ASSERT_STRING_EQUAL(name, "");
 }
+
+TEST(a_command_line_loses_its_padding)
+{
+    static const char retitled[] = "gunicorn: worker\0[shop]  \0\0\0";
+    Text arguments = TEXT_FIXED(64);
+
+    text_add_bytes(&arguments, retitled, sizeof(retitled) - 1);
+    arguments_flatten(&arguments);
+    CU_ASSERT_STRING_EQUAL(arguments.data, "gunicorn: worker [shop]");
+    CU_ASSERT_EQUAL(arguments.length, strlen(arguments.data));
+}
