@@ -3,7 +3,13 @@
 #include <signal.h>
 
 const Policy policy_defaults = {
-    .workload = { .version = POLICY_VERSION, .budget = { .value = UNLIMITED }, .swap_size = UNLIMITED },
+    .workload = {
+        .version = POLICY_VERSION,
+        .budget = { .value = UNLIMITED },
+        .swap_size = UNLIMITED,
+        .go_memory_limit = { .value = UNLIMITED },
+        .huge_pages = true,
+    },
     .workers = { .high = UNLIMITED, .max = UNLIMITED, .sustain_usec = MSEC(500), .max_stall_usec = SECONDS(5) },
     .pressure = { .threshold = PERCENT(10), .window_usec = SECONDS(1) },
     .reclaim = { .enabled = true, .idle_usec = SECONDS(1) },

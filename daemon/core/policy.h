@@ -67,6 +67,8 @@ typedef struct Policy {
         SwapKind swap;
         uint64_t swap_size;
         char *swap_directory;
+        Amount go_memory_limit;
+        bool huge_pages;
     } workload;
 
     struct {
@@ -92,6 +94,7 @@ typedef struct Policy {
     struct {
         bool enabled;
         uint64_t idle_usec; /* how long a worker must be idle before it is paged out */
+        uint64_t start_deadline_usec;
     } reclaim;
 
     struct {

@@ -12,8 +12,11 @@
 #define IDLE_CPU_SHARE PERCENT(5)
 #define CPU_WINDOW_USEC MSEC(250)
 
-/* A new worker that waits for its first request, or for the disk, only looks idle. */
-#define STARTING_USEC SECONDS(3)
+/* A new worker that waits for its first request only looks idle. Its grace is the shorter of these. */
+#define GRACE_USEC SECONDS(3)
+#define GRACE_IDLES 3
+/* One that waits for the disk uses little CPU too, but its charge rises by more than the kernel's batches. */
+#define READING_LEAST MIB(1)
 #define WORTH_PAGING MIB(4)
 #define BATCH_SHARE PERCENT(10)
 #define PENDING_MOST 2
@@ -85,10 +88,12 @@ static void activity_follow(Worker *worker)
     /* Weight also moves without the worker: as huge pages are made, and while it is being paged out. */
     uint64_t spent_usec = distance(sample->cpu_usec, state->cpu_usec);
     bool grew = worker->trend.grew_usec > state->seen_usec && spent_usec > 0 && state->pending == 0;
-    if (state->seen_usec == 0 || grew || spent_usec > share_of(elapsed_usec, IDLE_CPU_SHARE))
+    bool read = sample->charged >= state->charged + READING_LEAST && spent_usec > 0;
+    if (state->seen_usec == 0 || grew || read || spent_usec > share_of(elapsed_usec, IDLE_CPU_SHARE))
         state->active_usec = sample->usec;
     state->seen_usec = sample->usec;
     state->cpu_usec = sample->cpu_usec;
+    state->charged = sample->charged;
 }
 
 static uint64_t worker_idle_usec(const Worker *worker)
@@ -100,10 +105,9 @@ static uint64_t worker_idle_usec(const Worker *worker)
 static bool worker_is_idle(const Governor *governor, const Worker *worker)
 {
     const ReclaimWorker *state = &worker->reclaim;
-    uint64_t needed_usec = MIN(governor->policy->reclaim.idle_usec, NEVER >> PATIENCE_MOST)
-                           << state->patience;
-    return state->seen_usec > 0 && worker_idle_usec(worker) >= needed_usec &&
-           governor->sample.now_usec >= worker->born_usec + STARTING_USEC &&
+    uint64_t idle_usec = MIN(governor->policy->reclaim.idle_usec, NEVER >> PATIENCE_MOST);
+    return state->seen_usec > 0 && worker_idle_usec(worker) >= idle_usec << state->patience &&
+           governor->sample.now_usec >= worker->born_usec + MIN(GRACE_USEC, GRACE_IDLES * idle_usec) &&
            governor->sample.now_usec >= state->rest_until_usec;
 }
 
@@ -171,19 +175,43 @@ static void idle_page_out(Governor *governor, uint64_t wanted)
     }
 }
 
-/* Protecting those at work helps only while the kernel has somebody else to take from. */
-static uint64_t favours_grant(Governor *governor)
+static uint64_t idle_total(const Governor *governor)
 {
     uint64_t idle = 0;
     WORKER_FOREACH(worker, governor)
         if (worker_is_idle(governor, worker))
             idle += worker_pageable(worker);
-
-    if (idle > 0 && !governor_observes(governor))
-        WORKER_FOREACH(worker, governor)
-            worker->reclaim.favoured =
-                !worker->want.frozen && (!worker_is_governable(worker) || !worker_is_idle(governor, worker));
     return idle;
+}
+
+static bool worker_is_starting(const Governor *governor, const Worker *worker)
+{
+    return worker_is_governable(worker) && !worker->reclaim.has_idled &&
+           governor->sample.now_usec < more_by(worker->born_usec, governor->policy->reclaim.start_deadline_usec);
+}
+
+/* Those that wake, if only to collect garbage, would otherwise crowd out one that has a deadline to meet. */
+static bool worker_gives_way(const Governor *governor, const Worker *worker, bool one_starts)
+{
+    return worker_is_governable(worker) &&
+           (worker_is_idle(governor, worker) || (one_starts && worker->reclaim.has_idled));
+}
+
+static void favours_grant(Governor *governor)
+{
+    bool one_starts = false, one_gives_way = false;
+    WORKER_FOREACH(worker, governor)
+        one_starts |= worker_is_starting(governor, worker);
+    WORKER_FOREACH(worker, governor)
+        one_gives_way |= worker_gives_way(governor, worker, one_starts) && worker_pageable(worker) > 0;
+
+    /* Protecting some helps only while the kernel has somebody else to take from. */
+    if (!one_gives_way)
+        return;
+    WORKER_FOREACH(worker, governor) {
+        worker->reclaim.favoured = !worker->want.frozen && !worker_gives_way(governor, worker, one_starts);
+        worker->reclaim.hurried = one_starts && worker->reclaim.favoured;
+    }
 }
 
 static bool reclaim_is_possible(const Governor *governor)
@@ -210,23 +238,26 @@ void reclaim_step(Governor *governor)
 
     WORKER_FOREACH(worker, governor) {
         outcome_judge(governor, worker);
-        worker->reclaim.favoured = false;
+        worker->reclaim.favoured = worker->reclaim.hurried = false;
         worker->want.watch |= worker->reclaim.pending > 0;
         if (watching && worker_is_governable(worker))
             activity_follow(worker);
         else
             worker->reclaim.seen_usec = 0;
         patience_adjust(worker);
+        worker->reclaim.has_idled |= worker_is_idle(governor, worker);
     }
     governor->reclaim.is_remedy = watching && wanted > 0;
     if (!governor->reclaim.is_remedy)
         return;
 
     idle_page_out(governor, wanted);
-    uint64_t idle = favours_grant(governor);
+    if (!governor_observes(governor))
+        favours_grant(governor);
     governor_census_by(governor, sample->now_usec + MAX(CPU_WINDOW_USEC, MSEC(governor->n_workers)));
 
     /* No work need be lost for memory that can be paged out, unless the budget cannot wait for that. */
+    uint64_t idle = idle_total(governor);
     if (governor->shortage != SHORTAGE_CRITICAL)
         governor->excess = less_by(governor->excess, MIN(idle, sample->swap_free));
 }

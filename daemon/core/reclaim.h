@@ -7,12 +7,15 @@ typedef struct ReclaimWorker {
     /* Set from outside. */
     bool able; /* there is a way to page this worker out */
 
-    /* Wanted: at the budget, the kernel should take from the others first. */
-    bool favoured;
+    /* Wanted. */
+    bool favoured; /* at the budget, the kernel should take from the others first */
+    bool hurried;  /* and give it the CPU ahead of them */
 
     uint64_t seen_usec;   /* when its CPU time was last read; 0 while nobody looks */
     uint64_t cpu_usec;    /* the reading */
+    uint64_t charged;     /* at that time */
     uint64_t active_usec; /* when it was last seen at work */
+    bool has_idled;       /* so its start is over */
 
     uint64_t pending; /* bytes being paged out, until a sample shows the outcome */
     uint64_t resident_before;

@@ -1,6 +1,7 @@
 #include "engine/launch.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -12,6 +13,22 @@
 
 /* After an interrupt nothing is held for this long, so that every process can run its handler. */
 #define WIND_DOWN_USEC SECONDS(10)
+
+/* Left alone, Go lets a heap grow to twice what is live, and each collection reads swapped pages back. */
+static int go_limit_add(Launch *launch)
+{
+    const Governor *governor = &launch->workload->governor;
+    const Policy *policy = governor->policy;
+    if (policy->workload.go_memory_limit.value == UNLIMITED || governor_observes(governor) ||
+        getenv("GOMEMLIMIT"))
+        return 0;
+
+    /* zram and what is on its way there take the other half. */
+    uint64_t room = governor->sample.budget / (policy->workload.swap == SWAP_ZRAM ? 2 : 1);
+    char variable[48];
+    snprintf(variable, sizeof(variable), "GOMEMLIMIT=%" PRIu64, amount_of(policy->workload.go_memory_limit, room));
+    return strv_add(&launch->environment, variable);
+}
 
 int launch_init(Launch *launch, Engine *engine, Policy *policy, char *const *argv)
 {
@@ -35,6 +52,7 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, char *const *arg
 
     launch->tree->detailed = true;
     launch->tree->keeps_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+    r = go_limit_add(launch);
     STRV_FOREACH(variable, policy->environment)
         r = r < 0 ? r : strv_add(&launch->environment, *variable);
     return r;
@@ -56,6 +74,9 @@ static _Noreturn void command_exec(const Launch *launch, int gate_fd)
 
     STRV_FOREACH(variable, launch->environment)
         putenv(*variable);
+    const Governor *governor = &launch->workload->governor;
+    if (!governor->policy->workload.huge_pages && !governor_observes(governor))
+        prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L);
     children_restore(&launch->workload->engine->children);
     execvp(launch->argv[0], launch->argv);
     _exit(log_errno(-errno, "cannot run '%s'", launch->argv[0]) == -ENOENT ? EXIT_NOT_FOUND

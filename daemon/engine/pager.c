@@ -3,6 +3,10 @@
 #include "engine/tree.h"
 #include "system/file.h"
 #include "system/page-out.h"
+#include "system/subtree.h"
+
+#define CPU_WEIGHT_NORMAL "100"
+#define CPU_WEIGHT_HURRIED "2000"
 
 typedef struct Pager Pager;
 typedef struct Paging Paging;
@@ -26,6 +30,7 @@ struct Pager {
     Feature feature;
     Paging *pagings;
     Map favoured; /* members whose memory.low is set */
+    Map hurried;  /* and whose cpu.weight is */
     bool probed, possible, told;
 };
 
@@ -133,17 +138,31 @@ static void pager_decided(Feature *feature, Decision *decision)
     decision->reason = REASON_NONE;
 }
 
-static void favour_set(Pager *pager, Member *member, bool favoured)
+/* Returns whether that was a change. */
+static bool membership_set(Map *set, Member *member, bool belongs)
 {
     uint64_t key = (uintptr_t)member;
-    if (!member->group || favoured == (map_get(&pager->favoured, key) != NULL))
+    if (!member->group || belongs == (map_get(set, key) != NULL))
+        return false;
+
+    if (belongs)
+        return map_put(set, key, member) >= 0;
+    map_remove(set, key);
+    return true;
+}
+
+static void favours_set(Pager *pager, Member *member, bool favoured, bool hurried)
+{
+    if (membership_set(&pager->favoured, member, favoured))
+        cgroup_set_limit(member->group->path, "memory.low", favoured ? UNLIMITED : 0);
+    if (!membership_set(&pager->hurried, member, hurried))
         return;
 
-    if (!favoured)
-        map_remove(&pager->favoured, key);
-    else if (map_put(&pager->favoured, key, member) < 0)
-        return;
-    cgroup_set_limit(member->group->path, "memory.low", favoured ? UNLIMITED : 0);
+    /* The CPU controller changes how all workers are scheduled, so it stays off until it is needed. */
+    const char *path = member->group->path, *weight = hurried ? CPU_WEIGHT_HURRIED : CPU_WEIGHT_NORMAL;
+    if (cgroup_write(path, "cpu.weight", weight) == -ENOENT && hurried &&
+        subtree_share_cpu(tree_of(pager->feature.workload)->placement->top.path) == 0)
+        cgroup_write(path, "cpu.weight", weight);
 }
 
 static bool paging_is_wanted(const Paging *paging, const Governor *governor)
@@ -165,13 +184,13 @@ static void pager_stepped(Feature *feature)
     /* A unit's own settings are systemd's to write. */
     if (tree_of(feature->workload))
         WORKER_FOREACH(worker, governor)
-            favour_set(pager, member_of(worker), worker->reclaim.favoured);
+            favours_set(pager, member_of(worker), worker->reclaim.favoured, worker->reclaim.hurried);
 }
 
 static void pager_member_gone(Feature *feature, Member *member)
 {
     Pager *pager = pager_of(feature);
-    favour_set(pager, member, false);
+    favours_set(pager, member, false, false);
 
     /* Its cgroup will serve another worker. */
     LIST_FOREACH(paging, pager->pagings) {
@@ -189,6 +208,7 @@ static void pager_free(Feature *feature)
         pager_member_gone(feature, member_of(worker));
     errands_disown(feature->workload->engine->errands, pager);
     map_done(&pager->favoured);
+    map_done(&pager->hurried);
     free(pager);
 }
 

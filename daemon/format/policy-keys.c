@@ -31,6 +31,8 @@ static const Key policy_keys[] = {
       WORDS({ "none", SWAP_NONE }, { "zram", SWAP_ZRAM }, { "file", SWAP_FILE }) },
     { KEY(workload, swap_size, size), .least = SIZE_LEAST, .words = automatic },
     { KEY(workload, swap_directory, path) },
+    { KEY(workload, go_memory_limit, size_or_share), .least = SIZE_LEAST, .words = no_limit },
+    { KEY(workload, huge_pages, bool) },
 
     { KEY(match, pool, unit) },
     { KEY(match, units, units) },
@@ -52,6 +54,7 @@ static const Key policy_keys[] = {
 
     { KEY(reclaim, enabled, bool) },
     { TIME(reclaim, idle) },
+    { TIME(reclaim, start_deadline) },
 
     { KEY(throttle, method, choice),
       WORDS({ "none", THROTTLE_NONE }, { "jobserver", THROTTLE_JOBSERVER }, { "freeze", THROTTLE_FREEZE },

@@ -105,6 +105,23 @@ bool subtree_base_is_taken(const char *base)
     return base_has_others(base, SUBTREE_NAME);
 }
 
+int subtree_share_cpu(const char *top)
+{
+    if (subtree_owns_base(top))
+        cgroup_write(subtree_base(top).text, "cgroup.subtree_control", "+cpu");
+    return cgroup_write(top, "cgroup.subtree_control", "+cpu");
+}
+
+static void cpu_unshare(const char *top)
+{
+    if (access(cgroup_file(cgroup_child(top, SUBTREE_LEADER).text, "cpu.weight").text, F_OK) < 0)
+        return;
+
+    cgroup_write(top, "cgroup.subtree_control", "-cpu");
+    if (subtree_owns_base(top))
+        cgroup_write(subtree_base(top).text, "cgroup.subtree_control", "-cpu");
+}
+
 void subtree_lift(const char *top)
 {
     _cleanup_(strv_freep) char **names = NULL;
@@ -115,6 +132,7 @@ void subtree_lift(const char *top)
         cgroup_write_limit(path.text, "memory.low", 0);
         cgroup_write(path.text, "cgroup.freeze", "0");
     }
+    cpu_unshare(top);
 }
 
 static int group_vacate(const char *path, const char *home)

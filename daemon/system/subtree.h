@@ -27,7 +27,10 @@ CgroupPath subtree_base(const char *top);
 /* Whether somebody else has made groups in the base. */
 bool subtree_base_is_taken(const char *base);
 
-/* Thaws every group and lifts its memory.high. The hard limits stay, as a backstop. */
+/* Gives every group a cpu.weight. That fails where the CPU controller is not delegated. */
+int subtree_share_cpu(const char *top);
+
+/* Thaws every group, and ends its memory.high and its favours. The hard limits stay, as a backstop. */
 void subtree_lift(const char *top);
 
 /* Puts the processes back in the base, and leaves that as it was found. */

@@ -152,6 +152,83 @@ TEST(those_at_work_are_favoured_only_while_somebody_is_idle)
     CU_ASSERT_FALSE(bench.leader.reclaim.favoured || bench.workers[0].reclaim.favoured);
 }
 
+TEST(a_short_idle_time_shortens_the_grace_of_a_new_worker)
+{
+    BENCH(MIB(280));
+    bench.policy.reclaim.idle_usec = MSEC(400);
+    bench.busy[0] = bench.busy[2] = true;
+    bench.workers[1].born_usec = bench.governor.sample.now_usec;
+    bench_run(&bench, SECONDS(1));
+    CU_ASSERT_EQUAL(page_outs(&bench), 0);
+
+    bench_run(&bench, MSEC(250));
+    CU_ASSERT_EQUAL(bench.n_page_outs[1], 1);
+}
+
+TEST(a_worker_that_waits_for_the_disk_is_not_idle)
+{
+    BENCH(MIB(280));
+    bench.busy[0] = bench.busy[2] = true;
+    for (int step = 0; step < 20; step++) {
+        bench.workers[1].sample.charged += MIB(2);
+        bench_run(&bench, STEP_USEC);
+    }
+    CU_ASSERT_EQUAL(page_outs(&bench), 0);
+
+    bench_run(&bench, SECONDS(2));
+    CU_ASSERT_EQUAL(bench.n_page_outs[1], 1);
+}
+
+/* Two workers rest and then wake, while the third is new and at work. */
+static void sleepers_wake_beside_a_starter(Bench *bench, uint64_t deadline_usec)
+{
+    bench->policy.reclaim.start_deadline_usec = deadline_usec;
+    bench->workers[2].born_usec = bench->governor.sample.now_usec;
+    bench->slow = bench->busy[2] = true;
+    bench_run(bench, SECONDS(3));
+    bench->busy[0] = bench->busy[1] = true;
+    bench_run(bench, SECONDS(3));
+}
+
+static unsigned n_hurried(const Bench *bench)
+{
+    unsigned n = 0;
+    WORKER_FOREACH(worker, &bench->governor)
+        n += worker->reclaim.hurried;
+    return n;
+}
+
+TEST(those_that_wake_give_way_to_a_starter_until_its_deadline)
+{
+    BENCH(MIB(280));
+    sleepers_wake_beside_a_starter(&bench, SECONDS(10));
+    CU_ASSERT(bench.leader.reclaim.favoured && bench.workers[2].reclaim.favoured);
+    CU_ASSERT(bench.leader.reclaim.hurried && bench.workers[2].reclaim.hurried);
+    CU_ASSERT_FALSE(bench.workers[0].reclaim.favoured || bench.workers[1].reclaim.favoured);
+    CU_ASSERT_EQUAL(n_hurried(&bench), 2);
+
+    bench_run(&bench, SECONDS(5));
+    CU_ASSERT_EQUAL(n_hurried(&bench), 0);
+}
+
+TEST(a_start_is_over_once_the_worker_has_been_idle)
+{
+    BENCH(MIB(280));
+    sleepers_wake_beside_a_starter(&bench, MINUTES(1));
+    bench.busy[2] = false;
+    bench_run(&bench, SECONDS(2));
+    bench.busy[2] = true;
+    bench_run(&bench, SECONDS(1));
+    CU_ASSERT_EQUAL(n_hurried(&bench), 0);
+}
+
+TEST(nobody_is_hurried_without_a_deadline)
+{
+    BENCH(MIB(280));
+    sleepers_wake_beside_a_starter(&bench, 0);
+    CU_ASSERT_EQUAL(n_hurried(&bench), 0);
+}
+
 TEST(a_page_out_under_way_is_not_repeated)
 {
     BENCH(MIB(280));

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import HOG, POOL, memgov, memgov_command, wait_for
+from harness import HOG, MIB, POOL, memgov, memgov_command, wait_for
 from harness.process import state_of
 
 
@@ -48,6 +48,33 @@ def test_streams_and_environment_pass_through():
     )
     assert done.stdout == "in\nhello world\n"
     assert "complaint" in done.stderr.splitlines()
+
+
+@pytest.mark.slow_in_guest
+@pytest.mark.parametrize(
+    ("options", "inherited", "expected"),
+    [
+        ([], {}, ""),
+        (["--policy", "terraform"], {}, str(350 * MIB)),
+        (["--set", "workload.go_memory_limit=64M"], {}, str(64 * MIB)),
+        (["--policy", "terraform"], {"GOMEMLIMIT": "1GiB"}, "1GiB"),
+        (["--policy", "terraform", "--set", "environment.GOMEMLIMIT=off"], {}, "off"),
+        (["--policy", "terraform", "--set", "workload.go_memory_limit=none"], {}, ""),
+        (["--policy", "terraform", "--set", "workload.mode=observe"], {}, ""),
+    ],
+)
+def test_go_is_told_of_the_budget_unless_the_user_has_spoken(options, inherited, expected):
+    environment = {name: value for name, value in os.environ.items() if name != "GOMEMLIMIT"} | inherited
+    done = memgov("run", "--budget", "500M", *options, "--", "printenv", "GOMEMLIMIT", env=environment)
+    assert done.stdout.strip() == expected
+
+
+@pytest.mark.slow_in_guest
+@pytest.mark.parametrize("options", [[], ["--policy", "terraform"]])
+def test_huge_pages_are_off_only_where_the_policy_says_so(options):
+    command = ["grep", "THP_enabled", "/proc/self/status"]
+    plain = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert memgov("run", *options, "--", *command).stdout == ("THP_enabled:\t0\n" if options else plain)
 
 
 @pytest.mark.parametrize("command", [["ls", "/proc/self/fd"], ["grep", "^Sig[BI]", "/proc/self/status"]])

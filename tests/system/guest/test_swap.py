@@ -84,6 +84,11 @@ def test_zram_counts_against_the_budget(run, work):
     r.stop()
 
 
+def test_go_is_told_of_half_the_budget_with_zram():
+    options = ["--budget", "200M", "--swap", "zram", "--set", "workload.go_memory_limit=50%"]
+    assert memgov("run", *options, "--", "printenv", "GOMEMLIMIT").stdout == f"{50 * MIB}\n"
+
+
 @pytest.mark.slow
 def test_data_that_does_not_compress_ends_in_an_explained_kill(run):
     script = "import os; page = os.urandom(4096); held = [page * 256 for _ in range(400)]"
@@ -176,3 +181,37 @@ def test_the_kernel_is_steered_away_from_the_leader_and_a_busy_worker(run, trace
 
     wait_for(lambda: lows() == ["max", "max", "0"], "the leader and the busy worker to be favoured", 20)
     r.stop()
+
+
+@pytest.mark.parametrize("ending", ["start", pytest.param("crash", marks=pytest.mark.slow)])
+def test_a_worker_that_wakes_gives_way_to_one_that_starts(run, trace, work, ending):
+    settings = {"workload.swap": "file", "workload.swap_size": "3M", "reclaim.start_deadline": "10min"}
+    sleeper = f"await={work}/go grow=46M await={work}/wake mark=woke spin={work}/never"
+    starter = f"spin={work}/go grow=46M spin={work}/started hold"
+    r = run(POOL, sleeper, starter, budget="100M", settings=settings)
+    pids = [*trace.workers(2), trace.master()]
+    top = cgroup_of(trace.master()).parent
+    (top / "memory.swap.max").write_text("0")
+    (work / "go").touch()
+
+    def values(name):
+        groups = cgroup_values(top, name)
+        return [groups.get(cgroup_of(pid)) for pid in pids]
+
+    def starter_is_first():
+        return values("memory.low") == ["0", "max", "max"] and values("cpu.weight") == ["100", "2000", "2000"]
+
+    wait_for(starter_is_first)
+    (work / "wake").touch()
+    trace.wait("woke")
+    holds_for(starter_is_first, 2)
+
+    if ending == "start":
+        (work / "started").touch()
+        wait_for(lambda: values("cpu.weight") == ["100"] * 3)
+        r.stop()
+    else:
+        r.stop(signal.SIGKILL)
+        wait_for(lambda: values("memory.low") == ["0"] * 3 and values("cpu.weight") == [None] * 3)
+        (top / "cgroup.kill").write_text("1")
+        wait_for(lambda: not swaps())
