@@ -8,11 +8,11 @@ terraform: $(TERRAFORM_RUNS)
 terraform-zram: ALIASES = 17
 terraform-zram: BUDGET = 1G
 terraform-zram: MODES = zram plain
-terraform-file: ALIASES = 24
+terraform-file: ALIASES = 85
 terraform-file: BUDGET = 2G
 terraform-file: MODES = file
-terraform-no-swap: ALIASES = 3
-terraform-no-swap: BUDGET = 350M
+terraform-no-swap: ALIASES = 2
+terraform-no-swap: BUDGET = 265M
 terraform-no-swap: MODES = no-swap
 terraform-no-swap: SLOW_CLOCK = 1
 TERRAFORM_SECONDS ?= 3600
