@@ -15,6 +15,8 @@
 /* A new worker that waits for its first request only looks idle. Its grace is the shorter of these. */
 #define GRACE_USEC SECONDS(3)
 #define GRACE_IDLES 3
+/* A shorter pause may be a part of its start. */
+#define STARTED_IDLE_USEC SECONDS(1)
 /* One that waits for the disk uses little CPU too, but its charge rises by more than the kernel's batches. */
 #define READING_LEAST MIB(1)
 #define WORTH_PAGING MIB(4)
@@ -209,8 +211,10 @@ static void favours_grant(Governor *governor)
     if (!one_gives_way)
         return;
     WORKER_FOREACH(worker, governor) {
-        worker->reclaim.favoured = !worker->want.frozen && !worker_gives_way(governor, worker, one_starts);
-        worker->reclaim.hurried = one_starts && worker->reclaim.favoured;
+        worker->want.favoured = !worker->want.frozen && !worker_gives_way(governor, worker, one_starts);
+        /* One that is to be recycled must not look idle for want of CPU time, nor be slow to leave. */
+        bool is_due = worker->recycle.cause != REASON_NONE && governor->policy->recycle.method != RECYCLE_NONE;
+        worker->want.hurried = one_starts && (worker->want.favoured || is_due);
     }
 }
 
@@ -238,14 +242,15 @@ void reclaim_step(Governor *governor)
 
     WORKER_FOREACH(worker, governor) {
         outcome_judge(governor, worker);
-        worker->reclaim.favoured = worker->reclaim.hurried = false;
+        worker->want.favoured = worker->want.hurried = false;
         worker->want.watch |= worker->reclaim.pending > 0;
         if (watching && worker_is_governable(worker))
             activity_follow(worker);
         else
             worker->reclaim.seen_usec = 0;
         patience_adjust(worker);
-        worker->reclaim.has_idled |= worker_is_idle(governor, worker);
+        worker->reclaim.has_idled |= worker_idle_usec(worker) >= STARTED_IDLE_USEC &&
+                                     worker->limits.held_usec == 0 && worker_is_idle(governor, worker);
     }
     governor->reclaim.is_remedy = watching && wanted > 0;
     if (!governor->reclaim.is_remedy)

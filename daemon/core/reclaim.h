@@ -7,10 +7,6 @@ typedef struct ReclaimWorker {
     /* Set from outside. */
     bool able; /* there is a way to page this worker out */
 
-    /* Wanted. */
-    bool favoured; /* at the budget, the kernel should take from the others first */
-    bool hurried;  /* and give it the CPU ahead of them */
-
     uint64_t seen_usec;   /* when its CPU time was last read; 0 while nobody looks */
     uint64_t cpu_usec;    /* the reading */
     uint64_t charged;     /* at that time */

@@ -19,8 +19,9 @@ static int go_limit_add(Launch *launch)
 {
     const Governor *governor = &launch->workload->governor;
     const Policy *policy = governor->policy;
+    const char *inherited = getenv("GOMEMLIMIT");
     if (policy->workload.go_memory_limit.value == UNLIMITED || governor_observes(governor) ||
-        getenv("GOMEMLIMIT"))
+        (inherited && *inherited))
         return 0;
 
     /* zram and what is on its way there take the other half. */

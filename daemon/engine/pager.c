@@ -1,12 +1,7 @@
 #include "engine/pager.h"
 
-#include "engine/tree.h"
 #include "system/file.h"
 #include "system/page-out.h"
-#include "system/subtree.h"
-
-#define CPU_WEIGHT_NORMAL "100"
-#define CPU_WEIGHT_HURRIED "2000"
 
 typedef struct Pager Pager;
 typedef struct Paging Paging;
@@ -29,8 +24,6 @@ struct Paging {
 struct Pager {
     Feature feature;
     Paging *pagings;
-    Map favoured; /* members whose memory.low is set */
-    Map hurried;  /* and whose cpu.weight is */
     bool probed, possible, told;
 };
 
@@ -138,33 +131,6 @@ static void pager_decided(Feature *feature, Decision *decision)
     decision->reason = REASON_NONE;
 }
 
-/* Returns whether that was a change. */
-static bool membership_set(Map *set, Member *member, bool belongs)
-{
-    uint64_t key = (uintptr_t)member;
-    if (!member->group || belongs == (map_get(set, key) != NULL))
-        return false;
-
-    if (belongs)
-        return map_put(set, key, member) >= 0;
-    map_remove(set, key);
-    return true;
-}
-
-static void favours_set(Pager *pager, Member *member, bool favoured, bool hurried)
-{
-    if (membership_set(&pager->favoured, member, favoured))
-        cgroup_set_limit(member->group->path, "memory.low", favoured ? UNLIMITED : 0);
-    if (!membership_set(&pager->hurried, member, hurried))
-        return;
-
-    /* The CPU controller changes how all workers are scheduled, so it stays off until it is needed. */
-    const char *path = member->group->path, *weight = hurried ? CPU_WEIGHT_HURRIED : CPU_WEIGHT_NORMAL;
-    if (cgroup_write(path, "cpu.weight", weight) == -ENOENT && hurried &&
-        subtree_share_cpu(tree_of(pager->feature.workload)->placement->top.path) == 0)
-        cgroup_write(path, "cpu.weight", weight);
-}
-
 static bool paging_is_wanted(const Paging *paging, const Governor *governor)
 {
     const Worker *worker = paging->decision.worker;
@@ -180,17 +146,11 @@ static void pager_stepped(Feature *feature)
     LIST_FOREACH(paging, pager->pagings)
         if (!paging_is_wanted(paging, governor))
             paging->cancelled = true;
-
-    /* A unit's own settings are systemd's to write. */
-    if (tree_of(feature->workload))
-        WORKER_FOREACH(worker, governor)
-            favours_set(pager, member_of(worker), worker->reclaim.favoured, worker->reclaim.hurried);
 }
 
 static void pager_member_gone(Feature *feature, Member *member)
 {
     Pager *pager = pager_of(feature);
-    favours_set(pager, member, false, false);
 
     /* Its cgroup will serve another worker. */
     LIST_FOREACH(paging, pager->pagings) {
@@ -207,8 +167,6 @@ static void pager_free(Feature *feature)
     WORKER_FOREACH(worker, &feature->workload->governor)
         pager_member_gone(feature, member_of(worker));
     errands_disown(feature->workload->engine->errands, pager);
-    map_done(&pager->favoured);
-    map_done(&pager->hurried);
     free(pager);
 }
 

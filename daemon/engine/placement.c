@@ -15,6 +15,9 @@
 /* A limit that was found in place is not known, so the first wanted value is always written. */
 #define UNKNOWN 0
 
+#define CPU_WEIGHT_NORMAL "100"
+#define CPU_WEIGHT_HURRIED "1000"
+
 static void failure_report(Workload *workload, int error, const char *what, const char *path)
 {
     /* systemd removes the groups of a service that has stopped, and news of that is on its way. */
@@ -82,6 +85,22 @@ void placement_limit(Placement *placement, uint64_t max)
         hard_limit_set(workload, &placement->max, &placement->top, max);
 }
 
+/* These only steer the kernel, so the work goes on without them where they cannot be set. */
+static void slot_favour(Slot *slot, const WorkerWant *want)
+{
+    const char *path = slot->group.path, *weight = want->hurried ? CPU_WEIGHT_HURRIED : CPU_WEIGHT_NORMAL;
+    if (slot->favoured != want->favoured)
+        cgroup_set_limit(path, "memory.low", want->favoured ? UNLIMITED : 0);
+
+    /* The CPU controller changes how all workers are scheduled, so it stays off until it is needed. */
+    if (slot->hurried != want->hurried && cgroup_write(path, "cpu.weight", weight) == -ENOENT &&
+        want->hurried && subtree_share_cpu(slot->placement->top.path) == 0)
+        cgroup_write(path, "cpu.weight", weight);
+
+    slot->favoured = want->favoured;
+    slot->hurried = want->hurried;
+}
+
 void slot_limit(Slot *slot, const WorkerWant *want)
 {
     Workload *workload = slot->placement->workload;
@@ -100,6 +119,7 @@ void slot_limit(Slot *slot, const WorkerWant *want)
             workload_wake_by(workload, now_usec() + MSEC(250));
     }
     hard_limit_set(workload, &slot->max, &slot->group, want->max);
+    slot_favour(slot, want);
 
     if (slot->frozen != want->frozen) {
         int r = cgroup_write(path, "cgroup.freeze", want->frozen ? "1" : "0");

@@ -25,7 +25,7 @@ struct Slot {
     uint64_t high;
     int high_fd; /* so that the limit can be lifted with no descriptor to spare */
     HardLimit max;
-    bool frozen;
+    bool frozen, favoured, hurried;
 
     sd_event_source *events;
     uint64_t n_high, n_oom_kills;

@@ -114,9 +114,6 @@ int subtree_share_cpu(const char *top)
 
 static void cpu_unshare(const char *top)
 {
-    if (access(cgroup_file(cgroup_child(top, SUBTREE_LEADER).text, "cpu.weight").text, F_OK) < 0)
-        return;
-
     cgroup_write(top, "cgroup.subtree_control", "-cpu");
     if (subtree_owns_base(top))
         cgroup_write(subtree_base(top).text, "cgroup.subtree_control", "-cpu");

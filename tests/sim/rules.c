@@ -122,7 +122,7 @@ static void wants_check(Referee *referee, const Worker *worker, Notes *notes)
     if (!worker_is_governable(worker))
         RULE(!want->frozen && !held && want->max == UNLIMITED);
     if (governor->sample.hands_off || governor_observes(governor))
-        RULE(!want->frozen && want->high == UNLIMITED && !worker->reclaim.favoured);
+        RULE(!want->frozen && want->high == UNLIMITED && !want->favoured && !want->hurried);
     if (governor_observes(governor))
         RULE(want->max == UNLIMITED && want->question != QUESTION_BEFORE);
 }

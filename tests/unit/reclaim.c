@@ -96,7 +96,7 @@ TEST(nothing_is_paged_out_while_there_is_room)
     BENCH(MIB(250));
     bench_run(&bench, MINUTES(1));
     CU_ASSERT_EQUAL(page_outs(&bench), 0);
-    CU_ASSERT_FALSE(bench.leader.reclaim.favoured);
+    CU_ASSERT_FALSE(bench.leader.want.favoured);
 }
 
 TEST(the_longest_idle_goes_first_and_no_more_than_needed)
@@ -144,12 +144,12 @@ TEST(those_at_work_are_favoured_only_while_somebody_is_idle)
     BENCH(MIB(280));
     bench.slow = bench.busy[0] = true;
     bench_run(&bench, SECONDS(3));
-    CU_ASSERT(bench.leader.reclaim.favoured && bench.workers[0].reclaim.favoured);
-    CU_ASSERT_FALSE(bench.workers[1].reclaim.favoured);
+    CU_ASSERT(bench.leader.want.favoured && bench.workers[0].want.favoured);
+    CU_ASSERT_FALSE(bench.workers[1].want.favoured);
 
     bench.busy[1] = bench.busy[2] = true;
     bench_run(&bench, SECONDS(1));
-    CU_ASSERT_FALSE(bench.leader.reclaim.favoured || bench.workers[0].reclaim.favoured);
+    CU_ASSERT_FALSE(bench.leader.want.favoured || bench.workers[0].want.favoured);
 }
 
 TEST(a_short_idle_time_shortens_the_grace_of_a_new_worker)
@@ -183,6 +183,7 @@ TEST(a_worker_that_waits_for_the_disk_is_not_idle)
 static void sleepers_wake_beside_a_starter(Bench *bench, uint64_t deadline_usec)
 {
     bench->policy.reclaim.start_deadline_usec = deadline_usec;
+    bench->policy.recycle.method = RECYCLE_NONE;
     bench->workers[2].born_usec = bench->governor.sample.now_usec;
     bench->slow = bench->busy[2] = true;
     bench_run(bench, SECONDS(3));
@@ -194,7 +195,7 @@ static unsigned n_hurried(const Bench *bench)
 {
     unsigned n = 0;
     WORKER_FOREACH(worker, &bench->governor)
-        n += worker->reclaim.hurried;
+        n += worker->want.hurried;
     return n;
 }
 
@@ -202,9 +203,9 @@ TEST(those_that_wake_give_way_to_a_starter_until_its_deadline)
 {
     BENCH(MIB(280));
     sleepers_wake_beside_a_starter(&bench, SECONDS(10));
-    CU_ASSERT(bench.leader.reclaim.favoured && bench.workers[2].reclaim.favoured);
-    CU_ASSERT(bench.leader.reclaim.hurried && bench.workers[2].reclaim.hurried);
-    CU_ASSERT_FALSE(bench.workers[0].reclaim.favoured || bench.workers[1].reclaim.favoured);
+    CU_ASSERT(bench.leader.want.favoured && bench.workers[2].want.favoured);
+    CU_ASSERT(bench.leader.want.hurried && bench.workers[2].want.hurried);
+    CU_ASSERT_FALSE(bench.workers[0].want.favoured || bench.workers[1].want.favoured);
     CU_ASSERT_EQUAL(n_hurried(&bench), 2);
 
     bench_run(&bench, SECONDS(5));
@@ -220,6 +221,30 @@ TEST(a_start_is_over_once_the_worker_has_been_idle)
     bench.busy[2] = true;
     bench_run(&bench, SECONDS(1));
     CU_ASSERT_EQUAL(n_hurried(&bench), 0);
+}
+
+TEST(a_short_pause_does_not_end_a_start)
+{
+    BENCH(MIB(280));
+    bench.policy.reclaim.idle_usec = STEP_USEC;
+    sleepers_wake_beside_a_starter(&bench, MINUTES(1));
+    bench.busy[2] = false;
+    bench_run(&bench, 2 * STEP_USEC);
+    bench.busy[2] = true;
+    bench_run(&bench, SECONDS(1));
+    CU_ASSERT(bench.workers[2].want.hurried);
+}
+
+TEST(a_worker_that_is_to_be_recycled_keeps_its_share_of_the_cpu)
+{
+    BENCH(MIB(280));
+    sleepers_wake_beside_a_starter(&bench, MINUTES(1));
+    CU_ASSERT_FALSE(bench.workers[0].want.hurried);
+
+    bench.policy.recycle.method = RECYCLE_SIGNAL;
+    bench.policy.recycle.busy = BUSY_CPU;
+    bench_run(&bench, SECONDS(1));
+    CU_ASSERT(bench.workers[0].want.hurried);
 }
 
 TEST(nobody_is_hurried_without_a_deadline)
@@ -323,5 +348,5 @@ TEST(it_can_be_off_paused_or_observed)
     bench.policy.workload.mode = MODE_OBSERVE;
     bench_run(&bench, SECONDS(30));
     CU_ASSERT(page_outs(&bench) >= 1 && page_outs(&bench) <= 3);
-    CU_ASSERT_FALSE(bench.leader.reclaim.favoured);
+    CU_ASSERT_FALSE(bench.leader.want.favoured);
 }

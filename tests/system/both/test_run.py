@@ -58,6 +58,7 @@ def test_streams_and_environment_pass_through():
         (["--policy", "terraform"], {}, str(350 * MIB)),
         (["--set", "workload.go_memory_limit=64M"], {}, str(64 * MIB)),
         (["--policy", "terraform"], {"GOMEMLIMIT": "1GiB"}, "1GiB"),
+        (["--policy", "terraform"], {"GOMEMLIMIT": ""}, str(350 * MIB)),
         (["--policy", "terraform", "--set", "environment.GOMEMLIMIT=off"], {}, "off"),
         (["--policy", "terraform", "--set", "workload.go_memory_limit=none"], {}, ""),
         (["--policy", "terraform", "--set", "workload.mode=observe"], {}, ""),
@@ -66,7 +67,7 @@ def test_streams_and_environment_pass_through():
 def test_go_is_told_of_the_budget_unless_the_user_has_spoken(options, inherited, expected):
     environment = {name: value for name, value in os.environ.items() if name != "GOMEMLIMIT"} | inherited
     done = memgov("run", "--budget", "500M", *options, "--", "printenv", "GOMEMLIMIT", env=environment)
-    assert done.stdout.strip() == expected
+    assert (done.stdout.strip(), done.returncode) == (expected, 0 if expected else 1)
 
 
 @pytest.mark.slow_in_guest

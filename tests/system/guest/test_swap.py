@@ -186,6 +186,7 @@ def test_the_kernel_is_steered_away_from_the_leader_and_a_busy_worker(run, trace
 @pytest.mark.parametrize("ending", ["start", pytest.param("crash", marks=pytest.mark.slow)])
 def test_a_worker_that_wakes_gives_way_to_one_that_starts(run, trace, work, ending):
     settings = {"workload.swap": "file", "workload.swap_size": "3M", "reclaim.start_deadline": "10min"}
+    settings["recycle.method"] = "none"
     sleeper = f"await={work}/go grow=46M await={work}/wake mark=woke spin={work}/never"
     starter = f"spin={work}/go grow=46M spin={work}/started hold"
     r = run(POOL, sleeper, starter, budget="100M", settings=settings)
@@ -199,7 +200,7 @@ def test_a_worker_that_wakes_gives_way_to_one_that_starts(run, trace, work, endi
         return [groups.get(cgroup_of(pid)) for pid in pids]
 
     def starter_is_first():
-        return values("memory.low") == ["0", "max", "max"] and values("cpu.weight") == ["100", "2000", "2000"]
+        return values("memory.low") == ["0", "max", "max"] and values("cpu.weight") == ["100", "1000", "1000"]
 
     wait_for(starter_is_first)
     (work / "wake").touch()
