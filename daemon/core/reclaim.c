@@ -189,7 +189,8 @@ static uint64_t idle_total(const Governor *governor)
 static bool worker_is_starting(const Governor *governor, const Worker *worker)
 {
     return worker_is_governable(worker) && !worker->reclaim.has_idled &&
-           governor->sample.now_usec < more_by(worker->born_usec, governor->policy->reclaim.start_deadline_usec);
+           governor->sample.now_usec <
+               more_by(worker->born_usec, governor->policy->reclaim.start_deadline_usec);
 }
 
 /* Those that wake, if only to collect garbage, would otherwise crowd out one that has a deadline to meet. */
@@ -213,7 +214,8 @@ static void favours_grant(Governor *governor)
     WORKER_FOREACH(worker, governor) {
         worker->want.favoured = !worker->want.frozen && !worker_gives_way(governor, worker, one_starts);
         /* One that is to be recycled must not look idle for want of CPU time, nor be slow to leave. */
-        bool is_due = worker->recycle.cause != REASON_NONE && governor->policy->recycle.method != RECYCLE_NONE;
+        bool is_due =
+            worker->recycle.cause != REASON_NONE && governor->policy->recycle.method != RECYCLE_NONE;
         worker->want.hurried = one_starts && (worker->want.favoured || is_due);
     }
 }

@@ -27,7 +27,8 @@ static int go_limit_add(Launch *launch)
     /* zram and what is on its way there take the other half. */
     uint64_t room = governor->sample.budget / (policy->workload.swap == SWAP_ZRAM ? 2 : 1);
     char variable[48];
-    snprintf(variable, sizeof(variable), "GOMEMLIMIT=%" PRIu64, amount_of(policy->workload.go_memory_limit, room));
+    snprintf(variable, sizeof(variable), "GOMEMLIMIT=%" PRIu64,
+             amount_of(policy->workload.go_memory_limit, room));
     return strv_add(&launch->environment, variable);
 }
 

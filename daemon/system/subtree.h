@@ -27,7 +27,8 @@ CgroupPath subtree_base(const char *top);
 /* Whether somebody else has made groups in the base. */
 bool subtree_base_is_taken(const char *base);
 
-/* Gives every group a cpu.weight. That fails where the CPU controller is not delegated, or off in a shared base. */
+/* Gives every group a cpu.weight. That fails where the CPU controller is not delegated, or off in a shared
+ * base. */
 int subtree_share_cpu(const char *top);
 
 /* Thaws every group, and ends its memory.high and its favours. The hard limits stay, as a backstop. */

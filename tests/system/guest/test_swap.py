@@ -216,3 +216,22 @@ def test_a_worker_that_wakes_gives_way_to_one_that_starts(run, trace, work, endi
         wait_for(lambda: values("memory.low") == ["0"] * 3 and values("cpu.weight") == [None] * 3)
         (top / "cgroup.kill").write_text("1")
         wait_for(lambda: not swaps())
+
+
+@pytest.mark.slow
+def test_the_daemon_leaves_no_cpu_controller_behind(daemon, units, trace, work, swap_file):
+    sleeper, starter = f"await={work}/go grow=46M hold", f"spin={work}/go grow=46M spin={work}/never"
+    unit = units.start(POOL, sleeper, starter, Delegate="yes")
+    pids = [*trace.workers(2), trace.master()]
+    settings = {"workload.budget": "100M", "reclaim.start_deadline": "10min", "recycle.method": "none"}
+    daemon.policy("shop", {"match.pool": unit, **settings})
+    sh("swapon", swap_file)
+    daemon.start()
+    wait_for(lambda: len(set(map(cgroup_of, pids))) == 3)
+    (cgroup_of(pids[0]) / "memory.swap.max").write_text("0")
+    (work / "go").touch()
+    wait_for(lambda: cgroup_values(unit_cgroup(unit), "cpu.weight").get(cgroup_of(pids[1])) == "1000")
+
+    daemon.stop()
+    assert set(map(cgroup_of, pids)) == {unit_cgroup(unit)}
+    assert (unit_cgroup(unit) / "cgroup.subtree_control").read_text().strip() == ""
