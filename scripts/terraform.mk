@@ -15,7 +15,7 @@ terraform-no-swap: ALIASES = 6
 terraform-no-swap: BUDGET = 600M
 terraform-no-swap: MODES = no-swap
 terraform-no-swap: SLOW_CLOCK = 1
-TERRAFORM_SECONDS ?= 3600
+TERRAFORM_SECONDS ?= 7200
 # Emulation is ten times slower than the host, and Terraform's deadlines and Go's timers know nothing of that.
 SLOW_CLOCK ?= 10
 

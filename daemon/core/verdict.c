@@ -24,23 +24,25 @@
 
 static void holdings_take(Holdings *holdings, const Governor *governor)
 {
+    const Sample *sample = &governor->sample;
     Holder programs[PROGRAMS_MOST];
     size_t n = 0;
     WORKER_FOREACH(worker, governor) {
+        const char *name =
+            worker->is_leader && sample->leader_holder[0] ? sample->leader_holder : worker->name;
         size_t i = 0;
-        while (i < n && !streq(programs[i].name, worker->name))
+        while (i < n && !streq(programs[i].name, name))
             i++;
         if (i == PROGRAMS_MOST || worker->sample.gone)
             continue;
         if (i == n) {
             programs[n++] = (Holder){ 0 };
-            string_copy(programs[i].name, sizeof(programs[i].name), worker->name);
+            string_copy(programs[i].name, sizeof(programs[i].name), name);
         }
         programs[i].count++;
         programs[i].weight += worker->sample.weight;
     }
 
-    const Sample *sample = &governor->sample;
     *holdings = (Holdings){ .weight = sample->weight,
                             .shared = sample->shared,
                             .had_swap = sample->swap_free > 0 || sample->weight > sample->used + MIB(4) };

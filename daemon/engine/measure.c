@@ -255,6 +255,17 @@ static void totals_fill(Tree *tree, Sample *sample)
     sample->cache = less_by(whole->charged, group_used(whole));
 }
 
+/* A wrapper such as timeout is the leader, but it is not what holds the leader's memory. */
+static void leader_holder_fill(const Branch *leader, Sample *sample)
+{
+    const Process *heaviest = leader->top;
+    LIST_FOREACH(process, leader->processes)
+        if (!heaviest || process->weight > heaviest->weight)
+            heaviest = process;
+    string_copy(sample->leader_holder, sizeof(sample->leader_holder),
+                heaviest == leader->top ? "" : heaviest->name);
+}
+
 /* Whether the kernel will tell of all that matters. */
 static bool tree_is_wired(const Tree *tree)
 {
@@ -302,6 +313,8 @@ void tree_observe(Workload *workload, _unused_ bool census)
 
     sample->stall_usec = stall_read_usec(&tree->stall);
     totals_fill(tree, sample);
+    if (tree->leader)
+        leader_holder_fill(tree->leader, sample);
     sample->enforced = tree->placement;
     sample->poll_usec = tree_poll_usec(tree);
 }

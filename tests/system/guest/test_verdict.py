@@ -59,6 +59,13 @@ def test_a_kill_is_explained_and_the_suggested_budget_does(run_within, trace):
     assert (again.wait(), again.stderr) == (0, "")
 
 
+def test_a_wrapper_is_not_blamed_for_what_its_launcher_holds(run):
+    command = ["timeout", "10m", HOG, "rate=40M", "grow=1G"]
+    r = run(*command, budget="32M", settings={"workers.launchers": "hog"})
+    assert r.wait() == 137
+    assert "At the peak, hog held" in cause_of(r)
+
+
 @pytest.mark.parametrize(("options", "status"), [(["--quiet"], 0), (["--strict"], 137)])
 def test_a_kill_behind_status_0_is_told(run_within, options, status):
     r = run_within("32M", "sh", "-c", f"{VICTIM} rate=80M grow=1G; true", options=options)
