@@ -45,8 +45,12 @@ static void swap_follow(Governor *governor)
         Decision *decision = governor_decide(governor, ACTION_WARN, REASON_SWAP_CHANGED, NULL);
         bool available = state == SWAP_STATE_AVAILABLE;
         decision->amount = available ? governor->sample.swap_free : 0;
-        decision->detail =
-            available ? "swap has become available" : "swap is gone or full, so nothing can be paged out";
+        if (available)
+            decision->detail = "swap has become available";
+        else if (governor->policy->workload.swap == SWAP_FILE)
+            decision->detail = "swap is gone or full, so nothing can be paged out; raise workload.swap_size";
+        else
+            decision->detail = "swap is gone or full, so nothing can be paged out";
     }
     reclaim->swap = state;
 }

@@ -335,6 +335,16 @@ TEST(swap_that_comes_or_goes_is_noticed_once)
     CU_ASSERT_EQUAL(bench.last.amount, 0);
 }
 
+TEST(a_full_swap_file_of_our_own_comes_with_the_key_that_sizes_it)
+{
+    BENCH(MIB(280));
+    bench.policy.workload.swap = SWAP_FILE;
+    bench_run(&bench, SECONDS(1));
+    bench.governor.sample.swap_free = 0;
+    bench_run(&bench, SECONDS(1));
+    CU_ASSERT_PTR_NOT_NULL(strstr(bench.last.detail, "workload.swap_size"));
+}
+
 TEST(it_can_be_off_paused_or_observed)
 {
     BENCH(MIB(280));
