@@ -8,7 +8,7 @@ terraform: $(TERRAFORM_RUNS)
 terraform-zram: ALIASES = 17
 terraform-zram: BUDGET = 1G
 terraform-zram: MODES = zram plain
-terraform-file: ALIASES = 85
+terraform-file: ALIASES = 64
 terraform-file: BUDGET = 2G
 terraform-file: MODES = file
 terraform-no-swap: ALIASES = 6
