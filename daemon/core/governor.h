@@ -32,7 +32,7 @@ typedef struct Sample {
     bool enforced;    /* memory.high works, and crossing it brings a step at once */
     bool hands_off;   /* paused, or on its way out: watch, but hold and end nothing */
 
-    /* A process that is counted with the leader and outweighs it, or "". */
+    /* Under `run`, a process that is counted with the leader and outweighs it, or "". */
     char leader_holder[WORKER_NAME_SIZE];
 } Sample;
 

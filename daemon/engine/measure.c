@@ -313,7 +313,7 @@ void tree_observe(Workload *workload, _unused_ bool census)
 
     sample->stall_usec = stall_read_usec(&tree->stall);
     totals_fill(tree, sample);
-    if (tree->leader)
+    if (tree->leader && tree->detailed)
         leader_holder_fill(tree->leader, sample);
     sample->enforced = tree->placement;
     sample->poll_usec = tree_poll_usec(tree);
