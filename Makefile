@@ -15,7 +15,7 @@ override CFLAGS += -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-
 endif
 BUILD ?= build
 
-LIBRARIES := libsystemd libcgroup inih
+LIBRARIES := libsystemd libcgroup inih jansson
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DMEMGOV_VERSION='"$(VERSION)"' -DMEMGOV_PREFIX='"$(PREFIX)"'
 INCLUDES := -Idaemon $(shell $(PKG_CONFIG) --cflags $(LIBRARIES))
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla $(WERROR)
@@ -23,8 +23,13 @@ COMPILE = $(CC) -std=gnu11 -pthread $(DEFINES) $(INCLUDES) $(WARNINGS) $(CPPFLAG
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
 
+# `memgov top` is a second program, so that the daemon does not load ncurses. Only exec.c, which starts it, is in the first.
+TOP_SOURCES := $(sort $(shell find daemon -path '*/top/*.c' ! -name exec.c))
+SOURCES := $(filter-out daemon/main.c $(TOP_SOURCES),$(sort $(shell find daemon -name '*.c')))
+DATA := daemon
+
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
-OBJECTS := $(call objects,$(foreach layer,base core format system engine cli,daemon/$(layer)/*.c))
+OBJECTS := $(call objects,$(SOURCES))
 ARCHIVE := $(BUILD)/libmemgov.a
 TEST_PROGRAMS := $(patsubst tests/system/programs/%.c,$(BUILD)/tests/%,$(wildcard tests/system/programs/*.c))
 
@@ -73,4 +78,4 @@ clean:
 	$(RM) -r $(BUILD)
 
 -include $(wildcard scripts/*.mk)
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(shell find $(BUILD)/daemon $(BUILD)/tests -name '*.d' 2>/dev/null)

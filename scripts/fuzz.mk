@@ -6,7 +6,8 @@ FUZZ_SECONDS ?= 30
 FUZZ_BUILD := build/fuzz
 FUZZ_NAMES := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ_BUILD)/%.o,$(wildcard $(foreach layer,base core format,daemon/$(layer)/*.c)))
+FUZZ_OBJECTS := $(SOURCES:%.c=$(FUZZ_BUILD)/%.o)
+FUZZ_ARCHIVE := $(FUZZ_BUILD)/libmemgov.a
 
 .PHONY: fuzz $(FUZZ_NAMES:%=fuzz-%)
 fuzz: $(FUZZ_NAMES:%=fuzz-%)
@@ -16,12 +17,16 @@ $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(FUZZ_BUILD)/%
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -print_final_stats=1 -artifact_prefix=$<- \
 		$<.corpus $(wildcard tests/fuzz/seeds/$*)
 
-$(FUZZ_NAMES:%=$(FUZZ_BUILD)/%): $(FUZZ_BUILD)/%: $(FUZZ_BUILD)/tests/fuzz/%.o $(FUZZ_OBJECTS)
+$(FUZZ_NAMES:%=$(FUZZ_BUILD)/%): $(FUZZ_BUILD)/%: $(FUZZ_BUILD)/tests/fuzz/%.o $(FUZZ_ARCHIVE)
 	@$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+$(FUZZ_ARCHIVE): $(FUZZ_OBJECTS)
+	@$(RM) $@
+	@$(AR) rcs $@ $^
 
 $(FUZZ_BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "FUZZ_CC $<"
 	@$(FUZZ_CC) -std=gnu11 $(DEFINES) $(INCLUDES) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
--include $(wildcard $(FUZZ_BUILD)/*/*/*.d)
+-include $(FUZZ_OBJECTS:.o=.d) $(FUZZ_NAMES:%=$(FUZZ_BUILD)/tests/fuzz/%.d)

@@ -8,10 +8,10 @@ INSTALL_DATA := install -D -m 644
 install: all
 	install -D -m 755 $(BUILD)/memgov $(ROOT)/bin/memgov
 	$(INSTALL_DATA) -t $(ROOT)/share/memgov/policies policies/*.ini
-	$(INSTALL_DATA) -t $(ROOT)/lib/systemd/catalog daemon/memgov.catalog
-	sed 's|@BINDIR@|$(PREFIX)/bin|' daemon/memgov.service.in | \
+	$(INSTALL_DATA) -t $(ROOT)/lib/systemd/catalog $(DATA)/memgov.catalog
+	sed 's|@BINDIR@|$(PREFIX)/bin|' $(DATA)/memgov.service.in | \
 		$(INSTALL_DATA) /dev/stdin $(ROOT)/lib/systemd/system/memgov.service
-	$(INSTALL_DATA) daemon/memgov.bash $(ROOT)/share/bash-completion/completions/memgov
+	$(INSTALL_DATA) $(DATA)/memgov.bash $(ROOT)/share/bash-completion/completions/memgov
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man1 docs/memgov.1
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man5 docs/memgov.conf.5
 	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov $(wildcard README.md docs/*.md docs/*.svg)

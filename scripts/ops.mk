@@ -2,7 +2,7 @@
 
 # Its own flags would define _XOPEN_SOURCE, which _GNU_SOURCE covers.
 CURSES_INCLUDES := $(shell $(PKG_CONFIG) --cflags-only-I ncursesw)
-TOP_OBJECTS := $(call objects,daemon/cli/top/*.c)
+TOP_OBJECTS := $(call objects,$(TOP_SOURCES))
 
 .PHONY: install-ops
 all: $(BUILD)/memgov-top
@@ -19,5 +19,3 @@ $(BUILD)/tests/metrics-sample: $(BUILD)/tests/metrics/sample.o $(ARCHIVE)
 install-ops: all
 	install -D -m 755 $(BUILD)/memgov-top $(DESTDIR)$(PREFIX)/libexec/memgov/memgov-top
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/memgov docs/memgov.rules.yml
-
--include $(TOP_OBJECTS:.o=.d)
