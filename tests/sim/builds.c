@@ -58,6 +58,7 @@ TEST(freezing_alone_does_as_well)
 TEST(a_surprise_of_most_of_the_budget_may_fail_but_is_explained)
 {
     Tally tally = builds_run("jobserver", 200, 50, 90, (BuildSetup){ .tool = TOOL_MAKE });
+    CU_ASSERT(tally.n_failed > 0);
     CU_ASSERT_EQUAL(tally.n_unexplained, 0);
 }
 
@@ -105,7 +106,8 @@ TEST(max_stall_holds)
 
 TEST(jobs_that_cannot_fit_fail_and_never_hang)
 {
-    builds_run("job --retry", 50, 110, 150, (BuildSetup){ .tool = TOOL_RETRY });
+    Tally tally = builds_run("job --retry", 50, 110, 150, (BuildSetup){ .tool = TOOL_RETRY });
+    CU_ASSERT_EQUAL(tally.n_failed, getenv("SIM_REPORT") ? N_BUILDS : 50);
 }
 
 TEST(the_mixed_build_beats_every_fixed_parallelism)

@@ -31,6 +31,7 @@ TEST(a_small_worker_in_a_full_pool_gets_no_harsh_limit)
     farm_add(&farm, 1, (Habit){ .size = MIB(365) });
     farm_run(&farm, SECONDS(5));
     CU_ASSERT(farm.hands[1].worker.want.high >= MIB(8));
+    CU_ASSERT_NOT_EQUAL(farm.hands[1].worker.want.high, UNLIMITED);
 }
 
 TEST(a_leaker_goes_when_sustain_ends)
@@ -408,6 +409,8 @@ TEST(time_in_suspension_does_not_count_against_grace)
     governor_forgive(&farm.governor, HOURS(1));
     farm_run(&farm, SECONDS(5));
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_KILL), 0);
+    farm_run(&farm, SECONDS(25));
+    CU_ASSERT_EQUAL(farm.counts[ACTION_KILL][REASON_GRACE_ENDED], 1);
 }
 
 static Habit habit_draw(Dice *dice)

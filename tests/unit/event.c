@@ -42,6 +42,7 @@ TEST(a_name_cannot_forge_a_field)
     Text text = TEXT_FIXED(EVENT_RECORD_SIZE);
     event_to_journal(&(Event){ .workload = "shop", .decision = &decision }, &text);
 
+    CU_ASSERT_PTR_NOT_NULL(strstr(text.data, "x\\x0aMEMGOV_PID=1\\x1b[2J"));
     CU_ASSERT_PTR_NULL(strstr(text.data, "\nMEMGOV_PID=1"));
     CU_ASSERT_PTR_NULL(strchr(text.data, '\033'));
 }
@@ -60,8 +61,10 @@ TEST(every_action_has_its_catalog_entry)
     _cleanup_(text_done) Text catalog = { 0 };
     CU_ASSERT_EQUAL_FATAL(file_read_all(AT_FDCWD, "daemon/memgov.catalog", MIB(1), &catalog), 0);
 
-    for (Action action = 0; action < N_ACTIONS; action++)
+    for (Action action = 0; action < N_ACTIONS; action++) {
+        CU_ASSERT_EQUAL(strlen(action_message_id(action)), 32);
         CU_ASSERT_PTR_NOT_NULL(strstr(catalog.data, action_message_id(action)));
+    }
 }
 
 TEST(every_code_is_in_the_manual)

@@ -1,5 +1,6 @@
 #include "system/trim.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <libcgroup.h>
 
@@ -17,13 +18,20 @@ static uint64_t anonymous_bytes(void)
 /* cgroup_init() only reads, and clears its table whether or not it finds a hierarchy. */
 TEST(trimming_frees_the_blank_pages_and_keeps_the_rest)
 {
-    bool found = cgroup_init() == 0;
+    (void)cgroup_init();
     _cleanup_free_ char *before = NULL, *after = NULL;
     cgroup_get_subsys_mount_point("memory", &before);
 
+    /* Without a hierarchy the whole table is blank, so an unused row gets a byte to keep. */
+    char *table = dlsym(RTLD_DEFAULT, "cg_mount_table");
+    CU_ASSERT_PTR_NOT_NULL_FATAL(table);
+    table[KIB(700)] = 1;
+
     uint64_t bytes = anonymous_bytes();
     library_trim("libcgroup.so");
-    CU_ASSERT(!found || anonymous_bytes() + KIB(200) < bytes);
+    CU_ASSERT(anonymous_bytes() + KIB(200) < bytes);
+    CU_ASSERT_EQUAL(table[KIB(700)], 1);
+    table[KIB(700)] = 0;
 
     cgroup_get_subsys_mount_point("memory", &after);
     CU_ASSERT_STRING_EQUAL(before ? before : "", after ? after : "");
