@@ -18,12 +18,12 @@ bench-builds-sim: $(BUILD)/unit-tests
 	SIM_REPORT=1 $< sim/builds | grep largest
 
 bench-builds-mixed: all programs
-	scripts/bench-builds mixed --backend proc
-	scripts/guest -m 2048 -t 900 -- scripts/bench-builds mixed --backend cgroup
+	tests/bench/bench-builds mixed --backend proc
+	scripts/guest -m 2048 -t 900 -- tests/bench/bench-builds mixed --backend cgroup
 
 bench-builds-cxx: all $(BUILD_TOOLS)/.guestignore
 	scripts/guest -m 2048 -t 1800 -p g++,googletest -d $(BUILD_TOOLS) -- \
-		scripts/bench-builds cxx --tools $(BUILD_TOOLS)/bin
+		tests/bench/bench-builds cxx --tools $(BUILD_TOOLS)/bin
 
 bench-builds-plenty: all
-	scripts/bench-builds plenty --backend proc
+	tests/bench/bench-builds plenty --backend proc

@@ -1,4 +1,4 @@
 # Holds the gate of `memgov report` to a real regression. It needs micromamba; see docs/recordings.md.
 .PHONY: gate
 gate: all
-	scripts/gate $(BUILD)/memgov $(BUILD)/gate
+	tests/bench/terraform/gate $(BUILD)/memgov $(BUILD)/gate

@@ -11,9 +11,9 @@ week: $(BUILD)/unit-tests
 
 # Needs go, a JDK and node.
 leak-services: all
-	go build -o $(BUILD)/services/shop tests/services/shop.go
-	javac -d $(BUILD)/services tests/services/Shop.java
+	go build -o $(BUILD)/services/shop tests/bench/services/shop.go
+	javac -d $(BUILD)/services tests/bench/services/Shop.java
 	$(RM) $(BUILD)/services/events.jsonl
 	$(BUILD)/memgov run --backend proc --events $(BUILD)/services/events.jsonl -- \
-		python3 tests/services/drive.py $(BUILD)/services $(LEAK_MINUTES) $(BUILD)/services
-	python3 tests/services/judge.py $(BUILD)/services
+		python3 tests/bench/services/drive.py $(BUILD)/services $(LEAK_MINUTES) $(BUILD)/services
+	python3 tests/bench/services/judge.py $(BUILD)/services

@@ -13,7 +13,7 @@ $(BUILD)/memgov-top: $(TOP_OBJECTS) $(ARCHIVE)
 	@$(LINK) -o $@ $^ $(LDLIBS) $(shell $(PKG_CONFIG) --libs ncursesw)
 
 programs: $(BUILD)/tests/metrics-sample
-$(BUILD)/tests/metrics-sample: $(BUILD)/tests/metrics/sample.o $(ARCHIVE)
+$(BUILD)/tests/metrics-sample: $(BUILD)/tests/data/metrics/sample.o $(ARCHIVE)
 	@$(LINK) -o $@ $^ $(LDLIBS)
 
 install-ops: all

@@ -20,7 +20,7 @@ TERRAFORM_SECONDS ?= 7200
 SLOW_CLOCK ?= 10
 
 $(TERRAFORM_RUNS): all
-	scripts/terraform-case $(BUILD)/$@ 4.67.0 $(ALIASES)
+	tests/bench/terraform/case $(BUILD)/$@ 4.67.0 $(ALIASES)
 	scripts/guest --memory 4096 --timeout $(TERRAFORM_SECONDS) --slow-clock $(SLOW_CLOCK) \
-		--dir "$$(scripts/terraform-case --cache)" --out $(BUILD)/$@/out -- \
-		scripts/terraform-bench $(BUILD)/$@ $(BUDGET) $(MODES)
+		--dir "$$(tests/bench/terraform/case --cache)" --out $(BUILD)/$@/out -- \
+		tests/bench/terraform/bench $(BUILD)/$@ $(BUDGET) $(MODES)

@@ -1,4 +1,4 @@
-/* Replays the weights of real services, as tests/services/drive.py recorded them. */
+/* Replays the weights of real services, as tests/bench/services/drive.py recorded them. */
 #include <stdio.h>
 
 #include "core/governor.h"
@@ -11,7 +11,7 @@
 static uint64_t trace_replay(const char *name)
 {
     char text[128];
-    snprintf(text, sizeof(text), "tests/services/traces/%s.trace", name);
+    snprintf(text, sizeof(text), "tests/sim/traces/%s.trace", name);
     _cleanup_fclose_ FILE *file = fopen(text, "re");
     CU_ASSERT_FATAL(file != NULL);
 

@@ -35,7 +35,7 @@ def test_promtool_accepts_the_metrics(metrics):
 
 def test_each_alert_fires_when_it_should():
     sh(PROMTOOL, "check", "rules", RULES, timeout=600)
-    sh(PROMTOOL, "test", "rules", CHECKOUT / "tests/metrics/rules.yml")
+    sh(PROMTOOL, "test", "rules", CHECKOUT / "tests/data/metrics/rules.yml")
 
 
 def test_the_rules_and_the_manual_name_real_metrics(metrics):

@@ -8,7 +8,7 @@ import pytest
 
 from harness import CHECKOUT, MIB, memgov
 
-VERSION_1 = CHECKOUT / "tests/recordings/version-1.rec"
+VERSION_1 = CHECKOUT / "tests/data/recordings/version-1.rec"
 HOSTILE = "</title><script>alert(1)</script>\"'&amp;\x1b[2J\n[recycle]\nmethod=command\u202e%s%n"
 
 

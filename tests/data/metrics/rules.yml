@@ -1,5 +1,5 @@
 # For `promtool test rules`. Each alert must fire for the workload that earns it, and for no other.
-rule_files: [../../docs/memgov.rules.yml]
+rule_files: [../../../docs/memgov.rules.yml]
 tests:
   - interval: 1m
     input_series:
