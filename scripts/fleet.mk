@@ -13,7 +13,7 @@ $(BUILD)/tests/stand-in: tests/bench/fleet/stand-in.c
 
 fleet: all $(BUILD)/tests/stand-in
 	scripts/guest -i -m 4096 -t $(FLEET_TIMEOUT) -- \
-		python3 tests/bench/fleet/units.py $(BUILD)/tests/stand-in $(FLEET_LEAK_SECONDS)
+		env PYTHONPATH=tests/bench python3 tests/bench/fleet/units.py $(BUILD)/tests/stand-in $(FLEET_LEAK_SECONDS)
 
 # The guest has Debian's Python, so the environment is made with that.
 $(SALT_VENV)/bin/salt:
@@ -21,4 +21,4 @@ $(SALT_VENV)/bin/salt:
 	$(SALT_VENV)/bin/pip install --quiet salt==$(SALT_VERSION)
 
 salt: all $(SALT_VENV)/bin/salt
-	scripts/guest -i -m 4096 -t $(FLEET_TIMEOUT) -d $(SALT_VENV) -- python3 tests/bench/fleet/proxies.py $(SALT_VENV)
+	scripts/guest -i -m 4096 -t $(FLEET_TIMEOUT) -d $(SALT_VENV) -- env PYTHONPATH=tests/bench python3 tests/bench/fleet/proxies.py $(SALT_VENV)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rig import events, figure, judge, main_pid, say, sh, wait_for, write
+from rig import events, judge, keyed, main_pid, require_guest, say, sh, wait_for, write
 
 PROXIES = ["p1", "p2", "p3"]
 STEP_MIB = 22
@@ -15,7 +15,7 @@ READY = "ready to receive requests"
 COMMON = "user: root\nenable_fqdns_grains: False\nenable_gpu_grains: False\n"
 
 
-def set_up(venv):
+def set_up(venv: str) -> None:
     write("/etc/salt/master", f"{COMMON}interface: 127.0.0.1\nauto_accept: True\nworker_threads: 2\n")
     write(
         "/etc/salt/proxy",
@@ -39,34 +39,34 @@ def set_up(venv):
     sh("systemctl", "start", *map(unit_of, PROXIES))
 
 
-def unit_of(proxy):
+def unit_of(proxy: str) -> str:
     return f"salt-proxy@{proxy}.service"
 
 
-def is_ready(proxy):
+def is_ready(proxy: str) -> bool:
     return (LOGS / proxy).exists() and READY in (LOGS / proxy).read_text()
 
 
-def weight_mib(proxy):
+def weight_mib(proxy: str) -> int:
     group = sh("systemctl", "show", "--value", "--property=ControlGroup", unit_of(proxy))
-    return figure(f"/sys/fs/cgroup{group}/memory.stat", "anon") >> 20
+    return keyed(f"/sys/fs/cgroup{group}/memory.stat", "anon") >> 20
 
 
 class Job:
     """One call of the CLI. Without options, it gives up on a proxy that is silent for 10 s."""
 
-    def __init__(self, venv, proxies, *words):
+    def __init__(self, venv: str, proxies: list[str], *words: object) -> None:
         self.proxies, self.words = proxies, words
         command = [f"{venv}/bin/salt", "--static", "--out=json", "-L", ",".join(proxies), *map(str, words)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
-    def succeeds(self):
+    def succeeds(self) -> bool:
         output = self.process.communicate()[0]
         say(f"salt {self.words}: status {self.process.returncode}, {' '.join(output.split())[:600]}")
         return self.process.returncode == 0 and json.loads(output) == dict.fromkeys(self.proxies, "grown")
 
 
-def govern(high_mib):
+def govern(high_mib: int) -> None:
     write(
         "/etc/memgov/policies.d/proxies.ini",
         f"""
@@ -84,13 +84,13 @@ def govern(high_mib):
     sh("systemctl", "start", "memgov")
 
 
-def main(venv):
+def main(venv: str) -> None:
     set_up(venv)
     wait_for(lambda: all(map(is_ready, PROXIES)), "the proxies to connect", 240)
     say("the proxies are connected")
     # The first calls load modules, which under emulation takes longer than the CLI waits.
     warm_ups = [
-        Job(venv, PROXIES, "--timeout=90", *call) for call in (["saltutil.running"], ["leak.grow", 0, 0])
+        Job(venv, PROXIES, "--timeout=90", *call) for call in (["saltutil.running"], ["leak.grow", "0", "0"])
     ]
     for job in warm_ups:
         job.succeeds()
@@ -119,12 +119,13 @@ def main(venv):
             "the long jobs were waited for": held >= set(map(unit_of, PROXIES[:2])),
             "each proxy was restarted once": sorted(int(event["MEMGOV_PID"]) for event in events("recycle"))
             == sorted(pids),
-            "nothing was killed": not events("kill") and figure("/proc/vmstat", "oom_kill") == 0,
+            "nothing was killed": not events("kill") and keyed("/proc/vmstat", "oom_kill") == 0,
         }
     )
 
 
 if __name__ == "__main__":
+    require_guest("salt")
     try:
         main(*sys.argv[1:])
     except Exception:

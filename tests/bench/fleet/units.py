@@ -7,13 +7,12 @@ from collections import Counter
 from itertools import accumulate
 from pathlib import Path
 
-from rig import events, figure, judge, main_pid, say, sh, wait_for, write
+from rig import CGROUPS, events, judge, keyed, main_pid, require_guest, say, sh, wait_for, write
 
 FEW, ALL = 130, 1300
 WATCH_SECONDS = 26
 STATE = Path("/run/fleet")
 SLICE = "system.slice/system-proxy.slice"
-CGROUPS = Path("/sys/fs/cgroup")
 
 POLICY = f"""
     [workload]
@@ -39,7 +38,7 @@ OOMD_RULESET = {
 }
 
 
-def set_up(stand_in):
+def set_up(stand_in: Path) -> None:
     STATE.mkdir()
     write(
         "/run/systemd/system/proxy@.service",
@@ -60,13 +59,13 @@ def set_up(stand_in):
     write("/run/oomd.json", json.dumps({"rulesets": [OOMD_RULESET]}))
 
 
-def log():
+def log() -> list[tuple[float, int, str]]:
     path = STATE / "log"
     rows = map(str.split, path.read_text().split("\n")[:-1] if path.exists() else [])
     return sorted((float(seconds), int(number), event) for seconds, number, event in rows)
 
 
-def start(count):
+def start(count: int) -> None:
     sh("systemctl", "start", "--no-block", f"proxies{count}.target")
     path = STATE / "log"
     wait_for(lambda: path.exists() and path.read_text().count(" up\n") >= count, f"{count} units", 900)
@@ -82,37 +81,37 @@ def start(count):
     time.sleep(3)
 
 
-def cpu_seconds(pid):
+def cpu_seconds(pid: int) -> float:
     return (
         sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
     )
 
 
-def measure(title, seconds):
+def measure(title: str, seconds: int) -> dict[str, float]:
     """Both daemons over the same seconds. A share is of one CPU."""
     ours, theirs = main_pid("memgov"), main_pid("peer")
     group = CGROUPS / "system.slice/memgov.service"
 
-    def read():
-        with_hooks = figure(group / "cpu.stat", "usage_usec") / 1e6
+    def read() -> tuple[float, ...]:
+        with_hooks = keyed(group / "cpu.stat", "usage_usec") / 1e6
         return time.monotonic(), cpu_seconds(ours), with_hooks, cpu_seconds(theirs)
 
     before = read()
     time.sleep(seconds)
     elapsed, cpu, with_hooks, peer = (after - first for after, first in zip(read(), before, strict=True))
     anonymous, kernel = (
-        figure(f"/proc/{ours}/status", "RssAnon"),
-        figure(group / "memory.stat", "kernel") // 1024,
+        keyed(f"/proc/{ours}/status", "RssAnon"),
+        keyed(group / "memory.stat", "kernel") // 1024,
     )
     say(
         f"{title}: memgov {cpu / elapsed:.2%} CPU ({with_hooks / elapsed:.2%} with hooks),"
         f" {anonymous} KiB anonymous, {kernel} KiB in the kernel; oomd {peer / elapsed:.2%} CPU,"
-        f" {figure(f'/proc/{theirs}/status', 'RssAnon') if theirs else 0} KiB anonymous"
+        f" {keyed(f'/proc/{theirs}/status', 'RssAnon') if theirs else 0} KiB anonymous"
     )
     return {"cpu": cpu / elapsed, "peer": peer / elapsed, "kib": anonymous}
 
 
-def main(stand_in, seconds):
+def main(stand_in: str, seconds: str) -> None:
     set_up(Path(stand_in).resolve())
     start(FEW)
     few = measure(f"watching {FEW}", WATCH_SECONDS)
@@ -144,7 +143,7 @@ def main(stand_in, seconds):
         {
             f"the leaking units are restarted ({len(set(restarted))} of {ALL // 20})": len(set(restarted))
             > ALL // 40,
-            "no OOM kill": figure("/proc/vmstat", "oom_kill") == 0,
+            "no OOM kill": keyed("/proc/vmstat", "oom_kill") == 0,
             f"no job interrupted ({counts['interrupted']})": counts["interrupted"] == 0
             and not events("kill"),
             f"at least 99% up at all times ({least_up})": least_up >= 0.99 * ALL,
@@ -160,6 +159,7 @@ def main(stand_in, seconds):
 
 
 if __name__ == "__main__":
+    require_guest("fleet")
     try:
         main(*sys.argv[1:])
     except Exception:

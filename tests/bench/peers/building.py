@@ -5,20 +5,10 @@ import shutil
 import time
 from pathlib import Path
 
+from rig import MIB, comes_true, main_pid, write
+
 from .governors import Entrant, Limits
-from .rig import (
-    GO,
-    MIB,
-    PROGRAMS,
-    WORK,
-    Figures,
-    available_bytes,
-    comes_true,
-    main_pid,
-    service,
-    uncached_copy,
-    write,
-)
+from .load import CUT_OFF_SECONDS, GO, PROGRAMS, WORK, Figures, available_bytes, service, uncached_copy
 
 BUDGET = 300 * MIB
 N_JOBS, N_LARGE = 24, 4
@@ -60,7 +50,7 @@ def mixed_build(entrant: Entrant, phase: float) -> Figures:
             time.sleep(0.5 + phase)
             GO.touch()
             start = time.monotonic()
-            ended = comes_true(lambda: not Path(f"/proc/{leader}").exists())
+            ended = comes_true(lambda: not Path(f"/proc/{leader}").exists(), CUT_OFF_SECONDS)
             seconds = time.monotonic() - start
         return {
             "Jobs lost": N_JOBS - len(build.entries("built")),

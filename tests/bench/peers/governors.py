@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .rig import WORK, Service, sh, stop, unit_start, write
+from rig import sh, write
+
+from .load import WORK, Service, stop, unit_start
 
 
 @dataclass

@@ -4,8 +4,10 @@ import contextlib
 import time
 from pathlib import Path
 
+from rig import CGROUPS, MIB, comes_true, keyed, main_pid
+
 from .governors import Entrant, Limits
-from .rig import CGROUPS, MIB, PROGRAMS, Figures, Service, comes_true, keyed, main_pid, service
+from .load import PROGRAMS, Figures, Service, service
 
 OUT_OF_REACH = 1500 * MIB
 SETTLE_SECONDS = 12

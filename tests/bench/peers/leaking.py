@@ -5,8 +5,10 @@ import select
 import time
 from pathlib import Path
 
+from rig import MIB
+
 from .governors import Entrant, Limits
-from .rig import CUT_OFF_SECONDS, GO, MIB, PROGRAMS, Figures, Service, available_bytes, service, uncached_copy
+from .load import CUT_OFF_SECONDS, GO, PROGRAMS, Figures, Service, available_bytes, service, uncached_copy
 
 LIMIT = 64 * MIB
 # A worker grows by this much at a time, and weighs less than this when it starts.

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Mapping
 
 from .governors import Entrant
-from .rig import Figures
+from .load import Figures
 
 Results = Mapping[Entrant, list[Figures]]
 

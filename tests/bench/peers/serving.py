@@ -5,18 +5,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from rig import MIB, comes_true, main_pid
+
 from .governors import Entrant, Limits
-from .rig import (
-    CUT_OFF_SECONDS,
-    MIB,
-    WORK,
-    Figures,
-    available_bytes,
-    comes_true,
-    main_pid,
-    service,
-    uncached_copy,
-)
+from .load import CUT_OFF_SECONDS, WORK, Figures, available_bytes, service, uncached_copy
 
 ADDRESS = WORK / "gunicorn.socket"
 APPLICATION = Path("tests/system/apps/leaky.py")
@@ -49,7 +41,7 @@ def gunicorn(entrant: Entrant, phase: float) -> Figures:
     options = [f"--workers={N_WORKERS}", f"--bind=unix:{ADDRESS}"]
     command = ["gunicorn", *options, f"--pythonpath={uncached_copy(APPLICATION).parent}", APPLICATION.stem]
     with service(*command, Restart="always", KillMode="mixed") as server:
-        if not comes_true(lambda: request(time.monotonic() + CUT_OFF_SECONDS)[0]):
+        if not comes_true(lambda: request(time.monotonic() + CUT_OFF_SECONDS)[0], CUT_OFF_SECONDS):
             raise TimeoutError("gunicorn did not start")
 
         # On HUP, gunicorn replaces all its workers gracefully.

@@ -20,30 +20,31 @@ SAMPLE_SECONDS = 10
 
 
 class Service:
-    def __init__(self, name, command, directory, stack):
+    def __init__(self, name: str, command: list[str], directory: Path, stack: contextlib.ExitStack) -> None:
         self.process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
         stack.callback(self.process.kill)
+        assert self.process.stdout
         self.connection = http.client.HTTPConnection("127.0.0.1", int(self.process.stdout.readline()))
         self.trace = stack.enter_context((directory / f"{name}.trace").open("w", buffering=1))
         (directory / f"{name}.pid").write_text(f"{self.process.pid}\n")
 
-    def send(self):
+    def send(self) -> None:
         self.connection.request("GET", f"/cart/{random.randrange(CARTS)}")
 
-    def receive(self):
+    def receive(self) -> None:
         self.connection.getresponse().read()
 
-    def sample(self):
+    def sample(self) -> None:
         status = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         parts = [line.split() for line in status if line.startswith(("RssAnon", "RssShmem", "VmSwap"))]
         print(sum(int(part[1]) for part in parts), file=self.trace)
 
 
-def main(build, minutes, directory):
+def main(build: Path, minutes: int, directory: Path) -> None:
     commands = {
-        "go": [build / "shop"],
-        "jvm": ["java", "-cp", build, "Shop"],
-        "node": ["node", Path(__file__).with_name("shop.js")],
+        "go": [str(build / "shop")],
+        "jvm": ["java", "-cp", str(build), "Shop"],
+        "node": ["node", str(Path(__file__).with_name("shop.js"))],
     }
     directory.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 
-def main(directory):
+def main(directory: Path) -> int:
     events = [json.loads(line) for line in (directory / "events.jsonl").read_text().splitlines()]
     verdicts = {event["pid"]: event for event in events if event["action"] == "leak"}
     services = {path.stem: int(path.read_text()) for path in sorted(directory.glob("*.pid"))}

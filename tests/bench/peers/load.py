@@ -5,17 +5,16 @@ import itertools
 import os
 import shutil
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-MIB = 1 << 20
+from rig import CGROUPS, MIB, comes_true, keyed, sh, write
+
 PROGRAMS = Path("build/tests").resolve()
 WORK = Path("/run/bench")
 GO = WORK / "go"
-CGROUPS = Path("/sys/fs/cgroup")
 CUT_OFF_SECONDS = 60
 SERIALS = itertools.count(1)
 
@@ -23,32 +22,8 @@ SERIALS = itertools.count(1)
 Figures = dict[str, float | None]
 
 
-def sh(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def write(path: Path, text: str) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
-def keyed(path: Path, key: str) -> int:
-    words = path.read_text().replace(":", " ").split()
-    return int(words[words.index(key) + 1])
-
-
 def available_bytes() -> int:
     return keyed(Path("/proc/meminfo"), "MemAvailable") << 10
-
-
-def comes_true(condition: Callable[[], object], seconds: float = CUT_OFF_SECONDS) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.1)
-    return True
 
 
 def unit_start(name: str, *command: object, **properties: str) -> str:
@@ -56,10 +31,6 @@ def unit_start(name: str, *command: object, **properties: str) -> str:
     options = [f"--property={key}={value}" for key, value in properties.items()]
     sh("systemd-run", "--quiet", "--collect", f"--unit={unit}", *options, "--", *command)
     return unit
-
-
-def main_pid(unit: str) -> int:
-    return int(sh("systemctl", "show", "--value", "--property=MainPID", unit))
 
 
 def stop(*units: str) -> None:
