@@ -1,6 +1,4 @@
-# make            build/memgov
-# make test       unit tests, simulations and system tests; `make unit` is the quick part
-# make install    honours PREFIX and DESTDIR
+# `make` builds build/memgov; `make help` lists the other targets.
 # SANITIZE=1 builds with ASan and UBSan, into a directory of its own.
 
 VERSION := 0.1.0
@@ -31,11 +29,13 @@ DATA := daemon
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 OBJECTS := $(call objects,$(SOURCES))
 ARCHIVE := $(BUILD)/libmemgov.a
-TEST_PROGRAMS := $(patsubst tests/system/programs/%.c,$(BUILD)/tests/%,$(wildcard tests/system/programs/*.c))
+TOP_OBJECTS := $(call objects,$(TOP_SOURCES))
 
-.PHONY: all programs unit test lint clean FORCE
-all: $(BUILD)/memgov
-programs: $(TEST_PROGRAMS)
+### Build
+.PHONY: all clean help FORCE
+
+## all: memgov and memgov-top, in build/; with SANITIZE=1, in build/sanitize/ with ASan and UBSan
+all: $(BUILD)/memgov $(BUILD)/memgov-top
 
 # A change of flags, PREFIX included, rebuilds everything.
 $(BUILD)/flags: FORCE
@@ -54,28 +54,22 @@ $(ARCHIVE): $(OBJECTS)
 $(BUILD)/memgov: $(BUILD)/daemon/main.o $(OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS)
 
-$(TEST_PROGRAMS): $(BUILD)/tests/%: tests/system/programs/%.c $(wildcard tests/system/programs/*.h)
-	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -O2 -pthread -D_GNU_SOURCE -Wall -Wextra $(WERROR) -o $@ $<
+# Its own flags would define _XOPEN_SOURCE, which _GNU_SOURCE covers.
+CURSES_INCLUDES := $(shell $(PKG_CONFIG) --cflags-only-I ncursesw)
+$(TOP_OBJECTS): private INCLUDES += $(CURSES_INCLUDES)
+$(BUILD)/memgov-top: $(TOP_OBJECTS) $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LDLIBS) $(shell $(PKG_CONFIG) --libs ncursesw)
 
-$(BUILD)/tests/%.o: private INCLUDES += -Itests
-$(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/sim/*.c) $(ARCHIVE)
-	@$(LINK) -o $@ $^ $(LDLIBS) -lcunit
-
-unit: $(BUILD)/unit-tests
-	$< $(ONLY)
-
-test: all programs unit
-	scripts/test-system
-	for argument in psi=0 cgroup_disable=memory; do \
-		GUEST_OPTIONS="$$GUEST_OPTIONS -a $$argument" scripts/test-system guest tests/system/guest/test_fallbacks.py || exit; \
-	done
-
-lint: all
-	scripts/lint
-
+## clean: remove what was built
 clean:
 	$(RM) -r $(BUILD)
 
--include $(wildcard scripts/*.mk)
+# In the makefiles, "### TITLE" opens a group, and "## TARGET: TEXT" describes a target.
+## help: this list
+help:
+	@awk '/^### / { printf "%s%s\n", groups++ ? "\n" : "", substr($$0, 5) } \
+		/^## / { i = index($$0, ": "); printf "  %-20s %s\n", substr($$0, 4, i - 4), substr($$0, i + 2) }' \
+		$(filter-out %.d,$(MAKEFILE_LIST))
+
+include scripts/install.mk tests/tests.mk tests/bench/bench.mk
 -include $(shell find $(BUILD)/daemon $(BUILD)/tests -name '*.d' 2>/dev/null)

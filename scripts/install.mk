@@ -1,11 +1,14 @@
-# make install, make uninstall      honour PREFIX and DESTDIR; configuration is always in /etc/memgov
+# Installation and packages. Configuration is always in /etc/memgov, whatever PREFIX says.
 # docs/install.md lists the files. The Debian package is made with the same rule.
 
 ROOT = $(DESTDIR)$(PREFIX)
 INSTALL_DATA := install -D -m 644
 
-.PHONY: install uninstall
-install: all
+### Install
+.PHONY: install install-ops uninstall
+
+## install: everything, below DESTDIR and PREFIX (default /usr/local)
+install: all install-ops
 	install -D -m 755 $(BUILD)/memgov $(ROOT)/bin/memgov
 	$(INSTALL_DATA) -t $(ROOT)/share/memgov/policies policies/*.ini
 	$(INSTALL_DATA) -t $(ROOT)/lib/systemd/catalog $(DATA)/memgov.catalog
@@ -17,9 +20,31 @@ install: all
 	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov $(wildcard README.md docs/*.md docs/*.svg)
 	install -d $(DESTDIR)/etc/memgov/policies.d || echo "The daemon's policies go in /etc/memgov/policies.d."
 
+## install-ops: only memgov-top and the Prometheus rules
+install-ops: all
+	install -D -m 755 $(BUILD)/memgov-top $(ROOT)/libexec/memgov/memgov-top
+	$(INSTALL_DATA) -t $(ROOT)/share/memgov docs/memgov.rules.yml
+
+## uninstall: remove what was installed, but keep the policies in /etc/memgov
 uninstall:
 	$(RM) $(ROOT)/bin/memgov $(ROOT)/lib/systemd/system/memgov.service $(ROOT)/lib/systemd/catalog/memgov.catalog
 	$(RM) $(ROOT)/share/man/man1/memgov.1 $(ROOT)/share/man/man5/memgov.conf.5
 	$(RM) $(ROOT)/share/bash-completion/completions/memgov
 	$(RM) -r $(ROOT)/libexec/memgov $(ROOT)/share/memgov $(ROOT)/share/doc/memgov
 	@rmdir $(DESTDIR)/etc/memgov/policies.d $(DESTDIR)/etc/memgov 2>/dev/null || true
+
+### Debian packages (they need root, and what `scripts/setup test` installs)
+.PHONY: package package-trixie packages
+
+## package: the last commit for Debian 12, built in a chroot and checked with lintian
+package:
+	scripts/package bookworm
+
+## package-trixie: the same for Debian 13
+package-trixie:
+	scripts/package trixie
+
+## packages: both, and cross builds for arm64 and armhf, each with the unit tests
+packages: package package-trixie
+	scripts/package bookworm arm64
+	scripts/package bookworm armhf

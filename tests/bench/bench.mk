@@ -1,0 +1,117 @@
+# Benchmarks, and checks against real programs. The pages in docs/ have their methods and figures.
+
+### Benchmarks: side by side (BENCH_OPTIONS goes to the script)
+.PHONY: bench
+
+## bench: memgov beside its peers, in one guest; the plot goes to build/bench/
+bench: all programs
+	scripts/guest --install --memory 2048 --timeout 3600 --out $(BUILD)/bench -- tests/bench/bench-peers $(BENCH_OPTIONS)
+
+### Benchmarks: builds
+BENCH_BUILDS := $(addprefix bench-builds-,sim mixed cxx plenty)
+.PHONY: bench-builds $(BENCH_BUILDS)
+
+## bench-builds: the four below
+bench-builds: $(BENCH_BUILDS)
+
+## bench-builds-sim: simulated builds under the real core
+bench-builds-sim: $(BUILD)/unit-tests
+	SIM_REPORT=1 $< sim/builds | grep largest
+
+## bench-builds-mixed: large and small jobs that allocate and sleep, on both back ends
+bench-builds-mixed: all programs
+	tests/bench/bench-builds mixed --backend proc
+	scripts/guest -m 2048 -t 900 -- tests/bench/bench-builds mixed --backend cgroup
+
+## bench-builds-cxx: a real C++ build in a tight budget, in the guest; needs micromamba
+bench-builds-cxx: all $(BUILD_TOOLS)/.guestignore
+	scripts/guest -m 2048 -t 1800 -p g++,googletest -d $(BUILD_TOOLS) -- \
+		tests/bench/bench-builds cxx --tools $(BUILD_TOOLS)/bin
+
+## bench-builds-plenty: the same build with memory to spare, on this host; needs g++ and googletest
+bench-builds-plenty: all
+	tests/bench/bench-builds plenty --backend proc
+
+### Benchmarks: leak detection
+LEAK_MINUTES ?= 35
+
+.PHONY: leak-scores leak-services week
+
+## leak-scores: precision and recall on simulated workers
+leak-scores: $(BUILD)/unit-tests
+	LEAK_SEEDS=200 $< precision_and_recall
+
+## week: a simulated week of 13,000 workers
+week: $(BUILD)/unit-tests
+	WEEK_WORKERS=13000 WEEK_STEP_MS=10000 $< a_week_keeps_the_budget
+
+## leak-services: real services, sound and leaking, for LEAK_MINUTES; needs go, a JDK and node
+leak-services: all
+	go build -o $(BUILD)/services/shop tests/bench/services/shop.go
+	javac -d $(BUILD)/services tests/bench/services/Shop.java
+	$(RM) $(BUILD)/services/events.jsonl
+	$(BUILD)/memgov run --backend proc --events $(BUILD)/services/events.jsonl -- \
+		python3 tests/bench/services/drive.py $(BUILD)/services $(LEAK_MINUTES) $(BUILD)/services
+	python3 tests/bench/services/judge.py $(BUILD)/services
+
+### Benchmarks: fleets of units
+FLEET_LEAK_SECONDS ?= 150
+FLEET_TIMEOUT ?= 1200
+FLEET_PYTHON := env PYTHONPATH=tests/bench python3
+SALT_VERSION := 3008.4
+SALT_VENV ?= $(abspath $(BUILD))/salt-$(SALT_VERSION)
+
+.PHONY: fleet salt
+
+# Static, since 1,300 of them start under emulation.
+$(BUILD)/tests/stand-in: tests/bench/fleet/stand-in.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -O2 -static -D_GNU_SOURCE -Wall -Wextra $(WERROR) -o $@ $<
+
+## fleet: 1,300 units in the guest, some of which leak
+fleet: all $(BUILD)/tests/stand-in
+	scripts/guest -i -m 4096 -t $(FLEET_TIMEOUT) -- \
+		$(FLEET_PYTHON) tests/bench/fleet/units.py $(BUILD)/tests/stand-in $(FLEET_LEAK_SECONDS)
+
+# The guest has Debian's Python, so the environment is made with that.
+$(SALT_VENV)/bin/salt:
+	/usr/bin/python3 -m venv $(SALT_VENV)
+	$(SALT_VENV)/bin/pip install --quiet salt==$(SALT_VERSION)
+
+## salt: a real Salt master and its proxies in the guest
+salt: all $(SALT_VENV)/bin/salt
+	scripts/guest -i -m 4096 -t $(FLEET_TIMEOUT) -d $(SALT_VENV) -- $(FLEET_PYTHON) tests/bench/fleet/proxies.py $(SALT_VENV)
+
+### Benchmarks: OpenTofu plans (they need micromamba; ALIASES, BUDGET, MODES and SLOW_CLOCK may be set)
+TERRAFORM_RUNS := terraform-zram terraform-file terraform-no-swap
+.PHONY: terraform $(TERRAFORM_RUNS) gate
+
+## terraform: the three below, in the guest
+terraform: $(TERRAFORM_RUNS)
+
+## terraform-zram: a plan above its budget with zram, with and without memgov
+terraform-zram: ALIASES = 17
+terraform-zram: BUDGET = 1G
+terraform-zram: MODES = zram plain
+## terraform-file: a larger plan with a swap file
+terraform-file: ALIASES = 64
+terraform-file: BUDGET = 2G
+terraform-file: MODES = file
+## terraform-no-swap: a plan that must fail for want of memory, then pass with the suggested budget
+terraform-no-swap: ALIASES = 6
+terraform-no-swap: BUDGET = 600M
+terraform-no-swap: MODES = no-swap
+terraform-no-swap: SLOW_CLOCK = 1
+TERRAFORM_SECONDS ?= 7200
+# Emulation is ten times slower than the host, and Terraform's deadlines and Go's timers know nothing of that.
+SLOW_CLOCK ?= 10
+
+$(TERRAFORM_RUNS): all
+	tests/bench/terraform/case $(BUILD)/$@ 4.67.0 $(ALIASES)
+	scripts/guest --memory 4096 --timeout $(TERRAFORM_SECONDS) --slow-clock $(SLOW_CLOCK) \
+		--dir "$$(tests/bench/terraform/case --cache)" --out $(BUILD)/$@/out -- \
+		tests/bench/terraform/bench $(BUILD)/$@ $(BUDGET) $(MODES)
+
+## gate: check that `memgov report --baseline` tells a real regression from noise
+gate: all
+	tests/bench/terraform/gate $(BUILD)/memgov $(BUILD)/gate

@@ -1,0 +1,123 @@
+# Tests and static checks.
+
+# scripts/lint and scripts/test-system read it.
+export BUILD
+
+### Tests
+.PHONY: programs unit test lint tidy-flags
+TEST_PROGRAMS := $(patsubst tests/system/programs/%.c,$(BUILD)/tests/%,$(wildcard tests/system/programs/*.c))
+
+## programs: build the programs that the system tests start
+programs: $(TEST_PROGRAMS) $(BUILD)/tests/failing-malloc.so $(BUILD)/tests/metrics-sample
+
+$(TEST_PROGRAMS): $(BUILD)/tests/%: tests/system/programs/%.c $(wildcard tests/system/programs/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -O2 -pthread -D_GNU_SOURCE -Wall -Wextra $(WERROR) -o $@ $<
+
+$(BUILD)/tests/failing-malloc.so: tests/system/preload/failing-malloc.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -O2 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -shared -fPIC -o $@ $<
+
+$(BUILD)/tests/metrics-sample: $(BUILD)/tests/data/metrics/sample.o $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/tests/%.o: private INCLUDES += -Itests
+$(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/sim/*.c) $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LDLIBS) -lcunit
+
+## unit: the unit tests and simulations; ONLY=name picks some
+unit: $(BUILD)/unit-tests
+	$< $(ONLY)
+
+## test: those, and the system tests on this host and in the guest
+test: all programs unit
+	scripts/test-system
+	for argument in psi=0 cgroup_disable=memory; do \
+		GUEST_OPTIONS="$$GUEST_OPTIONS -a $$argument" scripts/test-system guest tests/system/guest/test_fallbacks.py || exit; \
+	done
+
+## lint: formatting, static analysis and the layers
+lint: all
+	scripts/lint
+
+## tidy-flags: print the compiler flags that clang-tidy needs
+tidy-flags:
+	@:$(info -std=gnu11 $(subst ',,$(DEFINES)) $(INCLUDES) -Itests $(CPPFLAGS))
+
+### Longer tests, which `make test` leaves out
+.PHONY: test-slow-in-guest test-6.12 test-small test-builds test-package test-libcgroup3 faults soak
+BUILD_TOOLS := $(abspath $(BUILD))/build-tools
+FAULTS ?= 1000
+RECYCLES ?= 10000
+SEED ?= 1
+
+## test-slow-in-guest: on cgroups, the tests that `make test` runs only on the proc back end
+test-slow-in-guest:
+	scripts/test-system guest -m slow_in_guest
+
+## test-6.12: the guest's system tests on Linux 6.12
+test-6.12:
+	GUEST_OPTIONS='-k 6.12' scripts/test-system guest
+
+## test-small: in a guest with 128 MiB: the tests made for it, and those of `run` that fit
+test-small:
+	GUEST_OPTIONS='-m 128 -a mem=128M' scripts/test-system guest tests/system/guest/test_small.py tests/system/both/test_run.py
+
+$(BUILD_TOOLS)/.guestignore:
+	micromamba create -y -q -p $(BUILD_TOOLS) -c conda-forge make=4.4.1 ninja=1.13.2
+	touch $@
+
+## test-builds: the presets on make 4.4, ninja 1.13 and cargo, and slow tests of jobs; needs micromamba
+test-builds: $(BUILD_TOOLS)/.guestignore
+	BUILD_TOOLS=$(BUILD_TOOLS)/bin scripts/test-system host tests/system/host/test_jobs.py -m slow
+
+## test-package: install, upgrade, remove and purge the package in a fresh guest
+test-package: package
+	scripts/test-package life
+
+## test-libcgroup3: the cgroup back end on Debian 13's libraries; needs patchelf
+test-libcgroup3: package-trixie
+	scripts/test-package libcgroup3
+
+## faults: inject FAULTS faults, chosen by SEED, into the daemon
+faults:
+	GUEST_OPTIONS="-t 7200 $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_faults.py -s -k any_fault --faults=$(FAULTS) --seed=$(SEED)
+
+## soak: have the daemon recycle RECYCLES workers, and check that nothing piles up
+soak:
+	GUEST_OPTIONS="-t 7200 $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_faults.py -s -k piles_up --recycles=$(RECYCLES)
+
+### Fuzzing (needs clang and libclang-rt-dev)
+# Seeds are in tests/fuzz/seeds/NAME/; what a run finds goes to build/fuzz/.
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 30
+FUZZ_BUILD := build/fuzz
+FUZZ_NAMES := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_OBJECTS := $(SOURCES:%.c=$(FUZZ_BUILD)/%.o)
+FUZZ_ARCHIVE := $(FUZZ_BUILD)/libmemgov.a
+
+.PHONY: fuzz $(FUZZ_NAMES:%=fuzz-%)
+
+## fuzz: each libFuzzer target, for FUZZ_SECONDS
+fuzz: $(FUZZ_NAMES:%=fuzz-%)
+
+## fuzz-NAME: only tests/fuzz/NAME.c
+$(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(FUZZ_BUILD)/%
+	@mkdir -p $<.corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -print_final_stats=1 -artifact_prefix=$<- \
+		$<.corpus $(wildcard tests/fuzz/seeds/$*)
+
+$(FUZZ_NAMES:%=$(FUZZ_BUILD)/%): $(FUZZ_BUILD)/%: $(FUZZ_BUILD)/tests/fuzz/%.o $(FUZZ_ARCHIVE)
+	@$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+$(FUZZ_ARCHIVE): $(FUZZ_OBJECTS)
+	@$(RM) $@
+	@$(AR) rcs $@ $^
+
+$(FUZZ_BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "FUZZ_CC $<"
+	@$(FUZZ_CC) -std=gnu11 $(DEFINES) $(INCLUDES) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+
+-include $(FUZZ_OBJECTS:.o=.d) $(FUZZ_NAMES:%=$(FUZZ_BUILD)/tests/fuzz/%.d)
