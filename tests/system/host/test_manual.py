@@ -1,4 +1,4 @@
-"""The man page, the completion and the migration page keep up with the program."""
+"""The man page, the completion and the examples keep up with the program, and the manual's links resolve."""
 
 import json
 import re
@@ -32,6 +32,32 @@ def options_of(verb):
 def completions(*words, **options):
     script = CHECKOUT / "daemon/memgov.bash"
     return set(sh("bash", "-c", COMPLETE, script, MEMGOV, *words, **options).splitlines())
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors_of(page):
+    """GitHub's: the heading in lower case, without punctuation, and with hyphens for blanks."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def assert_links_resolve(pages):
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!\w+:)([^)]+)\)", prose_of(page))]
+    assert links
+    broken = []
+    for page, link in links:
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(f"{page}: {link}")
+    assert broken == []
+
+
+def test_every_link_in_the_manual_resolves():
+    assert_links_resolve([CHECKOUT / "README.md", *(CHECKOUT / "docs").rglob("*.md")])
 
 
 @pytest.mark.parametrize("verb", VERBS)
