@@ -5,10 +5,10 @@ ROOT = $(DESTDIR)$(PREFIX)
 INSTALL_DATA := install -D -m 644
 
 ### Install
-.PHONY: install install-ops uninstall
+.PHONY: install install-ops install-manual uninstall
 
 ## install: everything, below DESTDIR and PREFIX (default /usr/local)
-install: all install-ops
+install: all install-ops install-manual
 	install -D -m 755 $(BUILD)/memgov $(ROOT)/bin/memgov
 	$(INSTALL_DATA) -t $(ROOT)/share/memgov/policies policies/*.ini
 	$(INSTALL_DATA) -t $(ROOT)/lib/systemd/catalog $(DATA)/memgov.catalog
@@ -17,13 +17,19 @@ install: all install-ops
 	$(INSTALL_DATA) $(DATA)/memgov.bash $(ROOT)/share/bash-completion/completions/memgov
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man1 docs/memgov.1
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man5 docs/memgov.conf.5
-	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov $(wildcard README.md docs/*.md docs/*.svg)
 	install -d $(DESTDIR)/etc/memgov/policies.d || echo "The daemon's policies go in /etc/memgov/policies.d."
 
 ## install-ops: only memgov-top and the Prometheus rules
 install-ops: all
 	install -D -m 755 $(BUILD)/memgov-top $(ROOT)/libexec/memgov/memgov-top
 	$(INSTALL_DATA) -t $(ROOT)/share/memgov docs/memgov.rules.yml
+
+# README.md lands beside the pages, so its links lose their docs/.
+## install-manual: only README.md and the pages under docs/
+install-manual:
+	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov docs/*.md
+	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov/dev docs/dev/*
+	sed 's|](docs/|](|g' README.md | $(INSTALL_DATA) /dev/stdin $(ROOT)/share/doc/memgov/README.md
 
 ## uninstall: remove what was installed, but keep the policies in /etc/memgov
 uninstall:

@@ -60,6 +60,11 @@ def test_every_link_in_the_manual_resolves():
     assert_links_resolve([CHECKOUT / "README.md", *(CHECKOUT / "docs").rglob("*.md")])
 
 
+def test_every_link_in_the_installed_manual_resolves(work):
+    sh("make", "-C", CHECKOUT, "install-manual", f"DESTDIR={work}")
+    assert_links_resolve(work.rglob("*.md"))
+
+
 @pytest.mark.parametrize("verb", VERBS)
 def test_the_man_page_has_the_verb_and_just_its_options(verb):
     text = MAN_PAGE.read_text().replace("\\-", "-")
