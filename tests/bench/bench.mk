@@ -1,11 +1,22 @@
 # Benchmarks, and checks against real programs. The pages in docs/ have their methods and figures.
 
 ### Benchmarks: side by side (BENCH_OPTIONS goes to the script)
-.PHONY: bench
+REVISION ?= 920d907
+RELEASE_BUILD := $(BUILD)/release
+.PHONY: bench bench-release
 
 ## bench: memgov beside its peers, in one guest; the plot goes to build/bench/
 bench: all programs
 	scripts/guest --install --memory 2048 --timeout 3600 --out $(BUILD)/bench -- tests/bench/bench-peers $(BENCH_OPTIONS)
+
+## bench-release: this build beside REVISION, in 3 minutes; BENCH_OPTIONS='--rounds 1' shortens it
+bench-release: all programs
+	$(RM) -r $(RELEASE_BUILD)/old $(RELEASE_BUILD)/new
+	tests/bench/install-revision $(REVISION) $(RELEASE_BUILD)/sources $(RELEASE_BUILD)/old \
+		CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)'
+	$(MAKE) -s install DESTDIR=$(RELEASE_BUILD)/new
+	scripts/guest --memory 2048 --timeout 3600 -- \
+		tests/bench/bench-release $(RELEASE_BUILD)/old $(RELEASE_BUILD)/new $(BENCH_OPTIONS)
 
 ### Benchmarks: builds
 BENCH_BUILDS := $(addprefix bench-builds-,sim mixed cxx plenty)
