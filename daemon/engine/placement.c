@@ -121,11 +121,16 @@ void slot_limit(Slot *slot, const WorkerWant *want)
     hard_limit_set(workload, &slot->max, &slot->group, want->max);
     slot_favour(slot, want);
 
-    if (slot->frozen != want->frozen) {
+    /* Somebody else may have frozen the group. That must not stop a new worker, or one that is to exit. */
+    bool must_run =
+        slot->needs_thaw || (slot->branch && slot->branch->member.worker.recycle.phase != PHASE_RUNNING);
+    if (slot->frozen != want->frozen || must_run) {
         int r = cgroup_write(path, "cgroup.freeze", want->frozen ? "1" : "0");
         failure_report(workload, r, "cgroup.freeze", path);
-        if (r == 0)
+        if (r == 0) {
             slot->frozen = want->frozen;
+            slot->needs_thaw = false;
+        }
     }
 }
 
@@ -227,6 +232,7 @@ static int slot_open(Placement *placement, const char *name, bool is_new, Slot *
 void slot_occupy(Slot *slot, Branch *branch)
 {
     slot->branch = branch;
+    slot->needs_thaw = slot->is_free;
     slot->is_free = slot->at_high = false;
     slot->n_oom_kills_told = slot->n_oom_kills;
     slot->group.charged = UNLIMITED; /* so that the next sample reads it all */

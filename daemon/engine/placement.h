@@ -17,9 +17,10 @@ typedef struct HardLimit {
 struct Slot {
     Slot *next, *prev;
     Placement *placement;
-    Branch *branch; /* or NULL */
-    bool is_free;   /* seen to be empty */
-    bool is_lost;   /* somebody removed it */
+    Branch *branch;  /* or NULL */
+    bool is_free;    /* seen to be empty */
+    bool needs_thaw; /* used again, and not yet thawed for its new worker */
+    bool is_lost;    /* somebody removed it */
     Group group;
 
     uint64_t high;

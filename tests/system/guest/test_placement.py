@@ -1,5 +1,6 @@
 """Where `memgov run` puts its workers, and what it leaves behind."""
 
+import os
 import signal
 
 import pytest
@@ -130,8 +131,24 @@ def test_a_frozen_worker_is_thawed_to_take_its_signal(run, trace, work):
 
     governor.wait_event("recycled")
     assert not alive(worker)
-    # A group that is used again must not freeze its next worker.
+    assert trace.pids("signal") == [worker]
+    assert not governor.events("kill")
     trace.wait("grown", pid=trace.workers(2)[1])
+
+
+def test_a_group_that_was_left_frozen_is_thawed_for_its_next_worker(run, trace, work):
+    governor = run(POOL, "--delay", "3", f"await={work}/go grow=1M hold", budget="200M")
+    [first] = trace.workers(1)
+    wait_for(lambda: cgroup_of(first) != cgroup_of(trace.master()))
+    group = cgroup_of(first)
+    (group / "cgroup.freeze").write_text("1")
+    os.kill(first, signal.SIGKILL)
+
+    second = trace.workers(2)[1]
+    wait_for(lambda: cgroup_of(second) == group)
+    (work / "go").touch()
+    trace.wait("grown", pid=second)
+    assert not governor.events("kill")
 
 
 def test_killing_memgov_leaves_nothing_held(run, trace, work):
