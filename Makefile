@@ -24,7 +24,7 @@ LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
 # `memgov top` is a second program, so that the daemon does not load ncurses. Only exec.c, which starts it, is in the first.
 TOP_SOURCES := $(sort $(shell find daemon -path '*/top/*.c' ! -name exec.c))
 SOURCES := $(filter-out daemon/main.c $(TOP_SOURCES),$(sort $(shell find daemon -name '*.c')))
-DATA := daemon
+DATA := daemon/data
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 OBJECTS := $(call objects,$(SOURCES))

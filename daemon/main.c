@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include "base/macro.h"
-#include "cli/cli.h"
-#include "system/file.h"
-#include "system/log.h"
+#include "cmd/verbs.h"
+#include "linux/file.h"
+#include "linux/log.h"
 
 static const struct {
     const char *name;

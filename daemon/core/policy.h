@@ -1,7 +1,7 @@
-/* What the user asked for. docs/policy.md describes each key; format/policy.h reads them. */
+/* What the user asked for. docs/policy.md describes each key; policy/policy.h reads them. */
 #pragma once
 
-#include "base/units.h"
+#include "base/quantity.h"
 
 #define POLICY_VERSION 1
 

@@ -17,7 +17,7 @@
     X(HOLD, "hold")             \
     X(FINISH, "finish")
 
-/* format/sentence.c has the sentence for each, and so the figures that it needs. */
+/* events/sentence.c has the sentence for each, and so the figures that it needs. */
 #define REASONS(X)                          \
     X(NONE, "none")                         \
     /* A workload's life */                 \

@@ -1,7 +1,7 @@
 /* How a weight has moved of late. Samples may come at any intervals. */
 #pragma once
 
-#include "base/units.h"
+#include "base/quantity.h"
 
 typedef struct Trend {
     uint64_t usec, bytes; /* the last sample */

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/units.h"
+#include "base/quantity.h"
 
 typedef struct Governor Governor;
 typedef struct Worker Worker;

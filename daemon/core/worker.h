@@ -1,11 +1,11 @@
 /* One worker as the core sees it: what was measured, what is remembered, and what is wanted. */
 #pragma once
 
-#include "core/batch.h"
-#include "core/leak.h"
+#include "core/jobs/batch.h"
+#include "core/leak/leak.h"
 #include "core/limits.h"
 #include "core/reclaim.h"
-#include "core/recycle.h"
+#include "core/recycle/recycle.h"
 #include "core/trend.h"
 
 /* Filled in from outside before each step. A worker that was not measured again keeps its sample. */

@@ -1,7 +1,7 @@
 /* What the looks at one worker's mappings have shown. */
 #pragma once
 
-#include "format/mappings.h"
+#include "linux/proc/mappings.h"
 
 typedef struct Dossier {
     Mappings first;

@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "engine/workload.h"
-#include "system/file.h"
+#include "linux/file.h"
 
 int engine_init(Engine *engine)
 {

@@ -1,12 +1,12 @@
 /* The event loop and all that its workloads share. `run` and `daemon` are the same engine. */
 #pragma once
 
-#include "engine/output.h"
-#include "system/bus.h"
-#include "system/child.h"
-#include "system/errand.h"
-#include "system/forks.h"
-#include "system/guardian.h"
+#include "events/output.h"
+#include "linux/child.h"
+#include "linux/guardian.h"
+#include "linux/proc/proc-events.h"
+#include "linux/systemd/bus.h"
+#include "linux/thread-pool.h"
 
 typedef struct Workload Workload;
 

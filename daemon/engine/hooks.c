@@ -3,7 +3,7 @@
 
 #include "base/strv.h"
 #include "engine/workload.h"
-#include "system/file.h"
+#include "linux/file.h"
 
 _printf_(2, 3) static int variable_add(char ***variables, const char *format, ...)
 {

@@ -1,11 +1,11 @@
 #include "engine/workload.h"
 
 #include "base/map.h"
-#include "engine/inspector.h"
-#include "system/file.h"
-#include "system/host.h"
-#include "system/policy-file.h"
-#include "system/timer.h"
+#include "engine/smaps-scan.h"
+#include "linux/cgroup/host.h"
+#include "linux/file.h"
+#include "linux/timer.h"
+#include "policy/policy-file.h"
 
 /* Up to this many, every worker is measured at every step. */
 #define SMALL_WORKLOAD 64

@@ -6,8 +6,8 @@
 
 #include "base/list.h"
 #include "engine/engine.h"
-#include "system/group.h"
-#include "system/stall.h"
+#include "linux/cgroup/cgroup-stat.h"
+#include "linux/cgroup/psi.h"
 
 typedef struct Process Process;
 

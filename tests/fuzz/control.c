@@ -1,11 +1,11 @@
 /* Any bytes as a request, as the reply to one, and as a record of `why`. What is shown must be plain text. */
-#include "format/control.h"
+#include "control/protocol.h"
 
 #include <assert.h>
 
-#include "format/json.h"
-#include "format/status.h"
-#include "format/story.h"
+#include "base/json.h"
+#include "cmd/ctl/why/event-log.h"
+#include "control/status.h"
 
 static void json_assert(const Text *text)
 {

@@ -1,5 +1,5 @@
 /* Any bytes as a packet from `memgov job`. */
-#include "format/job-message.h"
+#include "cmd/run/jobs/job-message.h"
 
 #include <assert.h>
 

@@ -1,9 +1,9 @@
 /* Any bytes as JSON. Each value that is accepted must survive the writer. */
-#include "format/json.h"
+#include "base/json.h"
 
 #include <assert.h>
 
-#include "format/json-read.h"
+#include "base/json-read.h"
 
 static void value_try(const Json *value)
 {

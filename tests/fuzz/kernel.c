@@ -1,11 +1,11 @@
 /* Any bytes as a file of /proc or cgroupfs, and any name in an event. */
-#include "format/kernel.h"
+#include "linux/proc/parse.h"
 
 #include <assert.h>
 
-#include "format/event.h"
-#include "format/json-read.h"
-#include "format/name.h"
+#include "base/json-read.h"
+#include "events/event.h"
+#include "linux/proc/cmdline.h"
 
 static void files_try(const char *text)
 {

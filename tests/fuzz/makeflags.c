@@ -1,5 +1,5 @@
 /* Any bytes as an inherited MAKEFLAGS. Whatever it holds, memgov's own pool must be named. */
-#include "format/makeflags.h"
+#include "cmd/run/jobserver/makeflags.h"
 
 #include <assert.h>
 

@@ -1,5 +1,5 @@
 /* Any bytes as the peak cache. One that is accepted must survive the writer, and one that is not is empty. */
-#include "format/peaks.h"
+#include "cmd/run/jobs/peaks.h"
 
 #include <assert.h>
 

@@ -1,10 +1,10 @@
 /* Any bytes as a policy, a preset, a setting and memgov.conf. What is accepted must survive being written. */
-#include "format/policy.h"
+#include "policy/policy.h"
 
 #include <assert.h>
 
-#include "format/json-read.h"
-#include "format/json.h"
+#include "base/json-read.h"
+#include "base/json.h"
 
 static Document document_of(const void *bytes, size_t n)
 {

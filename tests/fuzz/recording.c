@@ -1,9 +1,9 @@
 /* Any bytes as a recording. One that opens must give valid JSON, harmless text and a harmless page. */
 #include <assert.h>
 
-#include "format/recording-read.h"
-#include "format/report.h"
-#include "format/suggestion-write.h"
+#include "cmd/report/recording/recording-read.h"
+#include "cmd/report/report.h"
+#include "cmd/report/suggest/suggestion-write.h"
 
 static Profile *profile_parse(const char *data, size_t n)
 {

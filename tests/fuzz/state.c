@@ -1,11 +1,11 @@
 /* Any bytes as a mark in /run, as smaps, as a kernel file of columns, and as the path of a cgroup. */
 #include <assert.h>
 
-#include "format/columns.h"
-#include "format/mappings.h"
-#include "format/mark.h"
-#include "format/shares.h"
-#include "format/unit-name.h"
+#include "engine/mark.h"
+#include "linux/proc/columns.h"
+#include "linux/proc/mappings.h"
+#include "linux/proc/smaps-rollup.h"
+#include "linux/systemd/unit-name.h"
 
 static void cgroup_mark_try(const char *text)
 {

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "core/governor.h"
-#include "system/file.h"
+#include "linux/file.h"
 #include "unit/test.h"
 
 #define SAMPLE_USEC SECONDS(10)

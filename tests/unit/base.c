@@ -1,6 +1,6 @@
+#include "base/json.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "format/json.h"
 #include "unit/test.h"
 
 TEST(sizes_as_people_spell_them)

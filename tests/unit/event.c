@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
-#include "format/event.h"
-#include "system/file.h"
+#include "events/event.h"
+#include "linux/file.h"
 #include "unit/test.h"
 
 static Worker worker = { .pid = 4211, .name = "gunicorn" };
@@ -59,7 +59,7 @@ TEST(pressure_is_shown_as_time_with_its_threshold)
 TEST(every_action_has_its_catalog_entry)
 {
     _cleanup_(text_done) Text catalog = { 0 };
-    CU_ASSERT_EQUAL_FATAL(file_read_all(AT_FDCWD, "daemon/memgov.catalog", MIB(1), &catalog), 0);
+    CU_ASSERT_EQUAL_FATAL(file_read_all(AT_FDCWD, "daemon/data/memgov.catalog", MIB(1), &catalog), 0);
 
     for (Action action = 0; action < N_ACTIONS; action++) {
         CU_ASSERT_EQUAL(strlen(action_message_id(action)), 32);

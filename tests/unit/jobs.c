@@ -1,8 +1,8 @@
 /* The jobserver's books, MAKEFLAGS, the peak cache, and the messages of `memgov job`. */
-#include "core/tokens.h"
-#include "format/job-message.h"
-#include "format/makeflags.h"
-#include "format/peaks.h"
+#include "cmd/run/jobs/job-message.h"
+#include "cmd/run/jobs/peaks.h"
+#include "cmd/run/jobserver/makeflags.h"
+#include "core/jobs/tokens.h"
 #include "unit/test.h"
 
 /* Audits the same count ten times a second, and returns the first finding. */

@@ -1,6 +1,6 @@
-#include "format/json-read.h"
+#include "base/json-read.h"
 
-#include "format/json.h"
+#include "base/json.h"
 #include "unit/test.h"
 
 static JsonDocument document;

@@ -1,5 +1,5 @@
-#include "format/kernel.h"
-#include "format/name.h"
+#include "linux/proc/cmdline.h"
+#include "linux/proc/parse.h"
 #include "unit/test.h"
 
 TEST(stat_survives_any_name)

@@ -1,4 +1,4 @@
-#include "format/mappings.h"
+#include "linux/proc/mappings.h"
 
 #include <stdio.h>
 

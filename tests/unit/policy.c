@@ -1,11 +1,11 @@
-#include "format/policy.h"
+#include "policy/policy.h"
 
 #include <signal.h>
 #include <stdio.h>
 
 #include "base/strv.h"
-#include "format/policy-ini.h"
-#include "format/policy-keys.h"
+#include "policy/keys/policy-keys.h"
+#include "policy/policy-ini.h"
 #include "unit/test.h"
 
 #define SETTINGS(...) ((char *[]){ __VA_ARGS__, NULL })

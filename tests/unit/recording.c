@@ -1,8 +1,8 @@
-#include "core/comparison.h"
-#include "core/program-name.h"
-#include "core/suggestion.h"
-#include "format/recording-read.h"
-#include "format/recording-write.h"
+#include "cmd/report/comparison.h"
+#include "cmd/report/recording/program-name.h"
+#include "cmd/report/recording/recording-read.h"
+#include "cmd/report/recording/recording-write.h"
+#include "cmd/report/suggest/suggestion.h"
 #include "unit/test.h"
 
 #define HEADER "{\"format\":\"memgov-recording\",\"version\":1}\n"

@@ -1,6 +1,6 @@
-#include "format/status.h"
+#include "control/status.h"
 
-#include "format/story.h"
+#include "cmd/ctl/why/event-log.h"
 #include "test.h"
 
 /* A worker under a 500 MiB limit that gains `per_second` for a minute, and then rests. */

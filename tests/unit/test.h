@@ -3,7 +3,7 @@
 
 #include <CUnit/CUnit.h>
 
-#include "base/units.h"
+#include "base/quantity.h"
 
 void test_register(const char *file, const char *name, void (*function)(void));
 

@@ -1,11 +1,11 @@
-#include "system/trim.h"
+#include "linux/cgroup/trim.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <libcgroup.h>
 
-#include "format/kernel.h"
-#include "system/file.h"
+#include "linux/file.h"
+#include "linux/proc/parse.h"
 #include "unit/test.h"
 
 static uint64_t anonymous_bytes(void)

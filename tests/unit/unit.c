@@ -1,4 +1,4 @@
-#include "engine/match.h"
+#include "sources/match.h"
 #include "unit/test.h"
 
 TEST(a_cgroup_is_in_the_first_unit_below_its_slices)

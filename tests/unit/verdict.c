@@ -1,4 +1,4 @@
-#include "format/verdict.h"
+#include "cmd/run/summary/diagnosis-text.h"
 
 #include "unit/test.h"
 

@@ -1,7 +1,7 @@
 /* Prints the metrics of two workloads, for promtool: one with every figure, and one with a hostile name. */
 #include <stdio.h>
 
-#include "format/metrics.h"
+#include "cmd/service/prometheus.h"
 
 int main(void)
 {

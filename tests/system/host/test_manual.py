@@ -30,7 +30,7 @@ def options_of(verb):
 
 
 def completions(*words, **options):
-    script = CHECKOUT / "daemon/memgov.bash"
+    script = CHECKOUT / "daemon/data/memgov.bash"
     return set(sh("bash", "-c", COMPLETE, script, MEMGOV, *words, **options).splitlines())
 
 

@@ -1,0 +1,121 @@
+#include "base/text-layout.h"
+
+#include <wchar.h>
+
+/* Text beside a label needs this much room, or it goes under the label instead. */
+#define WRAP_LEAST 24
+
+void page_done(Page *page)
+{
+    ARRAY_FOREACH(line, page->lines, page->n_lines)
+        free(line->text);
+    free(page->lines);
+    *page = (Page){ .width = page->width };
+}
+
+/* The length in bytes of the longest start of the text that fits. */
+static size_t fitting_length(const char *plain, size_t width, size_t *ret_width)
+{
+    size_t length = 0, taken = 0;
+    while (plain[length]) {
+        uint32_t character = 0;
+        size_t n = utf8_decode(plain + length, &character);
+        int columns = wcwidth((wchar_t)character);
+        size_t more = columns < 0 ? 1 : (size_t)columns;
+        if (more > width - taken)
+            break;
+        taken += more;
+        length += MAX(n, 1);
+    }
+    *ret_width = taken;
+    return length;
+}
+
+size_t text_width(const char *plain)
+{
+    size_t width;
+    fitting_length(plain, WIDTH_ANY, &width);
+    return width;
+}
+
+size_t text_add_fitted(Text *out, const char *plain, size_t width)
+{
+    size_t taken, length = fitting_length(plain, width, &taken);
+    bool cut = plain[length] && width > 0;
+    if (cut)
+        length = fitting_length(plain, width - 1, &taken);
+    text_add_bytes(out, plain, length);
+    text_add(out, cut ? "~" : "");
+    return taken + cut;
+}
+
+void page_add(Page *page, Style style, const char *text)
+{
+    _cleanup_(text_done) Text plain = { 0 }, fitted = { 0 };
+    text_add_plain(&plain, text);
+    text_add_fitted(&fitted, text_string(&plain), page->width);
+
+    if (plain.cut || fitted.cut || ARRAY_RESERVE(page->lines, page->capacity, page->n_lines + 1) < 0)
+        page->failed = true;
+    else
+        page->lines[page->n_lines++] = (Line){ style, TAKE_PTR(fitted.data) };
+}
+
+/* Where to end a line: at the last space that fits, else inside the word. */
+static size_t line_length(const char *plain, size_t width)
+{
+    size_t taken, length = fitting_length(plain, width, &taken);
+    for (size_t at = length; plain[length] && at > 0; at--)
+        if (plain[at] == ' ')
+            return at;
+    return length > 0 ? length : strlen(plain);
+}
+
+void page_wrap(Page *page, Style style, const char *label, const char *text)
+{
+    _cleanup_(text_done) Text plain = { 0 }, line = { 0 };
+    text_add_plain(&plain, text);
+
+    size_t indent = text_width(label);
+    if (indent > 4 && page->width < indent + WRAP_LEAST) {
+        if (label[strspn(label, " ")])
+            page_add(page, style, label);
+        label = "";
+        indent = 4;
+    }
+
+    const char *rest = text_string(&plain);
+    do {
+        size_t length = line_length(rest, less_by(page->width, indent) > 0 ? page->width - indent : 1);
+        text_clear(&line);
+        text_addf(&line, "%-*s%.*s", (int)indent, label, (int)length, rest);
+        page_add(page, style, text_string(&line));
+        rest += length + (rest[length] == ' ');
+        label = "";
+    } while (*rest);
+    page->failed |= plain.cut || line.cut;
+}
+
+void page_wrapf(Page *page, Style style, const char *label, const char *format, ...)
+{
+    _cleanup_(text_done) Text text = { 0 };
+    va_list arguments;
+    va_start(arguments, format);
+    text_addv(&text, format, arguments);
+    va_end(arguments);
+    page_wrap(page, style, label, text_string(&text));
+    page->failed |= text.cut;
+}
+
+void page_write(const Page *page, bool colour, Text *out)
+{
+    static const char *const codes[N_STYLES] = {
+        [STYLE_TITLE] = "1", [STYLE_FAINT] = "2", [STYLE_WARNING] = "33", [STYLE_ALARM] = "1;31"
+    };
+    ARRAY_FOREACH(line, page->lines, page->n_lines)
+        if (colour && codes[line->style])
+            text_addf(out, "\033[%sm%s\033[0m\n", codes[line->style], line->text);
+        else
+            text_addf(out, "%s\n", line->text);
+    out->cut |= page->failed;
+}

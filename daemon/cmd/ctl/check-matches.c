@@ -1,0 +1,85 @@
+#include "cmd/ctl/check-matches.h"
+
+#include "base/json.h"
+#include "sources/match.h"
+
+static bool policy_takes(const Policy *policy, const Match *match)
+{
+    uid_t uid;
+    if (match->unit)
+        return match_takes_unit(policy, match->unit);
+    return match_is_loose(policy) && match_user(policy, &uid) == 0 &&
+           match_fits(match, policy->match.command, uid);
+}
+
+/* The name of the first that takes it, or NULL. */
+static const char *taker_find(const Match *match, const Policy *const *policies, size_t n)
+{
+    const char *first = NULL;
+    for (size_t i = 0; i < n; i++)
+        if (policy_takes(policies[i], match) && (!first || strcmp(policies[i]->name, first) < 0))
+            first = policies[i]->name;
+    return first;
+}
+
+static void match_write(const Match *match, const char *taker, Text *out)
+{
+    text_add(out, "  ");
+    if (!match->unit)
+        text_addf(out, "%d ", match->pid);
+    text_add_plain(out, match->unit ? match->unit : match->command);
+    if (taker)
+        text_addf(out, " (but %s comes first, and takes it)", taker);
+    text_add(out, "\n");
+}
+
+static void match_write_json(const Match *match, const char *taker, Text *out)
+{
+    json_object_begin(out, NULL);
+    if (match->unit) {
+        json_add_string(out, "unit", match->unit);
+    } else {
+        json_add_signed(out, "pid", match->pid);
+        json_add_string(out, "command", match->command);
+    }
+    if (taker)
+        json_add_string(out, "taken_by", taker);
+    json_object_end(out);
+}
+
+static void heading_write(const Policy *policy, size_t n, Text *out)
+{
+    static const char *const nouns[2][2] = { { "units", "unit" }, { "processes", "process" } };
+    if (!policy_has_match(policy))
+        text_addf(out, "%s has no [match]\n", policy->name);
+    else if (n == 0)
+        text_addf(out, "%s matches nothing that is running\n", policy->name);
+    else if (policy->match.pool)
+        text_addf(out, "%s matches the pool of\n", policy->name);
+    else
+        text_addf(out, "%s matches %zu %s\n", policy->name, n, nouns[match_is_loose(policy)][n == 1]);
+}
+
+int matches_write(const Policy *policy, const Policy *const *earlier, size_t n_earlier, bool json, Text *out,
+                  Text *cause)
+{
+    _cleanup_(matches_done) Matches matches = { 0 };
+    int r = match_list(policy, &matches);
+    if (r == -ENOENT && policy->match.user)
+        text_addf(cause, "match.user: there is no user '%s'", policy->match.user);
+    else if (r < 0)
+        text_addf(cause, "cannot %s: %s",
+                  match_is_loose(policy) ? "list processes" : "ask systemd for its units", strerror(-r));
+    if (r < 0)
+        return r;
+
+    if (json)
+        json_array_begin(out, "matches");
+    else
+        heading_write(policy, matches.n, out);
+    ARRAY_FOREACH(match, matches.items, matches.n)
+        (json ? match_write_json : match_write)(match, taker_find(match, earlier, n_earlier), out);
+    if (json)
+        json_array_end(out);
+    return 0;
+}

@@ -1,0 +1,273 @@
+/* memgov check: validate policies, and print them as understood. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/strv.h"
+#include "cmd/ctl/check-matches.h"
+#include "cmd/options.h"
+#include "cmd/verbs.h"
+#include "linux/file.h"
+#include "linux/log.h"
+#include "policy/policy-file.h"
+
+static const char help[] =
+    "Usage: memgov check [OPTION...] [FILE|PRESET...]\n"
+    "\n"
+    "Validates policies, and prints them as understood, with defaults filled in.\n"
+    "With no file it checks what the daemon reads, by the daemon's rules:\n"
+    "" HOST_CONFIG_FILE " and " POLICY_DIRECTORY "/*.ini.\n"
+    "A file named memgov.conf holds host settings; any other is a policy.\n"
+    "\n"
+    "      --daemon                 Apply the daemon's rules to the named files too: each\n"
+    "                               needs a [match], and only root may be able to write it\n"
+    "      --matches                List the units and processes that each would govern now\n"
+    "      --set SECTION.KEY=VALUE  Override a key in each policy, as 'memgov run' does\n"
+    "      --json                   Print one object, errors and warnings included\n"
+    "  -q, --quiet                  Print only errors and warnings\n"
+    "  -h, --help                   Show this help\n"
+    "\n"
+    "The status is 1 after an error. A warning leaves it 0. See memgov.conf(5).\n";
+
+typedef struct Checked {
+    const char *path;
+    Policy *policy; /* NULL for host settings */
+    HostConfig config;
+} Checked;
+
+typedef struct Check {
+    bool json, quiet, for_daemon, matches;
+    char **settings, **paths;
+    Checked *passed;
+    size_t n_passed;
+    bool failed;
+    Text errors, warnings;
+} Check;
+
+static void check_done(Check *check)
+{
+    ARRAY_FOREACH(checked, check->passed, check->n_passed) {
+        policy_free(checked->policy);
+        host_config_done(&checked->config);
+    }
+    free(check->passed);
+    strv_free(check->settings);
+    strv_free(check->paths);
+    text_done(&check->errors);
+    text_done(&check->warnings);
+}
+
+static void check_fail(Check *check, const char *path, const char *cause)
+{
+    policy_error_add(&check->errors, path, 0, cause);
+    check->failed = true;
+}
+
+static int daemon_files_find(Check *check)
+{
+    _cleanup_(strv_freep) char **policies = NULL;
+    int r = policy_files_list(&policies);
+    if (r == -E2BIG) {
+        Text cause = TEXT_FIXED(64);
+        text_addf(&cause, "more than the limit of %d policies", POLICIES_MOST);
+        check_fail(check, POLICY_DIRECTORY, cause.data);
+    } else if (r < 0) {
+        check_fail(check, POLICY_DIRECTORY, strerror(-r));
+    } else if (!policies) {
+        policy_error_add(&check->warnings, POLICY_DIRECTORY, 0,
+                         "warning: no *.ini here, so the daemon governs nothing");
+    }
+
+    check->for_daemon = true;
+    r = access(HOST_CONFIG_FILE, F_OK) < 0 && errno == ENOENT ? 0 : strv_add(&check->paths, HOST_CONFIG_FILE);
+    STRV_FOREACH(path, policies)
+        if (r == 0)
+            r = strv_add(&check->paths, *path);
+    return r;
+}
+
+static void file_check(Check *check, const char *path)
+{
+    Checked checked = { .path = path };
+    PolicySource source = { .policy = path, .settings = check->settings, .for_daemon = check->for_daemon };
+
+    int r = streq(basename(path), basename(HOST_CONFIG_FILE))
+                ? host_config_read(path, check->for_daemon, &checked.config, &check->errors)
+                : policy_load(&source, &checked.policy, &check->errors);
+    if (r < 0)
+        check->failed = true;
+    else
+        check->passed[check->n_passed++] = checked;
+}
+
+/* The daemon goes by the files' names, whatever their order on the command line. */
+static void overlaps_warn(Check *check)
+{
+    ARRAY_FOREACH(loser, check->passed, check->n_passed)
+        ARRAY_FOREACH(winner, check->passed, check->n_passed) {
+            if (!loser->policy || !winner->policy ||
+                strcmp(basename(winner->path), basename(loser->path)) >= 0 ||
+                !policy_matches_overlap(winner->policy, loser->policy))
+                continue;
+
+            _cleanup_(text_done) Text cause = { 0 };
+            text_addf(&cause,
+                      "warning: its [match] overlaps that of %s, which comes first by name and takes what "
+                      "both match",
+                      winner->path);
+            policy_error_add(&check->warnings, loser->path, 0, text_string(&cause));
+        }
+}
+
+static void matches_check(Check *check, const Checked *checked, Text *out)
+{
+    _cleanup_(text_done) Text cause = { 0 };
+    _cleanup_free_ const Policy **earlier = calloc(check->n_passed, sizeof(Policy *));
+    size_t n = 0;
+    ARRAY_FOREACH(other, check->passed, check->n_passed)
+        if (earlier && other->policy && strcmp(basename(other->path), basename(checked->path)) < 0)
+            earlier[n++] = other->policy;
+
+    out->cut |= !earlier;
+    if (matches_write(checked->policy, earlier, n, check->json, out, &cause) < 0)
+        check_fail(check, checked->path, text_string(&cause));
+}
+
+static void check_write_matches(Check *check, Text *out)
+{
+    ARRAY_FOREACH(checked, check->passed, check->n_passed)
+        if (checked->policy)
+            matches_check(check, checked, out);
+}
+
+static void check_write(const Check *check, Text *out)
+{
+    for (const Checked *checked = check->passed; checked < check->passed + check->n_passed; checked++) {
+        text_add(out, checked == check->passed ? "# " : "\n# ");
+        text_add_plain(out, checked->path);
+        text_add(out, "\n");
+        if (checked->policy)
+            policy_write(checked->policy, NULL, out);
+        else
+            host_config_write(&checked->config, out);
+    }
+}
+
+static void lines_write_json(const char *key, const Text *lines, Text *out)
+{
+    json_array_begin(out, key);
+    for (const char *p = text_string(lines); *p; p += strspn(p, "\n")) {
+        size_t n = strcspn(p, "\n");
+        _cleanup_free_ char *line = strndup(p, n);
+        json_add_string(out, NULL, line);
+        p += n;
+    }
+    json_array_end(out);
+}
+
+static void check_write_json(Check *check, Text *out)
+{
+    const Checked *host = NULL;
+    json_object_begin(out, NULL);
+    json_array_begin(out, "policies");
+    for (const Checked *checked = check->passed; checked < check->passed + check->n_passed; checked++) {
+        if (!checked->policy) {
+            host = checked;
+            continue;
+        }
+        json_object_begin(out, NULL);
+        json_add_string(out, "name", checked->policy->name);
+        json_add_string(out, "file", checked->path);
+        policy_write_json(checked->policy, out);
+        if (check->matches)
+            matches_check(check, checked, out);
+        json_object_end(out);
+    }
+    json_array_end(out);
+
+    if (host) {
+        json_object_begin(out, "config");
+        json_add_string(out, "file", host->path);
+        host_config_write_json(&host->config, out);
+        json_object_end(out);
+    }
+    json_add_bool(out, "ok", !check->failed);
+    lines_write_json("errors", &check->errors, out);
+    lines_write_json("warnings", &check->warnings, out);
+    json_object_end(out);
+    text_add(out, "\n");
+}
+
+static int check_run(Check *check)
+{
+    int r = check->paths ? 0 : daemon_files_find(check);
+    check->passed = calloc(strv_length(check->paths) + 1, sizeof(Checked));
+    if (r < 0 || !check->passed)
+        return -ENOMEM;
+
+    STRV_FOREACH(path, check->paths)
+        file_check(check, *path);
+    overlaps_warn(check);
+
+    _cleanup_(text_done) Text out = { 0 };
+    if (check->json)
+        check_write_json(check, &out);
+    else if (check->matches)
+        check_write_matches(check, &out);
+    else
+        check_write(check, &out);
+    if (check->quiet)
+        text_clear(&out);
+    r = out.cut ? -ENOMEM : fd_write_all(STDOUT_FILENO, out.data, out.length);
+    fprintf(stderr, "%s%s", text_string(&check->warnings), text_string(&check->errors));
+    return r;
+}
+
+/* Returns an exit status, or -1 to go on. */
+static int options_parse(Check *check, int argc, char **argv)
+{
+    static const struct option options[] = {
+        { "daemon", no_argument, NULL, 'd' },
+        { "set", required_argument, NULL, 's' },
+        { "json", no_argument, NULL, 'j' },
+        { "quiet", no_argument, NULL, 'q' },
+        { "matches", no_argument, NULL, 'm' },
+        { "help", no_argument, NULL, 'h' },
+        { 0 },
+    };
+
+    int r = 0;
+    for (int option; r == 0 && (option = option_next(argc, argv, ":qh", options)) >= 0;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return EXIT_SUCCESS;
+        }
+        if (option == '?')
+            return EXIT_USAGE;
+        check->for_daemon |= option == 'd';
+        check->matches |= option == 'm';
+        check->json |= option == 'j';
+        check->quiet |= option == 'q';
+        if (option == 's')
+            r = strv_add(&check->settings, optarg);
+    }
+    for (int i = optind; r == 0 && i < argc; i++)
+        r = strv_add(&check->paths, argv[i]);
+
+    if (r < 0)
+        log_errno(r, "cannot read the arguments");
+    return r < 0 ? EXIT_FAILURE : -1;
+}
+
+int verb_check(int argc, char **argv)
+{
+    _cleanup_(check_done) Check check = { 0 };
+    int status = options_parse(&check, argc, argv);
+    if (status >= 0)
+        return status;
+
+    int r = check_run(&check);
+    if (r < 0)
+        log_errno(r, "cannot print the policies");
+    return r < 0 || check.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

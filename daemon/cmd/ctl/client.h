@@ -1,0 +1,51 @@
+/* What the operator's verbs share: options, the question to the daemon, and the terminal. */
+#pragma once
+
+#include "cmd/options.h"
+#include "control/socket.h"
+#include "control/status.h"
+
+typedef struct Options {
+    const char *socket, *target; /* the target is "" if there is none */
+    const char *events, *since;
+    uint64_t count, delay_usec;
+    bool json, all;
+} Options;
+
+typedef struct Usage {
+    const char *help;
+    const char *const *options; /* the long ones that it takes, but for --help */
+    bool has_target;
+} Usage;
+
+#define HELP_SOCKET "      --socket PATH  Ask a 'memgov run --socket PATH' instead of the daemon\n"
+#define HELP_HELP "  -h, --help         Show this help\n"
+
+/* `options` holds the defaults. Returns an exit status, or -1 to go on. */
+int options_take(const Usage *usage, int argc, char **argv, Options *options);
+
+Request request_of(Verb verb, const char *target);
+
+/* The daemon's status, with all that it points to. It starts zeroed. */
+typedef struct Snapshot {
+    Reply reply;
+    Status status;
+    char **names;
+} Snapshot;
+
+/* Fails as socket_ask() does, and then holds no workloads. */
+int snapshot_take(Snapshot *snapshot, const char *socket, const char *target, uint64_t n_workers,
+                  Text *cause);
+void snapshot_done(Snapshot *snapshot);
+/* The worker that was asked about, if the target was one. */
+const WorkerStatus *snapshot_worker(const Snapshot *snapshot);
+
+/* A page as wide as standard output, which has no limit in a pipe. */
+Page page_for_stdout(void);
+bool colour_is_wanted(void);
+
+/* These print to standard output, and return an exit status. */
+int page_print(const Page *page);
+int text_print(const Text *text);
+/* status.c: a count of UNLIMITED stands for the default. */
+int status_print(const Options *options);

@@ -1,0 +1,178 @@
+/* memgov doctor */
+#include "cmd/ctl/doctor.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/strv.h"
+#include "cmd/verbs.h"
+#include "policy/policy-file.h"
+
+static const Usage usage = {
+    "Usage: memgov doctor [OPTION...]\n\n"
+    "Says what this host can enforce, and gives the exact fix for what it cannot. It looks at\n"
+    "the kernel, at systemd and the journal, at the policies, and at each workload of the\n"
+    "daemon. It changes nothing. Run it as the user who will use memgov.\n\n"
+    "      --json         Print one object\n" HELP_HELP "\n"
+    "The status is 1 if there is a fault. A note leaves it 0.\n",
+    (const char *const[]){ "json", NULL },
+    .has_target = false,
+};
+
+void doctor_say(Doctor *doctor, const char *topic, Grade grade, const char *fix, const char *format, ...)
+{
+    static const char *const names[N_GRADES] = { "ok", "note", "fault" };
+    static const Style styles[N_GRADES] = { STYLE_PLAIN, STYLE_WARNING, STYLE_ALARM };
+
+    _cleanup_(text_done) Text finding = { 0 };
+    va_list arguments;
+    va_start(arguments, format);
+    text_addv(&finding, format, arguments);
+    va_end(arguments);
+    doctor->n_faults += grade == GRADE_FAULT;
+
+    if (doctor->json) {
+        json_object_begin(&doctor->out, NULL);
+        json_add_string(&doctor->out, "topic", topic);
+        json_add_string(&doctor->out, "grade", names[grade]);
+        json_add_string(&doctor->out, "finding", text_string(&finding));
+        json_add_string(&doctor->out, "fix", fix);
+        json_object_end(&doctor->out);
+        return;
+    }
+
+    Text label = TEXT_FIXED(32);
+    text_addf(&label, "%-6s%-10s", names[grade], topic);
+    page_wrap(&doctor->page, styles[grade], label.data, text_string(&finding));
+    if (fix)
+        page_wrap(&doctor->page, STYLE_PLAIN, "           fix: ", fix);
+}
+
+static void faults_say(Doctor *doctor, const char *topic, Text *faults)
+{
+    doctor_say(doctor, topic, GRADE_FAULT,
+               "correct it until 'memgov check' passes, then: systemctl reload memgov", "%.*s",
+               (int)strcspn(text_string(faults), "\n"), text_string(faults));
+}
+
+static void metrics_examine(Doctor *doctor)
+{
+    _cleanup_(text_done) Text faults = { 0 };
+    _cleanup_(host_config_done) HostConfig config = { 0 };
+    if (host_config_load(HOST_CONFIG_FILE, &config, &faults) < 0) {
+        faults_say(doctor, "settings", &faults);
+        return;
+    }
+
+    const char *file = config.metrics.file;
+    if (file && access(file, F_OK) == 0)
+        doctor_say(doctor, "metrics", GRADE_OK, NULL, "written to %s", file);
+    else if (file)
+        doctor_say(doctor, "metrics", GRADE_FAULT,
+                   "create its directory, below /var or /run, then: systemctl reload-or-restart memgov",
+                   "%s: %s", file, strerror(errno));
+}
+
+/* Returns how many there are. */
+static size_t policies_examine(Doctor *doctor)
+{
+    _cleanup_(strv_freep) char **paths = NULL;
+    int r = policy_files_list(&paths);
+    if (r < 0)
+        doctor_say(doctor, "policies", GRADE_FAULT, "memgov check", POLICY_DIRECTORY ": %s", strerror(-r));
+
+    size_t n_good = 0, n = strv_length(paths);
+    STRV_FOREACH(path, paths) {
+        _cleanup_(text_done) Text faults = { 0 };
+        _cleanup_(policy_freep) Policy *policy = NULL;
+        if (policy_load(&(PolicySource){ .policy = *path, .for_daemon = true }, &policy, &faults) < 0)
+            faults_say(doctor, "policies", &faults);
+        else
+            n_good++;
+    }
+    if (r >= 0 && n_good == n)
+        doctor_say(doctor, "policies", GRADE_OK, NULL, "%zu in " POLICY_DIRECTORY, n);
+    return n_good;
+}
+
+static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
+{
+    const char *name = workload->name;
+    Text resume = TEXT_FIXED(TARGET_MOST + 64);
+    text_addf(&resume, "memgov resume %s", name);
+
+    if (workload->paused)
+        doctor_say(doctor, "workload", GRADE_NOTE, resume.data, "%s is paused", name);
+    if (workload->recycling_paused)
+        doctor_say(doctor, "workload", GRADE_FAULT, resume.data,
+                   "%s recycles nobody, since replacements did not come; see 'memgov why %s'", name, name);
+
+    if (streq(workload->state, "empty"))
+        doctor_say(doctor, "workload", GRADE_NOTE, "start it, or see 'memgov check --matches'",
+                   "%s matches nothing that is running", name);
+    else if (workload->observing)
+        doctor_say(doctor, "workload", GRADE_NOTE,
+                   "set mode = enforce in its policy, then: systemctl reload memgov", "%s is only observed",
+                   name);
+    else if (workload->advice)
+        doctor_say(doctor, "workload", GRADE_FAULT, workload->advice, "the kernel enforces nothing for %s",
+                   name);
+    else
+        doctor_say(doctor, "workload", GRADE_OK, NULL, "%s is governed, with %" PRIu64 " worker%s", name,
+                   workload->n_workers, workload->n_workers == 1 ? "" : "s");
+}
+
+static void daemon_examine(Doctor *doctor, size_t n_policies)
+{
+    _cleanup_(snapshot_done) Snapshot snapshot = { 0 };
+    _cleanup_(text_done) Text cause = { 0 };
+    int r = snapshot_take(&snapshot, CONTROL_SOCKET, "", 0, &cause);
+    if (r == -ECONNREFUSED && n_policies == 0)
+        doctor_say(doctor, "daemon", GRADE_OK, NULL, "not running, and 'memgov run' needs none");
+    else if (r == -ECONNREFUSED)
+        doctor_say(doctor, "daemon", GRADE_FAULT, "systemctl enable --now memgov",
+                   "not running, so no policy is in force");
+    else if (startswith(text_string(&cause), "too many"))
+        doctor_say(doctor, "daemon", GRADE_NOTE, "ask again, or as root", "running, but it says: %s",
+                   cause.data);
+    else if (r < 0)
+        doctor_say(doctor, "daemon", GRADE_FAULT, "systemctl restart memgov", "%s", text_string(&cause));
+    else if (snapshot.status.n_workloads < n_policies)
+        doctor_say(
+            doctor, "daemon", GRADE_FAULT, "systemctl reload memgov; if that is not enough: memgov why",
+            "running, with only %zu of %zu policies in force", snapshot.status.n_workloads, n_policies);
+    else
+        doctor_say(doctor, "daemon", GRADE_OK, NULL, "running");
+
+    ARRAY_FOREACH(workload, snapshot.status.workloads, snapshot.status.n_workloads)
+        workload_examine(doctor, workload);
+}
+
+static void doctor_done(Doctor *doctor)
+{
+    text_done(&doctor->out);
+    page_done(&doctor->page);
+}
+
+int verb_doctor(int argc, char **argv)
+{
+    Options options = { 0 };
+    int status = options_take(&usage, argc, argv, &options);
+    if (status >= 0)
+        return status;
+
+    _cleanup_(doctor_done) Doctor doctor = { .json = options.json, .page = page_for_stdout() };
+    json_object_begin(&doctor.out, NULL);
+    json_array_begin(&doctor.out, "findings");
+    doctor_examine_host(&doctor);
+    daemon_examine(&doctor, policies_examine(&doctor));
+    metrics_examine(&doctor);
+    json_array_end(&doctor.out);
+    json_add_bool(&doctor.out, "ok", doctor.n_faults == 0);
+    json_object_end(&doctor.out);
+    text_add(&doctor.out, "\n");
+
+    status = options.json ? text_print(&doctor.out) : page_print(&doctor.page);
+    return doctor.n_faults > 0 ? EXIT_FAILURE : status;
+}

@@ -1,0 +1,64 @@
+/* memgov top: hands over to memgov-top. */
+#include "cmd/ctl/top/exec.h"
+
+#include <unistd.h>
+
+#include "cmd/verbs.h"
+#include "linux/log.h"
+
+#define TOP_INSTALLED "/libexec/memgov/memgov-top"
+
+static const Usage usage = {
+    "Usage: memgov top [OPTION...] [WORKLOAD|UNIT|PID]\n\n"
+    "Shows what the daemon governs, live, with the recent history of each workload and\n"
+    "worker. In a pipe, or with --json, it prints once, as 'memgov status' does.\n\n"
+    "  -d, --delay TIME   Between two updates, from 1s to 1h (default: 1s)\n"
+    "      --json         Print one object\n" HELP_SOCKET HELP_HELP "\n"
+    "Keys:\n"
+    "  Up, Down, j, k     Move; so do PgUp, PgDn, Home and End\n"
+    "  Enter, Right       Open a workload, or a worker with its story\n"
+    "  Esc, Left          Go back\n"
+    "  w, g, t, n, p, a   Sort by weight, growth, time left, name, PID or age; r reverses\n"
+    "  q                  Quit\n",
+    (const char *const[]){ "delay", "json", "socket", NULL },
+    .has_target = true,
+};
+
+int top_options_take(int argc, char **argv, Options *ret)
+{
+    *ret = (Options){ .delay_usec = SECONDS(1) };
+    return options_take(&usage, argc, argv, ret);
+}
+
+/* Beside this program in a build tree, else where it was installed, even if the prefix was moved. */
+static int top_execute(char **argv)
+{
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
+        static const char *const places[] = { "/memgov-top", "/.." TOP_INSTALLED };
+        ARRAY_FOREACH(place, places, ELEMENTSOF(places)) {
+            Text path = TEXT_FIXED(PATH_MAX + sizeof(TOP_INSTALLED) + 4);
+            text_addf(&path, "%.*s%s", (int)(basename(self) - self) - 1, self, *place);
+            execv(path.data, argv);
+        }
+    }
+    execv(MEMGOV_PREFIX TOP_INSTALLED, argv);
+    log_errno(-errno, "cannot run " MEMGOV_PREFIX TOP_INSTALLED);
+    return EXIT_FAILURE;
+}
+
+int verb_top(int argc, char **argv)
+{
+    Options options;
+    int status = top_options_take(argc, argv, &options);
+    if (status >= 0)
+        return status;
+
+    const char *terminal = getenv("TERM");
+    if (!options.json && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && terminal &&
+        !streq(terminal, "dumb"))
+        return top_execute(argv);
+
+    options.count = UNLIMITED;
+    return status_print(&options);
+}

@@ -1,0 +1,32 @@
+/* All that touches ncurses. */
+#pragma once
+
+#include "cmd/ctl/top/view.h"
+
+typedef enum Key {
+    /* Below these, a character stands for itself. */
+    KEY_NOTHING = 0x1000,
+    KEY_HANGUP,
+    KEY_PREVIOUS_LINE,
+    KEY_NEXT_LINE,
+    KEY_PREVIOUS_PAGE,
+    KEY_NEXT_PAGE,
+    KEY_FIRST,
+    KEY_LAST,
+    KEY_DEEPER,
+    KEY_BACK,
+} Key;
+
+int screen_open(void);
+void screen_close(void);
+bool screen_has_unicode(void);
+
+size_t screen_width(void);
+size_t screen_height(void);
+
+void screen_clear(void);
+/* The text must be plain. A marked line is in reverse video. */
+void screen_put(size_t row, Style style, bool marked, const char *text);
+
+/* Shows what was put, and waits for a key. A change of size ends the wait too. */
+int screen_wait(uint64_t usec);

@@ -1,0 +1,52 @@
+/* What top shows, as lines of plain text. It knows nothing of the terminal. */
+#pragma once
+
+#include "cmd/ctl/client.h"
+#include "cmd/ctl/top/history.h"
+#include "cmd/ctl/why/event-log.h"
+
+typedef enum Order {
+    ORDER_WEIGHT,
+    ORDER_GROWTH,
+    ORDER_LEFT,
+    ORDER_NAME,
+    ORDER_PID,
+    ORDER_AGE,
+    N_ORDERS,
+} Order;
+
+/* Everything, a workload, or one of its workers. */
+typedef struct Place {
+    char workload[TARGET_MOST + 1];
+    uint64_t pid;
+} Place;
+
+/* A line that can be chosen. */
+typedef struct Entry {
+    const WorkloadStatus *workload;
+    const WorkerStatus *worker; /* or NULL */
+    size_t line, titles_line;
+} Entry;
+
+typedef struct View {
+    Snapshot all;
+    Histories histories;
+    Place place;
+    Order order;
+    bool reversed;
+
+    /* Of the worker that is open. */
+    Snapshot one;
+    Story story;
+
+    /* Made by view_compose(). The entries are good until `all` changes. */
+    Page page;
+    Entry *entries;
+    size_t n_entries, entries_capacity;
+} View;
+
+void view_compose(View *view, size_t width);
+void view_done(View *view);
+
+/* Its first letter is its key. */
+const char *order_name(Order order);

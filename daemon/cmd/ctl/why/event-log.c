@@ -1,0 +1,146 @@
+#include "cmd/ctl/why/event-log.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "base/strv.h"
+#include "control/protocol.h"
+
+void story_done(Story *story)
+{
+    ARRAY_FOREACH(record, story->records, story->n_records)
+        free(*record);
+    free(story->records);
+    *story = (Story){ 0 };
+}
+
+/* Each rival reads "PID (NAME) SIZE: REASON", and "; " parts them. */
+static bool rivals_have(const char *considered, const char *target)
+{
+    for (const char *at = considered; *at; at += strspn(at, "; ")) {
+        size_t n = strcspn(at, ";");
+        char rival[TARGET_MOST + 32], *name = rival;
+        string_copy(rival, MIN(n + 1, sizeof(rival)), at);
+        const char *pid = strsep(&name, " (");
+        if (name && *name++ == '(' && (streq(pid, target) || target_is_unit(target, strsep(&name, ")"))))
+            return true;
+        at += n;
+    }
+    return false;
+}
+
+static bool record_has_pid(const Json *record, int64_t pid)
+{
+    for (const Json *item = json_first(record, "pids"); item; item = item->next)
+        if (json_signed_or(item, NULL, 0) == pid)
+            return true;
+    return json_signed_or(record, "pid", 0) == pid || json_signed_or(record, "replacement", 0) == pid;
+}
+
+bool story_wants(const Story *story, const Json *record)
+{
+    const char *target = story->target;
+    if (json_seconds_or(record, "time", 0) < story->since_usec)
+        return false;
+    return !*target || streq(json_string_or(record, "workload", ""), target) ||
+           target_is_unit(target, json_string_or(record, "unit", NULL)) ||
+           (target_pid(target) > 0 && record_has_pid(record, target_pid(target))) ||
+           rivals_have(json_string_or(record, "considered", ""), target);
+}
+
+/* JSON allows raw characters that a terminal would obey. The record keeps its meaning without them. */
+static void json_add_harmless(Text *out, const char *json)
+{
+    while (*json) {
+        uint32_t character = 0;
+        size_t n = MAX(utf8_decode(json, &character), 1);
+        if (character_is_printable(character))
+            text_add_bytes(out, json, n);
+        else if (character >= ' ')
+            text_addf(out, "\\u%04" PRIx32, character);
+        json += n;
+    }
+}
+
+int story_add(Story *story, const char *line)
+{
+    _cleanup_(text_done) Text record = { 0 };
+    json_add_harmless(&record, line);
+    if (record.cut || ARRAY_RESERVE(story->records, story->capacity, story->n_records + 1) < 0)
+        return -ENOMEM;
+    story->records[story->n_records++] = TAKE_PTR(record.data);
+    return 0;
+}
+
+void story_trim(Story *story)
+{
+    size_t n_over = (size_t)less_by(story->n_records, story->n_most);
+    if (n_over == 0)
+        return;
+
+    ARRAY_FOREACH(record, story->records, n_over)
+        free(*record);
+    story->n_records -= n_over;
+    story->has_more = true;
+    memmove(story->records, story->records + n_over, story->n_records * sizeof(char *));
+}
+
+int story_extend(Story *story, const Story *later)
+{
+    int r = 0;
+    ARRAY_FOREACH(record, later->records, later->n_records) {
+        bool known = false;
+        ARRAY_FOREACH(old, story->records, story->n_records)
+            known |= streq(*old, *record);
+        if (!known && r == 0)
+            r = story_add(story, *record);
+    }
+    story_trim(story);
+    return r;
+}
+
+void story_reverse(Story *story)
+{
+    for (size_t i = 0; i < story->n_records / 2; i++) {
+        char **mirror = &story->records[story->n_records - 1 - i], *record = story->records[i];
+        story->records[i] = *mirror;
+        *mirror = record;
+    }
+}
+
+void journal_field_to_json(char *field, Text *out)
+{
+    static char *const numbers[] = { "pid",       "bytes",        "limit", "amount",      "*_usec",
+                                     "*_percent", "from",         "to",    "replacement", "used",
+                                     "budget",    "*_per_minute", NULL };
+    char *value = field, *key = strsep(&value, "=");
+    if (!value || (!startswith(key, "MEMGOV_") && !streq(key, "MESSAGE")))
+        return;
+
+    key += streq(key, "MESSAGE") ? 0 : strlen("MEMGOV_");
+    for (char *p = key; *p; p++)
+        *p = (char)tolower((unsigned char)*p);
+
+    if (strv_match(numbers, key)) {
+        json_add_signed(out, key, strtoll(value, NULL, 10));
+    } else if (streq(key, "dry_run")) {
+        json_add_bool(out, key, streq(value, "1"));
+    } else if (streq(key, "pids")) {
+        json_array_begin(out, key);
+        for (const char *pid; (pid = strsep(&value, " ")) && *pid;)
+            json_add_signed(out, NULL, strtoll(pid, NULL, 10));
+        json_array_end(out);
+    } else if (!streq(key, "time") && !streq(key, "uid")) { /* those two are journald's to tell */
+        json_add_string(out, key, value);
+    }
+}
+
+void story_write_json(const Story *story, Text *out)
+{
+    json_array_begin(out, "events");
+    ARRAY_FOREACH(record, story->records, story->n_records)
+        text_addf(out, "%s%s", record == story->records ? "" : ",", *record);
+    json_array_end(out);
+    json_add_bool(out, "more", story->has_more);
+}

@@ -1,0 +1,54 @@
+/* A run against its baselines. Each figure of the baselines is their median, which one odd run cannot move.
+ */
+#pragma once
+
+#include "cmd/report/recording/profile.h"
+
+#define BASELINES_MOST 32
+#define CULPRITS_MOST 5
+
+typedef struct Change {
+    uint64_t before, after;
+} Change;
+
+typedef struct Culprit {
+    const char *name;
+    Change bytes;   /* of all its processes together */
+    Change count;   /* the most processes at once */
+    Change largest; /* the heaviest of them */
+} Culprit;
+
+typedef enum GateOutcome {
+    GATE_PASSED,
+    GATE_GREW,
+    GATE_UNKNOWN, /* within the tolerance so far, but cut short */
+} GateOutcome;
+
+typedef struct Comparison {
+    GateOutcome outcome;
+    unsigned tolerance;
+    size_t n_baselines;
+    uint64_t lowest, highest; /* of the baselines' peaks */
+    Change peak;
+    bool status_differs; /* from every baseline's, so the run may not have done the same work */
+
+    /* The programs that grew past the tolerance, largest gain first. They point into the profile. */
+    Culprit culprits[CULPRITS_MOST];
+    size_t n_culprits;
+    bool overlap; /* none did, so these are the ones that held more at the moment of the peak */
+} Comparison;
+
+/* Takes from 1 to BASELINES_MOST baselines. */
+Comparison comparison_make(const Profile *profile, Profile *const *baselines, size_t n_baselines,
+                           unsigned tolerance);
+
+static inline uint64_t change_gain(Change change)
+{
+    return less_by(change.after, change.before);
+}
+
+/* Signed, in percent; `before` must not be 0. */
+static inline double change_percent(Change change)
+{
+    return ((double)change.after - (double)change.before) * 100 / (double)change.before;
+}

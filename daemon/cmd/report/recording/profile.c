@@ -1,0 +1,319 @@
+#include "cmd/report/recording/profile.h"
+
+#include "base/list.h"
+#include "base/text.h"
+#include "cmd/report/recording/program-name.h"
+#include "cmd/report/recording/timeline.h"
+
+#define FIRST_MARK_USEC SECONDS(2)
+
+struct ProfileWorker {
+    pid_t pid;
+    uint64_t weight;
+    size_t n_processes;
+    bool touched;
+    ProfileWorker *next, *prev;
+};
+
+typedef struct ProfileProcess {
+    Program *program;
+    ProfileWorker *worker; /* or NULL */
+    uint64_t born_usec, weight, peak;
+    /* Its peak at the last two of the ages 2 s, 4 s, 8 s and so on. */
+    uint64_t next_mark_usec, older_mark, newer_mark;
+} ProfileProcess;
+
+Profile *profile_new(void)
+{
+    Profile *profile = calloc(1, sizeof(Profile));
+    if (!profile)
+        return NULL;
+
+    profile->last.budget = UNLIMITED;
+    profile->column_usec = MSEC(1);
+    timeline_extend(profile, 0);
+    return profile;
+}
+
+static void map_free_values(Map *map)
+{
+    ARRAY_FOREACH(entry, map->entries, map->capacity)
+        free(entry->value);
+    map_done(map);
+}
+
+void profile_free(Profile *profile)
+{
+    map_free_values(&profile->processes);
+    map_free_values(&profile->workers);
+    map_free_values(&profile->programs_by_name);
+    free(profile);
+}
+
+/* A zeroed value, which the map then owns. */
+static void *map_put_new(Map *map, uint64_t key, size_t size)
+{
+    _cleanup_free_ void *value = calloc(1, size);
+    return value && map_put(map, key, value) >= 0 ? TAKE_PTR(value) : NULL;
+}
+
+void profile_advance(Profile *profile, uint64_t usec)
+{
+    profile->last.usec = MAX(profile->last.usec, usec);
+    timeline_extend(profile, profile->last.usec);
+}
+
+const Program *profile_find_program(const Profile *profile, const char *name)
+{
+    return map_get(&profile->programs_by_name, hash_string(name));
+}
+
+static Program *profile_get_program(Profile *profile, const char *full_name)
+{
+    char name[PROGRAM_NAME_SIZE];
+    string_copy(name, sizeof(name), full_name);
+    name[program_name_length(name)] = '\0';
+    if (profile->n_programs + 1 >= PROFILE_PROGRAMS_MOST && !profile_find_program(profile, name))
+        string_copy(name, sizeof(name), "(others)");
+
+    Program *program = map_get(&profile->programs_by_name, hash_string(name));
+    if (program)
+        return program;
+
+    program = map_put_new(&profile->programs_by_name, hash_string(name), sizeof(Program));
+    if (program) {
+        string_copy(program->name, sizeof(program->name), name);
+        profile->programs[profile->n_programs++] = program;
+    }
+    return program;
+}
+
+/* Its weight counts at the next sample, when all its processes have theirs. */
+static void worker_touch(Profile *profile, ProfileWorker *worker)
+{
+    if (!worker->touched)
+        LIST_PREPEND(profile->touched_workers, worker);
+    worker->touched = true;
+}
+
+static void process_leave_worker(Profile *profile, ProfileProcess *process)
+{
+    ProfileWorker *worker = TAKE_PTR(process->worker);
+    if (!worker)
+        return;
+
+    worker->weight -= process->weight;
+    if (--worker->n_processes == 0) {
+        if (worker->touched)
+            LIST_REMOVE(profile->touched_workers, worker);
+        map_remove(&profile->workers, (uint64_t)worker->pid);
+        free(worker);
+    }
+}
+
+static int process_join_worker(Profile *profile, ProfileProcess *process, pid_t pid)
+{
+    process_leave_worker(profile, process);
+    if (pid == 0)
+        return 0;
+
+    ProfileWorker *worker = map_get(&profile->workers, (uint64_t)pid);
+    if (!worker)
+        worker = map_put_new(&profile->workers, (uint64_t)pid, sizeof(ProfileWorker));
+    if (!worker)
+        return -ENOMEM;
+
+    worker->pid = pid;
+    worker->weight += process->weight;
+    worker->n_processes++;
+    process->worker = worker;
+    return 0;
+}
+
+static void process_set_weight(ProfileProcess *process, uint64_t weight, uint64_t now_usec)
+{
+    for (; now_usec - process->born_usec >= process->next_mark_usec; process->next_mark_usec *= 2) {
+        process->older_mark = process->newer_mark;
+        process->newer_mark = process->peak;
+    }
+
+    process->program->weight += weight - process->weight;
+    process->program->largest = MAX(process->program->largest, weight);
+    if (process->worker)
+        process->worker->weight += weight - process->weight;
+    process->weight = weight;
+    process->peak = MAX(process->peak, weight);
+}
+
+static void process_retire(Profile *profile, ProfileProcess *process)
+{
+    process_set_weight(process, 0, profile->last.usec);
+    process_leave_worker(profile, process);
+    process->program->n_alive--;
+
+    uint64_t older_mark_usec = process->next_mark_usec / 4;
+    if (older_mark_usec >= FIRST_MARK_USEC) {
+        process->program->late_gain += (double)(process->peak - process->older_mark);
+        process->program->late_usec += (double)(profile->last.usec - process->born_usec - older_mark_usec);
+    }
+}
+
+int profile_end_process(Profile *profile, pid_t pid)
+{
+    _cleanup_free_ ProfileProcess *process = map_get(&profile->processes, (uint64_t)pid);
+    if (!process)
+        return -ESRCH;
+
+    process_retire(profile, process);
+    map_remove(&profile->processes, (uint64_t)pid);
+    return 0;
+}
+
+int profile_name_process(Profile *profile, pid_t pid, const char *name, pid_t worker)
+{
+    Program *program = profile_get_program(profile, name);
+    if (!program)
+        return -ENOMEM;
+
+    ProfileProcess *process = map_get(&profile->processes, (uint64_t)pid);
+    if (!process || process->program != program) {
+        profile_end_process(profile, pid);
+        if (profile->processes.n >= PROFILE_PROCESSES_MOST)
+            return -E2BIG;
+        process = map_put_new(&profile->processes, (uint64_t)pid, sizeof(ProfileProcess));
+        if (!process)
+            return -ENOMEM;
+
+        process->program = program;
+        process->born_usec = profile->last.usec;
+        process->next_mark_usec = FIRST_MARK_USEC;
+        program->n_started++;
+        program->n_alive++;
+    }
+    return process_join_worker(profile, process, worker);
+}
+
+int profile_weigh_process(Profile *profile, pid_t pid, uint64_t weight)
+{
+    ProfileProcess *process = map_get(&profile->processes, (uint64_t)pid);
+    if (!process)
+        return -ESRCH;
+
+    process_set_weight(process, weight, profile->last.usec);
+    if (process->worker)
+        worker_touch(profile, process->worker);
+    return 0;
+}
+
+void profile_add_sample(Profile *profile, const Totals *totals)
+{
+    bool is_peak = totals->weight > profile->peak;
+    uint64_t now_usec = profile->last.usec;
+
+    profile->last = *totals;
+    profile->last.usec = now_usec;
+    profile->peak_used = MAX(profile->peak_used, totals->used);
+    if (is_peak) {
+        profile->peak = totals->weight;
+        profile->peak_usec = now_usec;
+    }
+
+    for (size_t i = 0; i < profile->n_programs; i++) {
+        Program *program = profile->programs[i];
+        program->peak = MAX(program->peak, program->weight);
+        program->n_most = MAX(program->n_most, program->n_alive);
+        if (is_peak)
+            program->at_peak = program->weight;
+    }
+    LIST_FOREACH(worker, profile->touched_workers) {
+        profile->heaviest_worker = MAX(profile->heaviest_worker, worker->weight);
+        worker->touched = false;
+    }
+    profile->touched_workers = NULL;
+    timeline_sample(profile);
+}
+
+/* When the list is full, an event of a rare kind takes the place of the last one of the commonest kind. */
+static void profile_make_room_for(Profile *profile, Action action)
+{
+    size_t counts[N_ACTIONS] = { 0 }, victim = 0;
+
+    for (size_t i = 0; i < profile->n_events; i++)
+        if (++counts[profile->events[i].action] >= counts[profile->events[victim].action])
+            victim = i;
+    if (counts[action] + 1 >= counts[profile->events[victim].action])
+        return;
+
+    ProfileEvent *gap = &profile->events[victim];
+    memmove(gap, gap + 1, (--profile->n_events - victim) * sizeof(*gap));
+}
+
+void profile_add_event(Profile *profile, const ProfileEvent *event)
+{
+    profile->n_actions[event->action]++;
+    profile->columns[profile->n_columns - 1].actions |= 1U << event->action;
+
+    if (profile->n_events == PROFILE_EVENTS_MOST)
+        profile_make_room_for(profile, event->action);
+    if (profile->n_events < PROFILE_EVENTS_MOST) {
+        profile->events[profile->n_events] = *event;
+        profile->events[profile->n_events++].usec = profile->last.usec;
+    }
+}
+
+static int program_compare(const void *left, const void *right)
+{
+    const Program *a = *(Program *const *)left, *b = *(Program *const *)right;
+
+    if (a->at_peak != b->at_peak)
+        return a->at_peak > b->at_peak ? -1 : 1;
+    if (a->peak != b->peak)
+        return a->peak > b->peak ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+void profile_finish(Profile *profile)
+{
+    ARRAY_FOREACH(entry, profile->processes.entries, profile->processes.capacity)
+        if (entry->value)
+            process_retire(profile, entry->value);
+    map_free_values(&profile->processes);
+    qsort(profile->programs, profile->n_programs, sizeof(Program *), program_compare);
+}
+
+static uint64_t profile_attributed(const Profile *profile)
+{
+    uint64_t sum = 0;
+    ARRAY_FOREACH(program, profile->programs, profile->n_programs)
+        sum += (*program)->at_peak;
+    return sum;
+}
+
+uint64_t profile_unattributed(const Profile *profile)
+{
+    return less_by(profile->peak, profile_attributed(profile));
+}
+
+unsigned profile_share(const Profile *profile, uint64_t bytes)
+{
+    /* Processes are not all weighed in the same instant, so their sum may pass the tree's weight. */
+    uint64_t whole = MAX(profile->peak, profile_attributed(profile));
+    return whole > 0 ? (unsigned)((double)MIN(bytes, whole) / (double)whole * PERCENT(100)) : 0;
+}
+
+uint64_t profile_count_actions(const Profile *profile)
+{
+    uint64_t sum = 0;
+    ARRAY_FOREACH(n, profile->n_actions, N_ACTIONS)
+        sum += *n;
+    return sum;
+}
+
+bool program_growth(const Program *program, int64_t *ret)
+{
+    if (program->late_usec <= 0)
+        return false;
+
+    *ret = (int64_t)(program->late_gain / program->late_usec * (double)MINUTES(1));
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Reads a recording into a profile, in pieces of any size. */
+#pragma once
+
+#include "base/json-read.h"
+#include "base/text.h"
+#include "cmd/report/recording/recording.h"
+
+/* Start from { .profile = profile_new() }. */
+typedef struct RecordingReader {
+    Profile *profile;
+    JsonDocument document;
+    Text line;        /* the part that has come so far */
+    uint64_t n_lines; /* read and found good */
+    char error[160];  /* what is wrong with the next one, after -EBADMSG */
+} RecordingReader;
+
+void recording_reader_done(RecordingReader *reader);
+int recording_reader_feed(RecordingReader *reader, const char *data, size_t n);
+
+/* Finishes the profile. A last line that was cut short is left out. */
+int recording_reader_finish(RecordingReader *reader);

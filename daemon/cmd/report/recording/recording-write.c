@@ -1,0 +1,251 @@
+#include "cmd/report/recording/recording-write.h"
+
+#include "base/json.h"
+
+/* Smaller changes are left out until they add up. */
+#define CHANGE_LEAST KIB(64)
+#define CHANGE_SHARE (PERCENT(1) / 2)
+/* Even a run at rest gets a line this often, so that one cut short shows how long it lasted. */
+#define SILENCE_MOST_USEC SECONDS(30)
+
+typedef struct Known {
+    bool named; /* in a line that was stored */
+    uint64_t identity, weight, peak;
+    uint64_t round; /* when it was last seen */
+} Known;
+
+static const RecordedProcess *snapshot_end(const Snapshot *snapshot)
+{
+    return snapshot->n_processes > 0 ? snapshot->processes + snapshot->n_processes : snapshot->processes;
+}
+
+void recording_writer_done(RecordingWriter *writer)
+{
+    ARRAY_FOREACH(entry, writer->known.entries, writer->known.capacity)
+        free(entry->value);
+    map_done(&writer->known);
+}
+
+static void line_begin(Text *out, const char *type, uint64_t usec)
+{
+    json_object_begin(out, NULL);
+    json_add_string(out, "type", type);
+    json_add_unsigned(out, "ms", usec / MSEC(1));
+}
+
+static void line_end(Text *out)
+{
+    json_object_end(out);
+    text_add(out, "\n");
+}
+
+void recording_write_header(Text *out, const RunFacts *facts)
+{
+    json_object_begin(out, NULL);
+    json_add_string(out, "format", RECORDING_FORMAT);
+    json_add_unsigned(out, "version", RECORDING_VERSION);
+    json_add_string(out, "memgov", MEMGOV_VERSION);
+    json_add_unsigned(out, "time", facts->wall_clock_usec / SECONDS(1));
+    json_add_string(out, "command", facts->command);
+    if (*facts->preset)
+        json_add_string(out, "preset", facts->preset);
+    json_add_string(out, "backend", facts->backend);
+    if (facts->observing)
+        json_add_bool(out, "dry_run", true);
+    line_end(out);
+}
+
+/* The sentence and the detail stay out: they can quote a command line or a hook's output. */
+void recording_write_event(Text *out, uint64_t usec, const Decision *decision)
+{
+    line_begin(out, "event", usec);
+    json_add_string(out, "action", action_code(decision->action));
+    json_add_string(out, "reason", reason_code(decision->reason));
+    if (decision->pid > 0)
+        json_add_signed(out, "pid", decision->pid);
+    if (decision->name)
+        json_add_string(out, "name", decision->name);
+    if (decision->bytes > 0)
+        json_add_unsigned(out, "bytes", decision->bytes);
+    if (decision->limit > 0)
+        json_add_unsigned(out, "limit", decision->limit);
+    line_end(out);
+}
+
+void recording_write_end(Text *out, const Totals *totals, int status)
+{
+    line_begin(out, "end", totals->usec);
+    json_add_unsigned(out, "stall_ms", totals->stall_usec / MSEC(1));
+    json_add_signed(out, "status", status);
+    line_end(out);
+}
+
+static bool size_changed(uint64_t before, uint64_t now)
+{
+    return distance(before, now) >= MAX(CHANGE_LEAST, share_of(before, CHANGE_SHARE));
+}
+
+static uint64_t process_identity(const RecordedProcess *process)
+{
+    return hash_bytes(hash_string(process->name), &process->worker, sizeof(process->worker));
+}
+
+static Known *writer_known(const RecordingWriter *writer, const RecordedProcess *process)
+{
+    return map_get(&writer->known, (uint64_t)process->pid);
+}
+
+static bool process_is_new(const RecordedProcess *process, const Known *known)
+{
+    return !known->named || known->identity != process_identity(process);
+}
+
+static bool process_changed(const RecordedProcess *process, const Known *known)
+{
+    return process_is_new(process, known) || size_changed(known->weight, process->weight);
+}
+
+static bool entry_is_gone(const RecordingWriter *writer, const MapEntry *entry)
+{
+    return entry->value && ((const Known *)entry->value)->round != writer->round;
+}
+
+/* Allocating here means that a commit cannot fail. */
+static int writer_see(RecordingWriter *writer, const Snapshot *snapshot)
+{
+    writer->round++;
+    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++) {
+        if (!writer_known(writer, process)) {
+            _cleanup_free_ Known *known = calloc(1, sizeof(Known));
+            if (!known || map_put(&writer->known, (uint64_t)process->pid, known) < 0)
+                return -ENOMEM;
+            TAKE_PTR(known);
+        }
+        writer_known(writer, process)->round = writer->round;
+    }
+    return 0;
+}
+
+static bool writer_wants(const RecordingWriter *writer, const Snapshot *snapshot)
+{
+    const Totals *before = &writer->totals, *now = &snapshot->totals;
+    uint64_t silence_usec = less_by(now->usec, before->usec);
+
+    if (!writer->started || silence_usec >= SILENCE_MOST_USEC || now->budget != before->budget ||
+        now->weight >= writer->peak + CHANGE_LEAST || writer->known.n > snapshot->n_processes ||
+        distance(now->weight, before->weight) > MAX(CHANGE_LEAST, writer->peak / 4))
+        return true;
+
+    bool changed = size_changed(before->weight, now->weight) || size_changed(before->used, now->used);
+    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++) {
+        const Known *known = writer_known(writer, process);
+        if (process_is_new(process, known) ||
+            (process->weight > known->peak && size_changed(known->peak, process->weight)))
+            return true;
+        changed = changed || process_changed(process, known);
+    }
+    /* Ordinary changes wait for as long as one column of the timeline lasts by now. */
+    return changed && silence_usec >= now->usec / TIMELINE_COLUMNS;
+}
+
+/* Begins the next item of a list that is left out when empty. */
+static void list_next(Text *out, const char *key, size_t *n)
+{
+    if ((*n)++ == 0)
+        json_array_begin(out, key);
+}
+
+static void list_end(Text *out, size_t n)
+{
+    if (n > 0)
+        json_array_end(out);
+}
+
+static void write_gone(RecordingWriter *writer, Text *out)
+{
+    size_t n = 0;
+    ARRAY_FOREACH(entry, writer->known.entries, writer->known.capacity)
+        if (entry_is_gone(writer, entry) && ((const Known *)entry->value)->named) {
+            list_next(out, "gone", &n);
+            json_add_unsigned(out, NULL, entry->key);
+        }
+    list_end(out, n);
+}
+
+static void write_new(const RecordingWriter *writer, Text *out, const Snapshot *snapshot)
+{
+    size_t n = 0;
+    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++)
+        if (process_is_new(process, writer_known(writer, process))) {
+            list_next(out, "new", &n);
+            json_array_begin(out, NULL);
+            json_add_signed(out, NULL, process->pid);
+            json_add_string(out, NULL, process->name);
+            json_add_signed(out, NULL, process->worker);
+            json_array_end(out);
+        }
+    list_end(out, n);
+}
+
+static void write_weights(const RecordingWriter *writer, Text *out, const Snapshot *snapshot)
+{
+    size_t n = 0;
+    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++)
+        if (process_changed(process, writer_known(writer, process))) {
+            list_next(out, "weights", &n);
+            json_array_begin(out, NULL);
+            json_add_signed(out, NULL, process->pid);
+            json_add_unsigned(out, NULL, process->weight);
+            json_array_end(out);
+        }
+    list_end(out, n);
+}
+
+int recording_write_sample(RecordingWriter *writer, Text *out, const Snapshot *snapshot)
+{
+    const Totals *totals = &snapshot->totals;
+
+    int r = writer_see(writer, snapshot);
+    if (r < 0 || !writer_wants(writer, snapshot))
+        return r;
+
+    line_begin(out, "sample", totals->usec);
+    json_add_unsigned(out, "weight", totals->weight);
+    if (totals->used != totals->weight)
+        json_add_unsigned(out, "used", totals->used);
+    if (!writer->started || totals->budget != writer->totals.budget)
+        json_add_unsigned(out, "budget", totals->budget);
+    if (totals->stall_usec / MSEC(1) != writer->totals.stall_usec / MSEC(1))
+        json_add_unsigned(out, "stall_ms", totals->stall_usec / MSEC(1));
+    write_gone(writer, out);
+    write_new(writer, out, snapshot);
+    write_weights(writer, out, snapshot);
+    line_end(out);
+    return out->cut ? -ENOMEM : 1;
+}
+
+void recording_writer_commit(RecordingWriter *writer, const Snapshot *snapshot)
+{
+    writer->started = true;
+    writer->totals = snapshot->totals;
+    writer->peak = MAX(writer->peak, snapshot->totals.weight);
+
+    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++) {
+        Known *known = writer_known(writer, process);
+        if (!process_changed(process, known))
+            continue;
+
+        known->peak = process_is_new(process, known) ? process->weight : MAX(known->peak, process->weight);
+        known->named = true;
+        known->identity = process_identity(process);
+        known->weight = process->weight;
+    }
+
+    /* A removal may move another entry into the same place. */
+    ARRAY_FOREACH(entry, writer->known.entries, writer->known.capacity)
+        while (entry_is_gone(writer, entry)) {
+            void *known = entry->value;
+            map_remove(&writer->known, entry->key);
+            free(known);
+        }
+}

@@ -1,0 +1,115 @@
+#include "base/json.h"
+#include "cmd/report/report.h"
+
+static void add_program(Text *out, const Profile *profile, const Program *program)
+{
+    int64_t growth;
+
+    json_object_begin(out, NULL);
+    json_add_string(out, "name", program->name);
+    json_add_unsigned(out, "at_peak", program->at_peak);
+    json_add_percent(out, "share", profile_share(profile, program->at_peak));
+    json_add_unsigned(out, "peak", program->peak);
+    json_add_unsigned(out, "largest", program->largest);
+    json_add_unsigned(out, "at_once", program->n_most);
+    json_add_unsigned(out, "started", program->n_started);
+    if (program_growth(program, &growth))
+        json_add_signed(out, "growth_per_minute", growth);
+    else
+        json_add_string(out, "growth_per_minute", NULL);
+    json_object_end(out);
+}
+
+static void add_event(Text *out, const ProfileEvent *event)
+{
+    json_object_begin(out, NULL);
+    json_add_seconds(out, "seconds", event->usec);
+    json_add_string(out, "action", action_code(event->action));
+    json_add_string(out, "reason", event->reason);
+    if (event->pid > 0)
+        json_add_signed(out, "pid", event->pid);
+    if (*event->name)
+        json_add_string(out, "name", event->name);
+    if (event->bytes > 0)
+        json_add_unsigned(out, "bytes", event->bytes);
+    if (event->limit > 0)
+        json_add_unsigned(out, "limit", event->limit);
+    json_object_end(out);
+}
+
+static void add_change(Text *out, const char *key, Change change)
+{
+    json_object_begin(out, key);
+    json_add_unsigned(out, "before", change.before);
+    json_add_unsigned(out, "after", change.after);
+    json_object_end(out);
+}
+
+static void add_comparison(Text *out, const Comparison *comparison)
+{
+    static const char *const outcomes[] = {
+        [GATE_PASSED] = "passed",
+        [GATE_GREW] = "grew",
+        [GATE_UNKNOWN] = "unknown",
+    };
+
+    json_object_begin(out, "comparison");
+    json_add_string(out, "outcome", outcomes[comparison->outcome]);
+    json_add_percent(out, "tolerance", comparison->tolerance);
+    add_change(out, "peak", comparison->peak);
+    json_add_unsigned(out, "baselines", comparison->n_baselines);
+    json_add_unsigned(out, "lowest_baseline", comparison->lowest);
+    json_add_unsigned(out, "highest_baseline", comparison->highest);
+    json_add_bool(out, "status_differs", comparison->status_differs);
+    json_array_begin(out, "grew");
+    for (size_t i = 0; i < comparison->n_culprits; i++) {
+        const Culprit *culprit = &comparison->culprits[i];
+        json_object_begin(out, NULL);
+        json_add_string(out, "name", culprit->name);
+        add_change(out, comparison->overlap ? "at_peak" : "peak", culprit->bytes);
+        add_change(out, "at_once", culprit->count);
+        add_change(out, "largest", culprit->largest);
+        json_object_end(out);
+    }
+    json_array_end(out);
+    json_object_end(out);
+}
+
+void report_json(Text *out, const Profile *profile, const Comparison *comparison)
+{
+    json_object_begin(out, NULL);
+    json_add_string(out, "command", profile->facts.command);
+    json_add_string(out, "backend", profile->facts.backend);
+    json_add_bool(out, "dry_run", profile->facts.observing);
+    json_add_seconds(out, "time", profile->facts.wall_clock_usec);
+    json_add_bool(out, "complete", profile->complete);
+    json_add_unsigned(out, "status", profile->complete ? (uint64_t)profile->status : UNLIMITED);
+    json_add_seconds(out, "seconds", profile->last.usec);
+    json_add_seconds(out, "stall_seconds", profile->last.stall_usec);
+    json_add_unsigned(out, "budget", profile->last.budget);
+    json_add_unsigned(out, "peak", profile->peak);
+    json_add_seconds(out, "peak_seconds", profile->peak_usec);
+    json_add_unsigned(out, "peak_used", profile->peak_used);
+    json_add_unsigned(out, "unattributed", profile_unattributed(profile));
+
+    json_array_begin(out, "programs");
+    for (size_t i = 0; i < profile->n_programs; i++)
+        add_program(out, profile, profile->programs[i]);
+    json_array_end(out);
+
+    json_object_begin(out, "actions");
+    for (Action action = 0; action < N_ACTIONS; action++)
+        if (profile->n_actions[action] > 0)
+            json_add_unsigned(out, action_code(action), profile->n_actions[action]);
+    json_object_end(out);
+
+    json_array_begin(out, "events");
+    for (size_t i = 0; i < profile->n_events; i++)
+        add_event(out, &profile->events[i]);
+    json_array_end(out);
+
+    if (comparison)
+        add_comparison(out, comparison);
+    json_object_end(out);
+    text_add(out, "\n");
+}

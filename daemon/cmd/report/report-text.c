@@ -1,0 +1,116 @@
+#include <inttypes.h>
+
+#include "cmd/report/report-words.h"
+#include "cmd/report/report.h"
+
+#define PROGRAMS_SHOWN 20
+#define EVENTS_SHOWN 10
+#define NAME_WIDTH_MOST 40
+
+static const int cell_widths[PROGRAM_CELLS] = { 10, 6, 10, 10, 8, 8, 12 };
+
+static void add_line(Text *out, const char *indent, Text *sentence)
+{
+    text_add(out, indent);
+    text_add_plain(out, text_string(sentence));
+    text_add(out, "\n");
+    text_clear(sentence);
+}
+
+/* Counts the characters of valid UTF-8. */
+static int plain_width(const char *string)
+{
+    Text plain = TEXT_FIXED(4 * PROGRAM_NAME_SIZE);
+    int width = 0;
+
+    text_add_plain(&plain, string);
+    for (size_t i = 0; i < plain.length; i++)
+        width += (plain.data[i] & 0xc0) != 0x80;
+    return width;
+}
+
+static void add_row(Text *out, const char *name, int name_width, const ProgramRow *row)
+{
+    text_add_plain(out, name);
+    text_addf(out, "%*s", MAX(0, name_width - plain_width(name)), "");
+    for (size_t i = 0; i < PROGRAM_CELLS && *row->cells[i].text; i++)
+        text_addf(out, " %*s", cell_widths[i], row->cells[i].text);
+    text_add(out, "\n");
+}
+
+static void add_programs(Text *out, const Profile *profile)
+{
+    size_t n = MIN(profile->n_programs, PROGRAMS_SHOWN);
+    int width = (int)strlen(UNATTRIBUTED_NAME);
+    ProgramRow row;
+
+    for (size_t i = 0; i < n; i++)
+        width = CLAMP(plain_width(profile->programs[i]->name), width, NAME_WIDTH_MOST);
+    for (size_t i = 0; i < PROGRAM_CELLS; i++)
+        string_copy(row.cells[i].text, sizeof(row.cells[i].text), program_headings[i]);
+
+    text_add(out, "\n");
+    add_row(out, "Program", width, &row);
+    for (size_t i = 0; i < n; i++) {
+        row = program_row(profile, profile->programs[i]);
+        add_row(out, profile->programs[i]->name, width, &row);
+    }
+    if (unattributed_row(profile, &row))
+        add_row(out, UNATTRIBUTED_NAME, width, &row);
+    if (n < profile->n_programs)
+        text_addf(out, "... and %zu more, which --json lists\n", profile->n_programs - n);
+}
+
+static void add_summary(Text *out, const Profile *profile)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+    uint64_t budget = profile->last.budget;
+
+    text_addf(&sentence, "%s: ", profile->facts.command);
+    describe_run(&sentence, profile);
+    add_line(out, "", &sentence);
+
+    text_addf(out, "Peak:    %s, at %s\n", mebibyte_figure(profile->peak).text,
+              clock_figure(profile->peak_usec).text);
+    if (budget != UNLIMITED && budget > 0)
+        text_addf(out, "Budget:  %s, of which %.0f%% was used\n", size_figure(budget).text,
+                  (double)profile->peak_used * 100 / (double)budget);
+    if (profile->last.stall_usec > 0) {
+        describe_stall(&sentence, profile);
+        add_line(out, "Stalled: ", &sentence);
+    }
+    describe_actions(&sentence, profile);
+    add_line(out, "Actions: ", &sentence);
+}
+
+static void add_events(Text *out, const Profile *profile)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+    size_t n = MIN(profile->n_events, EVENTS_SHOWN);
+
+    text_add(out, n > 0 ? "\n" : "");
+    for (const ProfileEvent *event = profile->events; event < profile->events + n; event++) {
+        text_addf(out, "%8s  %-11s", clock_figure(event->usec).text, action_code(event->action));
+        describe_event(&sentence, event);
+        add_line(out, "", &sentence);
+    }
+    if (n < profile_count_actions(profile))
+        text_addf(out, "... and %" PRIu64 " more\n", profile_count_actions(profile) - n);
+}
+
+void report_text(Text *out, const Profile *profile, const Comparison *comparison)
+{
+    add_summary(out, profile);
+    if (profile->n_programs > 0)
+        add_programs(out, profile);
+    add_events(out, profile);
+    if (!comparison)
+        return;
+
+    /* The verdict comes last, where the tail of a CI log shows it. */
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+    describe_outcome(&sentence, comparison);
+    add_line(out, "\n", &sentence);
+    for (size_t i = 0; describe_finding(&sentence, comparison, i); i++)
+        add_line(out, "  ", &sentence);
+}

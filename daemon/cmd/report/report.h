@@ -1,0 +1,9 @@
+/* A finished profile, as text, as JSON and as a web page. The comparison may be NULL. */
+#pragma once
+
+#include "base/text.h"
+#include "cmd/report/comparison.h"
+
+void report_text(Text *out, const Profile *profile, const Comparison *comparison);
+void report_json(Text *out, const Profile *profile, const Comparison *comparison);
+void report_html(Text *out, const Profile *profile, const Comparison *comparison);

@@ -1,0 +1,97 @@
+#include <unistd.h>
+
+#include "cmd/options.h"
+#include "cmd/report/recording/program-name.h"
+#include "cmd/report/recording/recording-file.h"
+#include "cmd/report/suggest/suggestion-write.h"
+#include "cmd/verbs.h"
+#include "linux/file.h"
+#include "linux/log.h"
+#include "policy/policy-file.h"
+
+static const char help[] =
+    "Usage: memgov suggest [--json] FILE\n"
+    "\n"
+    "Prints a policy that fits a run recorded with 'memgov run --record FILE': its preset,\n"
+    "a budget and, where workers can be recycled, a limit for each. Comments give the reasons.\n"
+    "FILE may be - for standard input.\n"
+    "\n"
+    "  --json  Print the figures and the policy as JSON\n"
+    "\n"
+    "Example: memgov suggest plan.rec >plan.ini && memgov run --policy plan.ini -- tofu plan\n";
+
+/* The name comes from a file that anyone may have written, so it must be no more than a name. */
+static Policy *preset_find(const char *name)
+{
+    if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+        return NULL;
+
+    Text setting = TEXT_FIXED(PROGRAM_NAME_SIZE + 32);
+    text_addf(&setting, "workload.preset=%s", name);
+
+    _cleanup_(text_done) Text error = { 0 };
+    PolicySource source = { .name = name, .settings = (char *[]){ setting.data, NULL } };
+    Policy *policy = NULL;
+    return policy_load(&source, &policy, &error) >= 0 ? policy : NULL;
+}
+
+/* The one that the run used, or else the one for its command. */
+static Policy *preset_for(const RunFacts *facts)
+{
+    static const struct {
+        const char *program, *preset;
+    } aliases[] = { { "tofu", "terraform" }, { "terragrunt", "terraform" }, { "gmake", "make" } };
+
+    if (*facts->preset)
+        return preset_find(facts->preset);
+
+    char program[PROGRAM_NAME_SIZE];
+    string_copy(program, program_name_length(facts->command) + 1, facts->command);
+    ARRAY_FOREACH(alias, aliases, ELEMENTSOF(aliases))
+        if (streq(alias->program, program))
+            return preset_find(alias->preset);
+    return preset_find(program);
+}
+
+static int suggest(const char *path, bool json)
+{
+    _cleanup_(profile_freep) Profile *profile = NULL;
+    int r = recording_load(path, &profile);
+    if (r < 0)
+        return r;
+    if (profile->peak == 0) {
+        log_error("%s: nothing was weighed in this run, so there is nothing to go by", path);
+        return -ENODATA;
+    }
+
+    _cleanup_(policy_freep) Policy *preset = preset_for(&profile->facts);
+    _cleanup_(text_done) Text out = { 0 };
+    Suggestion suggestion = suggestion_make(profile);
+    (json ? suggestion_write_json : suggestion_write_policy)(&out, &suggestion, profile,
+                                                             preset ? preset : &policy_defaults);
+    r = out.cut ? -ENOMEM : fd_write_all(STDOUT_FILENO, out.data, out.length);
+    return r < 0 ? log_errno(r, "cannot write the policy") : 0;
+}
+
+int verb_suggest(int argc, char **argv)
+{
+    static const struct option options[] = {
+        { "json", no_argument, NULL, 'j' },
+        { "help", no_argument, NULL, 'h' },
+        { 0 },
+    };
+    bool json = false;
+
+    for (int option; (option = option_next(argc, argv, ":h", options)) >= 0;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return EXIT_SUCCESS;
+        }
+        if (option == '?')
+            return EXIT_USAGE;
+        json = true;
+    }
+    if (argc - optind != 1)
+        return usage_fault(argv[0], "suggest takes one recording");
+    return suggest(argv[optind], json) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

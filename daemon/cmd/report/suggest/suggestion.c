@@ -1,0 +1,61 @@
+#include "cmd/report/suggest/suggestion.h"
+
+#include "core/governor.h"
+
+/* The programs' own code must fit too, and it is no part of their weight. */
+#define HEADROOM_LEAST MIB(64)
+#define WORKER_HEADROOM_LEAST MIB(16)
+/* Over less time than this, growth is more likely work than a leak. */
+#define RISING_LEAST_USEC MINUTES(1)
+
+/* Up to a figure that a person would write: by less than an eighth, and to whole MiB. */
+static uint64_t round_up(uint64_t bytes)
+{
+    uint64_t step = MIB(1);
+    while (step * 16 <= bytes)
+        step *= 2;
+    return (bytes + step - 1) / step * step;
+}
+
+/* At its late pace, one of its processes would gain a quarter in another run's length. */
+static bool program_is_rising(const Profile *profile, const Program *program)
+{
+    int64_t per_minute;
+    return program_growth(program, &per_minute) && program->peak >= profile->peak / 10 &&
+           program->late_usec / (double)program->n_started >= (double)RISING_LEAST_USEC &&
+           (double)per_minute * (double)profile->last.usec / (double)MINUTES(1) >
+               (double)program->largest / 4;
+}
+
+/* A run that thrashes can fail with no kill at all. */
+static bool profile_ran_out(const Profile *profile)
+{
+    for (size_t i = 0; i < profile->n_events; i++)
+        if (streq(profile->events[i].reason, reason_code(REASON_OUT_OF_MEMORY)))
+            return true;
+    return profile->n_actions[ACTION_OOM] > 0;
+}
+
+Suggestion suggestion_make(const Profile *profile)
+{
+    const uint64_t *n = profile->n_actions;
+    Suggestion suggestion = {
+        .ran_out = profile_ran_out(profile),
+        .held_down = !profile->facts.observing &&
+                     n[ACTION_THROTTLE] + n[ACTION_FREEZE] + n[ACTION_RECYCLE] + n[ACTION_KILL] > 0,
+    };
+
+    /* The same peak then stays below the lowest line at which memgov acts. */
+    uint64_t need = MAX(profile->peak, profile->peak_used);
+    uint64_t budget = MAX(need / LINE_UNDER_PRESSURE * PERCENT(100), need + HEADROOM_LEAST);
+    suggestion.budget = round_up(suggestion.ran_out ? MAX(budget, 3 * need) : budget);
+
+    uint64_t worker = profile->heaviest_worker;
+    if (worker > 0)
+        suggestion.high = MIN(round_up(worker + MAX(worker / 4, WORKER_HEADROOM_LEAST)), suggestion.budget);
+
+    for (size_t i = 0; i < profile->n_programs && !suggestion.rising; i++)
+        if (program_is_rising(profile, profile->programs[i]))
+            suggestion.rising = profile->programs[i];
+    return suggestion;
+}

@@ -1,0 +1,81 @@
+#include "cmd/run/cgroup-setup.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "linux/cgroup/subtree.h"
+#include "linux/file.h"
+#include "linux/systemd/scope.h"
+
+static bool cgroup_is_writable(const char *path)
+{
+    return faccessat(AT_FDCWD, cgroup_file(path, "cgroup.subtree_control").text, W_OK, AT_EACCESS) == 0;
+}
+
+static int site_build(const char *base, const char *name, pid_t pid, CgroupPath *ret_top, Text *why_not)
+{
+    if (!cgroup_has_memory(base, "cgroup.controllers")) {
+        text_addf(why_not, "the memory controller is not delegated to %s", base);
+        return -EOPNOTSUPP;
+    }
+
+    *ret_top = cgroup_child(base, name);
+    int r = subtree_build(ret_top->text);
+    if (r >= 0)
+        r = cgroup_attach(cgroup_child(ret_top->text, SUBTREE_LEADER).text, pid);
+    if (r < 0) {
+        subtree_dismantle(ret_top->text);
+        text_addf(why_not, "cannot make cgroups in %s: %s", base, strerror(-r));
+    }
+    return r;
+}
+
+/* systemd removes a scope as soon as it is empty, and with it the counts that tell why the command ended. */
+static int site_in_scope(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret_top, Text *why_not)
+{
+    CgroupPath scope;
+    int r = scope_start(pid, keeper, workload, &scope, why_not);
+    if (r >= 0)
+        r = site_build(scope.text, SUBTREE_NAME, pid, ret_top, why_not);
+    if (r < 0)
+        return r;
+
+    CgroupPath outside = cgroup_child(scope.text, SUBTREE_OUTSIDE);
+    if (cgroup_create(outside.text) == 0)
+        cgroup_attach(outside.text, keeper);
+    return 0;
+}
+
+int site_prepare(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret_top, Text *why_not)
+{
+    CgroupPath own;
+    const char *missing = cgroup_prepare();
+    if (!missing && proc_cgroup_read(0, "", own.text, sizeof(own.text)) < 0)
+        missing = "memgov is in no cgroup v2 group";
+    /* Moving the command would hide it from that memgov. */
+    if (!missing && (fnmatch("*/" SUBTREE_NAME "*/" SUBTREE_LEADER, own.text, 0) == 0 ||
+                     fnmatch("*/" SUBTREE_NAME "*/" SUBTREE_WORKER "*", own.text, 0) == 0))
+        missing = "another memgov governs this one's cgroup";
+    if (missing) {
+        text_add(why_not, missing);
+        return -EOPNOTSUPP;
+    }
+
+    /* Another run in the same cgroup has moved us aside. */
+    if (fnmatch("*/" SUBTREE_OUTSIDE, own.text, 0) == 0)
+        own = subtree_base(own.text);
+
+    if (cgroup_is_writable(own.text) && (sd_booted() <= 0 || cgroup_is_delegated(own.text))) {
+        char name[32];
+        snprintf(name, sizeof(name), SUBTREE_NAME "-%d", getpid());
+        return site_build(own.text, name, pid, ret_top, why_not);
+    }
+    if (sd_booted() <= 0) {
+        text_addf(why_not, "there is no systemd, and cgroup %s is not writable", own.text);
+        return -EACCES;
+    }
+
+    return site_in_scope(pid, keeper, workload, ret_top, why_not);
+}

@@ -1,0 +1,18 @@
+#include "cmd/run/jobs/job-message.h"
+
+#define SIZE_MOST (GIB(1) << 20)
+
+int job_message_parse(const void *packet, size_t length, JobMessage *ret)
+{
+    if (length != sizeof(JobMessage))
+        return -EBADMSG;
+
+    memcpy(ret, packet, length);
+    if (ret->version != JOB_PROTOCOL_VERSION)
+        return -EPROTONOSUPPORT;
+    if (ret->word >= N_JOB_WORDS || ret->value < 0 || !memchr(ret->name, '\0', sizeof(ret->name)))
+        return -EBADMSG;
+
+    ret->size = MIN(ret->size, SIZE_MOST);
+    return 0;
+}

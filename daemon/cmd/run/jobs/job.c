@@ -1,0 +1,213 @@
+/* memgov job: waits for room, and runs a command as one worker of the `memgov run` above it. */
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/map.h"
+#include "cmd/run/jobs/job-socket.h"
+#include "cmd/run/jobs/peaks-file.h"
+#include "cmd/verbs.h"
+#include "linux/child.h"
+#include "linux/file.h"
+#include "linux/log.h"
+
+static const char help[] =
+    "Usage: memgov job [--retry] [--size SIZE] [--key TEXT] -- COMMAND [ARGUMENT...]\n"
+    "\n"
+    "Under 'memgov run': waits until there is room for COMMAND, then runs it as one worker.\n"
+    "Its peak is remembered, so that the next run knows when it fits.\n"
+    "\n"
+    "  --retry      It may be frozen or killed to make room, and is then run again from the\n"
+    "               start. Standard input is not rewound, and output is not taken back.\n"
+    "  --size SIZE  The most memory that it will take, in place of an estimate.\n"
+    "  --key TEXT   Remember its peak under TEXT, not under its directory and command line.\n"
+    "\n"
+    "Exits with the status of COMMAND, 128+N after signal N, 125 for its own failure, and\n"
+    "126 or 127 when COMMAND cannot start. Outside 'memgov run' it warns and runs COMMAND.\n"
+    "\n"
+    "  find . -name '*.tif' |\n"
+    "      memgov run --policy batch --budget 2G -- xargs -P 32 -I{} memgov job --retry -- convert {} "
+    "{}.png\n";
+
+/* Returns -1 to go on, or an exit status. */
+static int options_parse(int argc, char **argv, JobMessage *ask)
+{
+    static const struct option options[] = {
+        { "retry", no_argument, NULL, 'r' },
+        { "size", required_argument, NULL, 's' },
+        { "key", required_argument, NULL, 'k' },
+        { "help", no_argument, NULL, 'h' },
+        { 0 },
+    };
+
+    for (int option, at = optind; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
+         at = optind) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return EXIT_SUCCESS;
+        }
+        if (option == '?' || option == ':') {
+            log_error("job: %s '%s'; see 'memgov job --help'",
+                      option == '?' ? "unknown option" : "no value for", argv[at]);
+            return EXIT_USAGE;
+        }
+        if (option == 's' && (size_parse(optarg, &ask->size) < 0 || ask->size == 0)) {
+            log_error("job: --size takes a size such as 500M, not '%s'", optarg);
+            return EXIT_USAGE;
+        }
+        if (option == 'k')
+            ask->key = hash_string(optarg);
+        ask->retry |= option == 'r';
+    }
+
+    if (optind < argc)
+        return -1;
+    log_error("job: no command; see 'memgov job --help'");
+    return EXIT_USAGE;
+}
+
+static int command_exec(char *const *command)
+{
+    execvp(command[0], command);
+    return log_errno(-errno, "cannot run '%s'", command[0]) == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+/* If memgov has gone, these return an error, and the job goes on ungoverned. */
+static int memgov_hear(int fd)
+{
+    JobMessage message;
+    int r = job_socket_receive(fd, &message);
+
+    /* A peer that closes with our message unread causes one reset, ahead of its last word. */
+    if (r == -ECONNRESET)
+        r = job_socket_receive(fd, &message);
+    return r < 0 ? r : (int)message.word;
+}
+
+static int memgov_tell(int fd, JobMessage message)
+{
+    job_socket_send(fd, message);
+    return memgov_hear(fd);
+}
+
+/* It waits at the gate until it is a worker, so that all its memory is charged to it. */
+static _Noreturn void child_run(char *const *command, const int gate[2], pid_t parent, const sigset_t *mask)
+{
+    char nothing;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(gate[1]);
+    if (read(gate[0], &nothing, 1) < 0 || getppid() != parent)
+        _exit(EXIT_OWN_FAILURE);
+
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    _exit(command_exec(command));
+}
+
+/*
+ * Passes signals on. The child must not get one twice, since a second interrupt makes Terraform quit without
+ * saving its state. So the caller leaves the process group, if it can, and the terminal's are not passed on.
+ */
+static int child_wait(pid_t pid, const sigset_t *signals, bool *ret_signalled)
+{
+    for (;;) {
+        int status;
+        pid_t ended = waitpid(pid, &status, WNOHANG);
+        if (ended != 0)
+            return ended < 0 ? W_EXITCODE(EXIT_OWN_FAILURE, 0) : status;
+
+        siginfo_t info;
+        if (sigwaitinfo(signals, &info) < 0 || info.si_signo == SIGCHLD)
+            continue;
+        *ret_signalled = true;
+        if (info.si_code != SI_KERNEL)
+            kill(pid, info.si_signo);
+    }
+}
+
+/* Returns a wait status, or a negative errno. */
+static int job_run_once(int fd, char *const *command, bool *ret_signalled)
+{
+    static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD };
+    sigset_t signals, mask;
+    sigemptyset(&signals);
+    ARRAY_FOREACH(number, passed_on, ELEMENTSOF(passed_on))
+        sigaddset(&signals, *number);
+
+    int gate[2];
+    if (pipe2(gate, O_CLOEXEC) < 0)
+        return -errno;
+    sigprocmask(SIG_BLOCK, &signals, &mask);
+
+    pid_t parent = getpid(), pid = fork();
+    if (pid == 0)
+        child_run(command, gate, parent, &mask);
+    int r = pid < 0 ? -errno : 0;
+    if (pid > 0)
+        memgov_tell(fd, (JobMessage){ .word = JOB_STARTED });
+    close(gate[0]);
+    close(gate[1]);
+
+    if (pid > 0) {
+        pid_t group = getpgrp();
+        setpgid(0, 0);
+        r = child_wait(pid, &signals, ret_signalled);
+        setpgid(0, group);
+    }
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return r;
+}
+
+static int job_run(int fd, char *const *command)
+{
+    for (;;) {
+        bool signalled = false;
+        int status = job_run_once(fd, command, &signalled);
+        if (status < 0) {
+            log_errno(status, "cannot start '%s'", command[0]);
+            return EXIT_OWN_FAILURE;
+        }
+
+        /* A shell breaks its loop only for a command that died of the interrupt. */
+        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+            raise(SIGINT);
+        status = exit_status_of(status);
+        if (signalled || memgov_tell(fd, (JobMessage){ .word = JOB_ENDED, .value = status }) != JOB_AGAIN ||
+            memgov_hear(fd) == JOB_DONE)
+            return status;
+    }
+}
+
+int verb_job(int argc, char **argv)
+{
+    JobMessage ask = { .word = JOB_ASK };
+    int status = options_parse(argc, argv, &ask);
+    if (status >= 0)
+        return status;
+
+    char *const *command = argv + optind;
+    const char *name = getenv(JOB_SOCKET_VARIABLE);
+    if (!name)
+        log_error("job: not under 'memgov run', so '%s' starts without waiting for room", command[0]);
+    if (!name || !*name)
+        return command_exec(command);
+
+    _cleanup_close_ int fd = job_socket_connect(name);
+    ask.key = ask.key ? ask.key : peaks_key_here(command);
+    string_copy(ask.name, sizeof(ask.name), basename(command[0]));
+    int r = fd < 0 ? fd : memgov_tell(fd, ask);
+
+    setenv(JOB_SOCKET_VARIABLE, "", true);
+    if (r < 0) {
+        log_errno(r, "job: '%s' starts without waiting for room, since 'memgov run' does not answer",
+                  command[0]);
+        return command_exec(command);
+    }
+    if (r != JOB_GO)
+        return EXIT_OWN_FAILURE;
+
+    signal(SIGCHLD, SIG_DFL);
+    return job_run(fd, command);
+}

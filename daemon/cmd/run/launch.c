@@ -1,0 +1,246 @@
+#include "cmd/run/launch.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/strv.h"
+#include "cmd/run/cgroup-setup.h"
+#include "linux/cgroup/host.h"
+#include "linux/file.h"
+#include "linux/log.h"
+
+/* After an interrupt nothing is held for this long, so that every process can run its handler. */
+#define WIND_DOWN_USEC SECONDS(10)
+
+/* Left alone, Go lets a heap grow to twice what is live, and each collection reads swapped pages back. */
+static int go_limit_add(Launch *launch)
+{
+    const Governor *governor = &launch->workload->governor;
+    const Policy *policy = governor->policy;
+    const char *inherited = getenv("GOMEMLIMIT");
+    if (policy->workload.go_memory_limit.value == UNLIMITED || governor_observes(governor) ||
+        (inherited && *inherited))
+        return 0;
+
+    /* zram and what is on its way there take the other half. */
+    uint64_t room = governor->sample.budget / (policy->workload.swap == SWAP_ZRAM ? 2 : 1);
+    char variable[48];
+    snprintf(variable, sizeof(variable), "GOMEMLIMIT=%" PRIu64,
+             amount_of(policy->workload.go_memory_limit, room));
+    return strv_add(&launch->environment, variable);
+}
+
+int launch_init(Launch *launch, Engine *engine, Policy *policy, char *const *argv)
+{
+    *launch = (Launch){ .argv = argv, .gate_fd = -1, .status = EXIT_OWN_FAILURE };
+    int r = workload_new(engine, policy, &launch->workload);
+    if (r >= 0)
+        r = tree_new(launch->workload, &launch->tree);
+    if (r >= 0)
+        r = guardian_start(&engine->children, &engine->guardian);
+    if (r >= 0)
+        r = witness_start(&launch->witness, &engine->children);
+    if (r < 0)
+        return r;
+
+    Workload *workload = launch->workload;
+    workload->ceiling = host_own_limit();
+    workload->fallback = host_memory_available();
+    if (workload->ceiling > workload->host_total)
+        workload->ceiling = UNLIMITED;
+    workload->governor.sample.budget = workload_budget(workload);
+
+    launch->tree->detailed = true;
+    launch->tree->keeps_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+    r = go_limit_add(launch);
+    STRV_FOREACH(variable, policy->environment)
+        r = r < 0 ? r : strv_add(&launch->environment, *variable);
+    return r;
+}
+
+void launch_done(Launch *launch)
+{
+    witness_stop(&launch->witness);
+    strv_free(launch->environment);
+    if (launch->gate_fd > 0)
+        fd_close(launch->gate_fd);
+}
+
+static _Noreturn void command_exec(const Launch *launch, int gate_fd)
+{
+    char byte;
+    if (read(gate_fd, &byte, 1) != 1)
+        _exit(EXIT_OWN_FAILURE);
+
+    STRV_FOREACH(variable, launch->environment)
+        putenv(*variable);
+    const Governor *governor = &launch->workload->governor;
+    if (!governor->policy->workload.huge_pages && !governor_observes(governor))
+        prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L);
+    children_restore(&launch->workload->engine->children);
+    execvp(launch->argv[0], launch->argv);
+    _exit(log_errno(-errno, "cannot run '%s'", launch->argv[0]) == -ENOENT ? EXIT_NOT_FOUND
+                                                                           : EXIT_CANNOT_RUN);
+}
+
+static void on_command_exit(int status, void *userdata)
+{
+    Launch *launch = userdata;
+    launch->status = status;
+    launch->pid = 0;
+}
+
+static int command_fork(Launch *launch)
+{
+    int fds[2];
+    if (pipe2(fds, O_CLOEXEC) < 0)
+        return -errno;
+    _cleanup_close_ int reader = fds[0];
+    launch->gate_fd = fds[1];
+
+    launch->pid = fork();
+    if (launch->pid < 0)
+        return -errno;
+    if (launch->pid == 0) {
+        fd_close(launch->gate_fd);
+        command_exec(launch, reader);
+    }
+    return child_watch(&launch->workload->engine->children, launch->pid, on_command_exit, launch);
+}
+
+static void launch_let_go(Launch *launch, uint64_t usec)
+{
+    launch->workload->hands_off_until_usec = MAX(launch->workload->hands_off_until_usec, now_usec() + usec);
+    workload_step(launch->workload);
+}
+
+/* Stops with the rest of the job, and goes on from here when the shell continues it. */
+static void launch_suspend(Launch *launch, int signal, bool group_has_it)
+{
+    /* SIGCONT discards a pending stop signal, so those that we thaw need theirs again. */
+    _cleanup_(pids_done) Pids thawed = { 0 };
+    LIST_FOREACH(branch, launch->tree->branches)
+        LIST_FOREACH(process, branch->processes)
+            if (group_has_it && process->stopped && process->stat.pgrp == getpgrp())
+                pids_add(&thawed, process->pid);
+
+    launch_let_go(launch, MSEC(250));
+    ARRAY_FOREACH(pid, thawed.items, thawed.n)
+        if (tree_find(launch->tree, *pid))
+            process_send(tree_find(launch->tree, *pid), signal);
+
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    uint64_t stopped_usec = now_usec();
+    raise(signal);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    governor_forgive(&launch->workload->governor, now_usec() - stopped_usec);
+}
+
+static int on_signal(_unused_ sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
+{
+    Launch *launch = userdata;
+    int signal = (int)info->ssi_signo;
+    bool group_has_it = witness_saw(&launch->witness, signal);
+    bool command_has_it = group_has_it && getpgid(launch->pid) == getpgrp();
+
+    if (signal == SIGINT || signal == SIGTERM || signal == SIGQUIT)
+        launch_let_go(launch, WIND_DOWN_USEC);
+
+    /* It is not reaped yet, so the PID is still its own. */
+    if (!command_has_it && launch->pid > 0)
+        kill(launch->pid, signal);
+
+    /* Sent to memgov alone, TTIN and TTOU are meant to resize a pool. */
+    if (signal == SIGTSTP || (group_has_it && (signal == SIGTTIN || signal == SIGTTOU)))
+        launch_suspend(launch, signal, group_has_it);
+    return 0;
+}
+
+static int signals_pass_on(Launch *launch)
+{
+    static const int signals[] = { SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+                                   SIGALRM, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT };
+    int r = 0;
+    ARRAY_FOREACH(signal, signals, ELEMENTSOF(signals))
+        r = r < 0 ? r : engine_on_signal(launch->workload->engine, *signal, on_signal, launch);
+    return r;
+}
+
+static void start_report(Launch *launch, const Text *why_not)
+{
+    Workload *workload = launch->workload;
+    Worker *leader = &launch->tree->leader->member.worker;
+    const char *slash = strrchr(launch->argv[0], '/');
+
+    Decision start = {
+        ACTION_START,   REASON_STARTED, leader, leader->pid, slash ? slash + 1 : launch->argv[0],
+        .routine = true
+    };
+    workload_report(workload, &start, NULL);
+    if (!launch->tree->placement && !governor_observes(&workload->governor)) {
+        Decision warning = { ACTION_WARN, REASON_NO_ENFORCEMENT,
+                             .detail = why_not->length > 0 ? why_not->data : NULL };
+        workload_report(workload, &warning, NULL);
+    }
+}
+
+static int command_place(Launch *launch, Backend backend)
+{
+    Workload *workload = launch->workload;
+    Text why_not = TEXT_FIXED(2 * PATH_MAX);
+    CgroupPath top;
+
+    bool wanted = backend != BACKEND_PROC && !governor_observes(&workload->governor);
+    bool placed =
+        wanted && site_prepare(launch->pid, launch->witness.pid, workload->policy->name, &top, &why_not) >= 0;
+    if (wanted && !placed && backend == BACKEND_CGROUP) {
+        log_error("cannot use the cgroup back end: %s", why_not.data);
+        return -EOPNOTSUPP;
+    }
+
+    int r = tree_attach(launch->tree, launch->pid, placed ? top.text : NULL);
+    if (r < 0)
+        return log_errno(r, "cannot watch the command");
+
+    /* It waits at the gate, so there is nothing more to find. */
+    launch->tree->leader->top->placed = true;
+    launch->tree->rescan = false;
+    launch->tree->scanned_last_pid = proc_last_pid();
+    start_report(launch, &why_not);
+    return 0;
+}
+
+int launch_run(Launch *launch, Backend backend)
+{
+    Workload *workload = launch->workload;
+    int r = signals_pass_on(launch);
+    if (r >= 0)
+        r = command_fork(launch);
+    if (r < 0)
+        log_errno(r, "cannot start the command");
+    if (r < 0 || command_place(launch, backend) < 0) {
+        child_end(&workload->engine->children, launch->pid);
+        return EXIT_OWN_FAILURE;
+    }
+
+    workload_step(workload);
+    fd_write_all(launch->gate_fd, "", 1);
+    launch->gate_fd = fd_close(launch->gate_fd);
+
+    /* A loop that has exited takes no new sources, which the last step may need. */
+    while (launch->pid > 0 && (r >= 0 || r == -ENOMEM))
+        r = sd_event_run(workload->engine->event, NEVER);
+    if (launch->pid > 0) {
+        log_errno(r, "the event loop failed, and the command runs on ungoverned");
+        return EXIT_OWN_FAILURE;
+    }
+
+    launch_let_go(launch, WIND_DOWN_USEC);
+    FEATURES_CALL(workload, finished, &launch->status);
+    return launch->status;
+}

@@ -1,0 +1,186 @@
+#include "cmd/run/recorder.h"
+
+#include <fcntl.h>
+
+#include "cmd/report/recording/recording-write.h"
+#include "linux/file.h"
+#include "linux/log.h"
+
+/* The kernel cuts a name to this length, and the whole one takes a moment to read. */
+#define COMM_LENGTH 15
+#define NAME_WAIT_USEC SECONDS(1)
+
+typedef struct Recorder {
+    Feature feature;
+    const char *path;
+    Outlet outlet;
+    RunFacts facts;
+    uint64_t start_usec, start_stall_usec;
+    bool begun, stepped;
+
+    RecordingWriter writer;
+    Text line;
+    RecordedProcess *processes;
+    size_t processes_capacity;
+} Recorder;
+
+static Recorder *recorder_of(Feature *feature)
+{
+    return CONTAINER_OF(feature, Recorder, feature);
+}
+
+/* A full backlog loses whole lines. Any other error may leave half of one, which nothing must follow. */
+static bool recorder_send(Recorder *recorder)
+{
+    bool usable = recorder->outlet.error == 0 || recorder->outlet.error == -ENOBUFS;
+    bool sent = usable && !recorder->line.cut && outlet_write(&recorder->outlet, &recorder->line) >= 0;
+
+    text_clear(&recorder->line);
+    return sent;
+}
+
+/* The header waits for the first line, when the back end is known. */
+static void recorder_begin(Recorder *recorder)
+{
+    if (recorder->begun)
+        return;
+
+    bool has_cgroups = tree_of(recorder->feature.workload)->placement;
+    string_copy(recorder->facts.backend, sizeof(recorder->facts.backend), has_cgroups ? "cgroup" : "proc");
+    recording_write_header(&recorder->line, &recorder->facts);
+    recorder->begun = recorder_send(recorder);
+}
+
+static Totals recorder_totals(const Recorder *recorder)
+{
+    const Sample *sample = &recorder->feature.workload->governor.sample;
+
+    return (Totals){
+        .usec = less_by(sample->now_usec, recorder->start_usec),
+        .weight = sample->weight,
+        .used = sample->used,
+        .budget = sample->budget,
+        .stall_usec = less_by(sample->stall_usec, recorder->start_stall_usec),
+    };
+}
+
+static bool process_has_name(const Process *process, uint64_t now)
+{
+    /* A new fork that holds next to nothing is most likely about to become another program. */
+    if (process->stat.forked && process->weight < MIB(1) && now < process->born_usec + NAME_WAIT_USEC)
+        return false;
+    return process->known && (process->command_hash != 0 || strlen(process->name) < COMM_LENGTH ||
+                              (process->named_usec > 0 && now >= process->named_usec + NAME_WAIT_USEC));
+}
+
+static int recorder_list_processes(Recorder *recorder, const Tree *tree, Snapshot *snapshot)
+{
+    size_t most = MIN(tree->processes.n, PROFILE_PROCESSES_MOST), n = 0;
+    int r = ARRAY_RESERVE(recorder->processes, recorder->processes_capacity, most);
+    if (r < 0)
+        return r;
+
+    LIST_FOREACH(branch, tree->branches) {
+        pid_t worker = branch == tree->leader ? 0 : branch->member.worker.pid;
+        LIST_FOREACH(process, branch->processes)
+            if (n < most && process_has_name(process, tree_now(tree)))
+                recorder->processes[n++] =
+                    (RecordedProcess){ process->pid, worker, process->name, process->weight };
+    }
+    snapshot->processes = recorder->processes;
+    snapshot->n_processes = n;
+    return 0;
+}
+
+static void on_stepped(Feature *feature)
+{
+    Recorder *recorder = recorder_of(feature);
+    const Tree *tree = tree_of(feature->workload);
+
+    if (!recorder->stepped)
+        recorder->start_stall_usec = feature->workload->governor.sample.stall_usec;
+    recorder->stepped = true;
+
+    /* Until the command has been executed, its process is a copy of memgov. */
+    recorder_begin(recorder);
+    if (!tree->leader || (tree->leader->top && tree->leader->top->stat.forked))
+        return;
+
+    Snapshot snapshot = { .totals = recorder_totals(recorder) };
+    if (recorder_list_processes(recorder, tree, &snapshot) >= 0 &&
+        recording_write_sample(&recorder->writer, &recorder->line, &snapshot) > 0 && recorder_send(recorder))
+        recording_writer_commit(&recorder->writer, &snapshot);
+    text_clear(&recorder->line);
+}
+
+/* The first and the last line say as much. */
+static bool decision_is_formality(const Decision *decision)
+{
+    return decision->action == ACTION_START || decision->reason == REASON_NO_ENFORCEMENT ||
+           (decision->action == ACTION_FINISH && decision->reason != REASON_OUT_OF_MEMORY);
+}
+
+static void on_logged(Feature *feature, const Event *event)
+{
+    Recorder *recorder = recorder_of(feature);
+    Decision decision = *event->decision;
+    char name[WORKER_NAME_SIZE];
+
+    if (decision_is_formality(&decision))
+        return;
+
+    /* A worker's name goes on with the script that it runs, which is an argument. */
+    if (decision.name) {
+        string_copy(name, MIN(sizeof(name), strcspn(decision.name, " ") + 1), decision.name);
+        decision.name = name;
+    }
+    recorder_begin(recorder);
+    recording_write_event(&recorder->line, recorder_totals(recorder).usec, &decision);
+    recorder_send(recorder);
+}
+
+static void on_finished(Feature *feature, int *status)
+{
+    Recorder *recorder = recorder_of(feature);
+    Totals totals = recorder_totals(recorder);
+
+    recorder_begin(recorder);
+    recording_write_end(&recorder->line, &totals, *status);
+    recorder_send(recorder);
+}
+
+static void on_free(Feature *feature)
+{
+    Recorder *recorder = recorder_of(feature);
+
+    int r = outlet_close(&recorder->outlet);
+    if (r < 0)
+        log_errno(r, "part of the recording %s is lost", recorder->path);
+    recording_writer_done(&recorder->writer);
+    text_done(&recorder->line);
+    free(recorder->processes);
+    free(recorder);
+}
+
+int recorder_attach(Launch *launch, const char *path)
+{
+    static const FeatureOps ops = {
+        .logged = on_logged, .stepped = on_stepped, .finished = on_finished, .free = on_free
+    };
+    Workload *workload = launch->workload;
+
+    _cleanup_free_ Recorder *recorder = calloc(1, sizeof(Recorder));
+    int r = recorder ? outlet_open_file(&recorder->outlet, workload->engine->event, path, O_TRUNC) : -ENOMEM;
+    if (r < 0)
+        return log_errno(r, "cannot record to %s", path);
+
+    RunFacts *facts = &recorder->facts;
+    string_copy(facts->command, sizeof(facts->command), basename(launch->argv[0]));
+    string_copy(facts->preset, sizeof(facts->preset), workload->policy->workload.preset ?: "");
+    facts->observing = governor_observes(&workload->governor);
+    facts->wall_clock_usec = wall_clock_usec();
+    recorder->start_usec = now_usec();
+    recorder->path = path;
+    workload_add_feature(workload, &TAKE_PTR(recorder)->feature, &ops);
+    return 0;
+}

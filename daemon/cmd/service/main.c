@@ -1,0 +1,143 @@
+/* memgov daemon */
+#include <malloc.h>
+#include <sys/mman.h>
+#include <systemd/sd-daemon.h>
+
+#include "cmd/service/metrics.h"
+#include "cmd/service/reload.h"
+#include "cmd/service/reserve.h"
+#include "cmd/verbs.h"
+#include "control/serve.h"
+#include "control/server.h"
+#include "control/socket.h"
+#include "engine/state-file.h"
+#include "linux/file.h"
+#include "linux/log.h"
+#include "policy/policy-file.h"
+
+static const char usage[] =
+    "Usage: memgov daemon\n\n"
+    "Governs every workload in " POLICY_DIRECTORY ", with the host's settings from\n" HOST_CONFIG_FILE
+    ". SIGHUP reloads them. This is what memgov.service runs.\n";
+
+typedef struct Daemon {
+    Engine engine;
+    HostConfig config;
+    Reserve reserve;
+    Control control;
+    Metrics metrics;
+    bool stopping;
+} Daemon;
+
+static void daemon_done(Daemon *daemon)
+{
+    control_close(&daemon->control);
+    metrics_done(&daemon->metrics);
+    reserve_done(&daemon->reserve);
+    engine_done(&daemon->engine);
+    host_config_done(&daemon->config);
+}
+
+static void config_load(Daemon *daemon)
+{
+    _cleanup_(text_done) Text faults = { 0 };
+    HostConfig config;
+    if (host_config_load(HOST_CONFIG_FILE, &config, &faults) >= 0) {
+        host_config_done(&daemon->config);
+        daemon->config = config;
+        return;
+    }
+
+    engine_report_faults(&daemon->engine, "memgov", faults.data, NULL);
+}
+
+static void daemon_load(Daemon *daemon)
+{
+    config_load(daemon);
+    roster_load(&daemon->engine);
+    workloads_greet(&daemon->engine);
+    int r = reserve_set(&daemon->reserve, &daemon->engine, daemon->config.host.reserve);
+    if (r < 0)
+        log_errno(r, "cannot watch the host's reserve");
+    metrics_configure(&daemon->metrics, &daemon->engine, &daemon->config);
+    malloc_trim(0);
+    sd_notify(0, "READY=1");
+}
+
+static int on_reload(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
+                     void *userdata)
+{
+    sd_notify(0, "RELOADING=1");
+    daemon_load(userdata);
+    return 0;
+}
+
+static int on_stop(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
+                   void *userdata)
+{
+    Daemon *daemon = userdata;
+    daemon->stopping = true;
+    return 0;
+}
+
+/* Governing matters more than being asked about it, so the daemon goes on without its socket. */
+static void control_start(Daemon *daemon)
+{
+    int r = control_open(&daemon->control, &daemon->engine, CONTROL_SOCKET, true);
+    if (r < 0) {
+        Text text = TEXT_FIXED(256);
+        text_addf(&text, "cannot listen on " CONTROL_SOCKET ": %s", strerror(-r));
+        engine_report(&daemon->engine, "memgov",
+                      &(Decision){ ACTION_WARN, REASON_FAILED, .detail = text.data });
+    }
+}
+
+static int daemon_run(Daemon *daemon)
+{
+    Engine *engine = &daemon->engine;
+    int r = engine_init(engine);
+    if (r >= 0)
+        r = engine_on_signal(engine, SIGHUP, on_reload, daemon);
+    if (r >= 0)
+        r = engine_on_signal(engine, SIGTERM, on_stop, daemon);
+    if (r >= 0)
+        r = engine_on_signal(engine, SIGINT, on_stop, daemon);
+    if (r >= 0)
+        r = sd_event_set_watchdog(engine->event, true);
+    if (r < 0)
+        return r;
+
+    /* Only the pages that it touches, so that a thrashing host cannot page the governor out. */
+    mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+    engine->output.verbosity = VERBOSITY_VERBOSE;
+    control_start(daemon);
+    daemon_load(daemon);
+
+    while (!daemon->stopping && (r >= 0 || r == -ENOMEM))
+        r = sd_event_run(engine->event, NEVER);
+    sd_notify(0, "STOPPING=1");
+    return r;
+}
+
+int verb_daemon(int argc, char **argv)
+{
+    if (argc > 1) {
+        bool asked = streq(argv[1], "--help") || streq(argv[1], "-h");
+        fputs(usage, asked ? stdout : stderr);
+        return asked ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+
+    _cleanup_close_ int lock = daemon_lock_take();
+    if (lock == -EBUSY)
+        log_error("another memgov daemon is running");
+    else if (lock < 0)
+        log_errno(lock, "cannot open " DAEMON_LOCK " (the daemon needs root)");
+    if (lock < 0)
+        return EXIT_FAILURE;
+
+    _cleanup_(daemon_done) Daemon daemon = { 0 };
+    int r = daemon_run(&daemon);
+    if (r < 0)
+        log_errno(r, "the event loop failed");
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

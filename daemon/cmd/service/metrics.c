@@ -1,0 +1,126 @@
+#include "cmd/service/metrics.h"
+
+#include <unistd.h>
+
+#include "control/stats.h"
+#include "linux/file.h"
+#include "linux/timer.h"
+
+/* Time for the workloads to find their workers, so that the first figures are not zeros. */
+#define FIRST_USEC SECONDS(1)
+
+struct MetricsWrite {
+    Errand errand;
+    Text text;
+    int result;
+    char path[];
+};
+
+static void result_take(Metrics *metrics, const char *path, int result)
+{
+    if (result < 0 && result != metrics->error) {
+        Text text = TEXT_FIXED(PATH_MAX + 256);
+        text_addf(&text, "cannot write metrics to %s: %s%s", path, strerror(-result),
+                  result == -EROFS ? "; memgov.service can write only below /var and /run" : "");
+        engine_report(metrics->engine, "memgov",
+                      &(Decision){ ACTION_WARN, REASON_FAILED, .detail = text.data });
+    }
+    metrics->error = result;
+}
+
+static void write_work(Errand *errand)
+{
+    MetricsWrite *write = CONTAINER_OF(errand, MetricsWrite, errand);
+    write->result = file_replace(write->path, write->text.data, write->text.length, 0644);
+}
+
+static void write_done(Errand *errand)
+{
+    MetricsWrite *write = CONTAINER_OF(errand, MetricsWrite, errand);
+    Metrics *metrics = errand->owner;
+    if (metrics) {
+        metrics->writing = NULL;
+        result_take(metrics, write->path, write->result);
+    } else if (write->result == 0) {
+        unlink(write->path);
+    }
+    text_done(&write->text);
+    free(write);
+}
+
+static int metrics_render(const Metrics *metrics, Text *out)
+{
+    _cleanup_free_ Measured *workloads = NULL;
+    size_t n = 0, capacity = 0;
+    LIST_FOREACH(workload, metrics->engine->workloads) {
+        if (ARRAY_RESERVE(workloads, capacity, n + 1) < 0)
+            return -ENOMEM;
+        workload_refresh(workload);
+        workloads[n++] = workload_measured(workload);
+    }
+    metrics_write(workloads, n, wall_clock_usec(), metrics->interval_usec, out);
+    return out->cut ? -ENOMEM : 0;
+}
+
+static int write_start(Metrics *metrics)
+{
+    size_t size = strlen(metrics->path) + 1;
+    _cleanup_free_ MetricsWrite *write = calloc(1, sizeof(MetricsWrite) + size);
+    if (!write)
+        return -ENOMEM;
+
+    write->errand = (Errand){ .work = write_work, .done = write_done, .owner = metrics };
+    string_copy(write->path, size, metrics->path);
+    int r = metrics_render(metrics, &write->text);
+    if (r >= 0)
+        r = errand_start(metrics->engine->errands, &write->errand);
+    if (r < 0)
+        text_done(&write->text);
+    else
+        metrics->writing = TAKE_PTR(write);
+    return r;
+}
+
+static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    Metrics *metrics = userdata;
+    int r = metrics->writing ? 0 : write_start(metrics);
+    if (r < 0)
+        result_take(metrics, metrics->path, r);
+    timer_arm(timer, now_usec() + metrics->interval_usec);
+    return 0;
+}
+
+void metrics_configure(Metrics *metrics, Engine *engine, const HostConfig *config)
+{
+    const char *path = config->metrics.file;
+    if (!path || !metrics->path || !streq(path, metrics->path))
+        metrics_done(metrics);
+    if (!path)
+        return;
+
+    metrics->engine = engine;
+    metrics->interval_usec = config->metrics.interval_usec;
+    metrics->error = 0;
+    if (!metrics->path)
+        metrics->path = strdup(path);
+
+    int r = metrics->path ? 0 : -ENOMEM;
+    if (r == 0 && !metrics->timer)
+        r = timer_new(engine->event, on_timer, metrics, &metrics->timer);
+    if (r < 0)
+        result_take(metrics, path, r);
+    else
+        timer_arm(metrics->timer, now_usec() + MIN(FIRST_USEC, metrics->interval_usec));
+}
+
+void metrics_done(Metrics *metrics)
+{
+    if (metrics->writing)
+        errands_disown(metrics->engine->errands, metrics);
+    if (metrics->path)
+        unlink(metrics->path);
+    sd_event_source_disable_unref(metrics->timer);
+    free(metrics->path);
+    *metrics = (Metrics){ 0 };
+}

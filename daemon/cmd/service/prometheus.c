@@ -1,0 +1,118 @@
+#include "cmd/service/prometheus.h"
+
+#include <inttypes.h>
+
+typedef enum Kind {
+    KIND_NUMBER, /* no sample while it is UNLIMITED */
+    KIND_SECONDS,
+    KIND_RATIO,
+    KIND_FLAG,
+} Kind;
+
+#define AT(member) offsetof(Measured, status.member)
+
+/* A name that ends in _total is a counter. */
+static const struct {
+    const char *name;
+    Kind kind;
+    size_t offset;
+    const char *help;
+} metrics[] = {
+    { "used_bytes", KIND_NUMBER, AT(used), "RAM that counts against the budget." },
+    { "weight_bytes", KIND_NUMBER, AT(weight), "Anonymous, shared and swapped memory." },
+    { "cache_bytes", KIND_NUMBER, AT(cache), "Page cache that the kernel can drop." },
+    { "budget_bytes", KIND_NUMBER, AT(budget), "The budget, if there is one." },
+    { "pressure_ratio", KIND_RATIO, AT(pressure), "Share of the last window spent stalled on memory." },
+    { "pressure_threshold_ratio", KIND_RATIO, AT(threshold), "The share that counts as pressure." },
+    { "stalled_seconds_total", KIND_SECONDS, AT(stall_usec), "Time in which some task waited for memory." },
+    { "workers", KIND_NUMBER, AT(n_workers), "Workers, without the leader." },
+    { "frozen_workers", KIND_NUMBER, AT(n_frozen), "Workers that are frozen." },
+    { "held_workers", KIND_NUMBER, AT(n_held), "Workers that are held at memory.high." },
+    { "due_workers", KIND_NUMBER, AT(n_waiting), "Workers that should be recycled, and are spared." },
+    { "leaving_workers", KIND_NUMBER, AT(n_leaving), "Workers that were told to go." },
+    { "leaking_workers", KIND_NUMBER, AT(n_leaking), "Workers that were found to leak." },
+    { "parallelism", KIND_NUMBER, AT(parallelism), "The most workers allowed, while it is throttled." },
+    { "heaviest_worker_bytes", KIND_NUMBER, AT(heaviest), "Weight of the heaviest worker." },
+    { "worker_time_left_seconds", KIND_SECONDS, AT(least_left_usec),
+      "Time until the first growing worker reaches its limit." },
+    { "enforced", KIND_FLAG, AT(enforced), "1 if the kernel enforces memory.high on the workers." },
+    { "observing", KIND_FLAG, AT(observing), "1 in observe mode, where actions are only logged." },
+    { "paused", KIND_FLAG, AT(paused), "1 after 'memgov pause'." },
+    { "recycling_paused", KIND_FLAG, AT(recycling_paused), "1 while replacements fail to come." },
+    { "kills_total", KIND_NUMBER, offsetof(Measured, counts.kills), "Times that memgov killed a worker." },
+    { "errors_total", KIND_NUMBER, offsetof(Measured, counts.errors), "Events logged as errors." },
+};
+
+static void family_begin(Text *out, const char *name, const char *help)
+{
+    text_addf(out, "# HELP memgov_%s %s\n# TYPE memgov_%s %s\n", name, help, name,
+              strstr(name, "_total") ? "counter" : "gauge");
+}
+
+/* Leaves the braces open. */
+static void sample_begin(Text *out, const char *name, const char *workload)
+{
+    _cleanup_(text_done) Text plain = { 0 };
+    text_add_plain(&plain, workload);
+
+    text_addf(out, "memgov_%s{workload=\"", name);
+    for (const char *p = text_string(&plain); *p; p++)
+        text_addf(out, "%s%c", *p == '"' || *p == '\\' ? "\\" : "", *p);
+    text_add(out, "\"");
+    out->cut |= plain.cut;
+}
+
+static uint64_t value_get(Kind kind, const void *value)
+{
+    if (kind == KIND_FLAG)
+        return *(const bool *)value;
+    return kind == KIND_RATIO ? *(const unsigned *)value : *(const uint64_t *)value;
+}
+
+static void value_add(Text *out, Kind kind, uint64_t value)
+{
+    if (kind == KIND_SECONDS)
+        text_addf(out, " %" PRIu64 ".%03" PRIu64 "\n", value / SECONDS(1), value / MSEC(1) % 1000);
+    else if (kind == KIND_RATIO)
+        text_addf(out, " %" PRIu64 ".%04" PRIu64 "\n", value / PERCENT(100), value % PERCENT(100));
+    else
+        text_addf(out, " %" PRIu64 "\n", value);
+}
+
+/* Every action has a sample from the start, or increase() would miss the first of its kind. */
+static void actions_write(const Measured *workloads, size_t n, Text *out)
+{
+    family_begin(out, "actions_total", "Events, by action.");
+    ARRAY_FOREACH(workload, workloads, n)
+        for (Action action = 0; action < N_ACTIONS; action++) {
+            sample_begin(out, "actions_total", workload->status.name);
+            text_addf(out, ",action=\"%s\"}", action_code(action));
+            value_add(out, KIND_NUMBER, workload->counts.actions[action]);
+        }
+}
+
+void metrics_write(const Measured *workloads, size_t n, uint64_t time_usec, uint64_t interval_usec, Text *out)
+{
+    family_begin(out, "build_info", "The daemon's version.");
+    text_add(out, "memgov_build_info{version=\"" MEMGOV_VERSION "\"} 1\n");
+    family_begin(out, "written_timestamp_seconds", "When this file was written.");
+    text_add(out, "memgov_written_timestamp_seconds");
+    value_add(out, KIND_SECONDS, time_usec);
+    family_begin(out, "write_interval_seconds", "How often it is written.");
+    text_add(out, "memgov_write_interval_seconds");
+    value_add(out, KIND_SECONDS, interval_usec);
+
+    ARRAY_FOREACH(metric, metrics, ELEMENTSOF(metrics)) {
+        family_begin(out, metric->name, metric->help);
+        ARRAY_FOREACH(workload, workloads, n) {
+            uint64_t value = value_get(metric->kind, (const char *)workload + metric->offset);
+            bool is_pressure = metric->offset == AT(pressure) || metric->offset == AT(stall_usec);
+            if (value == UNLIMITED || (is_pressure && !workload->status.own_pressure))
+                continue;
+            sample_begin(out, metric->name, workload->status.name);
+            text_add(out, "}");
+            value_add(out, metric->kind, value);
+        }
+    }
+    actions_write(workloads, n, out);
+}

@@ -1,0 +1,173 @@
+#include "cmd/service/reload.h"
+
+#include "base/strv.h"
+#include "engine/reclaim.h"
+#include "engine/state-file.h"
+#include "linux/cgroup/subtree.h"
+#include "policy/policy-file.h"
+#include "sources/adopt/adopt.h"
+#include "sources/adopt/scope.h"
+#include "sources/match.h"
+#include "sources/pool.h"
+#include "sources/units/fleet.h"
+
+static bool same_string(const char *a, const char *b)
+{
+    return a && b ? streq(a, b) : a == b;
+}
+
+static bool same_strings(char *const *a, char *const *b)
+{
+    size_t n = strv_length(a);
+    if (n != strv_length(b))
+        return false;
+    while (n > 0 && streq(a[n - 1], b[n - 1]))
+        n--;
+    return n == 0;
+}
+
+/* Whether a running workload can take the new policy in its stride. */
+static bool same_processes(const Policy *a, const Policy *b)
+{
+    return a->workload.mode == b->workload.mode && same_string(a->match.pool, b->match.pool) &&
+           same_strings(a->match.units, b->match.units) && same_string(a->match.command, b->match.command) &&
+           same_string(a->match.user, b->match.user) && same_string(a->workers.command, b->workers.command) &&
+           same_strings(a->workers.launchers, b->workers.launchers);
+}
+
+static int source_attach(Workload *workload)
+{
+    if (workload->policy->match.units)
+        return fleet_attach(workload);
+    return workload->policy->match.pool ? pool_attach(workload) : loose_attach(workload);
+}
+
+static int workload_start(Engine *engine, Policy *policy)
+{
+    Workload *workload;
+    int r = workload_new(engine, policy, &workload);
+    if (r < 0)
+        return r;
+
+    r = pager_attach(workload);
+    if (r >= 0)
+        r = source_attach(workload);
+    if (r < 0)
+        workload_free(workload);
+    else
+        workload_wake(workload);
+    return r;
+}
+
+/* A service belongs to the first policy that names it. Fleets see to that themselves, unit by unit. */
+static Workload *pool_rival(const Engine *engine, const Policy *policy)
+{
+    LIST_FOREACH(workload, engine->workloads)
+        if (policy->match.pool && match_takes_unit(workload->policy, policy->match.pool) &&
+            strcmp(workload->policy->name, policy->name) < 0)
+            return workload;
+    return NULL;
+}
+
+static void later_pools_evict(Engine *engine, const Policy *policy)
+{
+    LIST_FOREACH(workload, engine->workloads)
+        if (workload->policy->match.pool && match_takes_unit(policy, workload->policy->match.pool) &&
+            strcmp(policy->name, workload->policy->name) < 0)
+            workload_free(workload);
+}
+
+static int policy_take(Engine *engine, Policy *policy)
+{
+    Workload *workload = engine_find(engine, policy->name);
+    if (workload && same_processes(workload->policy, policy)) {
+        int r = workload_set_policy(workload, policy);
+        workload_report(workload, &(Decision){ ACTION_START, REASON_RELOADED, .routine = true }, NULL);
+        workload_wake(workload);
+        return r;
+    }
+
+    if (workload)
+        workload_free(workload);
+    return workload_start(engine, policy);
+}
+
+static void name_from_path(const char *path, char *ret, size_t size)
+{
+    const char *name = strrchr(path, '/') + 1;
+    string_copy(ret, MIN(size, strlen(name) - strlen(".ini") + 1), name);
+}
+
+static void file_load(Engine *engine, const char *path)
+{
+    _cleanup_(text_done) Text faults = { 0 };
+    _cleanup_(policy_freep) Policy *policy = NULL;
+    char name[NAME_MAX + 1];
+    name_from_path(path, name, sizeof(name));
+
+    int r = policy_load(&(PolicySource){ .policy = path, .for_daemon = true }, &policy, &faults);
+    Workload *rival = r >= 0 ? pool_rival(engine, policy) : NULL;
+    uid_t uid;
+    if (r >= 0 && match_user(policy, &uid) < 0) {
+        text_addf(&faults, "%s: there is no user '%s'\n", path, policy->match.user);
+    } else if (rival) {
+        text_addf(&faults, "%s: %s belongs to the workload '%s'\n", path, policy->match.pool,
+                  rival->policy->name);
+    } else if (r >= 0) {
+        later_pools_evict(engine, policy);
+        r = policy_take(engine, TAKE_PTR(policy));
+    }
+
+    if (r < 0 && faults.length == 0)
+        text_addf(&faults, "%s: %s\n", path, strerror(-r));
+    if (faults.length > 0)
+        engine_report_faults(engine, name, faults.data,
+                             engine_find(engine, name) ? "the last good policy stays in force"
+                                                       : "it is not governed");
+}
+
+static bool files_have(char *const *paths, const char *workload)
+{
+    STRV_FOREACH(path, paths) {
+        char name[NAME_MAX + 1];
+        name_from_path(*path, name, sizeof(name));
+        if (streq(name, workload))
+            return true;
+    }
+    return false;
+}
+
+/* The policy went, or changed, while the daemon was dead. */
+static void leftover_visit(const char *name, const char *top, void *userdata)
+{
+    const Workload *workload = engine_find(userdata, name);
+    const char *pool = workload ? workload->policy->match.pool : NULL;
+    const char *home = pool ? pool : SHELTER_PREFIX;
+    if (!workload || governor_observes(&workload->governor) || workload->policy->match.units ||
+        !strstr(top, home)) {
+        subtree_dismantle(top);
+        mark_remove(name);
+    }
+}
+
+void roster_load(Engine *engine)
+{
+    _cleanup_(strv_freep) char **paths = NULL;
+    int r = policy_files_list(&paths);
+    if (r < 0) {
+        Text text = TEXT_FIXED(256);
+        text_addf(&text, "cannot list " POLICY_DIRECTORY ", so nothing changes: %s", strerror(-r));
+        engine_report(engine, "memgov", &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = text.data });
+        return;
+    }
+
+    LIST_FOREACH(workload, engine->workloads)
+        if (!files_have(paths, workload->policy->name))
+            workload_free(workload);
+    STRV_FOREACH(path, paths)
+        file_load(engine, *path);
+    LIST_FOREACH(workload, engine->workloads)
+        fleet_refresh(workload);
+    marks_visit(leftover_visit, engine);
+    fleets_sweep(engine);
+}

@@ -1,0 +1,201 @@
+#include "cmd/service/reserve.h"
+
+#include "base/map.h"
+#include "linux/cgroup/host.h"
+#include "linux/file.h"
+#include "linux/timer.h"
+
+/* It looks again by the time that the fastest allocation could have reached the reserve. */
+#define FASTEST_BYTES_PER_SECOND GIB(1)
+#define POLL_LEAST_USEC MSEC(200)
+#define POLL_MOST_USEC SECONDS(10)
+
+/* How long a workload may take to start on a remedy, or to get from one to the next. */
+#define PATIENCE_USEC SECONDS(3)
+#define REPEAT_USEC MINUTES(5)
+
+#define RESERVE_MOST PERCENT(75)
+
+/* Marks a workload that has been asked in this shortage. */
+typedef struct Claim {
+    Feature feature;
+    Reserve *reserve;
+} Claim;
+
+static Claim *claim_of(Feature *feature)
+{
+    return CONTAINER_OF(feature, Claim, feature);
+}
+
+/* Read anew for each step: a figure from before a worker's exit would cost a second one its life. */
+static void claim_sample(Feature *feature)
+{
+    feature->workload->governor.sample.host_claim =
+        less_by(claim_of(feature)->reserve->bytes, host_memory_available());
+}
+
+static void claim_note(Feature *feature, const Event *event)
+{
+    Action action = event->decision->action;
+    bool frees = action == ACTION_RECYCLED || action == ACTION_RECLAIM || action == ACTION_THROTTLE;
+    if (frees && !event_is_dry_run(event))
+        claim_of(feature)->reserve->hope_usec = now_usec() + PATIENCE_USEC;
+}
+
+static void claim_free(Feature *feature)
+{
+    feature->workload->governor.sample.host_claim = 0;
+    free(claim_of(feature));
+}
+
+static const FeatureOps claim_ops = { .sampled = claim_sample, .logged = claim_note, .free = claim_free };
+
+static void claims_drop(Reserve *reserve)
+{
+    reserve->hope_usec = 0;
+    LIST_FOREACH(workload, reserve->engine->workloads) {
+        Feature *feature = workload_find_feature(workload, &claim_ops);
+        if (feature) {
+            LIST_REMOVE(workload->features, feature);
+            claim_free(feature);
+            workload_wake(workload);
+        }
+    }
+}
+
+/* Among equals, the one that holds the most. */
+static bool workload_goes_before(const Workload *a, const Workload *b)
+{
+    int of_a = a->policy->workload.priority, of_b = b->policy->workload.priority;
+    return of_a != of_b ? of_a < of_b : a->governor.sample.used > b->governor.sample.used;
+}
+
+static Workload *workload_next(const Engine *engine)
+{
+    Workload *next = NULL;
+    LIST_FOREACH(workload, engine->workloads)
+        if (workload->governor.sample.used > 0 && !workload_find_feature(workload, &claim_ops) &&
+            (!next || workload_goes_before(workload, next)))
+            next = workload;
+    return next;
+}
+
+static bool workload_can_give(const Workload *workload)
+{
+    const Policy *policy = workload->policy;
+    bool has_remedy = policy->recycle.method != RECYCLE_NONE || policy->throttle.method != THROTTLE_NONE ||
+                      (policy->reclaim.enabled && workload->governor.sample.swap_free > 0);
+    return has_remedy && !workload->paused && !governor_observes(&workload->governor);
+}
+
+static void workload_ask(Reserve *reserve, Workload *workload, uint64_t available)
+{
+    Claim *claim = malloc(sizeof(Claim));
+    if (!claim)
+        return;
+    claim->reserve = reserve;
+    workload_add_feature(workload, &claim->feature, &claim_ops);
+    workload_wake(workload);
+    reserve->hope_usec = now_usec() + (workload_can_give(workload) ? PATIENCE_USEC : 0);
+
+    /* A host that hovers at the line asks the same one again and again. */
+    uint64_t now = now_usec(), name = hash_string(workload->policy->name);
+    if (name == reserve->asked && now < reserve->asked_usec + MINUTES(1))
+        return;
+    reserve->asked = name;
+    reserve->asked_usec = now;
+
+    Text text = TEXT_FIXED(256);
+    text_addf(
+        &text,
+        "%s is available, below its reserve of %s, and at priority %d this workload is next to give way",
+        size_figure(available).text, size_figure(reserve->bytes).text, workload->policy->workload.priority);
+    workload_report(workload,
+                    &(Decision){ ACTION_WARN, REASON_HOST_SHORT, .bytes = available, .detail = text.data },
+                    NULL);
+}
+
+static void exhaustion_explain(Reserve *reserve, uint64_t available)
+{
+    uint64_t now = now_usec();
+    if (reserve->told_usec > 0 && now < reserve->told_usec + REPEAT_USEC)
+        return;
+    reserve->told_usec = now;
+
+    Text text = TEXT_FIXED(256);
+    text_addf(&text, "%s is available, below its reserve of %s, and no workload has more to give",
+              size_figure(available).text, size_figure(reserve->bytes).text);
+    engine_report(reserve->engine, "memgov",
+                  &(Decision){ ACTION_WARN, REASON_HOST_SHORT, .bytes = available, .detail = text.data });
+}
+
+/* Its memory is on its way back. A replacement that is still awaited frees nothing. */
+static bool workload_is_giving(const Workload *workload)
+{
+    WORKER_FOREACH(worker, &workload->governor)
+        if (worker->recycle.phase > PHASE_RUNNING && worker->recycle.phase < PHASE_KILLED)
+            return true;
+    return false;
+}
+
+static void shortage_step(Reserve *reserve, uint64_t available)
+{
+    uint64_t now = now_usec();
+    LIST_FOREACH(workload, reserve->engine->workloads)
+        if (workload_find_feature(workload, &claim_ops) && workload_is_giving(workload))
+            reserve->hope_usec = now + PATIENCE_USEC;
+    if (now < reserve->hope_usec)
+        return;
+
+    Workload *next = workload_next(reserve->engine);
+    if (next)
+        workload_ask(reserve, next, available);
+    else
+        exhaustion_explain(reserve, available);
+}
+
+static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    Reserve *reserve = userdata;
+    uint64_t available = host_memory_available(), now = now_usec();
+
+    if (available < reserve->bytes)
+        shortage_step(reserve, available);
+    else if (reserve->hope_usec > 0)
+        claims_drop(reserve);
+
+    uint64_t wait_usec = less_by(available, reserve->bytes) / (FASTEST_BYTES_PER_SECOND / SECONDS(1));
+    timer_arm(timer, now + CLAMP(wait_usec, POLL_LEAST_USEC, POLL_MOST_USEC));
+    return 0;
+}
+
+int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
+{
+    reserve_done(reserve);
+    *reserve = (Reserve){ .engine = engine, .bytes = amount_of(amount, host_memory_total()) };
+    if (reserve->bytes == 0)
+        return 0;
+
+    /* One that was copied from a larger host would have every worker recycled for ever. */
+    uint64_t total = host_memory_total();
+    if (reserve->bytes > share_of(total, RESERVE_MOST)) {
+        Text text = TEXT_FIXED(256);
+        text_addf(&text, "host.reserve = %s is more than %s of this host's %s, so no reserve is kept",
+                  size_figure(reserve->bytes).text, share_figure(RESERVE_MOST).text, size_figure(total).text);
+        engine_report(engine, "memgov", &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = text.data });
+        return 0;
+    }
+
+    /* After a start or a reload, the workloads need a moment to be found and weighed. */
+    int r = timer_new(engine->event, on_timer, reserve, &reserve->timer);
+    if (r >= 0)
+        timer_arm(reserve->timer, now_usec() + PATIENCE_USEC);
+    return r;
+}
+
+void reserve_done(Reserve *reserve)
+{
+    if (reserve->timer)
+        claims_drop(reserve);
+    reserve->timer = sd_event_source_disable_unref(reserve->timer);
+}

@@ -1,0 +1,152 @@
+/* What would happen next. Anybody may read these sentences, so they hold no names and no commands. */
+#include "control/status.h"
+#include "events/event.h"
+
+static const char *const phrases[N_REASONS] = {
+    [REASON_ABOVE_HIGH] = "it is above workers.high",
+    [REASON_NEAR_MAX] = "it is near workers.max",
+    [REASON_NEAR_BUDGET] = "the workload is near its budget",
+    [REASON_PRESSURE] = "the workload stalls on memory",
+    [REASON_LEAKING] = "it leaks",
+    [REASON_HOST_SHORT] = "the host is short of memory",
+    [REASON_REQUESTED] = "the operator asked for it",
+
+    [REASON_BUSY] = "it is busy, and may finish first",
+    [REASON_ASKING] = "whether it is busy is not known yet",
+    [REASON_PROTECTED] = "it is protected",
+    [REASON_LEAVING] = "it is already on its way out",
+    [REASON_LIGHTER] = "it would free less",
+    [REASON_FRESH] = "its replacement would weigh as much",
+    [REASON_TOO_MANY_DOWN] = "recycle.concurrency allows no more to be down",
+    [REASON_SPACING] = "recycle.spacing has not passed since the last one",
+    [REASON_LIMIT_TOO_LOW] = "workers.high is below the size of a fresh worker",
+    [REASON_NO_REMEDY] = "recycle.method is none",
+    [REASON_PAUSED] = "the workload is paused",
+    [REASON_RECYCLING_PAUSED] = "replacements did not come, so recycling is paused",
+};
+
+const char *reason_phrase(const char *code)
+{
+    for (Reason reason = 0; reason < N_REASONS; reason++)
+        if (streq(reason_code(reason), code))
+            return phrases[reason];
+    return NULL;
+}
+
+static const char *phrase_of(Reason reason)
+{
+    return phrases[reason] ? phrases[reason] : reason_code(reason);
+}
+
+static const char *recycle_words(const Governor *governor)
+{
+    if (governor->policy->recycle.method == RECYCLE_NONE)
+        return "named in a warning (recycle.method is none)";
+    return governor_observes(governor) ? "logged as due (mode is observe)" : "recycled";
+}
+
+static void leaving_outlook(const Governor *governor, const RecycleWorker *state, Text *out)
+{
+    uint64_t end_usec = more_by(state->told_usec, governor->policy->recycle.grace_usec);
+    if (state->phase == PHASE_PREPARING) {
+        text_addf(out, "it goes once before_command has run, since %s", phrase_of(state->cause));
+    } else if (state->phase == PHASE_KILLED) {
+        text_add(out, "it was killed, and its memory is on the way back");
+    } else if (state->phase == PHASE_PRETENDED) {
+        text_addf(out, "it would have been recycled, since %s, but mode is observe", phrase_of(state->cause));
+    } else {
+        text_addf(out, "it was told to go, since %s", phrase_of(state->cause));
+        if (end_usec != NEVER)
+            text_addf(out, "; what is left of it in %s is killed",
+                      time_figure(less_by(end_usec, governor->sample.now_usec)).text);
+    }
+}
+
+static void due_outlook(const Governor *governor, const RecycleWorker *state, Text *out)
+{
+    uint64_t end_usec = more_by(state->busy_usec, governor->policy->recycle.max_wait_usec);
+    text_addf(out, "it is due to be recycled, since %s", phrase_of(state->cause));
+    if (state->spared != REASON_NONE)
+        text_addf(out, ", but %s", phrase_of(state->spared));
+    if (state->spared == REASON_BUSY && state->cause != REASON_LEAKING && end_usec != NEVER)
+        text_addf(out, "; it has %s to do so",
+                  time_figure(less_by(end_usec, governor->sample.now_usec)).text);
+}
+
+static void calm_outlook(const Governor *governor, const Worker *worker, Text *out)
+{
+    WorkerStatus status = worker_status(governor, worker);
+    if (status.limit == UNLIMITED) {
+        text_addf(out, "it has no limit of its own; near the budget, the heaviest worker is %s",
+                  recycle_words(governor));
+    } else {
+        text_addf(out, "it is %s once it ", recycle_words(governor));
+        if (status.limit == recycle_high(governor, worker))
+            text_addf(out, "has been above %s for %s", size_figure(status.limit).text,
+                      time_figure(governor->policy->workers.sustain_usec).text);
+        else
+            text_addf(out, "reaches %s, near workers.max", size_figure(status.limit).text);
+    }
+
+    if (status.left_usec != NEVER && status.left_usec > 0)
+        text_addf(out, "; %s %s, it has about %s left", worker->leak.growth > 0 ? "leaking" : "growing",
+                  rate_figure(status.growth).text, time_figure(status.left_usec).text);
+    if (governor->sample.hands_off)
+        text_add(out, "; but not while the workload is paused");
+}
+
+void worker_outlook(const Governor *governor, const Worker *worker, Text *out)
+{
+    if (worker->is_leader)
+        text_add(out, "it is the leader, which is never recycled");
+    else if (worker->recycle.phase != PHASE_RUNNING)
+        leaving_outlook(governor, &worker->recycle, out);
+    else if (worker_is_being_stopped(governor, worker))
+        text_add(out, "systemd is stopping it, and memgov leaves it alone");
+    else if (worker->is_protected)
+        text_add(out, "it matches workers.protect, so it is never touched");
+    else if (worker->recycle.cause != REASON_NONE)
+        due_outlook(governor, &worker->recycle, out);
+    else if (worker->want.frozen)
+        text_add(out, "it is frozen, and is thawed when there is room");
+    else if (worker->limits.held_usec > 0)
+        text_addf(out, "it is held at its limit until there is room, for at most %s",
+                  time_figure(governor->policy->workers.max_stall_usec).text);
+    else
+        calm_outlook(governor, worker, out);
+}
+
+static void remedies_add(const Governor *governor, Text *out)
+{
+    const Policy *policy = governor->policy;
+    bool has_cgroups = governor->sample.enforced || policy->match.units;
+    const struct {
+        bool allowed;
+        const char *words;
+    } remedies[] = {
+        { policy->reclaim.enabled && has_cgroups && governor->sample.swap_free > 0, "page out idle workers" },
+        { policy->throttle.method != THROTTLE_NONE, "lower parallelism" },
+        { policy->recycle.method != RECYCLE_NONE, "recycle the heaviest worker" },
+    };
+    text_add(out, "warn");
+    ARRAY_FOREACH(remedy, remedies, ELEMENTSOF(remedies))
+        if (remedy->allowed)
+            text_addf(out, ", %s", remedy->words);
+}
+
+void workload_outlook(const Governor *governor, Text *out)
+{
+    if (governor->sample.hands_off) {
+        text_add(out, "nothing is done until 'memgov resume'; hard limits stay in force");
+    } else if (governor_is_empty(governor)) {
+        text_add(out, "nothing that it matches is running");
+    } else if (governor->recycle.paused) {
+        text_add(out, "replacements did not come, so nobody is recycled until one does, or 'memgov resume'");
+    } else if (governor->sample.budget == UNLIMITED) {
+        text_add(out, "it has no budget, so only each worker's own limits count");
+    } else {
+        text_addf(out, "%s %s in use, memgov %s ", governor->shortage == SHORTAGE_NONE ? "at" : "with over",
+                  size_figure(governor->action_line).text, governor_observes(governor) ? "would" : "may");
+        remedies_add(governor, out);
+    }
+}

@@ -1,0 +1,29 @@
+/* What the control socket does with a request. */
+#pragma once
+
+#include "control/protocol.h"
+#include "engine/workload.h"
+
+typedef struct Call {
+    Engine *engine;
+    Request request;
+    uid_t uid;     /* the peer's, from the kernel */
+    bool is_owner; /* it is root, or whoever started this memgov */
+    bool lasting;  /* a pause is stored in /run */
+
+    /* What the target names, if there is one. */
+    Workload *workload;
+    Worker *worker;
+
+    Text *reply;  /* inside its open object */
+    Text *reason; /* for a refusal */
+} Call;
+
+/* Writes a whole reply, which may be a refusal. */
+void call_serve(Call *call);
+
+/* serve-status.c */
+int call_status(Call *call);
+
+/* Gives each workload that is new its ledger, and the pause that it had before. */
+void workloads_greet(Engine *engine);

@@ -1,0 +1,15 @@
+/* What the operator is told of a workload, beyond what the core remembers. */
+#pragma once
+
+#include "cmd/service/prometheus.h"
+#include "engine/workload.h"
+
+/* Gives the workload a ledger, unless it has one. */
+int ledger_attach(Workload *workload);
+
+/* An idle workload is measured seldom, so this takes a step, but no more than one a second. */
+void workload_refresh(Workload *workload);
+Measured workload_measured(const Workload *workload);
+
+/* Takes a step that measures every worker. */
+void workload_census(Workload *workload);

@@ -1,0 +1,182 @@
+#include "control/status.h"
+
+#include "base/strv.h"
+
+/* A pace that would have added this much since the weight last rose has ended. */
+#define MISSED_GAIN MIB(1)
+#define FLAT_USEC SECONDS(3)
+
+/* A minute's trend says nothing about next week. Only a verdict on a leak reaches further. */
+#define TREND_REACH_USEC HOURS(24)
+
+/* The average over a minute lingers long after a worker has come to rest. */
+static int64_t present_growth(const Trend *trend)
+{
+    int64_t growth = trend_growth(trend);
+    uint64_t flat_usec = trend_flat_usec(trend);
+    bool ended = flat_usec >= FLAT_USEC && (double)growth * (double)flat_usec / 60e6 > (double)MISSED_GAIN;
+    if (growth < 0)
+        ended = trend->fast * 60 > (double)growth / 4;
+    return ended || trend->bytes < MISSED_GAIN || llabs(growth) < (int64_t)KIB(16) ? 0 : growth;
+}
+
+static uint64_t time_to_reach(uint64_t bytes, uint64_t limit, int64_t growth)
+{
+    if (growth <= 0 || limit == UNLIMITED)
+        return NEVER;
+    double usec = (double)less_by(limit, bytes) / (double)growth * 60e6;
+    return usec < (double)TREND_REACH_USEC ? (uint64_t)usec : NEVER;
+}
+
+/* One that has become protected still bears its last cause. */
+static bool worker_is_eligible(const Worker *worker)
+{
+    return worker->recycle.phase == PHASE_RUNNING && !worker->is_protected;
+}
+
+static bool worker_waits(const Worker *worker)
+{
+    return worker_is_eligible(worker) && worker->recycle.cause != REASON_NONE;
+}
+
+static bool worker_leaves(const Worker *worker)
+{
+    return worker->recycle.phase != PHASE_RUNNING && worker->recycle.phase != PHASE_PRETENDED;
+}
+
+bool worker_is_being_stopped(const Governor *governor, const Worker *worker)
+{
+    char *const *patterns = governor->policy->workers.protect;
+    return worker->is_protected && worker->unit && !strv_match(patterns, worker->unit);
+}
+
+bool governor_is_empty(const Governor *governor)
+{
+    WORKER_FOREACH(worker, governor)
+        if (worker_exists(worker))
+            return false;
+    return true;
+}
+
+static const char *worker_state(const Governor *governor, const Worker *worker)
+{
+    const struct {
+        bool applies;
+        const char *state;
+    } states[] = {
+        { worker->is_leader, "leader" },
+        { worker->recycle.phase == PHASE_KILLED, "killed" },
+        { worker->recycle.phase == PHASE_PRETENDED, "would-recycle" },
+        { worker_leaves(worker), "leaving" },
+        { worker_is_being_stopped(governor, worker), "stopping" },
+        { worker->is_protected, "protected" },
+        { worker->want.frozen, "frozen" },
+        { worker->limits.held_usec > 0, "held" },
+        { worker_waits(worker), "due" },
+        { worker->leak.growth > 0, "leaking" },
+    };
+    ARRAY_FOREACH(row, states, ELEMENTSOF(states))
+        if (row->applies)
+            return row->state;
+    return "running";
+}
+
+static const char *reason_or_null(Reason reason)
+{
+    return reason == REASON_NONE ? NULL : reason_code(reason);
+}
+
+WorkerStatus worker_status(const Governor *governor, const Worker *worker)
+{
+    uint64_t high = recycle_high(governor, worker),
+             max = share_of(governor->policy->workers.max, LINE_ACTION);
+    bool leaks = worker->leak.growth > 0;
+    WorkerStatus status = {
+        .pid = (uint64_t)worker->pid,
+        .name = worker->name,
+        .unit = worker->unit,
+        .command = worker->command,
+        .state = worker_state(governor, worker),
+        .cause = reason_or_null(worker->recycle.cause),
+        .spared = worker_is_eligible(worker) ? reason_or_null(worker->recycle.spared) : NULL,
+        .weight = worker->sample.weight,
+        .resident = worker->sample.resident,
+        .n_processes = worker->sample.uncounted ? UNLIMITED : worker->sample.n_processes,
+        .age_usec = less_by(governor->sample.now_usec, worker->born_usec),
+        .limit = worker_is_governable(worker) ? MIN(high, max) : UNLIMITED,
+        .growth = leaks ? worker->leak.growth : present_growth(&worker->trend),
+    };
+    status.left_usec = leaks ? leak_forecast(governor, worker).usec
+                             : time_to_reach(status.weight, status.limit, status.growth);
+    return status;
+}
+
+static void workers_count(const Governor *governor, WorkloadStatus *status)
+{
+    WORKER_FOREACH(worker, governor) {
+        /* The workload's own trend would take each worker that is adopted or recycled for growth or relief.
+         */
+        WorkerStatus own = worker_status(governor, worker);
+        status->growth += worker_leaves(worker) ? 0 : own.growth;
+        if (worker->is_leader)
+            continue;
+
+        status->n_workers++;
+        status->n_frozen += worker->want.frozen;
+        status->n_held += worker->limits.held_usec > 0;
+        status->n_leaving += worker_leaves(worker);
+        status->n_waiting += worker_waits(worker);
+        status->n_leaking += worker->leak.growth > 0;
+        status->heaviest = MAX(status->heaviest, worker->sample.weight);
+        status->least_left_usec = MIN(status->least_left_usec, own.left_usec);
+    }
+}
+
+static uint64_t parallelism(const Governor *governor, const WorkloadStatus *status)
+{
+    const Batch *batch = &governor->batch;
+    if (governor->policy->throttle.method == THROTTLE_JOBSERVER && batch->slots < batch_slots_most(governor))
+        return batch->slots;
+    if (governor->resize.n_owed > 0)
+        return governor->resize.target > 0 ? governor->resize.target : status->n_workers;
+    return status->n_frozen > 0 ? status->n_workers - status->n_frozen : UNLIMITED;
+}
+
+static const char *workload_state(const Governor *governor)
+{
+    if (governor->sample.hands_off)
+        return "paused";
+    if (governor_is_empty(governor))
+        return "empty";
+    if (governor->shortage != SHORTAGE_NONE)
+        return governor->shortage == SHORTAGE_CRITICAL ? "critical" : "short";
+    if (governor->recycle.paused)
+        return "stuck";
+    return governor_observes(governor) ? "observing" : "ok";
+}
+
+WorkloadStatus workload_status(const Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    WorkloadStatus status = {
+        .name = governor->policy->name,
+        .pool = governor->policy->match.pool,
+        .state = workload_state(governor),
+        .enforced = sample->enforced,
+        .paused = sample->hands_off,
+        .recycling_paused = governor->recycle.paused,
+        .observing = governor_observes(governor),
+        .used = sample->used,
+        .weight = sample->weight,
+        .cache = sample->cache,
+        .budget = sample->budget,
+        .pressure = governor->pressure.share,
+        .threshold = governor->policy->pressure.threshold,
+        .stall_usec = sample->stall_usec,
+        .least_left_usec = NEVER,
+    };
+    workers_count(governor, &status);
+    status.left_usec = time_to_reach(status.used, status.budget, status.growth);
+    status.parallelism = parallelism(governor, &status);
+    return status;
+}

@@ -1,0 +1,91 @@
+/* What is governed right now, as the daemon sends it and as status, top, why and the metrics show it. */
+#pragma once
+
+#include "base/json-read.h"
+#include "base/text-layout.h"
+#include "core/governor.h"
+
+/* Here and below, strings are borrowed, and NULL when they do not apply or may not be seen. */
+typedef struct WorkerStatus {
+    uint64_t pid;
+    const char *name, *unit, *command;
+    const char *state;
+    const char *cause, *spared; /* reason codes: why it should go, and why it has not */
+    const char *next;           /* a sentence; only when the worker itself was asked about */
+    uint64_t weight, resident, n_processes, age_usec;
+    uint64_t limit; /* the weight at which it is recycled */
+    int64_t growth; /* bytes a minute */
+    uint64_t left_usec;
+} WorkerStatus;
+
+typedef struct ActionStatus {
+    uint64_t time_usec, pid;
+    const char *action, *reason, *message;
+} ActionStatus;
+
+typedef struct WorkloadStatus {
+    const char *name, *pool;
+    const char *state, *next;
+    const char *advice; /* how to have the kernel enforce it */
+    bool enforced, paused, recycling_paused, observing;
+
+    uint64_t used, weight, cache, budget;
+    int64_t growth;
+    uint64_t left_usec; /* until the budget is full */
+    unsigned pressure, threshold;
+    uint64_t stall_usec;
+    bool has_pressure; /* else the figures above are zeros */
+    bool own_pressure; /* else they are those of the cgroup that it is in, or of the host */
+
+    uint64_t n_workers, n_frozen, n_held, n_leaving, n_waiting, n_leaking;
+    uint64_t parallelism; /* the most that throttling now allows, or UNLIMITED */
+    uint64_t heaviest, least_left_usec;
+
+    ActionStatus last;
+    WorkerStatus *workers; /* heaviest first, the leader among them */
+    size_t n_listed;
+    uint64_t n_unlisted, unlisted_weight;
+} WorkloadStatus;
+
+typedef struct Status {
+    uint64_t time_usec;
+    WorkloadStatus *workloads;
+    size_t n_workloads;
+} Status;
+
+/* status-take.c: all that the core knows. */
+WorkloadStatus workload_status(const Governor *governor);
+WorkerStatus worker_status(const Governor *governor, const Worker *worker);
+
+/* Processes that were adopted have a leader in name only. */
+static inline bool worker_exists(const Worker *worker)
+{
+    return !worker->is_leader || worker->pid > 0;
+}
+bool governor_is_empty(const Governor *governor);
+/* A unit that systemd is stopping is spared just as a protected one is. */
+bool worker_is_being_stopped(const Governor *governor, const Worker *worker);
+
+/* status-json.c: the writers add members to an open object, and leave the list of workers to the caller. */
+void workload_status_write(const WorkloadStatus *workload, Text *out);
+void worker_status_write(const WorkerStatus *worker, Text *out);
+int status_read(const Json *reply, Status *ret);
+void status_done(Status *status);
+
+/* outlook.c: what would happen next, as a sentence with no names in it. */
+void workload_outlook(const Governor *governor, Text *out);
+void worker_outlook(const Governor *governor, const Worker *worker, Text *out);
+/* Words for why a worker should go, or is spared; NULL for any other code. */
+const char *reason_phrase(const char *code);
+
+/* status-page.c */
+void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Page *page);
+void worker_status_show(const WorkerStatus *worker, const char *workload, Page *page);
+Style workload_style(const WorkloadStatus *workload);
+Figure growth_figure(int64_t growth);
+Figure pressure_figure(const WorkloadStatus *workload);
+
+/* A row for a worker. `workload` and `history` may be NULL, and their columns are then left out. */
+Table worker_table(void);
+void worker_table_add(Table *table, const WorkerStatus *worker, const char *workload, const char *history);
+const char *worker_label(const WorkerStatus *worker);

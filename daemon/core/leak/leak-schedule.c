@@ -1,0 +1,139 @@
+/* How long a leak has left, and which leaking workers go ahead of need. */
+#include "core/leak/leak-internal.h"
+
+/* Multiples of the golden ratio fill a range evenly, however many there are. */
+#define GOLDEN_SHARE 6181U
+#define LEAD_SHARE_LEAST PERCENT(20)
+
+#define WEIGHT_CLASSES 64
+
+static uint64_t time_to_gain(uint64_t bytes, uint64_t growth)
+{
+    return (uint64_t)MIN((double)bytes / (double)growth * (double)MINUTES(1), 1e18);
+}
+
+uint64_t leak_own_line(const Governor *governor, const Worker *worker)
+{
+    if (!worker_is_governable(worker))
+        return UNLIMITED;
+    return MIN(recycle_high(governor, worker), share_of(governor->policy->workers.max, LINE_ACTION));
+}
+
+static LeakForecast own_forecast(const Governor *governor, const Worker *worker)
+{
+    uint64_t line = leak_own_line(governor, worker);
+    if (line == UNLIMITED || worker->leak.growth == 0)
+        return (LeakForecast){ .usec = NEVER };
+
+    return (LeakForecast){
+        .usec = time_to_gain(less_by(line, worker->sample.weight), (uint64_t)worker->leak.growth),
+        .limit = line == recycle_high(governor, worker) ? line : governor->policy->workers.max,
+    };
+}
+
+/* All leaks fill the budget together. */
+static LeakForecast budget_forecast(const Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    if (sample->budget == UNLIMITED || governor->leak.growth == 0)
+        return (LeakForecast){ .usec = NEVER };
+
+    uint64_t room = less_by(share_of(sample->budget, LINE_ACTION), sample->used);
+    return (LeakForecast){ .usec = time_to_gain(room, governor->leak.growth), .limit = sample->budget };
+}
+
+LeakForecast leak_forecast(const Governor *governor, const Worker *worker)
+{
+    LeakForecast own = own_forecast(governor, worker), shared = budget_forecast(governor);
+    return worker->leak.growth > 0 && shared.usec < own.usec ? shared : own;
+}
+
+void leak_stagger(Governor *governor, Worker *worker)
+{
+    unsigned place = governor->leak.n_verdicts++ % PERCENT(100) * GOLDEN_SHARE % PERCENT(100);
+    unsigned share = PERCENT(100) - (unsigned)share_of(PERCENT(100) - LEAD_SHARE_LEAST, place);
+
+    /* With less than the horizon left, what is left is shared out. */
+    worker->leak.lead_usec =
+        share_of(MIN(governor->policy->leak.horizon_usec, own_forecast(governor, worker).usec), share);
+}
+
+static bool worker_can_be_chosen(const Worker *worker)
+{
+    return worker->leak.growth > 0 && !worker->leak.chosen && worker_is_governable(worker) &&
+           worker->recycle.phase == PHASE_RUNNING;
+}
+
+static void worker_choose(Governor *governor, Worker *worker)
+{
+    worker->leak.chosen = true;
+    leak_await_look(governor, worker);
+}
+
+static uint64_t worker_leaked(const Worker *worker)
+{
+    return less_by(worker->sample.weight, worker->leak.base);
+}
+
+/* What to free in one period: nothing at the horizon, what leaks in it at half of that, and twice at most. */
+static uint64_t budget_quota(const Governor *governor)
+{
+    const Leak *leak = &governor->leak;
+    uint64_t left = budget_forecast(governor).usec, horizon = governor->policy->leak.horizon_usec;
+    if (left >= horizon)
+        return 0;
+
+    double leaked = (double)leak->growth * (double)leak->period_usec / (double)MINUTES(1);
+    uint64_t quota = (uint64_t)(2 * leaked * (1 - (double)left / (double)horizon));
+    WORKER_FOREACH(worker, governor)
+        if (worker->leak.chosen && worker->recycle.spared != REASON_BUSY)
+            quota = less_by(quota, worker_leaked(worker));
+    return quota;
+}
+
+/* Chooses the heaviest until they hold the quota. Classes of weight spare a sort, which would allocate. */
+static void heaviest_choose(Governor *governor, uint64_t quota)
+{
+    uint64_t least = UNLIMITED, most = 0;
+    WORKER_FOREACH(worker, governor) {
+        if (worker_can_be_chosen(worker)) {
+            least = MIN(least, worker->sample.weight);
+            most = MAX(most, worker->sample.weight);
+        }
+    }
+
+    uint64_t width = less_by(most, least) / WEIGHT_CLASSES + 1, leaked[WEIGHT_CLASSES] = { 0 };
+    WORKER_FOREACH(worker, governor)
+        if (worker_can_be_chosen(worker))
+            leaked[(worker->sample.weight - least) / width] += worker_leaked(worker);
+
+    /* The classes above this one go whole, and it makes up the rest. */
+    size_t last = WEIGHT_CLASSES - 1;
+    while (last > 0 && leaked[last] < quota)
+        quota -= leaked[last--];
+
+    WORKER_FOREACH(worker, governor) {
+        uint64_t class = less_by(worker->sample.weight, least) / width;
+        if (!worker_can_be_chosen(worker) || class < last || (class == last && quota == 0))
+            continue;
+        if (class == last)
+            quota = less_by(quota, worker_leaked(worker));
+        worker_choose(governor, worker);
+    }
+}
+
+void leak_schedule(Governor *governor)
+{
+    uint64_t horizon = governor->policy->leak.horizon_usec;
+    WORKER_FOREACH(worker, governor) {
+        if (horizon == 0)
+            worker->leak.due = worker->leak.chosen = false;
+        else if (worker_can_be_chosen(worker) && own_forecast(governor, worker).usec <=
+                                                     MAX(worker->leak.lead_usec, governor->leak.period_usec))
+            worker_choose(governor, worker);
+    }
+
+    uint64_t quota = budget_quota(governor);
+    if (quota > 0)
+        heaviest_choose(governor, quota);
+}

@@ -1,0 +1,117 @@
+/* A step only lowers each worker's floor. The thinking is done when a period ends, 12 times a window. */
+#include "core/leak/leak-internal.h"
+
+#define PERIOD_LEAST_USEC MSEC(50)
+
+/* A quarter of the longest span holds a whole day, and so a night, whatever the window. */
+#define LONGEST_SPAN_USEC HOURS(4 * 24)
+
+/* A stalled worker's /proc files may block for any time. */
+#define LOOK_USEC SECONDS(5)
+
+uint64_t leak_span_usec(const Leak *leak, Span span)
+{
+    uint64_t usec = leak->period_usec * SPAN_QUARTERS * span.stride;
+    for (unsigned level = 0; level < span.level; level++)
+        usec *= leak->fanout;
+    return usec;
+}
+
+void leak_await_look(Governor *governor, Worker *worker)
+{
+    worker->leak.look_usec = governor->sample.now_usec + (governor->leak.looks ? LOOK_USEC : 0);
+}
+
+void leak_looked(Worker *worker)
+{
+    worker->leak.look_usec = MIN(worker->leak.look_usec, 1);
+}
+
+static uint64_t period_wanted(const Policy *policy)
+{
+    uint64_t period = MIN(policy->leak.window_usec, HOURS(365 * 24)) / FLOOR_PERIODS;
+    return policy->leak.detect ? MAX(period, PERIOD_LEAST_USEC) : 0;
+}
+
+/* History in periods of another length is of no use. */
+static void leak_restart(Governor *governor, uint64_t period_usec)
+{
+    Leak *leak = &governor->leak;
+    *leak = (Leak){
+        .looks = leak->looks,
+        .period_usec = period_usec,
+        .fanout = 3,
+        .close_usec = governor->sample.now_usec,
+    };
+    while (period_usec > 0 &&
+           leak_span_usec(leak, (Span){ FLOOR_LEVELS - 1, SPAN_STRIDE_MOST }) < LONGEST_SPAN_USEC)
+        leak->fanout++;
+
+    WORKER_FOREACH(worker, governor)
+        worker->leak = (LeakWorker){ 0 };
+}
+
+static void period_close(Governor *governor)
+{
+    Leak *leak = &governor->leak;
+    WORKER_FOREACH(worker, governor) {
+        if (worker->leak.n_periods++ == 0)
+            worker->leak.floors.open[0] = floor_from_bytes(worker->sample.weight);
+        else
+            floors_close(&worker->leak.floors, leak->fanout, worker->sample.weight);
+    }
+
+    /* Only now are the siblings' floors up to date too. */
+    leak->growth = 0;
+    WORKER_FOREACH(worker, governor) {
+        if (worker->sample.gone)
+            continue;
+        leak_judge(governor, worker);
+        leak->growth += (uint64_t)worker->leak.growth;
+    }
+    leak_schedule(governor);
+}
+
+static void look_end(Governor *governor, Worker *worker)
+{
+    LeakWorker *state = &worker->leak;
+    state->look_usec = 0;
+    state->due = state->chosen;
+    if (state->told || state->growth == 0)
+        return;
+
+    LeakForecast forecast = leak_forecast(governor, worker);
+    Decision *decision = governor_decide(governor, ACTION_LEAK, REASON_LEAKING, worker);
+    decision->growth = state->growth;
+    decision->limit = forecast.limit;
+    decision->usec = forecast.limit > 0 ? forecast.usec : 0;
+    state->told = true;
+}
+
+void leak_step(Governor *governor)
+{
+    Leak *leak = &governor->leak;
+    uint64_t now = governor->sample.now_usec, period_usec = period_wanted(governor->policy);
+    if (period_usec != leak->period_usec)
+        leak_restart(governor, period_usec);
+    if (period_usec == 0)
+        return;
+
+    /* Periods that were slept through still count, or growth would seem faster than it is. */
+    leak->close_usec = MAX(leak->close_usec, less_by(now, FLOOR_PERIODS * period_usec));
+    for (; leak->close_usec <= now; leak->close_usec += period_usec)
+        period_close(governor);
+    if (period_usec < 2 * governor->sample.poll_usec)
+        governor_census_by(governor, leak->close_usec);
+
+    WORKER_FOREACH(worker, governor) {
+        if (worker->sample.gone)
+            continue;
+
+        floors_add(&worker->leak.floors, worker->sample.weight);
+        if (worker->leak.look_usec > now)
+            governor_step_by(governor, worker->leak.look_usec);
+        else if (worker->leak.look_usec > 0)
+            look_end(governor, worker);
+    }
+}

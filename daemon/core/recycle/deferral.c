@@ -1,0 +1,93 @@
+/* Saying why a worker that should go stays, and why a shortage goes unrelieved. */
+#include "core/recycle/recycle-internal.h"
+
+#define REPEAT_USEC MINUTES(5)
+
+static bool reason_is_queue(Reason spared)
+{
+    return spared == REASON_TOO_MANY_DOWN || spared == REASON_SPACING;
+}
+
+/* Thousands may be waiting their turn, and the census is enough for those that are within their limits. */
+static bool spared_needs_watching(const RecycleWorker *state)
+{
+    return state->spared == REASON_BUSY || state->spared == REASON_ASKING ||
+           (state->cause != REASON_LEAKING && !cause_is_shortage(state->cause));
+}
+
+/* Says once why each worker that should go stays. */
+void spared_explain(Governor *governor, Reason veto)
+{
+    WORKER_FOREACH(worker, governor) {
+        RecycleWorker *state = &worker->recycle;
+        if (state->cause == REASON_NONE || !worker_is_running(worker))
+            continue;
+
+        if (state->spared == REASON_NONE)
+            state->spared = veto;
+        if (veto != REASON_NO_REMEDY && veto != REASON_PAUSED && veto != REASON_RECYCLING_PAUSED) {
+            worker->want.watch |= spared_needs_watching(state);
+            governor_step_by(governor,
+                             governor->sample.now_usec + MAX(SPARED_WATCH_USEC, MSEC(governor->n_workers)));
+        }
+
+        /* A shortage has many candidates, and is explained as a whole. */
+        if (cause_is_shortage(state->cause) || state->spared == REASON_NONE ||
+            state->spared == REASON_ASKING || state->spared == REASON_RECYCLING_PAUSED ||
+            state->told == state->spared || state->told == REASON_BUSY ||
+            (reason_is_queue(state->told) && reason_is_queue(state->spared)))
+            continue;
+        state->told = state->spared;
+
+        if (veto == REASON_NO_REMEDY) {
+            state->told = veto;
+            recycle_decide(governor, ACTION_WARN, state->cause, worker)->detail =
+                "recycle.method is none, so it stays";
+            state->spared = veto;
+        } else {
+            Decision *decision = recycle_decide(governor, ACTION_HOLD, state->spared, worker);
+            decision->to = (unsigned)governor->recycle.n_down;
+            decision->routine = reason_is_queue(state->spared);
+        }
+    }
+}
+
+Reason shortage_obstacle(const Governor *governor, Reason veto)
+{
+    if (governor->policy->recycle.method == RECYCLE_NONE)
+        return REASON_NO_REMEDY;
+    if (veto != REASON_NONE)
+        return veto;
+    if (candidate_find(governor, 1, REASON_ASKING))
+        return REASON_ASKING;
+    if (candidate_find(governor, 1, REASON_BUSY))
+        return REASON_BUSY;
+    return governor->sample.shared > governor->sample.used / 2 ? REASON_SHARED_MEMORY : REASON_NO_CANDIDATE;
+}
+
+/* Says why a shortage goes unrelieved, and names who holds the most. */
+void shortage_explain(Governor *governor, Reason obstacle)
+{
+    Recycle *recycle = &governor->recycle;
+    if (obstacle == REASON_ASKING || obstacle == REASON_TOO_MANY_DOWN ||
+        (obstacle == recycle->told && governor->sample.now_usec < recycle->told_until_usec))
+        return;
+    /* Throttling and paging out fill the budget on purpose, and speak for themselves. */
+    if (obstacle == REASON_NO_REMEDY &&
+        (governor->policy->throttle.method != THROTTLE_NONE || governor->reclaim.is_remedy))
+        return;
+
+    Worker *heaviest = NULL;
+    WORKER_FOREACH(worker, governor)
+        if (!worker->sample.gone && (!heaviest || worker->sample.weight > heaviest->sample.weight))
+            heaviest = worker;
+    if (!heaviest)
+        return;
+
+    bool passing =
+        obstacle == REASON_BUSY || obstacle == REASON_PAUSED || obstacle == REASON_RECYCLING_PAUSED;
+    Decision *decision = governor_decide(governor, passing ? ACTION_HOLD : ACTION_WARN, obstacle, heaviest);
+    decision->amount = governor->sample.shared;
+    recycle->told = obstacle;
+    recycle->told_until_usec = governor->sample.now_usec + REPEAT_USEC;
+}

@@ -1,0 +1,143 @@
+/* Seeing a chosen worker out. */
+#include "core/recycle/recycle-internal.h"
+
+#define WATCH_USEC MSEC(100)
+#define WATCH_MOST_USEC MSEC(750)
+
+/* What an exit handler may take without being thought to leak on. */
+#define EXIT_ALLOWANCE MIB(8)
+
+/* Freeing many gigabytes takes a while. Beyond this, it hangs in the kernel or is not ours to kill. */
+#define DYING_USEC SECONDS(30)
+
+static Reason rival_reason(const Worker *worker)
+{
+    if (worker->is_protected)
+        return REASON_PROTECTED;
+    if (worker->recycle.phase != PHASE_RUNNING)
+        return REASON_LEAVING;
+    return worker->recycle.spared != REASON_NONE ? worker->recycle.spared : REASON_LIGHTER;
+}
+
+static void rivals_name(Governor *governor, Decision *decision)
+{
+    Ranking *heaviest = &governor->recycle.heaviest;
+    if (heaviest->n == 0)
+        WORKER_FOREACH(worker, governor)
+            if (!worker->is_leader && !worker->sample.gone)
+                ranking_offer(heaviest, worker, recycle_score(governor, worker));
+
+    size_t n = 0;
+    ARRAY_FOREACH(place, heaviest->places, heaviest->n)
+        if (place->worker != decision->worker && n < DECISION_RIVALS)
+            decision->rivals[n++] = (Rival){ place->worker, rival_reason(place->worker) };
+}
+
+static void drain_tell(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    Decision *decision = recycle_decide(governor, ACTION_RECYCLE, state->cause, worker);
+    if (state->spared == REASON_BUSY)
+        decision->detail = "it is busy, but cannot wait any longer";
+    rivals_name(governor, decision);
+
+    state->told_usec = governor->recycle.last_usec = governor->sample.now_usec;
+    state->told_weight = worker->sample.weight;
+    if (governor_observes(governor)) {
+        state->phase = PHASE_PRETENDED;
+        return;
+    }
+
+    /* With no top process, the descendants are all there is to tell. */
+    state->phase = worker->sample.top_gone ? PHASE_SWEEPING : PHASE_DRAINING;
+    worker->want.frozen = false;
+    worker->want.question = QUESTION_NONE;
+    vacancy_open(governor, worker);
+}
+
+/* A step costs in proportion to the workers, and an exit brings one anyway. */
+static void drain_watch(Governor *governor, Worker *worker)
+{
+    worker->want.watch = true;
+    governor_step_by(governor, governor->sample.now_usec +
+                                   CLAMP(MSEC(governor->n_workers), WATCH_USEC, WATCH_MOST_USEC));
+}
+
+void drain_begin(Governor *governor, Worker *worker)
+{
+    drain_watch(governor, worker);
+
+    if (governor->policy->recycle.before_command && !worker->recycle.prepared &&
+        !governor_observes(governor) && governor->shortage != SHORTAGE_CRITICAL) {
+        worker->recycle.phase = PHASE_PREPARING;
+        worker->want.question = QUESTION_BEFORE;
+    } else {
+        drain_tell(governor, worker);
+    }
+}
+
+/* The hook took its time, in which the worker may have taken a job, or a reload may have spared it. */
+static void prepare_step(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    if (governor->sample.hands_off || worker->is_protected ||
+        governor->policy->recycle.method == RECYCLE_NONE) {
+        worker->want.question = QUESTION_NONE;
+        state->phase = PHASE_RUNNING;
+        governor->recycle.n_down--;
+    } else if (governor->shortage == SHORTAGE_CRITICAL) {
+        drain_tell(governor, worker);
+    } else if (worker->want.question == QUESTION_NONE) {
+        state->prepared = true;
+        state->answer_usec = 0;
+        state->phase = PHASE_RUNNING;
+        governor->recycle.n_down--;
+    }
+}
+
+static Reason kill_reason(const Governor *governor, const Worker *worker)
+{
+    const Sample *sample = &governor->sample;
+    const RecycleWorker *state = &worker->recycle;
+
+    if (sample->now_usec >= more_by(state->told_usec, governor->policy->recycle.grace_usec))
+        return REASON_GRACE_ENDED;
+    /* The kernel is about to kill, and might pick a bystander. */
+    if (sample->used >= share_of(sample->budget, LINE_KILL) &&
+        worker->sample.weight > state->told_weight + EXIT_ALLOWANCE)
+        return REASON_BREAKS_BUDGET;
+    return REASON_NONE;
+}
+
+void drain_step(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    if (state->phase == PHASE_RUNNING || state->phase == PHASE_PRETENDED || state->stuck ||
+        worker->sample.gone)
+        return;
+
+    worker->want.frozen = false;
+    drain_watch(governor, worker);
+    if (state->phase == PHASE_PREPARING) {
+        prepare_step(governor, worker);
+        return;
+    }
+    if (state->phase == PHASE_KILLED && governor->sample.now_usec >= state->killed_usec + DYING_USEC) {
+        governor_decide(governor, ACTION_WARN, REASON_WILL_NOT_DIE, worker)->usec = DYING_USEC;
+        state->stuck = true;
+    }
+    if (state->phase == PHASE_KILLED || governor->sample.hands_off)
+        return;
+
+    Reason reason = kill_reason(governor, worker);
+    if (reason != REASON_NONE) {
+        governor_decide(governor, ACTION_KILL, reason, worker)->usec =
+            governor->sample.now_usec - state->told_usec;
+        state->phase = PHASE_KILLED;
+        state->killed_usec = governor->sample.now_usec;
+    } else if (state->phase == PHASE_DRAINING && worker->sample.top_gone &&
+               governor->policy->recycle.method != RECYCLE_RESTART) {
+        governor_decide(governor, ACTION_KILL, REASON_LEFT_BEHIND, worker);
+        state->phase = PHASE_SWEEPING;
+    }
+}

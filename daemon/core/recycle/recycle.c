@@ -1,0 +1,309 @@
+/* Choosing whom to recycle. */
+#include "core/recycle/recycle-internal.h"
+
+#define SCORE_AHEAD_USEC SECONDS(5)
+#define USELESS_MOST 2
+
+/* A worker that was last found busy longer ago than this has most likely been idle since. */
+#define SAME_JOB_USEC SECONDS(30)
+
+/* One more is asked than is needed, in case of a hook that hangs. */
+#define ASKED_SPARE 1
+
+size_t recycle_concurrency(const Governor *governor)
+{
+    size_t n_workers = governor->n_workers - MIN(governor->n_leaders, governor->n_workers);
+    return (size_t)CLAMP(amount_of(governor->policy->recycle.concurrency, n_workers), 1, MAX(n_workers, 1));
+}
+
+/* What recycling this worker can be expected to free. */
+static uint64_t worker_yield(const Governor *governor, const Worker *worker)
+{
+    return less_by(worker->sample.weight,
+                   governor->recycle.n_useless >= USELESS_MOST ? worker->sample.shared : 0);
+}
+
+uint64_t recycle_score(const Governor *governor, const Worker *worker)
+{
+    /* Every worker grows as it starts, so growth can no more than double a score. */
+    uint64_t yield = worker_yield(governor, worker);
+    return yield + MIN(trend_gain(&worker->trend, SCORE_AHEAD_USEC), yield);
+}
+
+Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    Decision *decision = governor_decide(governor, action, reason, worker);
+
+    if (state->cause == REASON_NEAR_MAX)
+        decision->limit = governor->policy->workers.max;
+    else if (state->cause == REASON_ABOVE_HIGH || state->cause == REASON_LEAKING)
+        decision->limit = recycle_high(governor, worker);
+    if (state->cause == REASON_ABOVE_HIGH)
+        decision->usec = governor->sample.now_usec - state->above_usec;
+    if (worker->leak.growth > 0)
+        decision->growth = worker->leak.growth;
+    return decision;
+}
+
+static bool above_high_for_long(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    uint64_t now = governor->sample.now_usec;
+    if (worker_yield(governor, worker) <= recycle_high(governor, worker)) {
+        state->above_usec = 0;
+        return false;
+    }
+
+    if (state->above_usec == 0)
+        state->above_usec = now;
+    uint64_t due_usec = more_by(state->above_usec, governor->policy->workers.sustain_usec);
+    if (now < due_usec) {
+        worker->want.watch = true;
+        governor_step_by(governor, MIN(due_usec, now + MAX(MSEC(100), (due_usec - state->above_usec) / 5)));
+    }
+    return now >= due_usec;
+}
+
+/* Why this worker should go, whatever the others do. */
+static Reason own_cause(Governor *governor, Worker *worker)
+{
+    bool above_high = above_high_for_long(governor, worker);
+
+    if (worker->sample.weight >= share_of(governor->policy->workers.max, LINE_ACTION) &&
+        !lineage_spares_at_max(governor, worker))
+        return REASON_NEAR_MAX;
+    if (worker->recycle.requested)
+        return REASON_REQUESTED;
+    if (above_high && !lineage_spares(governor, worker))
+        return REASON_ABOVE_HIGH;
+    if (above_high) {
+        worker->want.watch = true;
+        governor_step_by(governor, governor->sample.now_usec + SPARED_WATCH_USEC);
+    }
+    return worker->leak.due ? REASON_LEAKING : REASON_NONE;
+}
+
+/* Ending a worker that holds next to nothing, or no more than its replacement will, only loses time. */
+static bool worker_is_worth_it(const Governor *governor, const Worker *worker)
+{
+    uint64_t trifle = governor->sample.used / 8 / governor->n_workers;
+    return worker_is_running(worker) && worker_yield(governor, worker) > trifle &&
+           !lineage_is_fresh(governor, worker);
+}
+
+/* Gives each worker its cause. In a shortage, all that are at least half as heavy as the heaviest have one.
+ */
+static void causes_assign(Governor *governor, uint64_t excess)
+{
+    uint64_t top_score = 0;
+    if (excess > 0)
+        WORKER_FOREACH(worker, governor)
+            if (worker_is_worth_it(governor, worker))
+                top_score = MAX(top_score, recycle_score(governor, worker));
+
+    WORKER_FOREACH(worker, governor) {
+        RecycleWorker *state = &worker->recycle;
+        if (!worker_is_running(worker))
+            continue;
+
+        lineage_take_sample(governor, worker);
+        /* before_command may have taken it out of service, so it goes even if the cause has lapsed. */
+        Reason cause = own_cause(governor, worker);
+        state->cause = cause == REASON_NONE && state->prepared ? state->cause : cause;
+        state->spared = REASON_NONE;
+        if (state->cause == REASON_NONE && excess > 0) {
+            if (lineage_is_fresh(governor, worker))
+                state->spared = REASON_FRESH;
+            else if (worker_is_worth_it(governor, worker) && recycle_score(governor, worker) >= top_score / 2)
+                state->cause = governor_shortage_cause(governor);
+        }
+
+        if (state->cause == REASON_NONE) {
+            state->wanted_usec = state->busy_usec = 0;
+            if (worker->sample.weight < share_of(recycle_high(governor, worker), LINE_ACTION) && excess == 0)
+                state->told = REASON_NONE;
+        } else if (state->wanted_usec == 0) {
+            state->wanted_usec = governor->sample.now_usec;
+        }
+        busy_take_sample(governor, worker);
+    }
+}
+
+/* Time in the queue does not count: in a large fleet that alone can outlast max_wait. */
+static bool worker_cannot_wait(const Governor *governor, const Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    if (state->cause == REASON_NEAR_MAX)
+        return true;
+    return state->cause != REASON_LEAKING && busy_known(governor, worker) == REASON_BUSY &&
+           governor->sample.now_usec >= more_by(state->busy_usec, governor->policy->recycle.max_wait_usec);
+}
+
+static void busy_spare(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    uint64_t now = governor->sample.now_usec;
+    uint64_t gap_usec = more_by(SAME_JOB_USEC, governor->policy->recycle.hook_timeout_usec);
+
+    if (state->busy_usec == 0 || now - state->busy_seen_usec > gap_usec)
+        state->busy_usec = now;
+    state->busy_seen_usec = now;
+    if (!worker_cannot_wait(governor, worker))
+        state->spared = REASON_BUSY;
+}
+
+/* Spacing must not keep a worker waiting until it reaches workers.max, where it goes even if busy. */
+static bool worker_is_urgent(const Governor *governor, const Worker *worker)
+{
+    uint64_t high = recycle_high(governor, worker),
+             line = share_of(governor->policy->workers.max, LINE_ACTION);
+    return worker->sample.weight >= line - less_by(line, high) / 2 && line != UNLIMITED;
+}
+
+/* Whether it has a cause, and was passed over for no other reason than this one. */
+static bool worker_is_candidate(const Worker *worker, uint64_t excess, Reason spared)
+{
+    const RecycleWorker *state = &worker->recycle;
+    return state->cause != REASON_NONE && state->spared == spared && worker_is_running(worker) &&
+           (excess > 0 || state->prepared || !cause_is_shortage(state->cause));
+}
+
+static Ranking candidates_rank(const Governor *governor, uint64_t excess, Reason spared)
+{
+    Ranking ranking = { 0 };
+    WORKER_FOREACH(worker, governor)
+        if (worker_is_candidate(worker, excess, spared))
+            ranking_offer(&ranking, worker, recycle_score(governor, worker));
+    return ranking;
+}
+
+Worker *candidate_find(const Governor *governor, uint64_t excess, Reason spared)
+{
+    return candidates_rank(governor, excess, spared).places[0].worker;
+}
+
+/* Why nobody can be recycled right now. */
+static Reason recycle_veto(Governor *governor, size_t n_asked, bool urgent)
+{
+    const Recycle *recycle = &governor->recycle;
+    if (governor->policy->recycle.method == RECYCLE_NONE)
+        return REASON_NO_REMEDY;
+    if (governor->sample.hands_off)
+        return REASON_PAUSED;
+    if (recycle->paused)
+        return REASON_RECYCLING_PAUSED;
+    if (recycle->n_down + n_asked >= recycle_concurrency(governor) ||
+        recycle->n_vacancies + n_asked >= recycle->vacancies_capacity)
+        return REASON_TOO_MANY_DOWN;
+
+    uint64_t spacing_usec = governor->policy->recycle.spacing_usec;
+    if (!urgent && spacing_usec > 0 && n_asked > ASKED_SPARE)
+        return REASON_SPACING;
+
+    uint64_t spaced_usec = more_by(recycle->last_usec, spacing_usec);
+    if (!urgent && recycle->last_usec > 0 && governor->sample.now_usec < spaced_usec) {
+        governor_step_by(governor, spaced_usec);
+        return REASON_SPACING;
+    }
+    return REASON_NONE;
+}
+
+static void victim_take(Governor *governor, Worker *worker, uint64_t *excess)
+{
+    drain_begin(governor, worker);
+    governor->recycle.n_down += worker->recycle.phase != PHASE_PRETENDED;
+    *excess = less_by(*excess, worker->sample.weight);
+}
+
+/* The workers that are being asked whether they are busy. They keep their places, so that few are asked. */
+typedef struct Asked {
+    size_t n;
+    uint64_t weight; /* that can be counted on */
+} Asked;
+
+/* Takes it or asks it. Returns why neither can be done. */
+static Reason candidate_try(Governor *governor, Worker *worker, uint64_t *excess, Asked *asked)
+{
+    uint64_t unmet = less_by(*excess, asked->weight);
+    if (!worker_is_candidate(worker, unmet, REASON_NONE))
+        return REASON_NONE;
+
+    Reason veto = recycle_veto(governor, asked->n, unmet > 0 || worker_is_urgent(governor, worker));
+    if (veto != REASON_NONE)
+        return veto;
+
+    worker->recycle.spared = busy_known(governor, worker);
+    if (worker->recycle.spared == REASON_NONE || worker_cannot_wait(governor, worker)) {
+        victim_take(governor, worker, excess);
+    } else {
+        busy_ask(governor, worker);
+        if (++asked->n > ASKED_SPARE)
+            asked->weight += worker->sample.weight;
+    }
+    return REASON_NONE;
+}
+
+/* Goes through the candidates, heaviest first. Returns what stopped it. */
+static Reason victims_choose(Governor *governor, uint64_t *excess)
+{
+    WORKER_FOREACH(worker, governor)
+        if (worker->recycle.cause != REASON_NONE && worker_is_running(worker) &&
+            busy_known(governor, worker) == REASON_BUSY)
+            busy_spare(governor, worker);
+
+    Asked asked = { 0 };
+    Ranking ranking;
+    do {
+        ranking = candidates_rank(governor, less_by(*excess, asked.weight), REASON_NONE);
+        ARRAY_FOREACH(place, ranking.places, ranking.n) {
+            Reason veto = candidate_try(governor, place->worker, excess, &asked);
+            if (veto != REASON_NONE)
+                return veto;
+        }
+    } while (ranking.n == RANKING_SIZE);
+    return REASON_NONE;
+}
+
+/* With the budget about to break and nobody idle, a busy worker goes rather than the kernel's pick. */
+static void victim_force(Governor *governor, uint64_t *excess)
+{
+    const Sample *sample = &governor->sample;
+    if (*excess == 0 || governor->shortage != SHORTAGE_CRITICAL ||
+        recycle_veto(governor, 0, true) != REASON_NONE)
+        return;
+
+    Worker *asked = candidate_find(governor, *excess, REASON_ASKING);
+    if (asked && sample->used < share_of(sample->budget, LINE_KILL))
+        return;
+
+    Worker *worker = asked ? asked : candidate_find(governor, *excess, REASON_BUSY);
+    if (worker)
+        victim_take(governor, worker, excess);
+}
+
+void recycle_step(Governor *governor)
+{
+    Recycle *recycle = &governor->recycle;
+    recycle->heaviest.n = 0;
+    vacancies_step(governor);
+
+    /* Memory that is on its way back needs no second victim. */
+    uint64_t excess = governor->excess;
+    WORKER_FOREACH(worker, governor) {
+        recycle->n_down += worker->recycle.phase == PHASE_PREPARING;
+        drain_step(governor, worker);
+        if (worker->recycle.phase != PHASE_RUNNING && !worker->sample.gone && !worker->recycle.stuck)
+            excess = less_by(excess, worker->sample.weight);
+    }
+
+    causes_assign(governor, excess);
+    Reason veto = victims_choose(governor, &excess);
+    victim_force(governor, &excess);
+    spared_explain(governor, veto);
+
+    Reason obstacle = excess > 0 ? shortage_obstacle(governor, veto) : REASON_NONE;
+    if (obstacle != REASON_NONE && recycle->n_down == 0)
+        shortage_explain(governor, obstacle);
+    recycle->relief_coming = recycle->n_down > 0 || obstacle == REASON_ASKING;
+}

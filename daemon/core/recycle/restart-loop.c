@@ -1,0 +1,130 @@
+/*
+ * Telling a limit that is too low from a leak that is fast. Both cut lives short, but only a leak keeps
+ * growing: a worker that is merely large rises once, and comes to rest.
+ */
+#include "core/recycle/recycle-internal.h"
+
+#define REST_USEC SECONDS(1)
+#define PAUSE_USEC MSEC(250)
+#define VERDICT_USEC SECONDS(2)
+#define SHORT_LIFE_USEC SECONDS(30)
+
+/* After this many short lives in a row, one worker may grow on, to see whether it would stop. */
+#define SHORT_LIVES_MOST 6
+
+static uint64_t worker_age(const Governor *governor, const Worker *worker)
+{
+    return less_by(governor->sample.now_usec, worker->born_usec);
+}
+
+uint64_t recycle_high(const Governor *governor, const Worker *worker)
+{
+    return MAX(governor->policy->workers.high, worker->recycle.lineage.raised_high);
+}
+
+void lineage_take_sample(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    if (state->fresh_weight > 0 || worker_age(governor, worker) > SHORT_LIFE_USEC ||
+        governor->policy->recycle.method == RECYCLE_NONE)
+        return;
+
+    if (trend_flat_usec(&worker->trend) >= REST_USEC) {
+        state->fresh_weight = MAX(worker->sample.weight, 1);
+    } else if (state->lineage.is_replacement) {
+        worker->want.watch = true;
+        governor_step_by(governor, governor->sample.now_usec + REST_USEC / 2);
+    }
+}
+
+static bool rested_below_high(const Governor *governor, const Worker *worker)
+{
+    return worker->recycle.fresh_weight > 0 && worker->recycle.fresh_weight <= recycle_high(governor, worker);
+}
+
+static void lineage_back_off(Governor *governor, Worker *worker)
+{
+    Lineage *lineage = &worker->recycle.lineage;
+    *lineage =
+        (Lineage){ .is_replacement = true, .raised_high = worker->sample.weight + worker->sample.weight / 4 };
+    worker->recycle.fresh_weight = worker->sample.weight;
+
+    if (!governor->recycle.told_limit_too_low) {
+        Decision *decision = governor_decide(governor, ACTION_WARN, REASON_LIMIT_TOO_LOW, worker);
+        decision->limit = governor->policy->workers.high;
+        decision->amount = lineage->raised_high;
+        governor->recycle.told_limit_too_low = true;
+    }
+}
+
+bool lineage_spares(Governor *governor, Worker *worker)
+{
+    const Lineage *lineage = &worker->recycle.lineage;
+    uint64_t flat = trend_flat_usec(&worker->trend), high = recycle_high(governor, worker);
+    if (worker_age(governor, worker) > SHORT_LIFE_USEC + governor->policy->workers.sustain_usec)
+        return false;
+
+    /* One that is merely large comes to rest near where its forerunner did. */
+    bool suspect = lineage->born_heavy && !rested_below_high(governor, worker) &&
+                   worker->sample.weight / 2 < lineage->most_weight &&
+                   (flat >= PAUSE_USEC || governor->policy->workers.sustain_usec < PAUSE_USEC);
+    bool on_trial = lineage->n_short >= SHORT_LIVES_MOST && worker->sample.weight / 2 < high;
+    if (!suspect && !on_trial)
+        return false;
+
+    if (flat >= VERDICT_USEC)
+        lineage_back_off(governor, worker);
+    return true;
+}
+
+/* With a hard limit this near there is no room for a trial, but a leak outgrows its forerunners at once. */
+static bool lineage_repeats(const Worker *worker)
+{
+    const Lineage *lineage = &worker->recycle.lineage;
+    return lineage->n_short >= SHORT_LIVES_MOST &&
+           worker->sample.weight <= lineage->most_weight + lineage->most_weight / 100 + KIB(256);
+}
+
+bool lineage_spares_at_max(Governor *governor, Worker *worker)
+{
+    if (!lineage_repeats(worker))
+        return false;
+
+    if (worker->recycle.fresh_weight > 0 && !governor->recycle.told_limit_too_low) {
+        Decision *decision = governor_decide(governor, ACTION_WARN, REASON_NEAR_MAX, worker);
+        decision->limit = governor->policy->workers.max;
+        decision->detail = "a fresh worker is that large, so it stays. Raise workers.max";
+        governor->recycle.told_limit_too_low = true;
+    }
+    return true;
+}
+
+bool lineage_is_fresh(const Governor *governor, const Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    if (!state->lineage.is_replacement)
+        return false;
+    if (state->fresh_weight > 0)
+        return worker->sample.weight <= state->fresh_weight + state->fresh_weight / 10 + MIB(1);
+    if (governor->shortage == SHORTAGE_CRITICAL)
+        return lineage_repeats(worker);
+    return state->lineage.n_short >= SHORT_LIVES_MOST;
+}
+
+Lineage lineage_hand_down(const Governor *governor, const Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    bool is_short = worker_age(governor, worker) < SHORT_LIFE_USEC;
+    bool was_tried = state->lineage.n_short >= SHORT_LIVES_MOST;
+
+    return (Lineage){
+        .is_replacement = true,
+        .born_heavy = state->cause == REASON_ABOVE_HIGH && !rested_below_high(governor, worker) &&
+                      trend_flat_usec(&worker->trend) >= PAUSE_USEC,
+        .most_weight =
+            MAX(worker->sample.weight, state->lineage.n_short > 0 ? state->lineage.most_weight : 0),
+        .n_short = is_short && !was_tried ? state->lineage.n_short + 1 : 0,
+        .raised_high =
+            is_short || state->fresh_weight > governor->policy->workers.high ? state->lineage.raised_high : 0,
+    };
+}

@@ -1,7 +1,0 @@
-/* On the proc back end, learns of OOM kills and of thrashing from the cgroup that encloses the run. */
-#pragma once
-
-#include "engine/launch.h"
-
-/* Attach it after the features that want to hear of a kill before they finish. */
-int coroner_attach(Launch *launch);

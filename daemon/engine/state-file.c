@@ -1,0 +1,104 @@
+#include "engine/state-file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "linux/file.h"
+
+#define MARKS_DIRECTORY RUNTIME_DIRECTORY "/cgroups"
+#define LIMITS_DIRECTORY RUNTIME_DIRECTORY "/limits"
+
+int daemon_lock_take(void)
+{
+    mkdir(RUNTIME_DIRECTORY, 0755);
+    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    return lockf(fd, F_TLOCK, 0) < 0 ? -EBUSY : TAKE_FD(fd);
+}
+
+bool daemon_is_running(void)
+{
+    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CLOEXEC);
+    return fd >= 0 && lockf(fd, F_TEST, 0) < 0;
+}
+
+static CgroupPath mark_path(const char *workload)
+{
+    return cgroup_child(MARKS_DIRECTORY, workload);
+}
+
+int mark_write(const char *workload, const char *top)
+{
+    mkdir(RUNTIME_DIRECTORY, 0755);
+    mkdir(MARKS_DIRECTORY, 0755);
+
+    Text text = TEXT_FIXED(CGROUP_MARK_SIZE);
+    cgroup_mark_format(top, &text);
+    return file_replace(mark_path(workload).text, text.data, text.length, 0644);
+}
+
+void mark_remove(const char *workload)
+{
+    unlink(mark_path(workload).text);
+}
+
+int marks_visit(void (*visit)(const char *workload, const char *top, void *userdata), void *userdata)
+{
+    _cleanup_closedir_ DIR *directory = opendir(MARKS_DIRECTORY);
+    if (!directory)
+        return errno == ENOENT ? 0 : -errno;
+
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        char text[CGROUP_MARK_SIZE];
+        file_read_small(dirfd(directory), entry->d_name, text, sizeof(text));
+        const char *top = cgroup_mark_parse(text);
+        if (top)
+            visit(entry->d_name, top, userdata);
+    }
+    return 0;
+}
+
+int limit_mark_write(const char *unit, const LimitMark *mark)
+{
+    mkdir(RUNTIME_DIRECTORY, 0755);
+    mkdir(LIMITS_DIRECTORY, 0755);
+
+    Text text = TEXT_FIXED(LIMIT_MARK_SIZE);
+    limit_mark_format(mark, &text);
+    return file_replace(cgroup_child(LIMITS_DIRECTORY, unit).text, text.data, text.length, 0644);
+}
+
+void limit_mark_remove(const char *unit)
+{
+    unlink(cgroup_child(LIMITS_DIRECTORY, unit).text);
+}
+
+int limit_marks_visit(void (*visit)(const char *unit, const LimitMark *mark, void *userdata), void *userdata)
+{
+    _cleanup_closedir_ DIR *directory = opendir(LIMITS_DIRECTORY);
+    if (!directory)
+        return errno == ENOENT ? 0 : -errno;
+
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        char text[LIMIT_MARK_SIZE];
+        LimitMark mark;
+        file_read_small(dirfd(directory), entry->d_name, text, sizeof(text));
+        if (limit_mark_parse(text, &mark) == 0)
+            visit(entry->d_name, &mark, userdata);
+    }
+    return 0;
+}
+
+static void existence_note(_unused_ const char *unit, _unused_ const LimitMark *mark, void *userdata)
+{
+    *(bool *)userdata = true;
+}
+
+bool limit_marks_exist(void)
+{
+    bool exist = false;
+    limit_marks_visit(existence_note, &exist);
+    return exist;
+}

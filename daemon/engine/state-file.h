@@ -1,0 +1,23 @@
+/* Notes in /run of the cgroups and limits that the daemon made, to be found after its death. */
+#pragma once
+
+#include "engine/mark.h"
+#include "linux/cgroup/cgroup.h"
+
+#define RUNTIME_DIRECTORY "/run/memgov"
+#define DAEMON_LOCK RUNTIME_DIRECTORY "/lock"
+
+/* Two daemons would fight over every limit. Returns the descriptor that holds the lock, or -EBUSY. */
+int daemon_lock_take(void);
+bool daemon_is_running(void);
+
+int mark_write(const char *workload, const char *top);
+void mark_remove(const char *workload);
+
+/* Calls the visitor, which may remove the mark, for each. */
+int marks_visit(void (*visit)(const char *workload, const char *top, void *userdata), void *userdata);
+
+bool limit_marks_exist(void);
+int limit_mark_write(const char *unit, const LimitMark *mark);
+void limit_mark_remove(const char *unit);
+int limit_marks_visit(void (*visit)(const char *unit, const LimitMark *mark, void *userdata), void *userdata);

@@ -1,0 +1,212 @@
+#include "events/event.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <syslog.h>
+
+#include "base/json.h"
+
+#define COMMAND_SHOWN 512
+
+/* The ids are those of memgov.catalog. */
+static const struct {
+    const char *id;
+    int priority;
+} actions[N_ACTIONS] = {
+    [ACTION_START] = { "98a6f91f43cb43e7b07794a44a786e5b", LOG_INFO },
+    [ACTION_WARN] = { "4c8677e9a18c41ae910fcd34bf35b591", LOG_WARNING },
+    [ACTION_LEAK] = { "67f536fde8db417581d43389a43d9905", LOG_WARNING },
+    [ACTION_RECLAIM] = { "be848d7368134f15b55dcf25445a2743", LOG_NOTICE },
+    [ACTION_THROTTLE] = { "9e61e1e187c24884af2e71c6c1542d98", LOG_NOTICE },
+    [ACTION_UNTHROTTLE] = { "fe97eb0f6e8e45fb9d26a3e5af4438f4", LOG_NOTICE },
+    [ACTION_FREEZE] = { "63670e1b76304d7db384b68684bc52b2", LOG_NOTICE },
+    [ACTION_THAW] = { "440ef4a72351480aa7315e8ed23c6097", LOG_NOTICE },
+    [ACTION_RECYCLE] = { "87afee4d87be425bac157b1fc3c650e3", LOG_NOTICE },
+    [ACTION_RECYCLED] = { "53ac8bc0abf947658588d005a706e71d", LOG_INFO },
+    [ACTION_KILL] = { "b9409f74dc9c49daab6f222eb3eb938c", LOG_WARNING },
+    [ACTION_OOM] = { "9ddbe60724d14d2283fb6516bb6d1561", LOG_ERR },
+    [ACTION_HOLD] = { "1ead45dcc03640229edae68fd677c850", LOG_NOTICE },
+    [ACTION_FINISH] = { "05527e341c3642ecb939b49e4b5615ac", LOG_INFO },
+};
+
+const char *action_message_id(Action action)
+{
+    return actions[action].id;
+}
+
+int event_priority(const Event *event)
+{
+    static const Reason errors[] = { REASON_BAD_POLICY, REASON_FAILED, REASON_NO_REPLACEMENT,
+                                     REASON_RECYCLING_PAUSED, REASON_OUT_OF_MEMORY };
+    ARRAY_FOREACH(reason, errors, ELEMENTSOF(errors))
+        if (*reason == event->decision->reason)
+            return LOG_ERR;
+    return event->decision->routine ? LOG_INFO : actions[event->decision->action].priority;
+}
+
+bool event_is_dry_run(const Event *event)
+{
+    return event->governor && governor_observes(event->governor);
+}
+
+Figure signal_figure(int signal)
+{
+    const char *name = sigabbrev_np(signal);
+    return name ? figure_of("%s", name) : figure_of("%d", signal);
+}
+
+/* Writes each field either as a JSON member or as MEMGOV_KEY=VALUE, so that the two cannot drift apart. */
+typedef struct Fields {
+    Text *out;
+    bool json;
+} Fields;
+
+static void journal_field(Text *out, const char *key, const char *value)
+{
+    text_add(out, "MEMGOV_");
+    for (; *key; key++)
+        text_addf(out, "%c", toupper((unsigned char)*key));
+    text_add(out, "=");
+    text_add_plain(out, value);
+    text_add(out, "\n");
+}
+
+static void field_string(Fields *fields, const char *key, const char *value)
+{
+    if (value && *value)
+        (fields->json ? json_add_string : journal_field)(fields->out, key, value);
+}
+
+static void field_number(Fields *fields, const char *key, int64_t value)
+{
+    char text[24];
+    snprintf(text, sizeof(text), "%" PRId64, value);
+    if (fields->json)
+        json_add_signed(fields->out, key, value);
+    else
+        journal_field(fields->out, key, text);
+}
+
+/* Leaves out a figure that does not apply. */
+static void field_figure(Fields *fields, const char *key, uint64_t value)
+{
+    if (value > 0 && value <= INT64_MAX)
+        field_number(fields, key, (int64_t)value);
+}
+
+static void field_pids(Fields *fields, const Outcome *outcome)
+{
+    if (fields->json)
+        json_array_begin(fields->out, "pids");
+    else
+        text_add(fields->out, "MEMGOV_PIDS=");
+
+    ARRAY_FOREACH(pid, outcome->pids, MIN(outcome->n_pids, EVENT_PIDS_MOST))
+        if (fields->json)
+            json_add_signed(fields->out, NULL, *pid);
+        else
+            text_addf(fields->out, "%s%d", pid == outcome->pids ? "" : " ", *pid);
+    text_add(fields->out, fields->json ? "]" : "\n");
+}
+
+static void field_rivals(Fields *fields, const Decision *decision)
+{
+    Text text = TEXT_FIXED(1024);
+    ARRAY_FOREACH(rival, decision->rivals, DECISION_RIVALS) {
+        const Worker *worker = rival->worker;
+        if (worker)
+            text_addf(&text, "%s%d (%s) %s: %s", text.length > 0 ? "; " : "", worker->pid,
+                      worker->unit ? worker->unit : worker->name, size_figure(worker->sample.weight).text,
+                      reason_code(rival->reason));
+    }
+    field_string(fields, "considered", text.data);
+}
+
+static void fields_of_subject(Fields *fields, const Event *event)
+{
+    const Decision *decision = event->decision;
+    const char *pool = event->governor ? event->governor->policy->match.pool : NULL;
+    const Worker *worker = decision->worker;
+    field_figure(fields, "pid", (uint64_t)decision->pid);
+    field_string(fields, "unit", worker && worker->unit ? worker->unit : pool);
+    field_string(fields, "name", decision->name);
+    if (worker && worker->command && worker->pid == decision->pid) {
+        char command[COMMAND_SHOWN];
+        string_copy(command, sizeof(command), worker->command);
+        field_string(fields, "command", command);
+    }
+}
+
+static void fields_of_figures(Fields *fields, const Decision *decision)
+{
+    if (decision->bytes > 0 || decision->pid > 0)
+        field_number(fields, "bytes", (int64_t)decision->bytes);
+    field_figure(fields, "limit", decision->limit);
+    field_figure(fields, "amount", decision->amount);
+    field_figure(fields, "duration_usec", decision->usec);
+    if (decision->growth != 0)
+        field_number(fields, "growth_per_minute", decision->growth);
+
+    if (decision->reason == REASON_REPLACED) {
+        field_number(fields, "replacement", decision->to);
+    } else if (decision->from > 0 || decision->to > 0) {
+        field_number(fields, "from", decision->from);
+        field_number(fields, "to", decision->to);
+    }
+}
+
+static void fields_add(Fields *fields, const Event *event)
+{
+    field_string(fields, "workload", event->workload);
+    field_string(fields, "action", action_code(event->decision->action));
+    field_string(fields, "reason", reason_code(event->decision->reason));
+    fields_of_subject(fields, event);
+    fields_of_figures(fields, event->decision);
+    field_rivals(fields, event->decision);
+
+    if (event->governor) {
+        field_figure(fields, "used", event->governor->sample.used);
+        field_figure(fields, "budget", event->governor->sample.budget);
+        field_figure(fields, "pressure_percent", event->governor->pressure.share / PERCENT(1));
+    }
+    if (event->outcome && event->outcome->signal > 0) {
+        field_string(fields, "signal", signal_figure(event->outcome->signal).text);
+        field_pids(fields, event->outcome);
+    }
+}
+
+static void message_add(const Event *event, Text *out)
+{
+    text_add_plain(out, event->workload);
+    text_add(out, ": ");
+    event_sentence(event, out);
+}
+
+void event_to_json(const Event *event, Text *out)
+{
+    Text message = TEXT_FIXED(EVENT_SENTENCE_SIZE);
+    message_add(event, &message);
+
+    json_object_begin(out, NULL);
+    json_add_seconds(out, "time", event->time_usec);
+    fields_add(&(Fields){ out, true }, event);
+    if (event_is_dry_run(event))
+        json_add_bool(out, "dry_run", true);
+    json_add_string(out, "message", message.data);
+    json_object_end(out);
+    text_add(out, "\n");
+}
+
+void event_to_journal(const Event *event, Text *out)
+{
+    Text message = TEXT_FIXED(EVENT_SENTENCE_SIZE);
+    message_add(event, &message);
+
+    text_addf(out, "MESSAGE=%s\nMESSAGE_ID=%s\nPRIORITY=%d\nSYSLOG_IDENTIFIER=memgov\n", message.data,
+              action_message_id(event->decision->action), event_priority(event));
+    fields_add(&(Fields){ out, false }, event);
+    if (event_is_dry_run(event))
+        text_add(out, "MEMGOV_DRY_RUN=1\n");
+}

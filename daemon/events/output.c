@@ -1,0 +1,70 @@
+#include "events/output.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "linux/log.h"
+
+static bool stderr_is_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    if (!stream || fstat(STDERR_FILENO, &status) < 0)
+        return false;
+
+    char own[48];
+    snprintf(own, sizeof(own), "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return streq(stream, own);
+}
+
+void output_open(Output *output, sd_event *event)
+{
+    output->errors_in_journal = stderr_is_journal();
+    outlet_open(&output->errors, event, fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3), OUTLET_STREAM);
+    outlet_open_journal(&output->journal, event);
+}
+
+int output_open_events(Output *output, sd_event *event, const char *path)
+{
+    return outlet_open_file(&output->events, event, path, O_TRUNC | O_APPEND);
+}
+
+void output_close(Output *output)
+{
+    outlet_close(&output->journal);
+    outlet_close(&output->errors);
+    int r = outlet_close(&output->events);
+    if (r < 0)
+        log_errno(r, "some events could not be written");
+}
+
+static bool person_wants(const Output *output, const Event *event)
+{
+    if (output->verbosity == VERBOSITY_QUIET)
+        return event_priority(event) <= LOG_WARNING && event->decision->reason != REASON_NO_ENFORCEMENT;
+    return output->verbosity == VERBOSITY_VERBOSE || !event->decision->routine;
+}
+
+void output_write(Output *output, const Event *event)
+{
+    Text record = TEXT_FIXED(EVENT_RECORD_SIZE);
+    event_to_journal(event, &record);
+    bool journaled = outlet_write(&output->journal, &record) == 0;
+
+    if (person_wants(output, event) && !(journaled && output->errors_in_journal)) {
+        text_clear(&record);
+        text_addf(&record, "memgov: %s: ", event->workload);
+        event_sentence(event, &record);
+        text_add(&record, "\n");
+        outlet_write(&output->errors, &record);
+    }
+
+    if (outlet_is_open(&output->events)) {
+        text_clear(&record);
+        event_to_json(event, &record);
+        outlet_write(&output->events, &record);
+    }
+}

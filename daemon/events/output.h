@@ -1,0 +1,23 @@
+/* Where events go: the journal, standard error, and the file of --events. */
+#pragma once
+
+#include "events/event.h"
+#include "linux/nonblock-writer.h"
+
+typedef enum Verbosity {
+    VERBOSITY_NORMAL,  /* all but routine events */
+    VERBOSITY_QUIET,   /* warnings and worse */
+    VERBOSITY_VERBOSE, /* everything */
+} Verbosity;
+
+typedef struct Output {
+    Outlet journal, errors, events;
+    Verbosity verbosity;    /* of standard error */
+    bool errors_in_journal; /* standard error leads there too, so one copy is enough */
+} Output;
+
+void output_open(Output *output, sd_event *event);
+int output_open_events(Output *output, sd_event *event, const char *path);
+void output_close(Output *output);
+
+void output_write(Output *output, const Event *event);

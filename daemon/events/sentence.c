@@ -1,0 +1,257 @@
+/* The sentence that explains each decision: what was done, a colon, and why. */
+#include "events/event.h"
+
+#define ANY_ACTION N_ACTIONS
+
+static const struct {
+    const char *done, *dry_run;
+} heads[N_ACTIONS] = {
+    [ACTION_LEAK] = { "{who} leaks: " },
+    [ACTION_RECLAIM] = { "paged out {amount} of {who}: ", "would page out {amount} of {who}: " },
+    [ACTION_THROTTLE] = { "lowered parallelism from {from} to {to}: ",
+                          "would lower parallelism from {from} to {to}: " },
+    [ACTION_UNTHROTTLE] = { "raised parallelism from {from} to {to}: ",
+                            "would raise parallelism from {from} to {to}: " },
+    [ACTION_FREEZE] = { "froze {who} at {bytes}: ", "would freeze {who} at {bytes}: " },
+    [ACTION_THAW] = { "thawed {who} after {time}: ", "would thaw {who} after {time}: " },
+    [ACTION_RECYCLE] = { "recycled {who}: ", "would recycle {who}: " },
+    [ACTION_KILL] = { "killed {who} at {bytes}: ", "would kill {who} at {bytes}: " },
+    [ACTION_HOLD] = { "not recycling {who} yet, at {bytes}: " },
+};
+
+#define USE "{used} of the {budget} budget is in use"
+#define HEAVIEST "{who} holds the most, {bytes}{growth}"
+#define STALLED "stalled on memory {pressure} of the time (threshold {threshold})"
+
+/* The first row that fits is used. A text that starts with '!' goes without the action's head. */
+static const struct {
+    Action action;
+    Reason reason;
+    const char *text;
+} tails[] = {
+    { ANY_ACTION, REASON_STARTED, "started {who}, with a budget of {budget}" },
+    { ANY_ACTION, REASON_ADOPTED, "governing {detail}, with a budget of {budget}" },
+    { ANY_ACTION, REASON_STOPPED, "no longer governed" },
+    { ANY_ACTION, REASON_RELOADED, "took its new policy" },
+    { ACTION_HOLD, REASON_PAUSED, "!paused: watching, but not acting" },
+    { ANY_ACTION, REASON_PAUSED, "governing is paused" },
+    { ANY_ACTION, REASON_RESUMED, "acting again" },
+    { ANY_ACTION, REASON_NO_ENFORCEMENT, "watching through /proc, so the kernel enforces nothing here" },
+    { ANY_ACTION, REASON_KILL_NEARBY,
+      "the kernel killed something in this container or host for lack of memory, but no process of the "
+      "command was seen to die of it" },
+    { ANY_ACTION, REASON_NO_PRESSURE_DATA,
+      "the kernel reports no memory pressure, so only weight counts; boot with psi=1 to turn it on" },
+
+    { ACTION_WARN, REASON_ABOVE_HIGH, "{who} is at {bytes}, above its {limit} limit for {time}{growth}" },
+    { ANY_ACTION, REASON_ABOVE_HIGH, "{bytes}, above its {limit} limit for {time}{growth}" },
+    { ACTION_WARN, REASON_NEAR_MAX, "{who} is at {bytes}, near its hard limit of {limit}{growth}" },
+    { ANY_ACTION, REASON_NEAR_MAX, "{bytes}, near its hard limit of {limit}{growth}" },
+    { ACTION_RECYCLE, REASON_NEAR_BUDGET, "{bytes}{growth}, and " USE },
+    { ANY_ACTION, REASON_NEAR_BUDGET, USE },
+    { ACTION_RECYCLE, REASON_PRESSURE, "{bytes}{growth}; " USE ", " STALLED },
+    { ACTION_WARN, REASON_PRESSURE, STALLED " for {time}; " USE },
+    { ANY_ACTION, REASON_PRESSURE, USE ", " STALLED },
+    { ANY_ACTION, REASON_THRASHING,
+      "thrashing for {time}, " STALLED
+      ": its files are read again and again, because only {amount} is left to "
+      "cache them; " USE ". Raise the budget" },
+    { ACTION_LEAK, REASON_LEAKING, "{bytes}{growth}{left}" },
+    { ACTION_WARN, REASON_LEAKING, "{who} leaks, and is at {bytes}{growth}" },
+    { ANY_ACTION, REASON_LEAKING, "ahead of need, since it leaks: {bytes}{growth}" },
+    { ACTION_RECYCLE, REASON_HOST_SHORT, "{bytes}{growth}, and the host is short of memory" },
+    { ANY_ACTION, REASON_HOST_SHORT, "the host is short of memory" },
+    { ANY_ACTION, REASON_REQUESTED, "{bytes}, at the operator's request" },
+    { ANY_ACTION, REASON_KERNEL_KILL, "the kernel killed {who} for lack of memory, at {bytes}" },
+
+    { ANY_ACTION, REASON_LEFT_BEHIND, "!sent {signal} to what {who} left behind: {pids}" },
+    { ANY_ACTION, REASON_GRACE_ENDED, "it was told to go {time} ago" },
+    { ANY_ACTION, REASON_BREAKS_BUDGET, "it kept growing after it was told to go, and " USE },
+    { ANY_ACTION, REASON_REPLACED,
+      "{who} is gone with its {bytes}, and process {to} took its place within {time}" },
+    { ANY_ACTION, REASON_WILL_NOT_DIE,
+      "{who} was killed {time} ago, and still holds {bytes}; it may hang in the kernel" },
+    { ANY_ACTION, REASON_NOT_TOLD,
+      "{who} could not be told to go, so it stays; recycling is tried again in {time}" },
+    { ANY_ACTION, REASON_NO_REPLACEMENT, "{who} was recycled {time} ago, and no replacement came" },
+    { ANY_ACTION, REASON_RECYCLING_PAUSED,
+      "!recycling is paused, since replacements did not come; it goes on when one does, on a reload, or on "
+      "'memgov resume'" },
+
+    { ANY_ACTION, REASON_BUSY, "it is busy, and may finish first; " USE },
+    { ANY_ACTION, REASON_TOO_MANY_DOWN, "recycle.concurrency allows no more than the {to} down now" },
+    { ANY_ACTION, REASON_SPACING, "recycle.spacing has not passed since the last one" },
+    { ANY_ACTION, REASON_LIMIT_TOO_LOW,
+      "workers.high = {limit} is below the size of a fresh worker: {who} came to rest at {bytes}. Backing "
+      "off to "
+      "{amount}; raise workers.high" },
+    { ANY_ACTION, REASON_SHARED_MEMORY,
+      USE ", and {amount} of it is shared memory (tmpfs files or segments), which recycling cannot free" },
+    { ANY_ACTION, REASON_NO_CANDIDATE, USE ", and recycling would free too little; " HEAVIEST },
+    { ACTION_WARN, REASON_NO_REMEDY, USE ", and the policy allows no remedy; " HEAVIEST },
+    { ANY_ACTION, REASON_NO_REMEDY, "no remedy is left, so the kernel's hard limit decides" },
+    { ANY_ACTION, REASON_MAX_STALL, "workers.max_stall has passed" },
+
+    { ANY_ACTION, REASON_ROOM, "there is room, as only " USE },
+    { ACTION_HOLD, REASON_NO_ROOM, "!{who} waits to start, as it may take {amount}, and " USE },
+    { ACTION_WARN, REASON_NO_ROOM,
+      "every job needs more than is left: " USE
+      ". Only {who} goes on, at {bytes}, beside {to} that wait, and it may "
+      "run out of memory. Raise the budget, add swap, set workers.max, or use 'memgov job --retry'" },
+    { ACTION_FREEZE, REASON_NO_ROOM,
+      "it may take {amount} more, and the room is kept for others to finish; " USE },
+    { ACTION_RECLAIM, REASON_NO_ROOM, "it is frozen, and " USE },
+    { ANY_ACTION, REASON_NO_ROOM, "there is no room for more, as " USE },
+    { ANY_ACTION, REASON_MAKES_WAY, "{detail} needs the room to finish, as " USE },
+    { ANY_ACTION, REASON_RETRY,
+      "!{who} was ended at {bytes} for lack of room, and runs again when there is some" },
+    { ANY_ACTION, REASON_TOO_MANY_JOBS, "{to} jobs run already, which is throttle.max" },
+    { ANY_ACTION, REASON_AT_MINIMUM, "!the pool stays at {to} workers, for throttle.min, though " USE },
+    { ANY_ACTION, REASON_NOT_RESIZED,
+      "the pool was told {time} ago to go to {to} workers, but has {from}; check the [throttle] signals or "
+      "commands" },
+    { ANY_ACTION, REASON_POOL_IGNORED,
+      "{from} jobs run, {to} of them without a token, so they are held by freezing instead. Is there a -j "
+      "option, or a ninja before 1.13?" },
+    { ANY_ACTION, REASON_TOKENS_RESTORED,
+      "replaced {to} of the jobserver's tokens, which no job holds any more" },
+    { ANY_ACTION, REASON_TOKENS_SURPLUS,
+      "taking {to} of the jobserver's tokens away, since more came back than went out" },
+    { ANY_ACTION, REASON_IDLE, "it has been idle for {time}, and " USE },
+};
+
+/* Throttling one worker is holding it at its memory.high. */
+static const char *head_find(const Event *event)
+{
+    const Decision *decision = event->decision;
+    if (decision->action == ACTION_THROTTLE && decision->worker)
+        return "holding {who} at {bytes}{growth}: ";
+    if (decision->action == ACTION_UNTHROTTLE && decision->worker)
+        return "released {who} after {time}: ";
+
+    const char *head = event_is_dry_run(event) ? heads[decision->action].dry_run : NULL;
+    return head ? head : heads[decision->action].done;
+}
+
+static const char *tail_find(const Decision *decision)
+{
+    ARRAY_FOREACH(row, tails, ELEMENTSOF(tails))
+        if (row->reason == decision->reason && (row->action == ANY_ACTION || row->action == decision->action))
+            return row->text;
+    return decision->detail ? "!{detail}" : reason_code(decision->reason);
+}
+
+static void who_add(Text *out, const Decision *decision)
+{
+    const Worker *worker = decision->worker;
+    if (worker && worker->unit) {
+        text_add_plain(out, worker->unit);
+        return;
+    }
+    if (decision->pid == 0 && !decision->name) {
+        text_add(out, "the workload");
+        return;
+    }
+
+    const char *role = worker && worker->is_leader ? "leader" : "worker";
+    bool other = decision->action == ACTION_OOM && (!worker || worker->pid != decision->pid);
+    text_addf(out, "%s %d (", other ? "process" : role, decision->pid);
+    text_add_plain(out, decision->name ? decision->name : "unknown");
+    text_add(out, ")");
+}
+
+static void pids_add(Text *out, const Outcome *outcome)
+{
+    size_t n = outcome ? outcome->n_pids : 0, n_shown = MIN(n, 8);
+    for (size_t i = 0; i < n_shown; i++)
+        text_addf(out, "%s%d", i > 0 ? ", " : "", outcome->pids[i]);
+    if (n > n_shown)
+        text_addf(out, " and %zu more", n - n_shown);
+    if (n == 0)
+        text_add(out, "nobody by then");
+}
+
+static Figure percent_figure(uint64_t share)
+{
+    return share_figure((unsigned)share);
+}
+
+static Figure count_figure(uint64_t count)
+{
+    return figure_of("%u", (unsigned)count);
+}
+
+static void figure_add(Text *out, const Event *event, const char *name)
+{
+    const Decision *decision = event->decision;
+    const Governor *governor = event->governor;
+    const struct {
+        const char *name;
+        Figure (*format)(uint64_t value);
+        uint64_t value;
+    } figures[] = {
+        { "bytes", size_figure, decision->bytes },
+        { "limit", size_figure, decision->limit },
+        { "amount", size_figure, decision->amount },
+        { "time", time_figure, decision->usec },
+        { "from", count_figure, decision->from },
+        { "to", count_figure, decision->to },
+        { "used", size_figure, governor ? governor->sample.used : 0 },
+        { "budget", size_figure, governor ? governor->sample.budget : UNLIMITED },
+        { "pressure", percent_figure, governor ? governor->pressure.share : 0 },
+        { "threshold", percent_figure, governor ? governor->policy->pressure.threshold : 0 },
+    };
+    ARRAY_FOREACH(row, figures, ELEMENTSOF(figures))
+        if (streq(row->name, name))
+            text_add(out, row->format(row->value).text);
+}
+
+static void placeholder_add(Text *out, const Event *event, const char *name)
+{
+    const Decision *decision = event->decision;
+    if (streq(name, "who"))
+        who_add(out, decision);
+    else if (streq(name, "pids"))
+        pids_add(out, event->outcome);
+    else if (streq(name, "signal"))
+        text_add(out, signal_figure(event->outcome ? event->outcome->signal : 0).text);
+    else if (streq(name, "detail"))
+        text_add_plain(out, decision->detail ? decision->detail : "");
+    else if (streq(name, "growth") && decision->growth > 0)
+        text_addf(out, ", growing %s", rate_figure(decision->growth).text);
+    else if (streq(name, "left") && decision->usec != NEVER && decision->limit > 0 &&
+             decision->limit != UNLIMITED)
+        text_addf(out, "; %s left until the %s limit", time_figure(decision->usec).text,
+                  size_figure(decision->limit).text);
+    else
+        figure_add(out, event, name);
+}
+
+static void template_add(Text *out, const Event *event, const char *template)
+{
+    while (*template) {
+        size_t n = strcspn(template, "{");
+        text_add_bytes(out, template, n);
+        template += n;
+        if (*template == '{') {
+            char name[16];
+            n = strcspn(++template, "}");
+            string_copy(name, MIN(n + 1, sizeof(name)), template);
+            placeholder_add(out, event, name);
+            template += n + 1;
+        }
+    }
+}
+
+void event_sentence(const Event *event, Text *out)
+{
+    const char *head = head_find(event), *tail = tail_find(event->decision);
+    if (*tail == '!')
+        tail++;
+    else if (head)
+        template_add(out, event, head);
+
+    template_add(out, event, tail);
+    if (event->decision->detail && !strstr(tail, "{detail}"))
+        template_add(out, event, "; {detail}");
+}

@@ -1,9 +1,0 @@
-/* A finished profile, as text, as JSON and as a web page. The comparison may be NULL. */
-#pragma once
-
-#include "base/text.h"
-#include "core/comparison.h"
-
-void report_text(Text *out, const Profile *profile, const Comparison *comparison);
-void report_json(Text *out, const Profile *profile, const Comparison *comparison);
-void report_html(Text *out, const Profile *profile, const Comparison *comparison);

@@ -1,0 +1,41 @@
+/* cgroup v2. Paths start with "/" at the mount point. -ENOENT and -ENODEV mean that the group is gone. */
+#pragma once
+
+#include <limits.h>
+
+#include "linux/proc/proc.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+typedef struct CgroupPath {
+    char text[PATH_MAX];
+} CgroupPath;
+
+CgroupPath cgroup_child(const char *path, const char *name);
+/* Where a group's file is in the file system. */
+CgroupPath cgroup_file(const char *path, const char *name);
+
+/* Returns NULL once the memory controller is there and libcgroup is ready; else what is missing. */
+const char *cgroup_prepare(void);
+
+int cgroup_read(const char *path, const char *name, char *buffer, size_t size);
+int cgroup_write(const char *path, const char *name, const char *text);
+int cgroup_pids(const char *path, Pids *pids);
+int cgroup_children(const char *path, char ***ret_names);
+bool cgroup_has_memory(const char *path, const char *list_name);
+bool cgroup_is_delegated(const char *path);
+
+/* UNLIMITED if it cannot be read. */
+uint64_t cgroup_limit(const char *path, const char *name);
+/* The lowest value of a limit in this group and all above it. */
+uint64_t cgroup_tightest(const char *path, const char *name);
+/* The lower of its tightest memory.max and memory.high. */
+uint64_t cgroup_ceiling(const char *path);
+
+int cgroup_create(const char *path);
+int cgroup_remove(const char *path);
+int cgroup_attach(const char *path, pid_t pid);
+/* The kernel reclaims in the caller when a limit goes below the group's present charge. */
+int cgroup_set_limit(const char *path, const char *name, uint64_t bytes);
+/* The same without libcgroup, for other threads. */
+int cgroup_write_limit(const char *path, const char *name, uint64_t bytes);

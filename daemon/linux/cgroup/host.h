@@ -1,0 +1,13 @@
+/* How much the machine has, and how much of it we may use. */
+#pragma once
+
+#include "base/quantity.h"
+
+uint64_t host_memory_total(void);
+uint64_t host_memory_available(void);
+/* One system call, so it is cheap enough for every step. */
+void host_memory_glance(uint64_t *ret_swap_free, uint64_t *ret_shared);
+unsigned host_cpus(void);
+
+/* The tightest memory limit on this process, in cgroup v1 or v2; or UNLIMITED. */
+uint64_t host_own_limit(void);

@@ -1,0 +1,72 @@
+/* libcgroup is not safe on threads, and knows nothing of memory.reclaim's EAGAIN. */
+#include "linux/cgroup/page-out.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "linux/cgroup/cgroup-stat.h"
+#include "linux/file.h"
+
+/* A worker that wakes loses no more than this before the page-out stops. */
+#define CHUNK_BYTES MIB(16)
+#define PROGRESS_LEAST KIB(512)
+/* The first pass over pages that were used of late only ages them. */
+#define FRUITLESS_MOST 2
+
+int page_out_probe(const char *cgroup)
+{
+    if (faccessat(AT_FDCWD, cgroup_file(cgroup, "memory.reclaim").text, W_OK, AT_EACCESS) == 0)
+        return 1;
+    return access(cgroup_file(cgroup, "memory.current").text, F_OK) == 0 ? 0 : -ENOENT;
+}
+
+static int chunk_reclaim(const char *cgroup, uint64_t bytes)
+{
+    /* Its cache may be program text that others run. Since Linux 6.11 the kernel can be told to leave that.
+     */
+    char text[64];
+    int length = snprintf(text, sizeof(text), "%" PRIu64, bytes);
+    snprintf(text + length, sizeof(text) - (size_t)length, " swappiness=200");
+    int r = cgroup_write(cgroup, "memory.reclaim", text);
+    if (r == -EINVAL) {
+        text[length] = '\0';
+        r = cgroup_write(cgroup, "memory.reclaim", text);
+    }
+
+    /* A shortfall: pages on their way to a disk do not count for the kernel until they are there. */
+    return r == -EAGAIN ? 0 : r;
+}
+
+static int group_read(Group *group)
+{
+    int r = group_read_charge(group);
+    return r < 0 ? r : group_read_stat(group);
+}
+
+int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, uint64_t *ret)
+{
+    _cleanup_(group_close) Group group = GROUP_CLOSED;
+    int r = group_open(&group, cgroup);
+    if (r >= 0)
+        r = group_read(&group);
+
+    *ret = 0;
+    for (int n_fruitless = 0; r >= 0 && n_fruitless < FRUITLESS_MOST && !*cancelled;) {
+        uint64_t resident = group_resident(&group), charged = group.charged;
+        uint64_t chunk = MIN(MIN(less_by(bytes, *ret), resident), CHUNK_BYTES);
+        if (chunk < PROGRESS_LEAST)
+            break;
+
+        r = chunk_reclaim(cgroup, chunk);
+        if (r >= 0)
+            r = group_read(&group);
+        if (r < 0 || *cancelled)
+            break;
+
+        uint64_t gone = less_by(resident, group_resident(&group));
+        *ret += gone;
+        n_fruitless += MAX(gone, less_by(charged, group.charged)) < PROGRESS_LEAST;
+    }
+    return MIN(r, 0);
+}

@@ -1,0 +1,170 @@
+#include "linux/cgroup/subtree.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/strv.h"
+#include "linux/file.h"
+
+/* Processes may fork while they are moved. */
+#define MOVE_ROUNDS 20
+
+static const char *last_component(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool subtree_owns_base(const char *top)
+{
+    return streq(last_component(top), SUBTREE_NAME);
+}
+
+CgroupPath subtree_base(const char *top)
+{
+    CgroupPath base;
+    size_t length = (size_t)(last_component(top) - top);
+    string_copy(base.text, CLAMP(length, 2, sizeof(base.text)), top);
+    return base;
+}
+
+/* Two runs in one base must not build and dismantle at once. The lock ends with the descriptor. */
+static int base_lock(const char *top)
+{
+    if (subtree_owns_base(top))
+        return -1;
+
+    int fd = open(cgroup_file(subtree_base(top).text, "").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        flock(fd, LOCK_EX);
+    return fd;
+}
+
+static int members_move(const char *from, const char *to)
+{
+    _cleanup_(pids_done) Pids pids = { 0 };
+    int r = cgroup_pids(from, &pids);
+    ARRAY_FOREACH(pid, pids.items, pids.n) {
+        int moved = cgroup_attach(to, *pid);
+        if (moved < 0 && moved != -ESRCH)
+            r = moved;
+    }
+    return r;
+}
+
+static int memory_enable(const char *base, const char *refuge)
+{
+    int r = cgroup_write(base, "cgroup.subtree_control", "+memory");
+    for (int round = 0; r == -EBUSY && round < MOVE_ROUNDS; round++) {
+        r = members_move(base, refuge);
+        if (r == 0)
+            r = cgroup_write(base, "cgroup.subtree_control", "+memory");
+    }
+    return r;
+}
+
+static int subtree_make(const char *top)
+{
+    _cleanup_close_ _unused_ int lock = base_lock(top);
+    CgroupPath base = subtree_base(top), leader = cgroup_child(top, SUBTREE_LEADER);
+    CgroupPath refuge = subtree_owns_base(top) ? leader : cgroup_child(base.text, SUBTREE_OUTSIDE);
+
+    int r = cgroup_create(top);
+    if (r == 0)
+        r = cgroup_create(leader.text);
+    if (r == 0 && !cgroup_has_memory(base.text, "cgroup.subtree_control")) {
+        r = cgroup_create(refuge.text);
+        if (r == 0)
+            r = memory_enable(base.text, refuge.text);
+    }
+    return r < 0 ? r : cgroup_write(top, "cgroup.subtree_control", "+memory");
+}
+
+int subtree_build(const char *top)
+{
+    int r = subtree_make(top);
+    if (r < 0)
+        subtree_dismantle(top);
+    return r;
+}
+
+/* Whether the base has a group that is neither `own`, the refuge, nor systemd's for control commands. */
+static bool base_has_others(const char *base, const char *own)
+{
+    _cleanup_(strv_freep) char **names = NULL;
+    cgroup_children(base, &names);
+    STRV_FOREACH(name, names)
+        if (!streq(*name, own) && !streq(*name, SUBTREE_OUTSIDE) && !streq(*name, ".control"))
+            return true;
+    return false;
+}
+
+bool subtree_base_is_taken(const char *base)
+{
+    return base_has_others(base, SUBTREE_NAME);
+}
+
+int subtree_share_cpu(const char *top)
+{
+    if (subtree_owns_base(top))
+        cgroup_write(subtree_base(top).text, "cgroup.subtree_control", "+cpu");
+    return cgroup_write(top, "cgroup.subtree_control", "+cpu");
+}
+
+static void cpu_unshare(const char *top)
+{
+    cgroup_write(top, "cgroup.subtree_control", "-cpu");
+    if (subtree_owns_base(top))
+        cgroup_write(subtree_base(top).text, "cgroup.subtree_control", "-cpu");
+}
+
+void subtree_lift(const char *top)
+{
+    _cleanup_(strv_freep) char **names = NULL;
+    cgroup_children(top, &names);
+    STRV_FOREACH(name, names) {
+        CgroupPath path = cgroup_child(top, *name);
+        cgroup_write_limit(path.text, "memory.high", UNLIMITED);
+        cgroup_write_limit(path.text, "memory.low", 0);
+        cgroup_write(path.text, "cgroup.freeze", "0");
+    }
+    cpu_unshare(top);
+}
+
+static int group_vacate(const char *path, const char *home)
+{
+    int r = cgroup_remove(path);
+    for (int round = 0; r == -EBUSY && round < MOVE_ROUNDS; round++) {
+        /* A process that is exiting cannot be moved, but is soon gone. */
+        if (round > 0)
+            usleep(5000);
+        members_move(path, home);
+        r = cgroup_remove(path);
+    }
+    return r;
+}
+
+int subtree_dismantle(const char *top)
+{
+    _cleanup_close_ _unused_ int lock = base_lock(top);
+    CgroupPath base = subtree_base(top), outside = cgroup_child(base.text, SUBTREE_OUTSIDE);
+    if (access(cgroup_file(top, "").text, F_OK) < 0)
+        return 0;
+    subtree_lift(top);
+
+    bool has_outside = access(cgroup_file(outside.text, "").text, F_OK) == 0;
+    bool restore =
+        subtree_owns_base(top) || (has_outside && !base_has_others(base.text, last_component(top)));
+    cgroup_write(top, "cgroup.subtree_control", "-memory");
+    if (restore)
+        cgroup_write(base.text, "cgroup.subtree_control", "-memory");
+
+    _cleanup_(strv_freep) char **names = NULL;
+    cgroup_children(top, &names);
+    STRV_FOREACH(name, names)
+        group_vacate(cgroup_child(top, *name).text, has_outside && !restore ? outside.text : base.text);
+    if (restore && has_outside)
+        group_vacate(outside.text, base.text);
+    return cgroup_remove(top);
+}

@@ -1,0 +1,46 @@
+#include "linux/cgroup/trim.h"
+
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/macro.h"
+
+static bool page_is_blank(const char *page, size_t size)
+{
+    return page[0] == 0 && memcmp(page, page + 1, size - 1) == 0;
+}
+
+/* A freed page reads as zeroes again, so nothing changes for the library. */
+static void range_trim(char *start, const char *end)
+{
+    size_t size = (size_t)getpagesize();
+    start += -(uintptr_t)start % size;
+
+    while (start + size <= end) {
+        size_t length = 0;
+        while (start + length + size <= end && page_is_blank(start + length, size))
+            length += size;
+        if (length > 0 && munlock(start, length) == 0)
+            madvise(start, length, MADV_DONTNEED);
+        start += length + size;
+    }
+}
+
+static int object_visit(struct dl_phdr_info *object, _unused_ size_t size, void *name)
+{
+    if (!strstr(object->dlpi_name, *(const char **)name))
+        return 0;
+
+    ARRAY_FOREACH(segment, object->dlpi_phdr, object->dlpi_phnum) {
+        char *start = (char *)(object->dlpi_addr + segment->p_vaddr); /* NOLINT(performance-no-int-to-ptr) */
+        if (segment->p_type == PT_LOAD && segment->p_memsz > segment->p_filesz)
+            range_trim(start + segment->p_filesz, start + segment->p_memsz);
+    }
+    return 1;
+}
+
+void library_trim(const char *name)
+{
+    dl_iterate_phdr(object_visit, &name);
+}

@@ -1,0 +1,224 @@
+#include "linux/child.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/list.h"
+#include "base/strv.h"
+#include "linux/file.h"
+#include "linux/timer.h"
+
+struct Child {
+    Child *next, *prev;
+    pid_t pid;
+    ChildHandler handler;
+    void *userdata;
+    sd_event_source *timeout;
+};
+
+int exit_status_of(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static void child_free(Children *children, Child *child)
+{
+    LIST_REMOVE(children->list, child);
+    sd_event_source_disable_unref(child->timeout);
+    free(child);
+}
+
+static Child *child_find(const Children *children, pid_t pid)
+{
+    LIST_FOREACH(child, children->list)
+        if (child->pid == pid)
+            return child;
+    return NULL;
+}
+
+bool children_have(const Children *children, pid_t pid)
+{
+    return child_find(children, pid);
+}
+
+void child_end(Children *children, pid_t pid)
+{
+    Child *child = child_find(children, pid);
+    if (child) {
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+        child_free(children, child);
+    }
+}
+
+static void child_report(Child *child, int status)
+{
+    ChildHandler handler = TAKE_PTR(child->handler);
+    if (handler)
+        handler(status, child->userdata);
+}
+
+/* sd-event's child sources cannot be used: as a subreaper, `run` inherits orphans that it never knew. */
+static int on_sigchld(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
+                      void *userdata)
+{
+    Children *children = userdata;
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        Child *child = child_find(children, pid);
+        if (child) {
+            child_report(child, exit_status_of(status));
+            child_free(children, child);
+        }
+    }
+    return 0;
+}
+
+int children_init(Children *children, sd_event *event)
+{
+    *children = (Children){ 0 };
+    getrlimit(RLIMIT_NOFILE, &children->files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ children->files.rlim_max, children->files.rlim_max });
+
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGCHLD);
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &blocked, &children->mask);
+    signal(SIGCHLD, SIG_DFL);
+    return sd_event_add_signal(event, &children->source, SIGCHLD, on_sigchld, children);
+}
+
+/* It is not reaped yet, so its PID and its group are still its own. Just after the fork it has no group. */
+static void hook_kill(const Child *child)
+{
+    kill(child->pid, SIGKILL);
+    kill(-child->pid, SIGKILL);
+}
+
+void children_done(Children *children)
+{
+    LIST_FOREACH(child, children->list) {
+        if (child->timeout)
+            hook_kill(child);
+        child_free(children, child);
+    }
+    children->source = sd_event_source_disable_unref(children->source);
+}
+
+void children_restore(const Children *children)
+{
+    setrlimit(RLIMIT_NOFILE, &children->files);
+    sigprocmask(SIG_SETMASK, &children->mask, NULL);
+}
+
+void fds_close_all(int keep)
+{
+    if ((keep <= 0 || syscall(SYS_close_range, 0, keep - 1, 0) == 0) &&
+        syscall(SYS_close_range, keep + 1, ~0U, 0) == 0)
+        return;
+
+    /* Before Linux 5.9. This runs early, while descriptors are few. */
+    for (int fd = 0; fd < 1024; fd++)
+        if (fd != keep)
+            close(fd);
+}
+
+void helper_rename(const char *name)
+{
+    char arguments[4096];
+    int length = file_read_small(AT_FDCWD, "/proc/self/cmdline", arguments, sizeof(arguments));
+    if (length > 0) {
+        memset(program_invocation_name, 0, (size_t)length);
+        string_copy(program_invocation_name, (size_t)length, name);
+    }
+    prctl(PR_SET_NAME, name);
+}
+
+int child_watch(Children *children, pid_t pid, ChildHandler handler, void *userdata)
+{
+    Child *child = malloc(sizeof(Child));
+    if (!child)
+        return -ENOMEM;
+
+    *child = (Child){ .pid = pid, .handler = handler, .userdata = userdata };
+    LIST_PREPEND(children->list, child);
+    return 0;
+}
+
+void children_disown(Children *children, const void *userdata)
+{
+    LIST_FOREACH(child, children->list)
+        if (child->userdata == userdata)
+            child->handler = NULL;
+}
+
+static int on_timeout(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    Child *child = userdata;
+    hook_kill(child);
+    child_report(child, -ETIMEDOUT);
+    return 0;
+}
+
+/* The strings are borrowed. */
+static char **environment_merge(char *const *variables)
+{
+    static char *const withheld[] = { "NOTIFY_SOCKET=*", "WATCHDOG_*", "MEMGOV_PID=*", "MEMGOV_UNIT=*",
+                                      NULL };
+    char **merged = calloc(strv_length(variables) + strv_length(environ) + 1, sizeof(char *)), **end = merged;
+    if (!merged)
+        return NULL;
+
+    STRV_FOREACH(inherited, environ) {
+        bool overridden = false;
+        STRV_FOREACH(variable, variables)
+            overridden |= strncmp(*variable, *inherited, strcspn(*variable, "=") + 1) == 0;
+        if (!overridden && !strv_match(withheld, *inherited))
+            *end++ = *inherited;
+    }
+    STRV_FOREACH(variable, variables)
+        *end++ = *variable;
+    return merged;
+}
+
+/* Standard output belongs to the governed command, and the daemon's immunity from the OOM killer to it alone.
+ */
+static _Noreturn void hook_exec(const Children *children, char *const *argv, char *const *environment)
+{
+    setsid();
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "0");
+    children_restore(children);
+    execvpe(argv[0], argv, environment);
+    _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,
+               ChildHandler handler, void *userdata)
+{
+    _cleanup_free_ char **environment = environment_merge(variables);
+    int r = environment ? child_watch(children, 0, handler, userdata) : -ENOMEM;
+    if (r < 0)
+        return r;
+
+    /* posix_spawn() would hold the loop until the exec is done, however slow the disk. */
+    Child *child = children->list;
+    r = timer_new(sd_event_source_get_event(children->source), on_timeout, child, &child->timeout);
+    child->pid = r < 0 ? -1 : fork();
+    if (child->pid == 0)
+        hook_exec(children, argv, environment);
+    if (child->pid < 0) {
+        r = r < 0 ? r : -errno;
+        child_free(children, child);
+        return r;
+    }
+
+    timer_arm(child->timeout, more_by(now_usec(), timeout_usec));
+    return 0;
+}

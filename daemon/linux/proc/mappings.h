@@ -1,0 +1,38 @@
+/* Where a worker's weight lies: a summary, of fixed size, of /proc/PID/smaps. */
+#pragma once
+
+#include "base/quantity.h"
+#include "base/text.h"
+
+#define MAPPINGS_MOST 10
+#define MAPPING_NAME_SIZE 56
+
+/* All the mappings of one kind or name. */
+typedef struct Mapping {
+    char name[MAPPING_NAME_SIZE];
+    uint64_t weight;
+} Mapping;
+
+typedef struct Mappings {
+    Mapping items[MAPPINGS_MOST];
+} Mappings;
+
+typedef struct MappingsParser {
+    Mappings mappings;
+
+    /* The one whose lines are being read. */
+    Mapping open;
+    uint64_t proportional, anonymous, swapped;
+    bool is_shared_memory;
+} MappingsParser;
+
+void mappings_parser_init(MappingsParser *parser);
+/* Takes the lines of any number of processes, without their newlines. */
+void mappings_parser_feed(MappingsParser *parser, const char *line);
+const Mappings *mappings_parser_finish(MappingsParser *parser);
+
+/*
+ * Adds "heap +96 MiB, /dev/shm/cache +12 MiB": the few that gained most. With `before` NULL, it adds the
+ * heaviest, without signs. Returns how many it named.
+ */
+size_t mappings_describe(const Mappings *before, const Mappings *after, Text *out);

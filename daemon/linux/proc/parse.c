@@ -1,0 +1,149 @@
+#include "linux/proc/parse.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define PF_FORKNOEXEC 0x40
+
+/* The fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    STAT_PPID = 4,
+    STAT_PGRP = 5,
+    STAT_FLAGS = 9,
+    STAT_MINFLT = 10,
+    STAT_MAJFLT = 12,
+    STAT_UTIME = 14,
+    STAT_CSTIME = 17,
+    STAT_THREADS = 20,
+    STAT_STARTTIME = 22,
+    STAT_RSS = 24,
+};
+
+int proc_stat_parse(const char *text, ProcStat *ret)
+{
+    /* The name may hold anything, parentheses included. */
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || close < open || close[1] != ' ' || !close[2])
+        return -EBADMSG;
+
+    uint64_t fields[STAT_RSS + 1] = { 0 };
+    const char *p = close + 3;
+    for (size_t i = STAT_PPID; i <= STAT_RSS; i++) {
+        char *end;
+        fields[i] = strtoull(p, &end, 10);
+        if (end == p)
+            return -EBADMSG;
+        p = end;
+    }
+
+    *ret = (ProcStat){
+        .ppid = (pid_t)(fields[STAT_PPID] & INT32_MAX),
+        .pgrp = (pid_t)(fields[STAT_PGRP] & INT32_MAX),
+        .dead = (close[2] == 'Z' || close[2] == 'X') && fields[STAT_THREADS] <= 1,
+        .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC,
+        .n_threads = (unsigned)(fields[STAT_THREADS] & INT32_MAX),
+        .faults = fields[STAT_MINFLT] + fields[STAT_MAJFLT],
+        .start_ticks = fields[STAT_STARTTIME],
+        .rss_pages = fields[STAT_RSS],
+    };
+    for (size_t i = STAT_UTIME; i <= STAT_CSTIME; i++)
+        ret->cpu_ticks += fields[i];
+    memcpy(ret->comm, open + 1, MIN((size_t)(close - open - 1), sizeof(ret->comm) - 1));
+    return 0;
+}
+
+static const char *line_next(const char *line)
+{
+    const char *end = strchr(line, '\n');
+    return end ? end + 1 : NULL;
+}
+
+bool keyed_find(const char *text, const char *key, uint64_t *ret)
+{
+    for (const char *p = strstr(text, key); p; p = strstr(p + 1, key)) {
+        const char *value = p + strlen(key);
+        if ((p > text && p[-1] != '\n') || (*value != ' ' && *value != ':'))
+            continue;
+
+        char *end;
+        *ret = strtoull(value + 1, &end, 10);
+        if (startswith(end, " kB"))
+            *ret = KIB(*ret);
+        return end != value + 1;
+    }
+    return false;
+}
+
+uint64_t keyed_get(const char *text, const char *key)
+{
+    uint64_t value;
+    return keyed_find(text, key, &value) ? value : 0;
+}
+
+int limit_parse(const char *text, uint64_t *ret)
+{
+    if (!startswith(text, "max") && !isdigit((unsigned char)*text))
+        return -EBADMSG;
+
+    *ret = *text == 'm' ? UNLIMITED : strtoull(text, NULL, 10);
+    return 0;
+}
+
+Figure limit_text(uint64_t bytes)
+{
+    return bytes == UNLIMITED ? (Figure){ "max" } : figure_of("%" PRIu64, bytes);
+}
+
+int pressure_parse(const char *text, uint64_t *ret_usec)
+{
+    const char *total = startswith(text, "some ") ? strstr(text, "total=") : NULL;
+    if (!total)
+        return -EBADMSG;
+
+    *ret_usec = strtoull(total + strlen("total="), NULL, 10);
+    return 0;
+}
+
+void memory_stat_parse(const char *text, MemoryStat *ret)
+{
+    uint64_t shared = keyed_get(text, "shmem");
+    *ret = (MemoryStat){
+        .anonymous = keyed_get(text, "anon"),
+        .shared = shared,
+        .cache = more_by(less_by(keyed_get(text, "file"), shared), keyed_get(text, "slab_reclaimable")),
+        .swap_cached = keyed_get(text, "swapcached"),
+        .refaults = keyed_get(text, "workingset_refault_file"),
+    };
+}
+
+static bool list_has(const char *list, size_t length, const char *word)
+{
+    for (const char *end = list + length; list <= end;) {
+        size_t n = strcspn(list, ",:");
+        if (n == strlen(word) && strncmp(list, word, n) == 0)
+            return true;
+        list += n + 1;
+    }
+    return false;
+}
+
+int cgroup_path_parse(const char *text, const char *controller, char *ret, size_t size)
+{
+    for (const char *line = text; line && *line; line = line_next(line)) {
+        const char *list = line + strcspn(line, ":\n");
+        if (*list++ != ':')
+            continue;
+        size_t list_length = strcspn(list, ":\n");
+        if (list[list_length] != ':' || !list_has(list, list_length, controller))
+            continue;
+
+        const char *path = list + list_length + 1;
+        size_t length = strcspn(path, "\n");
+        if (length >= size)
+            return -ENAMETOOLONG;
+        memcpy(ret, path, length);
+        ret[length] = '\0';
+        return 0;
+    }
+    return -ENOENT;
+}

@@ -1,0 +1,46 @@
+/* The text of /proc and cgroupfs. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/quantity.h"
+
+#define COMM_SIZE 16
+
+typedef struct ProcStat {
+    char comm[COMM_SIZE];
+    pid_t ppid, pgrp;
+    bool dead;   /* a zombie, with no thread left */
+    bool forked; /* it has not called exec since its fork */
+    unsigned n_threads;
+    uint64_t faults;
+    uint64_t cpu_ticks; /* with those of the children that it waited for */
+    uint64_t start_ticks;
+    uint64_t rss_pages;
+} ProcStat;
+
+int proc_stat_parse(const char *text, ProcStat *ret);
+
+/* Finds a line "KEY VALUE" or "KEY: VALUE kB". Sizes come in bytes. */
+bool keyed_find(const char *text, const char *key, uint64_t *ret);
+/* The same, with 0 for a key that this kernel lacks. */
+uint64_t keyed_get(const char *text, const char *key);
+
+/* A file with one number, or with "max" for UNLIMITED. */
+int limit_parse(const char *text, uint64_t *ret);
+Figure limit_text(uint64_t bytes);
+
+/* The total time in which some task stalled. */
+int pressure_parse(const char *text, uint64_t *ret_usec);
+
+typedef struct MemoryStat {
+    uint64_t anonymous, shared;
+    uint64_t cache;       /* files and kernel caches, which can be dropped */
+    uint64_t swap_cached; /* both in RAM and in swap */
+    uint64_t refaults;
+} MemoryStat;
+
+void memory_stat_parse(const char *text, MemoryStat *ret);
+
+/* Finds the path in /proc/PID/cgroup: of a v1 controller, or with "" of the v2 hierarchy. */
+int cgroup_path_parse(const char *text, const char *controller, char *ret, size_t size);

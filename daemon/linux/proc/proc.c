@@ -1,0 +1,172 @@
+#include "linux/proc/proc.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "linux/file.h"
+#include "linux/proc/columns.h"
+
+#define ARGUMENTS_MOST ((size_t)KIB(128))
+
+typedef struct ProcPath {
+    char text[48];
+} ProcPath;
+
+static ProcPath proc_path(pid_t pid, const char *name)
+{
+    ProcPath path;
+    snprintf(path.text, sizeof(path.text), "/proc/%d/%s", pid > 0 ? pid : getpid(), name);
+    return path;
+}
+
+static int proc_read(pid_t pid, const char *name, char *buffer, size_t size)
+{
+    int r = file_read_small(AT_FDCWD, proc_path(pid, name).text, buffer, size);
+    return r == -ENOENT ? -ESRCH : r;
+}
+
+int pids_add(Pids *pids, pid_t pid)
+{
+    if (ARRAY_RESERVE(pids->items, pids->capacity, pids->n + 1) < 0)
+        return -ENOMEM;
+    pids->items[pids->n++] = pid;
+    return 0;
+}
+
+void pids_done(Pids *pids)
+{
+    free(pids->items);
+    *pids = (Pids){ 0 };
+}
+
+int proc_list(Pids *ret)
+{
+    _cleanup_closedir_ DIR *directory = opendir("/proc");
+    if (!directory)
+        return -errno;
+
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        uint64_t pid;
+        if (count_parse(entry->d_name, &pid) == 0 && pids_add(ret, (pid_t)pid) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int proc_stat_read(pid_t pid, ProcStat *ret)
+{
+    char text[1024];
+    int r = proc_read(pid, "stat", text, sizeof(text));
+    return r < 0 ? r : proc_stat_parse(text, ret);
+}
+
+/* Before Linux 4.5, only statm tells anonymous pages from the rest. */
+static int statm_read(pid_t pid, uint64_t *ret_anonymous)
+{
+    char text[128];
+    int r = proc_read(pid, "statm", text, sizeof(text));
+    if (r < 0)
+        return r;
+
+    uint64_t resident = column_get(text, 1), shared = column_get(text, 2);
+    *ret_anonymous = less_by(resident, shared) * (uint64_t)getpagesize();
+    return 0;
+}
+
+int proc_memory_read(pid_t pid, ProcMemory *ret)
+{
+    char text[8192];
+    int r = proc_read(pid, "status", text, sizeof(text));
+    if (r < 0)
+        return r;
+
+    *ret = (ProcMemory){ .shared = keyed_get(text, "RssShmem"), .swapped = keyed_get(text, "VmSwap") };
+    return keyed_find(text, "RssAnon", &ret->anonymous) ? 0 : statm_read(pid, &ret->anonymous);
+}
+
+int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size)
+{
+    char text[8192];
+    int r = proc_read(pid, "cgroup", text, sizeof(text));
+    return r < 0 ? r : cgroup_path_parse(text, controller, ret, size);
+}
+
+pid_t proc_last_pid(void)
+{
+    char text[128];
+    file_read_small(AT_FDCWD, "/proc/loadavg", text, sizeof(text));
+    return (pid_t)column_get(text, 4);
+}
+
+uint64_t ticks_to_usec(uint64_t ticks)
+{
+    return ticks * (SECONDS(1) / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+uint64_t proc_age_usec(uint64_t start_ticks)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return less_by(SECONDS(now.tv_sec) + (uint64_t)now.tv_nsec / 1000, ticks_to_usec(start_ticks));
+}
+
+int proc_shares_read(pid_t pid, ProcShares *ret)
+{
+    /* smaps has the same lines as its summary, which came with Linux 4.14. */
+    _cleanup_fclose_ FILE *file = fopen(proc_path(pid, "smaps_rollup").text, "re");
+    if (!file && errno == ENOENT)
+        file = fopen(proc_path(pid, "smaps").text, "re");
+    if (!file)
+        return -errno;
+
+    SharesParser parser = { 0 };
+    for (char line[256]; fgets(line, sizeof(line), file);)
+        shares_parser_feed(&parser, line);
+    if (ferror(file))
+        return -ESRCH;
+
+    *ret = shares_parser_finish(&parser);
+    return 0;
+}
+
+int proc_arguments_read(pid_t pid, Text *ret)
+{
+    int r = file_read_all(AT_FDCWD, proc_path(pid, "cmdline").text, ARGUMENTS_MOST, ret);
+    return r == -EFBIG ? 0 : r;
+}
+
+static int process_check(pid_t pid, uint64_t start_ticks)
+{
+    ProcStat stat;
+    int r = pid > 0 ? proc_stat_read(pid, &stat) : -ESRCH;
+    if (r < 0)
+        return r;
+    return stat.start_ticks == start_ticks && !stat.dead ? 0 : -ESRCH;
+}
+
+int process_open(pid_t pid, uint64_t start_ticks)
+{
+    _cleanup_close_ int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd < 0)
+        return errno == EPERM ? -ENOSYS : -errno; /* old container runtimes answer unknown calls so */
+
+    int r = process_check(pid, start_ticks);
+    return r < 0 ? r : TAKE_FD(fd);
+}
+
+int process_signal(pid_t pid, uint64_t start_ticks, int pidfd, int signal)
+{
+    _cleanup_close_ int opened = pidfd < 0 ? process_open(pid, start_ticks) : -1;
+    if (pidfd >= 0 || opened >= 0)
+        return syscall(SYS_pidfd_send_signal, MAX(pidfd, opened), signal, NULL, 0) < 0 ? -errno : 0;
+    if (opened != -ENOSYS)
+        return opened;
+
+    int r = process_check(pid, start_ticks);
+    if (r < 0)
+        return r;
+    return kill(pid, signal) < 0 ? -errno : 0;
+}

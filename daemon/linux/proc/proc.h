@@ -1,0 +1,39 @@
+/* Processes, through /proc and pidfds. -ESRCH means that the process is gone. */
+#pragma once
+
+#include "base/text.h"
+#include "linux/proc/parse.h"
+#include "linux/proc/smaps-rollup.h"
+
+typedef struct Pids {
+    pid_t *items;
+    size_t n, capacity;
+} Pids;
+
+int pids_add(Pids *pids, pid_t pid);
+void pids_done(Pids *pids);
+
+typedef struct ProcMemory {
+    uint64_t anonymous, shared, swapped; /* each page that it maps, whoever else does */
+} ProcMemory;
+
+/* These do not wait for the process. */
+int proc_list(Pids *ret);
+int proc_stat_read(pid_t pid, ProcStat *ret);
+int proc_memory_read(pid_t pid, ProcMemory *ret);
+/* The path of its cgroup: in a v1 controller, or with "" in v2. PID 0 is the caller. */
+int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size);
+/* The PID that was given out last, which tells whether anything has forked; or 0. */
+pid_t proc_last_pid(void);
+
+uint64_t ticks_to_usec(uint64_t ticks);
+uint64_t proc_age_usec(uint64_t start_ticks);
+
+/* These take the process's memory lock, and can block for as long as it stalls: call them on an errand. */
+int proc_shares_read(pid_t pid, ProcShares *ret);
+int proc_arguments_read(pid_t pid, Text *ret);
+
+/* Returns a pidfd for the process that started at this time, or -ENOSYS on a kernel without them. */
+int process_open(pid_t pid, uint64_t start_ticks);
+/* Never hits another process that has the PID by now. `pidfd` may be -1. */
+int process_signal(pid_t pid, uint64_t start_ticks, int pidfd, int signal);

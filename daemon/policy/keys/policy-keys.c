@@ -1,0 +1,108 @@
+#include "policy/keys/policy-keys.h"
+
+#define YEAR_USEC HOURS(365 * 24)
+#define COUNT_MOST 1000000
+/* Anything smaller is a number whose unit was forgotten. */
+#define SIZE_LEAST MIB(1)
+
+#define WORDS(...) .words = ((const Word[]){ __VA_ARGS__, { NULL, 0 } })
+#define FIELD(object, group, key, field) \
+    .section = #group, .name = #key, .offset = offsetof(object, group.field)
+#define KEY(group, key, kind) FIELD(Policy, group, key, key), .type = &key_##kind
+#define TIME(group, key) FIELD(Policy, group, key, key##_usec), .type = &key_time, .most = YEAR_USEC
+#define COUNT(group, key) KEY(group, key, count), .least = 1, .most = COUNT_MOST
+
+static const Word no_limit[] = {
+    { "none", UNLIMITED }, { "infinity", UNLIMITED }, { "unlimited", UNLIMITED }, { "max", UNLIMITED }, { 0 },
+};
+static const Word automatic[] = {
+    { "auto", UNLIMITED }, { "infinity", UNLIMITED }, { "max", UNLIMITED }, { 0 }
+};
+static const Word forever[] = { { "infinity", NEVER }, { "never", NEVER }, { 0 } };
+static const Word off[] = { { "none", 0 }, { "off", 0 }, { "0", 0 }, { "0%", 0 }, { 0 } };
+
+static const Key policy_keys[] = {
+    { KEY(workload, version, count), .least = 1, .most = COUNT_MOST },
+    { KEY(workload, preset, preset) },
+    { KEY(workload, budget, size_or_share), .least = SIZE_LEAST, .words = automatic },
+    { KEY(workload, mode, choice), WORDS({ "enforce", MODE_ENFORCE }, { "observe", MODE_OBSERVE }) },
+    { KEY(workload, priority, integer), .most = COUNT_MOST },
+    { KEY(workload, swap, choice),
+      WORDS({ "none", SWAP_NONE }, { "zram", SWAP_ZRAM }, { "file", SWAP_FILE }) },
+    { KEY(workload, swap_size, size), .least = SIZE_LEAST, .words = automatic },
+    { KEY(workload, swap_directory, path) },
+    { KEY(workload, go_memory_limit, size_or_share), .least = SIZE_LEAST, .words = no_limit },
+    { KEY(workload, huge_pages, bool) },
+
+    { KEY(match, pool, unit) },
+    { KEY(match, units, units) },
+    { KEY(match, command, text) },
+    { KEY(match, user, text) },
+
+    { KEY(workers, high, size), .least = SIZE_LEAST, .words = no_limit },
+    { KEY(workers, max, size), .least = SIZE_LEAST, .words = no_limit },
+    { TIME(workers, sustain) },
+    { TIME(workers, max_stall), .least = MSEC(1) },
+    { KEY(workers, command, text) },
+    { KEY(workers, protect, globs) },
+    { KEY(workers, launchers, names) },
+
+    { KEY(pressure, threshold, share) },
+    /* The windows that the kernel's triggers take. */
+    { FIELD(Policy, pressure, window, window_usec), .type = &key_time, .least = MSEC(500),
+      .most = SECONDS(10) },
+
+    { KEY(reclaim, enabled, bool) },
+    { TIME(reclaim, idle) },
+    { TIME(reclaim, start_deadline) },
+
+    { KEY(throttle, method, choice),
+      WORDS({ "none", THROTTLE_NONE }, { "jobserver", THROTTLE_JOBSERVER }, { "freeze", THROTTLE_FREEZE },
+            { "signal", THROTTLE_SIGNAL }, { "command", THROTTLE_COMMAND }) },
+    { KEY(throttle, style, choice),
+      WORDS({ "auto", JOBSERVER_AUTO }, { "fifo", JOBSERVER_FIFO }, { "pipe", JOBSERVER_PIPE }) },
+    { KEY(throttle, down_signal, signal) },
+    { KEY(throttle, up_signal, signal) },
+    { KEY(throttle, down_command, command) },
+    { KEY(throttle, up_command, command) },
+    { COUNT(throttle, min) },
+    { COUNT(throttle, max), WORDS({ "auto", 0 }, { "0", 0 }) },
+    { TIME(throttle, settle) },
+    { KEY(throttle, remember, bool) },
+
+    { KEY(recycle, method, choice), WORDS({ "none", RECYCLE_NONE }, { "signal", RECYCLE_SIGNAL },
+                                          { "restart", RECYCLE_RESTART }, { "command", RECYCLE_COMMAND }) },
+    { KEY(recycle, signal, signal) },
+    { KEY(recycle, command, command) },
+    { TIME(recycle, grace), .words = forever },
+    { KEY(recycle, busy, flags),
+      WORDS({ "none", 0 }, { "cpu", BUSY_CPU }, { "children", BUSY_CHILDREN }, { "command", BUSY_COMMAND }) },
+    { KEY(recycle, busy_command, command) },
+    { COUNT(recycle, idle_processes) },
+    { TIME(recycle, max_wait), .words = forever },
+    { KEY(recycle, concurrency, count_or_share), .least = 1, .most = COUNT_MOST },
+    { TIME(recycle, spacing) },
+    { TIME(recycle, replace_timeout), .words = off },
+    { KEY(recycle, before_command, command) },
+    { KEY(recycle, ready_command, command) },
+    { TIME(recycle, hook_timeout), .least = MSEC(1) },
+
+    { KEY(leak, detect, bool) },
+    { TIME(leak, window), .least = SECONDS(1) },
+    { TIME(leak, horizon), .words = off },
+};
+_Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MOST, "raise KEYS_MOST");
+
+static const Key host_config_keys[] = {
+    { FIELD(HostConfig, host, version, version), .type = &key_count, .least = 1, .most = COUNT_MOST },
+    { FIELD(HostConfig, host, reserve, reserve), .type = &key_size_or_share, .least = SIZE_LEAST,
+      .words = off },
+
+    { FIELD(HostConfig, metrics, file, file), .type = &key_path },
+    { FIELD(HostConfig, metrics, interval, interval_usec), .type = &key_time, .least = MSEC(100),
+      .most = HOURS(24) },
+};
+
+const Schema policy_schema = { policy_keys, ELEMENTSOF(policy_keys), .has_environment = true };
+const Schema host_config_schema = { host_config_keys, ELEMENTSOF(host_config_keys),
+                                    .has_environment = false };

@@ -1,0 +1,53 @@
+/*
+ * A policy or memgov.conf while it is read. It comes in layers, strongest first: the settings, the file, its
+ * preset, and so on. A key keeps the first value that it gets; those beneath are only checked.
+ */
+#pragma once
+
+#include "policy/keys/policy-keys.h"
+#include "policy/policy.h"
+
+#define CAUSE_SIZE 1024
+#define LAYER_SETTINGS 0
+
+typedef struct Origin {
+    unsigned layer;
+    unsigned line; /* or the number of the setting; 0 for a default */
+} Origin;
+
+typedef struct Draft {
+    const Schema *schema;
+    void *object;
+    char ***environment;
+    Origin origins[KEYS_MOST];
+
+    char *const *settings;
+    char **paths; /* of layer 1 and up */
+    char *preset; /* the next one to read */
+    Origin preset_origin;
+
+    /* Of the layer being read. */
+    Origin at;
+    bool skips_section;
+    unsigned key_lines[KEYS_MOST];
+    char **variables;
+    unsigned variable_lines[ENVIRONMENT_MOST];
+
+    Text *error;
+    unsigned n_faults;
+    int result;
+    bool gave_up;
+} Draft;
+
+void draft_done(Draft *draft);
+void draft_read_settings(Draft *draft, char *const *settings);
+void draft_read_document(Draft *draft, Document *document);
+
+void draft_fault(Draft *draft, Origin origin, const char *format, ...) _printf_(3, 4);
+/* Records a negative result: -ENOMEM, or any other with its cause. */
+void draft_fail(Draft *draft, Origin origin, int result, const char *cause);
+/* Adds "FILE:LINE" or "--set KEY=VALUE". */
+void draft_place(const Draft *draft, Origin origin, Text *out);
+
+/* Fills in the defaults that depend on other keys, and finds contradictions. */
+void policy_draft_finish(Draft *draft, PolicyUse use);

@@ -1,0 +1,118 @@
+#include "policy/policy-file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/strv.h"
+#include "linux/file.h"
+#include "policy/preset.h"
+#include "policy/trust.h"
+
+static int document_read(Document *document, bool root_only, Text *cause)
+{
+    size_t length = cause->length;
+    int r = root_only ? path_check_root_only(document->path, cause) : 0;
+    if (r == 0)
+        r = file_read_all(AT_FDCWD, document->path, POLICY_FILE_MOST, &document->contents);
+
+    if (r == -EFBIG)
+        text_addf(cause, "larger than the limit of %s", size_figure(POLICY_FILE_MOST).text);
+    else if (r < 0 && cause->length == length)
+        text_add(cause, strerror(-r));
+    return r;
+}
+
+static int preset_read(const char *name, PolicyUse use, Document *ret, Text *cause)
+{
+    int r = preset_find(name, &ret->path, cause);
+    if (r < 0)
+        return r;
+
+    text_addf(cause, "%s: ", ret->path);
+    return document_read(ret, use == POLICY_FOR_DAEMON, cause);
+}
+
+/* A bare word is a preset's name, and failing that a file's. */
+static int policy_find(const char *wanted, char **ret_path, Text *cause)
+{
+    if (policy_name_is_valid(wanted) && policy_name_length(wanted) == strlen(wanted)) {
+        int r = preset_find(wanted, ret_path, cause);
+        if (r != -ENOENT || access(wanted, F_OK) < 0)
+            return r;
+        text_clear(cause);
+    }
+    *ret_path = strdup(wanted);
+    return *ret_path ? 0 : -ENOMEM;
+}
+
+static int name_from_path(const char *path, char name[static POLICY_NAME_MOST + 1], Text *cause)
+{
+    size_t length = policy_name_length(basename(path));
+    string_copy(name, MIN(length, POLICY_NAME_MOST) + 1, basename(path));
+    if (length <= POLICY_NAME_MOST && policy_name_is_valid(name))
+        return 0;
+
+    text_addf(cause,
+              "the file names the workload, so rename it: up to %d ASCII letters, digits, '_', '-' and '.', "
+              "with neither of the last two first",
+              POLICY_NAME_MOST);
+    return -EINVAL;
+}
+
+int policy_load(const PolicySource *source, Policy **ret, Text *error)
+{
+    char name[POLICY_NAME_MOST + 1];
+    PolicyInput input = { .name = name, .settings = source->settings, .preset_read = preset_read };
+    if (source->for_daemon || source->for_run)
+        input.use = source->for_daemon ? POLICY_FOR_DAEMON : POLICY_FOR_RUN;
+
+    if (!source->policy) {
+        policy_name_from_command(source->name ? source->name : "", name);
+        return policy_parse(&input, ret, error);
+    }
+
+    _cleanup_(document_done) Document document = { 0 };
+    _cleanup_(text_done) Text cause = { 0 };
+    int r = policy_find(source->policy, &document.path, &cause);
+    if (r == 0)
+        r = document_read(&document, source->for_daemon, &cause);
+    if (r == 0)
+        r = name_from_path(document.path, name, &cause);
+    if (r < 0) {
+        policy_error_add(error, source->policy, 0, cause.length > 0 ? cause.data : strerror(-r));
+        return r;
+    }
+
+    input.document = &document;
+    return policy_parse(&input, ret, error);
+}
+
+int policy_files_list(char ***ret)
+{
+    _cleanup_(strv_freep) char **paths = NULL;
+    int r = ini_files_list(POLICY_DIRECTORY, POLICIES_MOST, &paths);
+    if (r == 0)
+        *ret = TAKE_PTR(paths);
+    return r;
+}
+
+int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error)
+{
+    _cleanup_(document_done) Document document = { .path = strdup(path) };
+    _cleanup_(text_done) Text cause = { 0 };
+    int r = document.path ? document_read(&document, for_daemon, &cause) : -ENOMEM;
+    if (r < 0) {
+        policy_error_add(error, path, 0, cause.length > 0 ? cause.data : strerror(-r));
+        return r;
+    }
+    return host_config_parse(&document, ret, error);
+}
+
+int host_config_load(const char *path, HostConfig *ret, Text *error)
+{
+    if (access(path, F_OK) == 0 || errno != ENOENT)
+        return host_config_read(path, true, ret, error);
+
+    *ret = host_config_defaults;
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* Policies and memgov.conf, from text and back. policy/policy-file.h finds the files. */
+#pragma once
+
+#include "base/text.h"
+#include "core/policy.h"
+
+#define POLICY_NAME_MOST 64
+#define PRESET_DEPTH_MOST 8
+#define ENVIRONMENT_MOST 128
+
+/* A file in memory. Parsing overwrites the contents. */
+typedef struct Document {
+    char *path;
+    Text contents;
+} Document;
+
+void document_done(Document *document);
+
+typedef enum PolicyUse {
+    POLICY_FOR_ANY,
+    POLICY_FOR_RUN,    /* [match] is dropped, so nothing may depend on it */
+    POLICY_FOR_DAEMON, /* it needs a [match] */
+} PolicyUse;
+
+typedef struct PolicyInput {
+    const char *name;      /* of the workload */
+    Document *document;    /* or NULL */
+    char *const *settings; /* SECTION.KEY=VALUE, which override it */
+    PolicyUse use;
+    /* Fails with a cause. Without this function there are no presets. */
+    int (*preset_read)(const char *name, PolicyUse use, Document *ret, Text *cause);
+} PolicyInput;
+
+/* On failure `error` gains plain text, a line for each fault: "FILE:LINE: CAUSE". */
+int policy_parse(const PolicyInput *input, Policy **ret, Text *error);
+Policy *policy_free(Policy *policy);
+DEFINE_CLEANUP(Policy, policy_free)
+
+int host_config_parse(Document *document, HostConfig *ret, Text *error);
+void host_config_done(HostConfig *config);
+
+/* Adds a line in that form. Line 0 is the file as a whole. */
+void policy_error_add(Text *error, const char *path, unsigned line, const char *cause);
+
+/* INI that parses back to the same thing: every key, or with a `base` only those that differ from it. */
+void policy_write(const Policy *policy, const Policy *base, Text *out);
+void host_config_write(const HostConfig *config, Text *out);
+
+/* Adds a member for each section to an open object. Sizes are in bytes, and times in seconds. */
+void policy_write_json(const Policy *policy, Text *out);
+void host_config_write_json(const HostConfig *config, Text *out);
+
+/* A valid name is safe as one component of a path, and as part of a unit's name. */
+bool policy_name_is_valid(const char *name);
+
+/* The length of a file's name without ".ini". */
+size_t policy_name_length(const char *file_name);
+
+/* Makes a valid name out of any command. */
+void policy_name_from_command(const char *command, char name[static POLICY_NAME_MOST + 1]);
+
+/* Whether both name the same units, or the same loose processes, as far as their text tells. */
+bool policy_matches_overlap(const Policy *a, const Policy *b);

@@ -1,0 +1,117 @@
+#include "policy/preset.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/strv.h"
+#include "linux/file.h"
+#include "policy/policy.h"
+#include "policy/spelling.h"
+
+#define PRESETS_LISTED_MOST 256
+
+static int path_compare(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+int ini_files_list(const char *directory, size_t most, char ***paths)
+{
+    _cleanup_closedir_ DIR *stream = opendir(directory);
+    if (!stream)
+        return errno == ENOENT ? 0 : -errno;
+
+    for (struct dirent *entry; errno = 0, (entry = readdir(stream));) {
+        if (fnmatch("*.ini", entry->d_name, FNM_PERIOD) != 0)
+            continue;
+        if (strv_length(*paths) >= most)
+            return -E2BIG;
+
+        Text path = TEXT_FIXED(PATH_MAX);
+        text_addf(&path, "%s/%s", directory, entry->d_name);
+        int r = path.cut ? -ENAMETOOLONG : strv_add(paths, path.data);
+        if (r < 0)
+            return r;
+    }
+    if (errno != 0)
+        return -errno;
+
+    if (*paths)
+        qsort(*paths, strv_length(*paths), sizeof(char *), path_compare);
+    return 0;
+}
+
+static int directories_near_program(char ***directories)
+{
+    static const struct {
+        unsigned n_levels_up;
+        const char *name;
+    } places[] = { { 1, "policies" }, { 2, "policies" }, { 3, "policies" }, { 2, "share/memgov/policies" } };
+
+    char program[PATH_MAX] = "";
+    struct stat of_program, status;
+    if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0 ||
+        stat("/proc/self/exe", &of_program) < 0)
+        return 0;
+
+    ARRAY_FOREACH(place, places, ELEMENTSOF(places)) {
+        const char *end = program + strlen(program);
+        for (unsigned i = 0; end && i < place->n_levels_up; i++)
+            end = memrchr(program, '/', (size_t)(end - program));
+        if (!end)
+            continue;
+
+        /* Above a program in /tmp, anyone could have made a directory of that name. */
+        Text path = TEXT_FIXED(PATH_MAX);
+        text_addf(&path, "%.*s/%s", (int)(end - program), program, place->name);
+        if (lstat(path.data, &status) < 0 ||
+            (status.st_uid != 0 && status.st_uid != of_program.st_uid && status.st_uid != geteuid()))
+            continue;
+        if (strv_add(directories, path.data) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static void absence_explain(const char *name, char *const *directories, Text *cause)
+{
+    _cleanup_(strv_freep) char **paths = NULL;
+    STRV_FOREACH(directory, directories)
+        if (!paths)
+            ini_files_list(*directory, PRESETS_LISTED_MOST, &paths);
+
+    Guess guess = { .typed = name };
+    STRV_FOREACH(path, paths) {
+        (*path)[policy_name_length(*path)] = '\0';
+        guess_offer(&guess, basename(*path));
+    }
+
+    text_addf(cause, "no preset '%.64s'", name);
+    if (!paths)
+        text_add(cause, "; none is installed in " MEMGOV_PREFIX "/share/memgov/policies");
+    else if (!guess_tell(&guess, cause))
+        STRV_FOREACH(path, paths)
+            text_addf(cause, "%s%s", path == paths ? "; there are " : ", ", basename(*path));
+}
+
+int preset_find(const char *name, char **ret_path, Text *cause)
+{
+    _cleanup_(strv_freep) char **directories = NULL;
+    if (directories_near_program(&directories) < 0 ||
+        strv_add(&directories, MEMGOV_PREFIX "/share/memgov/policies") < 0 ||
+        strv_add(&directories, "/usr/share/memgov/policies") < 0)
+        return -ENOMEM;
+
+    STRV_FOREACH(directory, directories) {
+        Text path = TEXT_FIXED(PATH_MAX);
+        text_addf(&path, "%s/%s.ini", *directory, name);
+        if (access(path.data, F_OK) == 0) {
+            *ret_path = strdup(path.data);
+            return *ret_path ? 0 : -ENOMEM;
+        }
+    }
+    absence_explain(name, directories, cause);
+    return -ENOENT;
+}

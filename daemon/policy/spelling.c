@@ -1,0 +1,61 @@
+#include "policy/spelling.h"
+
+#include <ctype.h>
+
+#define FOLDED_MOST 40
+
+/* Returns the length, which is FOLDED_MOST for a name too long to be any of ours. */
+static size_t fold(const char *name, char *folded)
+{
+    size_t n = 0;
+    for (; *name && n < FOLDED_MOST; name++)
+        if (!strchr(" \t-_", *name))
+            folded[n++] = (char)tolower((unsigned char)*name);
+    return n;
+}
+
+bool spelling_same(const char *a, const char *b)
+{
+    char x[FOLDED_MOST], y[FOLDED_MOST];
+    size_t n = fold(a, x);
+    return n < FOLDED_MOST && n == fold(b, y) && memcmp(x, y, n) == 0;
+}
+
+/* An edit adds, drops or replaces a letter, or swaps two neighbours. */
+static size_t edits_between(const char *x, size_t n_x, const char *y, size_t n_y)
+{
+    uint8_t edits[FOLDED_MOST + 1][FOLDED_MOST + 1];
+    for (size_t i = 0; i <= n_x; i++)
+        for (size_t j = 0; j <= n_y; j++) {
+            int least = (int)MAX(i, j);
+            if (i > 0 && j > 0) {
+                least = MIN(edits[i - 1][j], edits[i][j - 1]) + 1;
+                least = MIN(least, edits[i - 1][j - 1] + (x[i - 1] != y[j - 1]));
+            }
+            if (i > 1 && j > 1 && x[i - 1] == y[j - 2] && x[i - 2] == y[j - 1])
+                least = MIN(least, edits[i - 2][j - 2] + 1);
+            edits[i][j] = (uint8_t)least;
+        }
+    return edits[n_x][n_y];
+}
+
+void guess_offer(Guess *guess, const char *name)
+{
+    char x[FOLDED_MOST], y[FOLDED_MOST];
+    size_t n_x = fold(guess->typed, x), n_y = fold(name, y);
+    size_t n_edits = edits_between(x, n_x, y, n_y);
+
+    bool is_near = n_edits <= MAX(n_x, n_y) / 3;
+    bool is_part = MIN(n_x, n_y) >= 3 && (memmem(x, n_x, y, n_y) || memmem(y, n_y, x, n_x));
+    if ((is_near || is_part) && (!guess->best || n_edits < guess->n_edits)) {
+        guess->best = name;
+        guess->n_edits = n_edits;
+    }
+}
+
+bool guess_tell(const Guess *guess, Text *out)
+{
+    if (guess->best)
+        text_addf(out, "; did you mean '%s'?", guess->best);
+    return guess->best;
+}

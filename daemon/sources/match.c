@@ -1,0 +1,246 @@
+#include "sources/match.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/strv.h"
+#include "linux/file.h"
+#include "linux/proc/cmdline.h"
+
+/* PIDs that change hands during the walk could make it endless. */
+#define ANCESTORS_MOST 256
+
+bool match_takes_unit(const Policy *policy, const char *unit)
+{
+    if (policy->match.pool)
+        return streq(policy->match.pool, unit);
+
+    /* In a unit's name, as in systemctl's globs, a backslash is an ordinary character. */
+    STRV_FOREACH(pattern, policy->match.units)
+        if (fnmatch(*pattern, unit, FNM_NOESCAPE) == 0)
+            return true;
+    return false;
+}
+
+int match_user(const Policy *policy, uid_t *ret)
+{
+    *ret = ANY_USER;
+    if (!policy->match.user)
+        return 0;
+
+    uint64_t number;
+    const struct passwd *entry = getpwnam(policy->match.user);
+    if (entry)
+        *ret = entry->pw_uid;
+    else if (count_parse(policy->match.user, &number) == 0 && number < ANY_USER)
+        *ret = (uid_t)number;
+    return *ret == ANY_USER ? -ENOENT : 0;
+}
+
+static void match_done(Match *match)
+{
+    free(match->unit);
+    free(match->command);
+}
+
+void matches_done(Matches *matches)
+{
+    ARRAY_FOREACH(match, matches->items, matches->n)
+        match_done(match);
+    free(matches->items);
+    *matches = (Matches){ 0 };
+}
+
+/* Takes its strings, even on failure. */
+static int matches_add(Matches *matches, Match match)
+{
+    if ((!match.unit && !match.command) ||
+        ARRAY_RESERVE(matches->items, matches->capacity, matches->n + 1) < 0) {
+        match_done(&match);
+        return -ENOMEM;
+    }
+    matches->items[matches->n++] = match;
+    return 0;
+}
+
+bool match_fits(const Match *match, const char *command, uid_t uid)
+{
+    return (uid == ANY_USER || uid == match->uid) && (!command || fnmatch(command, match->command, 0) == 0);
+}
+
+int process_ancestors(pid_t pid, Pids *pids)
+{
+    ProcStat stat;
+    for (int n = 0; n < ANCESTORS_MOST && proc_stat_read(pid, &stat) == 0 && stat.ppid > 0; n++) {
+        pid = stat.ppid;
+        if (pids_add(pids, pid) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* The real user: a set-user-ID program stays its caller's. */
+static bool user_read(pid_t pid, uid_t *ret)
+{
+    char path[32], text[1024];
+    uint64_t uid;
+    snprintf(path, sizeof(path), "/proc/%d/status", pid);
+    if (file_read_small(AT_FDCWD, path, text, sizeof(text)) < 0 || !keyed_find(text, "Uid", &uid))
+        return false;
+    *ret = (uid_t)uid;
+    return true;
+}
+
+/* A kernel thread has none. */
+static bool command_read(pid_t pid, Text *ret)
+{
+    if (proc_arguments_read(pid, ret) < 0)
+        return false;
+
+    arguments_flatten(ret);
+    return ret->length > 0;
+}
+
+static bool pids_have(const Pids *pids, pid_t pid)
+{
+    ARRAY_FOREACH(item, pids->items, pids->n)
+        if (*item == pid)
+            return true;
+    return false;
+}
+
+static bool process_is_memgov(pid_t pid)
+{
+    ProcStat stat;
+    return pid == getpid() || (proc_stat_read(pid, &stat) == 0 && streq(stat.comm, "memgov"));
+}
+
+/* A worker takes in its descendants, so memgov's ancestors are out. So are hooks, and what `memgov run` runs.
+ */
+static bool process_is_kin(pid_t pid)
+{
+    _cleanup_(pids_done) Pids ours = { 0 }, its = { 0 };
+    if (pid == 1 || process_ancestors(getpid(), &ours) < 0 || pids_have(&ours, pid) ||
+        pids_add(&its, pid) < 0 || process_ancestors(pid, &its) < 0)
+        return true;
+
+    ARRAY_FOREACH(relative, its.items, its.n)
+        if (process_is_memgov(*relative))
+            return true;
+    return false;
+}
+
+static int process_try(pid_t pid, const char *command, uid_t uid, Matches *matches)
+{
+    _cleanup_(text_done) Text line = { 0 };
+    Match match = { .pid = pid };
+    ProcStat stat;
+    if (!user_read(pid, &match.uid) || !match_fits(&match, NULL, uid) || proc_stat_read(pid, &stat) < 0 ||
+        !command_read(pid, &line))
+        return 0;
+
+    match.command = line.data;
+    if (!match_fits(&match, command, uid) || process_is_kin(pid))
+        return 0;
+    match.command = strdup(line.data);
+    match.start_ticks = stat.start_ticks;
+    return matches_add(matches, match);
+}
+
+static int match_compare(const void *a, const void *b)
+{
+    const Match *x = a, *y = b;
+    if (x->unit && y->unit)
+        return strverscmp(x->unit, y->unit);
+    if (x->start_ticks != y->start_ticks)
+        return x->start_ticks < y->start_ticks ? -1 : 1;
+    return (x->pid > y->pid) - (x->pid < y->pid);
+}
+
+static void matches_sort(Matches *matches)
+{
+    if (matches->n > 0)
+        qsort(matches->items, matches->n, sizeof(Match), match_compare);
+}
+
+int match_processes(const char *command, uid_t uid, const Pids *pids, Matches *ret)
+{
+    _cleanup_(pids_done) Pids all = { 0 };
+    int r = pids ? 0 : proc_list(&all);
+    pids = pids ? pids : &all;
+
+    ARRAY_FOREACH(pid, pids->items, pids->n)
+        r = r < 0 ? r : process_try(*pid, command, uid, ret);
+    matches_sort(ret);
+    return r;
+}
+
+static bool matches_have_ancestor(const Matches *matches, pid_t pid)
+{
+    _cleanup_(pids_done) Pids ancestors = { 0 };
+    process_ancestors(pid, &ancestors);
+    ARRAY_FOREACH(match, matches->items, matches->n)
+        if (pids_have(&ancestors, match->pid))
+            return true;
+    return false;
+}
+
+static int processes_list(const Policy *policy, Matches *ret)
+{
+    _cleanup_(matches_done) Matches all = { 0 };
+    uid_t uid;
+    int r = match_user(policy, &uid);
+    if (r >= 0)
+        r = match_processes(policy->match.command, uid, NULL, &all);
+
+    ARRAY_FOREACH(match, all.items, all.n) {
+        if (r >= 0 && !matches_have_ancestor(ret, match->pid)) {
+            r = matches_add(ret, *match);
+            match->command = NULL;
+        }
+    }
+    return r;
+}
+
+typedef struct Listing {
+    Matches *matches;
+    int error;
+} Listing;
+
+static void unit_visit(const char *unit, void *userdata)
+{
+    Listing *listing = userdata;
+    if (!streq(unit, "memgov.service") && matches_add(listing->matches, (Match){ .unit = strdup(unit) }) < 0)
+        listing->error = -ENOMEM;
+}
+
+static int units_list(const Policy *policy, Matches *ret)
+{
+    _cleanup_(sd_bus_close_unrefp) sd_bus *connection = NULL;
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *request = NULL, *reply = NULL;
+    char *pool[] = { policy->match.pool, NULL };
+    Listing listing = { .matches = ret };
+
+    int r = sd_bus_open_system(&connection);
+    if (r >= 0)
+        r = units_request_new(connection, policy->match.pool ? pool : policy->match.units, &request);
+    if (r >= 0)
+        r = sd_bus_call(connection, request, 0, NULL, &reply);
+    if (r >= 0)
+        r = units_reply_visit(reply, unit_visit, &listing);
+    matches_sort(ret);
+
+    /* Here that would only mean that the bus has no socket. */
+    if (r == -ENOENT)
+        return -ECONNREFUSED;
+    return r < 0 ? r : listing.error;
+}
+
+int match_list(const Policy *policy, Matches *ret)
+{
+    if (!policy_has_match(policy))
+        return 0;
+    return match_is_loose(policy) ? processes_list(policy, ret) : units_list(policy, ret);
+}

@@ -1,0 +1,242 @@
+#include "sources/pool.h"
+
+#include "engine/state-file.h"
+#include "linux/cgroup/subtree.h"
+#include "linux/file.h"
+#include "linux/timer.h"
+#include "sources/tree/tree.h"
+
+#define RETRY_USEC SECONDS(5)
+#define EXEC_WAIT_USEC SECONDS(5)
+
+typedef struct Pool {
+    Feature feature;
+    BusUser bus_user;
+    sd_bus_slot *match, *call;
+    sd_event_source *retry;
+    char *object;
+    Tree *tree;
+
+    pid_t leader; /* that is governed, or 0 */
+    bool stale;   /* the service changed while it was being asked about */
+} Pool;
+
+typedef struct Service {
+    const char *state, *cgroup, *kill_mode;
+    uint32_t main_pid;
+    int delegated;
+} Service;
+
+static void pool_ask(Pool *pool);
+
+static void pool_leave(Pool *pool, const char *why, bool service_ends)
+{
+    Workload *workload = pool->feature.workload;
+    if (pool->leader == 0)
+        return;
+
+    pool->leader = 0;
+    if (pool->tree->placement)
+        pool->tree->placement->abandoned = service_ends;
+    tree_detach(pool->tree);
+    mark_remove(workload->policy->name);
+    workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
+}
+
+static int pool_site(const Pool *pool, const Service *service, CgroupPath *ret_top, Text *why_not)
+{
+    const Policy *policy = pool->feature.workload->policy;
+    const char *missing = cgroup_prepare();
+    if (missing) {
+        text_add(why_not, missing);
+        return -EOPNOTSUPP;
+    }
+
+    /* With survivors in its sub-groups, a service could not start again. */
+    bool kills_all = streq(service->kill_mode, "mixed") || streq(service->kill_mode, "control-group");
+    if (!service->delegated || !kills_all || !cgroup_has_memory(service->cgroup, "cgroup.controllers")) {
+        text_addf(
+            why_not,
+            "put '[Service]' and 'Delegate=yes'%s in /etc/systemd/system/%s.d/memgov.conf, and restart it",
+            kills_all ? "" : " and 'KillMode=mixed'", policy->match.pool);
+        return -EOPNOTSUPP;
+    }
+    if (subtree_base_is_taken(service->cgroup)) {
+        text_addf(why_not, "%s makes cgroups of its own", policy->match.pool);
+        return -EBUSY;
+    }
+
+    *ret_top = cgroup_child(service->cgroup, SUBTREE_NAME);
+    int r = mark_write(policy->name, ret_top->text);
+    if (r < 0)
+        workload_complain(
+            pool->feature.workload, REASON_FAILED, r,
+            "after a crash, limits will stay until the daemon is back: cannot write to " RUNTIME_DIRECTORY);
+
+    r = subtree_build(ret_top->text);
+    if (r < 0)
+        text_addf(why_not, "cannot make cgroups in %s: %s", service->cgroup, strerror(-r));
+    return r;
+}
+
+static int pool_enter(Pool *pool, const Service *service)
+{
+    Workload *workload = pool->feature.workload;
+    Text why_not = TEXT_FIXED(2 * PATH_MAX);
+    CgroupPath top;
+
+    bool placed = !governor_observes(&workload->governor) && pool_site(pool, service, &top, &why_not) >= 0;
+    int r = tree_attach(pool->tree, (pid_t)service->main_pid, placed ? top.text : NULL);
+    if (r < 0)
+        return r;
+
+    pool->leader = (pid_t)service->main_pid;
+    workload->governor.sample.budget = workload_budget(workload);
+    Worker *leader = &pool->tree->leader->member.worker;
+    Decision start = { ACTION_START, REASON_ADOPTED, leader,
+                       leader->pid,  leader->name,   .detail = workload->policy->match.pool };
+    workload_report(workload, &start, NULL);
+    if (why_not.length > 0)
+        workload_report(workload, &(Decision){ ACTION_WARN, REASON_NO_ENFORCEMENT, .detail = why_not.data },
+                        NULL);
+    return 0;
+}
+
+/* Until its exec, systemd's child may yet join the service's cgroup, which fails once that has children. */
+static bool leader_is_starting(pid_t pid)
+{
+    ProcStat stat;
+    return proc_stat_read(pid, &stat) == 0 && stat.forked &&
+           (stat.comm[0] == '(' || streq(stat.comm, "systemd")) &&
+           proc_age_usec(stat.start_ticks) < EXEC_WAIT_USEC;
+}
+
+static void pool_follow(Pool *pool, const Service *service)
+{
+    Workload *workload = pool->feature.workload;
+    bool runs = service->main_pid > 0 && service->cgroup[0] == '/' &&
+                (streq(service->state, "active") || streq(service->state, "reloading"));
+    if (!runs || pool->leader != (pid_t)service->main_pid)
+        pool_leave(pool, runs ? "the service has a new main process" : "the service stopped", !runs);
+    if (!runs)
+        return;
+
+    workload->ceiling = cgroup_ceiling(service->cgroup);
+    if (pool->leader > 0) {
+        workload_wake(workload);
+    } else if (leader_is_starting((pid_t)service->main_pid)) {
+        timer_arm(pool->retry, now_usec() + MSEC(20));
+    } else {
+        int r = pool_enter(pool, service);
+        if (r < 0 && r != -ESRCH)
+            workload_complain(workload, REASON_FAILED, r, "cannot govern %s", workload->policy->match.pool);
+        if (r < 0)
+            timer_arm(pool->retry, now_usec() + RETRY_USEC);
+    }
+}
+
+static int on_properties(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+{
+    Pool *pool = userdata;
+    Service service = { .state = "", .cgroup = "", .kill_mode = "" };
+    const BusProperty properties[] = {
+        { "ActiveState", 's', &service.state },  { "ControlGroup", 's', &service.cgroup },
+        { "KillMode", 's', &service.kill_mode }, { "MainPID", 'u', &service.main_pid },
+        { "Delegate", 'b', &service.delegated },
+    };
+
+    pool->call = sd_bus_slot_unref(pool->call);
+    if (pool->stale)
+        pool_ask(pool);
+    else if (sd_bus_message_is_method_error(reply, NULL) ||
+             bus_properties_read(reply, properties, ELEMENTSOF(properties)) < 0)
+        timer_arm(pool->retry, now_usec() + RETRY_USEC / 5);
+    else
+        pool_follow(pool, &service);
+    return 0;
+}
+
+static void pool_ask(Pool *pool)
+{
+    sd_bus *connection = pool->feature.workload->engine->bus.connection;
+    pool->stale = pool->call;
+    if (!pool->call && connection &&
+        sd_bus_call_method_async(connection, &pool->call, SYSTEMD_NAME, pool->object, PROPERTIES_INTERFACE,
+                                 "GetAll", on_properties, pool, "s", "") < 0)
+        timer_arm(pool->retry, now_usec() + RETRY_USEC);
+}
+
+static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    pool_ask(userdata);
+    return 0;
+}
+
+/* Asking about a unit that is not loaded makes systemd load and drop it, so ask only after a real change. */
+static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
+{
+    Pool *pool = userdata;
+    const char *state = NULL;
+    const BusProperty property = { "ActiveState", 's', &state };
+    if (sd_bus_message_skip(message, "s") < 0 || bus_properties_read(message, &property, 1) < 0 || !state)
+        return 0;
+
+    if (streq(state, "active") || streq(state, "reloading")) {
+        pool_ask(pool);
+    } else {
+        pool->stale = pool->call;
+        pool_leave(pool, "the service stopped", true);
+    }
+    return 0;
+}
+
+static void on_connected(BusUser *user, sd_bus *connection)
+{
+    Pool *pool = CONTAINER_OF(user, Pool, bus_user);
+    pool->call = sd_bus_slot_unref(pool->call);
+    pool->match = sd_bus_slot_unref(pool->match);
+    sd_bus_match_signal_async(connection, &pool->match, SYSTEMD_NAME, pool->object, PROPERTIES_INTERFACE,
+                              "PropertiesChanged", on_changed, NULL, pool);
+    pool_ask(pool);
+}
+
+static void pool_free(Feature *feature)
+{
+    Pool *pool = CONTAINER_OF(feature, Pool, feature);
+    unsigned n_owed = feature->workload->governor.resize.n_owed;
+    Text why = TEXT_FIXED(128);
+    text_add(&why, "its limits are lifted");
+    if (n_owed > 0)
+        text_addf(&why, ", but the pool stays %u worker%s short until the server is reloaded", n_owed,
+                  n_owed == 1 ? "" : "s");
+    pool_leave(pool, why.data, false);
+
+    if (pool->bus_user.connected)
+        bus_leave(&feature->workload->engine->bus, &pool->bus_user);
+    sd_bus_slot_unref(pool->call);
+    sd_bus_slot_unref(pool->match);
+    sd_event_source_disable_unref(pool->retry);
+    free(pool->object);
+    free(pool);
+}
+
+int pool_attach(Workload *workload)
+{
+    static const FeatureOps ops = { .free = pool_free };
+    Pool *pool = calloc(1, sizeof(Pool));
+    if (!pool)
+        return -ENOMEM;
+    workload_add_feature(workload, &pool->feature, &ops);
+
+    int r = tree_new(workload, &pool->tree);
+    if (r >= 0)
+        r = sd_bus_path_encode(SYSTEMD_PATH "/unit", workload->policy->match.pool, &pool->object);
+    if (r >= 0)
+        r = timer_new(workload->engine->event, on_retry, pool, &pool->retry);
+    if (r < 0)
+        return r;
+
+    pool->bus_user.connected = on_connected;
+    bus_join(&workload->engine->bus, &pool->bus_user);
+    return 0;
+}

@@ -1,0 +1,115 @@
+/* Which processes belong to which worker. */
+#include "sources/tree/tree.h"
+
+#include "linux/file.h"
+
+#define CASUALTY_HOLDS_USEC SECONDS(1)
+
+Branch *branch_new(Tree *tree)
+{
+    Branch *branch = calloc(1, sizeof(Branch));
+    if (!branch || workload_add_member(tree->workload, &branch->member) < 0) {
+        free(branch);
+        return NULL;
+    }
+
+    branch->tree = tree;
+    branch->member.worker.born_usec = now_usec();
+    LIST_PREPEND(tree->branches, branch);
+    return branch;
+}
+
+static void process_unlink(Process *process)
+{
+    Branch *branch = process->branch;
+    LIST_REMOVE(branch->processes, process);
+    if (branch->top == process) {
+        branch->top = NULL;
+        branch->top_exit = sd_event_source_disable_unref(branch->top_exit);
+        branch->member.worker.command = NULL;
+    }
+}
+
+static void process_free(Process *process)
+{
+    Tree *tree = process->branch->tree;
+    process_unlink(process);
+    map_remove(&tree->processes, (uint64_t)process->pid);
+    guardian_remove(tree->workload->engine->guardian, process->stop_ticket);
+    free(process->command);
+    free(process);
+}
+
+void branch_free(Member *member)
+{
+    Branch *branch = branch_of(member);
+    LIST_FOREACH(process, branch->processes) {
+        process_set_stopped(process, false);
+        process_free(process);
+    }
+    if (branch->slot)
+        slot_vacate(branch->slot);
+
+    LIST_REMOVE(branch->tree->branches, branch);
+    free(branch->home);
+    free(branch);
+}
+
+void branch_set_top(Branch *branch, Process *process)
+{
+    branch->top = process;
+    branch->member.worker.pid = process->pid;
+    branch->member.worker.born_usec = process->born_usec;
+    if (process->parent > 0 && branch != branch->tree->leader)
+        branch->tree->master = process->parent;
+}
+
+Process *branch_add(Branch *branch, pid_t pid, pid_t parent, const ProcStat *stat)
+{
+    Process *process = calloc(1, sizeof(Process));
+    if (!process || map_put(&branch->tree->processes, (uint64_t)pid, process) < 0) {
+        free(process);
+        branch->tree->rescan = true;
+        return NULL;
+    }
+
+    process->branch = branch;
+    process->pid = pid;
+    process->parent = parent;
+    process->born_usec = less_by(now_usec(), stat ? proc_age_usec(stat->start_ticks) : 0);
+    LIST_PREPEND(branch->processes, process);
+    if (stat)
+        process_take_stat(process, stat);
+    return process;
+}
+
+void branch_take(Branch *branch, Process *process)
+{
+    process_unlink(process);
+    process->branch = branch;
+    process->placed = false;
+    LIST_PREPEND(branch->processes, process);
+}
+
+static void casualty_note(Branch *branch, const Process *process)
+{
+    uint64_t now = now_usec();
+    bool likelier = process->killed != branch->casualty.killed ? process->killed
+                                                               : process->weight > branch->casualty.weight;
+    if (!likelier && now < branch->casualty.usec + CASUALTY_HOLDS_USEC)
+        return;
+
+    branch->casualty.pid = process->pid;
+    branch->casualty.weight = process->weight;
+    branch->casualty.killed = process->killed;
+    branch->casualty.usec = now;
+    string_copy(branch->casualty.name, sizeof(branch->casualty.name),
+                process->known ? process->name : "unknown");
+}
+
+void process_remove(Process *process)
+{
+    FEATURES_CALL(process->branch->tree->workload, process_gone, process);
+    casualty_note(process->branch, process);
+    process_free(process);
+}

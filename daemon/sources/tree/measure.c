@@ -1,0 +1,320 @@
+/* The first part of a tree's step: finding its processes, placing them, and filling in the samples. */
+#include "base/strv.h"
+#include "linux/file.h"
+#include "sources/tree/tree.h"
+
+/* How long it may go unmeasured: with tripwires and news of forks, without one of them, or without both. */
+#define POLL_IDLE_USEC SECONDS(10)
+#define POLL_DAEMON_USEC MSEC(250)
+#define POLL_DETAILED_USEC MSEC(100)
+#define POLL_BLIND_USEC MSEC(50)
+
+/* The kernel drops news when memory is short, and says nothing. */
+#define RESCAN_USEC MINUTES(1)
+
+#define CASUALTY_WAIT_USEC SECONDS(1)
+#define TITLE_SETTLED_USEC SECONDS(2)
+
+static bool tree_has_news(const Tree *tree)
+{
+    return tree->workload->engine->forks.source;
+}
+
+/* The leader's group also holds what its workers left behind, so it says nothing about the leader. */
+static bool branch_needs_proc(const Branch *branch)
+{
+    return branch->tree->detailed || branch->late || !branch->slot || branch == branch->tree->leader;
+}
+
+/* Servers retitle a worker just after its fork, and no news tells of that. */
+static bool title_is_unsettled(const Process *process)
+{
+    const Policy *policy = process->branch->tree->workload->policy;
+    return (policy->workers.protect || policy->workers.command) &&
+           process->named_usec < process->born_usec + TITLE_SETTLED_USEC;
+}
+
+static void processes_refresh(Tree *tree, bool all)
+{
+    LIST_FOREACH(branch, tree->branches) {
+        LIST_FOREACH(process, branch->processes) {
+            bool unsettled = process->exited || title_is_unsettled(process);
+            if (!all && process->known && !process->dirty && !unsettled && !branch_needs_proc(branch))
+                continue;
+
+            int r = process_refresh(process);
+            if (r == -ESRCH)
+                process_remove(process);
+            else if (r < 0 || unsettled)
+                tree_look_again(tree, MSEC(100));
+        }
+    }
+}
+
+static int on_top_exit(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata)
+{
+    Branch *branch = userdata;
+    sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    branch->top->dirty = true;
+    tree_look_again(branch->tree, 0);
+    return 0;
+}
+
+static void top_watch(Branch *branch)
+{
+    _cleanup_close_ int fd = process_open(branch->top->pid, branch->top->stat.start_ticks);
+    if (fd >= 0 && sd_event_add_io(branch->tree->workload->engine->event, &branch->top_exit, fd, EPOLLIN,
+                                   on_top_exit, branch) >= 0) {
+        sd_event_source_set_io_fd_own(branch->top_exit, true);
+        TAKE_FD(fd);
+    }
+}
+
+/* A process whose command line is not known yet might be a protected one. */
+static bool branch_is_protected(const Branch *branch)
+{
+    char *const *patterns = branch->tree->workload->policy->workers.protect;
+    if (!patterns)
+        return false;
+
+    LIST_FOREACH(process, branch->processes)
+        if (strv_match(patterns, process->name) ||
+            (process->command ? strv_match(patterns, process->command) : process == branch->top))
+            return true;
+    return false;
+}
+
+static void branch_identify(Branch *branch)
+{
+    Worker *worker = &branch->member.worker;
+    const Process *top = branch->top;
+    worker->is_protected = branch_is_protected(branch);
+    if (!top || !top->known)
+        return;
+
+    if (!branch->top_exit)
+        top_watch(branch);
+
+    Text name = TEXT_FIXED(2 * WORKER_NAME_SIZE);
+    text_addf(&name, "%s%s%s", top->name, top->script[0] ? " " : "", top->script);
+    string_copy(worker->name, sizeof(worker->name), name.data);
+    worker->command = top->command;
+    branch->member.command_hash = top->command_hash;
+}
+
+static void sample_from_proc(Branch *branch, WorkerSample *sample)
+{
+    LIST_FOREACH(process, branch->processes) {
+        if (process->known)
+            process_weigh(process);
+        sample->weight += process->weight;
+        sample->resident += process->resident;
+        sample->shared += process_shared(process);
+        sample->cpu_usec += ticks_to_usec(process->stat.cpu_ticks);
+    }
+}
+
+static void sample_from_slot(Branch *branch, WorkerSample *sample, bool thorough)
+{
+    Slot *slot = branch->slot;
+    Group *group = &slot->group;
+    int changed = group_read_charge(group);
+    slot->is_lost |= changed == -ENODEV;
+    sample->charged = group->charged == UNLIMITED ? 0 : group->charged;
+    sample->at_high = slot->at_high;
+    slot->at_high = false;
+    if (branch == branch->tree->leader)
+        return;
+
+    if (changed > 0 || thorough || sample->at_high)
+        group_read_stat(group);
+    sample->weight = MAX(sample->weight, group_weight(group));
+    sample->resident = MAX(sample->resident, group_resident(group));
+    sample->shared = MAX(sample->shared, group->stat.shared);
+    if (branch->member.worker.want.cpu)
+        sample->cpu_usec = group_cpu_usec(group);
+}
+
+/* The kernel counts a kill before the victim has died, and only that tells who it was. */
+static void oom_report(Branch *branch)
+{
+    Slot *slot = branch->slot;
+    Worker *worker = &branch->member.worker;
+    uint64_t now = tree_now(branch->tree);
+    bool has_casualty = branch->casualty.pid > 0 && now < branch->casualty.usec + CASUALTY_WAIT_USEC;
+    if (has_casualty)
+        slot_read_events(slot);
+    if (slot->n_oom_kills == slot->n_oom_kills_told)
+        return;
+
+    branch->oom_usec = branch->oom_usec > 0 ? branch->oom_usec : now;
+    if (!has_casualty && branch->processes && now < branch->oom_usec + CASUALTY_WAIT_USEC) {
+        tree_look_again(branch->tree, MSEC(50));
+        return;
+    }
+
+    Decision decision = {
+        .action = ACTION_OOM,
+        .reason = REASON_KERNEL_KILL,
+        .worker = worker,
+        .pid = has_casualty ? branch->casualty.pid : worker->pid,
+        .name = has_casualty ? branch->casualty.name : worker->name,
+        .bytes = has_casualty && branch->casualty.weight > 0 && branch_needs_proc(branch)
+                     ? branch->casualty.weight
+                     : worker->sample.weight,
+    };
+    branch->n_oom_kills += slot->n_oom_kills - slot->n_oom_kills_told;
+    slot->n_oom_kills_told = slot->n_oom_kills;
+    branch->oom_usec = branch->casualty.usec = 0;
+    workload_report(branch->tree->workload, &decision, NULL);
+}
+
+static void branch_measure(Branch *branch, bool thorough)
+{
+    Worker *worker = &branch->member.worker;
+    WorkerSample sample = { .top_gone = !branch->top };
+    branch_identify(branch);
+    if (branch->slot)
+        oom_report(branch);
+
+    LIST_FOREACH(process, branch->processes)
+        sample.n_processes++;
+    sample.gone = sample.n_processes == 0 && !worker->is_leader;
+    if (sample.gone) {
+        worker->sample.gone = true;
+        return;
+    }
+
+    if (branch_needs_proc(branch))
+        sample_from_proc(branch, &sample);
+    if (branch->slot)
+        sample_from_slot(branch, &sample, thorough);
+    worker->sample = sample;
+}
+
+/* At its limit, a workload's charge stands still while its cache gives way to its weight. */
+static bool tree_is_full(const Tree *tree)
+{
+    const Sample *sample = &tree->workload->governor.sample;
+    return sample->used + sample->cache >= share_of(sample->budget, LINE_ACTION);
+}
+
+static void tree_measure(Tree *tree, bool overdue)
+{
+    tree->changed = false;
+    /* Growth in the leader's group may be that of a worker whose fork went unreported. */
+    tree->rescan |= overdue || (tree->placement && tree->placement->leader->at_high);
+    if (overdue)
+        tree->scanned_usec = tree_now(tree);
+    processes_refresh(tree, overdue || !tree_has_news(tree));
+
+    pid_t last_pid = tree_has_news(tree) ? 0 : proc_last_pid();
+    if (tree->rescan || (!tree_has_news(tree) && (last_pid == 0 || last_pid != tree->scanned_last_pid)))
+        tree_scan(tree);
+    tree->scanned_last_pid = last_pid;
+
+    tree_sort(tree);
+    if (tree->placement)
+        tree_place(tree);
+    LIST_FOREACH(branch, tree->branches)
+        branch_measure(branch, overdue || tree_is_full(tree));
+}
+
+static void groups_read(Placement *placement)
+{
+    Group *whole = placement_whole(placement);
+    group_read_charge(whole);
+    group_read_stat(whole);
+    if (whole != &placement->top && group_read_charge(&placement->top) >= 0)
+        group_read_stat(&placement->top);
+    placement->stirred = false;
+}
+
+static void totals_fill(Tree *tree, Sample *sample)
+{
+    sample->used = sample->weight = sample->shared = sample->cache = 0;
+    LIST_FOREACH(branch, tree->branches) {
+        WorkerSample *own = &branch->member.worker.sample;
+        own->usec = sample->now_usec;
+        if (!own->gone) {
+            sample->used += own->resident;
+            sample->weight += own->weight;
+            sample->shared += own->shared;
+        }
+    }
+    if (!tree->placement)
+        return;
+
+    /* Adopted processes are charged elsewhere for what they brought, which only the sum above has. */
+    const Group *whole = placement_whole(tree->placement);
+    bool adopted = tree->leader->member.worker.pid == 0;
+    sample->used = MAX(group_used(whole), adopted ? sample->used : 0);
+    sample->weight = MAX(group_weight(whole), adopted ? sample->weight : 0);
+    sample->shared = whole->stat.shared;
+    sample->refaults = whole->stat.refaults;
+    sample->cache = less_by(whole->charged, group_used(whole));
+}
+
+/* A wrapper such as timeout is the leader, but it is not what holds the leader's memory. */
+static void leader_holder_fill(const Branch *leader, Sample *sample)
+{
+    const Process *heaviest = leader->top;
+    LIST_FOREACH(process, leader->processes)
+        if (!heaviest || process->weight > heaviest->weight)
+            heaviest = process;
+    string_copy(sample->leader_holder, sizeof(sample->leader_holder),
+                heaviest == leader->top ? "" : heaviest->name);
+}
+
+/* Whether the kernel will tell of all that matters. */
+static bool tree_is_wired(const Tree *tree)
+{
+    if (!tree->placement || !tree_has_news(tree) || tree_is_full(tree) || tree->rescan)
+        return false;
+
+    LIST_FOREACH(branch, tree->branches)
+        if (!branch->slot || branch->slot->is_lost)
+            return false;
+    return true;
+}
+
+static uint64_t tree_poll_usec(const Tree *tree)
+{
+    if (tree->detailed)
+        return tree->placement ? POLL_DETAILED_USEC : POLL_BLIND_USEC;
+    if (tree->leader && (!tree_is_wired(tree) || tree->workload->governor.sample.hands_off))
+        return POLL_DAEMON_USEC;
+    return POLL_IDLE_USEC;
+}
+
+/* For an idle workload on the cgroup back end, one read tells that nothing has happened. */
+static bool tree_is_still(Tree *tree)
+{
+    if (tree->changed || tree->detailed || !tree_is_wired(tree) || tree->placement->stirred)
+        return false;
+
+    LIST_FOREACH(branch, tree->branches)
+        if (branch->member.worker.want.cpu)
+            return false;
+    return group_read_charge(placement_whole(tree->placement)) == 0;
+}
+
+void tree_observe(Workload *workload, _unused_ bool census)
+{
+    Tree *tree = tree_of(workload);
+    Sample *sample = &workload->governor.sample;
+    bool overdue = sample->now_usec >= tree->scanned_usec + RESCAN_USEC;
+
+    if (tree->leader && (overdue || !tree_is_still(tree))) {
+        tree_measure(tree, overdue);
+        if (tree->placement)
+            groups_read(tree->placement);
+    }
+
+    sample->stall_usec = stall_read_usec(&tree->stall);
+    totals_fill(tree, sample);
+    if (tree->leader && tree->detailed)
+        leader_holder_fill(tree->leader, sample);
+    sample->enforced = tree->placement;
+    sample->poll_usec = tree_poll_usec(tree);
+}

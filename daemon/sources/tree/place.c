@@ -1,0 +1,63 @@
+/* Moving each process of a tree into its worker's cgroup. */
+#include "linux/file.h"
+#include "sources/tree/tree.h"
+
+/* A move can take tens of milliseconds, in which nothing else is served. */
+#define PLACING_USEC MSEC(20)
+
+/* A process that is older or heavier than this when it is placed leaves too much behind to ignore. */
+#define LATE_USEC MSEC(300)
+#define LATE_BYTES MIB(2)
+
+/* One that has left for another unit, as with systemd-run, is not ours to fetch back. Nor is a service's. */
+static int process_check_movable(const Process *process)
+{
+    const Tree *tree = process->branch->tree;
+    CgroupPath path;
+    int r = proc_cgroup_read(process->pid, "", path.text, sizeof(path.text));
+    const char *rest = r < 0 ? NULL : startswith(path.text, tree->placement->top.path);
+    if (r < 0)
+        return r;
+    if (!rest || *rest != '/')
+        return process->branch->home && streq(path.text, process->branch->home) ? 0 : -EXDEV;
+    return process->branch->slot && streq(path.text, process->branch->slot->group.path) ? -EALREADY : 0;
+}
+
+/* Returns whether that calls for another look. */
+static bool process_place(Process *process)
+{
+    Branch *branch = process->branch;
+    Tree *tree = branch->tree;
+    process->placed = true;
+    int r = process_check_movable(process);
+    if (r == -EALREADY)
+        return false;
+    if (r >= 0 && !branch->slot)
+        r = slot_provide(tree->placement, branch);
+    if (r >= 0) {
+        r = cgroup_attach(branch->slot->group.path, process->pid);
+        branch->slot->is_lost |= r == -ENOENT;
+    }
+    if (r < 0 && r != -ESRCH && r != -ENOENT && r != -EXDEV)
+        workload_complain(tree->workload, REASON_FAILED, r, "cannot give process %d a cgroup", process->pid);
+
+    /* What it forked meanwhile stayed behind. */
+    tree->rescan |= r >= 0;
+    if (process_refresh(process) == 0)
+        process_weigh(process);
+    branch->late |= r < 0 || process->weight > LATE_BYTES || now_usec() > process->born_usec + LATE_USEC;
+    return r >= 0 || (r == -ENOENT && branch->slot && branch != tree->leader);
+}
+
+void tree_place(Tree *tree)
+{
+    /* Each step reads all that wait, so with a fixed time a large pool would take the square of its size. */
+    uint64_t now = now_usec(), deadline = now + MAX(PLACING_USEC, 2 * (now - tree_now(tree)));
+    placement_tidy(tree->placement);
+
+    LIST_FOREACH(branch, tree->branches)
+        LIST_FOREACH(process, branch->processes)
+            if (!process->placed && process->known && !process->exited &&
+                (now_usec() >= deadline || process_place(process)))
+                tree_look_again(tree, 0);
+}

@@ -1,0 +1,138 @@
+/* Telling workers from the launchers that start them. */
+#include <fnmatch.h>
+
+#include "base/strv.h"
+#include "sources/tree/tree.h"
+
+static Process *parent_of(const Process *process)
+{
+    Process *parent = tree_find(process->branch->tree, process->parent);
+
+    /* A PID that was reused could otherwise close a circle. */
+    bool older = parent && parent->known && process->known &&
+                 (parent->stat.start_ticks < process->stat.start_ticks ||
+                  (parent->stat.start_ticks == process->stat.start_ticks && parent->pid < process->pid));
+    return older ? parent : NULL;
+}
+
+/* A fork bears its parent's name until it calls exec, as the workers of a pre-fork server do for good. */
+static bool is_named_launcher(const Policy *policy, const Process *process)
+{
+    return process->known && !process->stat.forked && strv_match(policy->workers.launchers, process->name);
+}
+
+static bool command_is_current(const Process *process)
+{
+    return process->command && process->command_hash != 0;
+}
+
+static bool command_matches(const Policy *policy, const Process *process)
+{
+    return fnmatch(policy->workers.command, process->command, 0) == 0;
+}
+
+static void branch_dissolve(Branch *branch)
+{
+    LIST_FOREACH(process, branch->processes)
+        branch_take(branch->tree->leader, process);
+    branch->dissolved = true;
+    branch->tree->unsorted = true;
+}
+
+void tree_promote(Tree *tree, Process *process)
+{
+    Branch *branch = process->branch;
+    if (branch->whole || branch->member.worker.recycle.phase != PHASE_RUNNING)
+        return;
+
+    for (Process *at = process; at && !at->is_launcher; at = parent_of(at))
+        at->is_launcher = true;
+    if (branch != tree->leader)
+        branch_dissolve(branch);
+    tree->unsorted = tree->changed = true;
+}
+
+/* A server's forked worker stays one, whatever it runs. Tools that run jobs fork too, but on the way to an
+ * exec. */
+static bool branch_is_preforked(const Policy *policy, const Branch *branch)
+{
+    const Process *top = branch->top;
+    return !policy_runs_jobs(policy) && branch != branch->tree->leader && top && top->stat.forked &&
+           strv_match(policy->workers.launchers, top->name);
+}
+
+static void launchers_promote(Tree *tree)
+{
+    const Policy *policy = tree->workload->policy;
+    LIST_FOREACH(branch, tree->branches) {
+        const Process *top = branch->top;
+        if (policy->workers.command && branch != tree->leader && top && top->parent > 0 && !branch->whole &&
+            branch->member.worker.recycle.phase == PHASE_RUNNING && command_is_current(top) &&
+            !command_matches(policy, top))
+            branch_dissolve(branch);
+        if (branch_is_preforked(policy, branch))
+            continue;
+
+        LIST_FOREACH(process, branch->processes) {
+            if (!process->is_launcher && is_named_launcher(policy, process)) {
+                tree_promote(tree, process);
+                if (branch != tree->leader)
+                    break;
+            }
+        }
+    }
+}
+
+static bool process_starts_worker(const Policy *policy, const Process *process)
+{
+    if (process->is_launcher)
+        return false;
+    if (policy->workers.command)
+        return command_is_current(process) && command_matches(policy, process);
+
+    const Process *parent = parent_of(process);
+    return parent && parent->is_launcher;
+}
+
+/* The oldest of its ancestors that is, or should be, in a worker; or itself; or NULL. */
+static Process *worker_root(const Tree *tree, Process *process)
+{
+    Process *root = NULL;
+    for (Process *at = process; at && !at->is_launcher; at = parent_of(at)) {
+        if (at->branch != tree->leader)
+            return at;
+        if (process_starts_worker(tree->workload->policy, at))
+            root = at;
+    }
+    return root;
+}
+
+/* Returns whether it moved a process, which ends a walk of the leader's list. */
+static bool worker_split_off(Tree *tree, Process *process)
+{
+    Process *root = worker_root(tree, process);
+    if (!root)
+        return false;
+
+    if (root->branch == tree->leader) {
+        Branch *branch = branch_new(tree);
+        if (!branch)
+            return false;
+        branch_take(branch, root);
+        branch_set_top(branch, root);
+    }
+    if (process != root)
+        branch_take(root->branch, process);
+    return true;
+}
+
+void tree_sort(Tree *tree)
+{
+    if (!tree->unsorted)
+        return;
+
+    launchers_promote(tree);
+    tree->unsorted = false;
+    for (Process *process = tree->leader->processes; process;)
+        process = worker_split_off(tree, process) ? tree->leader->processes : process->next;
+}

@@ -1,0 +1,326 @@
+/* Finding units as they start and stop: one listing, and then systemd's signals. */
+#include <unistd.h>
+
+#include "linux/file.h"
+#include "linux/timer.h"
+#include "sources/units/fleet.h"
+
+#define RETRY_USEC SECONDS(2)
+
+/* The bus allows a connection 128 open calls, and restarts must not queue behind a thousand questions. */
+#define ASKING_MOST 8
+
+#define UNIT_MATCH                                                              \
+    "type='signal',sender='" SYSTEMD_NAME "',path_namespace='" UNIT_PATH_PREFIX \
+    "',interface='" PROPERTIES_INTERFACE "',member='PropertiesChanged'"
+
+/* A unit that is up, and whose cgroup and main process are not known yet. */
+struct Inquiry {
+    Inquiry *next, *prev;
+    Fleet *fleet;
+    sd_bus_slot *call; /* NULL while it waits */
+    uint32_t main_pid;
+    char name[];
+};
+
+static void inquiries_advance(Fleet *fleet);
+
+static void inquiry_free(Inquiry *inquiry)
+{
+    Fleet *fleet = inquiry->fleet;
+    if (inquiry->call)
+        LIST_REMOVE(fleet->asking, inquiry);
+    else
+        LIST_REMOVE(fleet->waiting, inquiry);
+    map_remove(&fleet->inquiries, hash_string(inquiry->name));
+    sd_bus_slot_unref(inquiry->call);
+    free(inquiry);
+}
+
+/* The next listing finds whatever was missed. */
+static void fleet_retry(Fleet *fleet, int error, const char *what)
+{
+    workload_complain(fleet->workload, REASON_FAILED, error, "cannot find %s", what);
+    timer_arm(fleet->retry, now_usec() + RETRY_USEC);
+}
+
+static int inquiry_end(Inquiry *inquiry, int error)
+{
+    Fleet *fleet = inquiry->fleet;
+    if (error < 0)
+        fleet_retry(fleet, error, inquiry->name);
+    inquiry_free(inquiry);
+    inquiries_advance(fleet);
+    if (fleet->inquiries.n == 0)
+        fleet_wake(fleet);
+    return 0;
+}
+
+static int reply_read(sd_bus_message *reply, const char *type, void *ret)
+{
+    return sd_bus_message_is_method_error(reply, NULL) ? -sd_bus_message_get_errno(reply)
+                                                       : sd_bus_message_read(reply, "v", type, ret);
+}
+
+static void unaccounted_explain(Fleet *fleet, const char *name, const char *cgroup)
+{
+    const char *missing = cgroup_prepare();
+    if (missing || access(cgroup_file(cgroup, "").text, F_OK) == 0)
+        workload_complain(fleet->workload, REASON_FAILED, 0, "cannot weigh %s: %s", name,
+                          missing ? missing : "it needs MemoryAccounting=yes");
+}
+
+static int on_cgroup(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+{
+    Inquiry *inquiry = userdata;
+    const char *cgroup = "";
+    int r = reply_read(reply, "s", &cgroup);
+    if (r < 0 || cgroup[0] != '/')
+        return inquiry_end(inquiry, r);
+
+    /* A unit can be up with no process, or be down again already. */
+    r = unit_add(inquiry->fleet, inquiry->name, cgroup, (pid_t)inquiry->main_pid);
+    if (r == -ENOENT)
+        unaccounted_explain(inquiry->fleet, inquiry->name, cgroup);
+    return inquiry_end(inquiry, r == -ENOENT || r == -ENODEV || r == -ESRCH ? 0 : r);
+}
+
+static int inquiry_ask(Inquiry *inquiry, const char *property, sd_bus_message_handler_t handler)
+{
+    sd_bus_slot *call;
+    int r = unit_get(inquiry->fleet->workload->engine->bus.connection, &call, inquiry->name, property,
+                     handler, inquiry);
+    if (r >= 0) {
+        sd_bus_slot_unref(inquiry->call);
+        inquiry->call = call;
+    }
+    return r;
+}
+
+static int on_main_pid(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+{
+    Inquiry *inquiry = userdata;
+    int r = reply_read(reply, "u", &inquiry->main_pid);
+    if (r >= 0)
+        r = inquiry_ask(inquiry, "ControlGroup", on_cgroup);
+    return r < 0 ? inquiry_end(inquiry, r) : 0;
+}
+
+static void inquiries_advance(Fleet *fleet)
+{
+    size_t n_asking = 0;
+    LIST_FOREACH(inquiry, fleet->asking)
+        n_asking++;
+
+    LIST_FOREACH(inquiry, fleet->waiting) {
+        if (n_asking++ >= ASKING_MOST)
+            return;
+        int r = unit_is_service(inquiry->name) ? inquiry_ask(inquiry, "MainPID", on_main_pid)
+                                               : inquiry_ask(inquiry, "ControlGroup", on_cgroup);
+        if (r < 0) {
+            fleet_retry(fleet, r, inquiry->name);
+            return;
+        }
+        LIST_REMOVE(fleet->waiting, inquiry);
+        LIST_PREPEND(fleet->asking, inquiry);
+    }
+}
+
+bool fleet_is_up(const Fleet *fleet, const char *name)
+{
+    const Unit *unit = fleet_find(fleet, name);
+    return unit ? !unit->stopping : map_get(&fleet->inquiries, hash_string(name)) != NULL;
+}
+
+static void unit_note_up(Fleet *fleet, const char *name)
+{
+    if (fleet_is_up(fleet, name))
+        return;
+    Unit *former = fleet_find(fleet, name);
+    if (former)
+        unit_retire(former);
+
+    size_t size = strlen(name) + 1;
+    Inquiry *inquiry = calloc(1, sizeof(Inquiry) + size);
+    if (!inquiry || map_put(&fleet->inquiries, hash_string(name), inquiry) < 0) {
+        free(inquiry);
+        fleet_retry(fleet, -ENOMEM, name);
+        return;
+    }
+    inquiry->fleet = fleet;
+    memcpy(inquiry->name, name, size);
+    LIST_PREPEND(fleet->waiting, inquiry);
+}
+
+static void unit_note_state(Fleet *fleet, const char *name, UnitState state)
+{
+    Unit *unit = fleet_find(fleet, name);
+    Inquiry *inquiry = map_get(&fleet->inquiries, hash_string(name));
+
+    if (state == UNIT_UP) {
+        unit_note_up(fleet, name);
+    } else if (inquiry) {
+        inquiry_end(inquiry, 0);
+    } else if (unit && state == UNIT_STOPPING) {
+        unit->stopping = unit->member.worker.is_protected = true;
+    } else if (unit) {
+        unit_retire(unit);
+    }
+
+    if (state == UNIT_DOWN && !fleet_restarts(fleet, name))
+        overrides_undo(fleet->overrides, fleet, name);
+    inquiries_advance(fleet);
+}
+
+static void unit_note_details(Unit *unit, sd_bus_message *message)
+{
+    const char *result = "";
+    uint32_t main_pid = 0;
+    const BusProperty properties[] = { { "Result", 's', &result }, { "MainPID", 'u', &main_pid } };
+    bus_properties_read(message, properties, ELEMENTSOF(properties));
+
+    if (streq(result, "oom-kill"))
+        unit_check_oom(unit, true);
+    if (!unit->stopping)
+        unit_set_main(unit, (pid_t)main_pid);
+}
+
+static int on_unit_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
+{
+    Fleet *fleet = userdata;
+    _cleanup_free_ char *name = NULL;
+    if (sd_bus_path_decode(sd_bus_message_get_path(message), UNIT_PATH_PREFIX, &name) <= 0)
+        return 0;
+    if (!fleet_owns(fleet, name)) {
+        LIST_FOREACH(slice, fleet->slices)
+            slice->checked = false;
+        return 0;
+    }
+
+    const char *interface, *state = NULL;
+    if (sd_bus_message_read(message, "s", &interface) < 0)
+        return 0;
+
+    Unit *unit = fleet_find(fleet, name);
+    if (unit && streq(interface, unit_interface(name)))
+        unit_note_details(unit, message);
+    else if (streq(interface, SYSTEMD_NAME ".Unit") &&
+             bus_properties_read(message, &(BusProperty){ "ActiveState", 's', &state }, 1) == 0 && state)
+        unit_note_state(fleet, name, unit_state_parse(state));
+    return 0;
+}
+
+static void unit_note_listed(const char *name, void *userdata)
+{
+    Fleet *fleet = userdata;
+    if (!fleet_owns(fleet, name))
+        return;
+
+    /* It may have been restarted while there was no connection. */
+    Unit *unit = fleet_find(fleet, name);
+    if (unit && group_read_charge(&unit->group) == -ENODEV)
+        unit_retire(unit);
+    else if (unit)
+        unit->listed = unit->moved = true;
+    unit_note_up(fleet, name);
+}
+
+static int on_listing(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+{
+    Fleet *fleet = userdata;
+    Governor *governor = &fleet->workload->governor;
+    fleet->listing = sd_bus_slot_unref(fleet->listing);
+    WORKER_FOREACH(worker, governor)
+        unit_of(worker)->listed = false;
+
+    int r = units_reply_visit(reply, unit_note_listed, fleet);
+    if (r < 0) {
+        fleet_retry(fleet, r, "the units");
+        return 0;
+    }
+
+    WORKER_FOREACH(worker, governor) {
+        Unit *unit = unit_of(worker);
+        if (!unit->listed && !worker->sample.gone && !fleet_restarts(fleet, unit->name)) {
+            unit_retire(unit);
+            overrides_undo(fleet->overrides, fleet, unit->name);
+        }
+    }
+    fleet->listed = true;
+    inquiries_advance(fleet);
+    fleet_wake(fleet);
+    return 0;
+}
+
+void fleet_list(Fleet *fleet)
+{
+    sd_bus *connection = fleet->workload->engine->bus.connection;
+    if (!connection)
+        return;
+
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *request = NULL;
+    fleet->listing = sd_bus_slot_unref(fleet->listing);
+    int r = units_request_new(connection, fleet->workload->policy->match.units, &request);
+    if (r >= 0)
+        r = sd_bus_call_async(connection, &fleet->listing, request, on_listing, fleet, 0);
+    if (r < 0)
+        fleet_retry(fleet, r, "the units");
+}
+
+static void calls_drop(Fleet *fleet)
+{
+    LIST_FOREACH(inquiry, fleet->asking)
+        inquiry_free(inquiry);
+    LIST_FOREACH(inquiry, fleet->waiting)
+        inquiry_free(inquiry);
+    restarts_drop(fleet);
+    fleet->unit_match = sd_bus_slot_unref(fleet->unit_match);
+    fleet->job_match = sd_bus_slot_unref(fleet->job_match);
+    fleet->listing = sd_bus_slot_unref(fleet->listing);
+}
+
+static void on_connected(BusUser *user, sd_bus *connection)
+{
+    Fleet *fleet = CONTAINER_OF(user, Fleet, bus_user);
+    calls_drop(fleet);
+
+    int r = sd_bus_add_match_async(connection, &fleet->unit_match, UNIT_MATCH, on_unit_changed, NULL, fleet);
+    if (r >= 0)
+        r = sd_bus_match_signal_async(connection, &fleet->job_match, SYSTEMD_NAME, SYSTEMD_PATH,
+                                      SYSTEMD_MANAGER, "JobRemoved", fleet_on_job_removed, NULL, fleet);
+    if (r < 0)
+        fleet_retry(fleet, r, "the units");
+    else
+        fleet_list(fleet);
+}
+
+static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    Fleet *fleet = userdata;
+    sd_bus *connection = fleet->workload->engine->bus.connection;
+    if (connection && !fleet->job_match)
+        on_connected(&fleet->bus_user, connection);
+    else
+        fleet_list(fleet);
+    return 0;
+}
+
+int fleet_follow(Fleet *fleet)
+{
+    int r = timer_new(fleet->workload->engine->event, on_retry, fleet, &fleet->retry);
+    if (r < 0)
+        return r;
+
+    fleet->bus_user.connected = on_connected;
+    bus_join(&fleet->workload->engine->bus, &fleet->bus_user);
+    return 0;
+}
+
+void fleet_unfollow(Fleet *fleet)
+{
+    if (fleet->bus_user.connected)
+        bus_leave(&fleet->workload->engine->bus, &fleet->bus_user);
+    calls_drop(fleet);
+    map_done(&fleet->inquiries);
+    sd_event_source_disable_unref(fleet->retry);
+}

@@ -1,0 +1,168 @@
+/* Weighing units, at a cost that lets there be thousands. */
+#include "base/strv.h"
+#include "sources/units/fleet.h"
+
+/* The time between censuses grows with the fleet, so that they take the same small share of a CPU. */
+#define CENSUS_LEAST_USEC SECONDS(1)
+#define CENSUS_MOST_USEC SECONDS(30)
+#define CENSUS_USEC_PER_UNIT MSEC(8)
+
+/* In between, a unit that is about to cross a limit is measured this many times. */
+#define LOOKS_PER_CENSUS 4
+
+/* When memory is tight, cache gives way to weight while the charge stands still. */
+#define STAT_AGE_MOST_USEC MINUTES(1)
+
+#define SUBGROUP_DEPTH_MOST 8
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by `depth` */
+static int subtree_pids(const char *path, unsigned depth, Pids *pids)
+{
+    _cleanup_(strv_freep) char **names = NULL;
+    int r = cgroup_pids(path, pids);
+    if (r >= 0 && depth > 0)
+        r = cgroup_children(path, &names);
+    STRV_FOREACH(name, names)
+        r = r < 0 ? r : subtree_pids(cgroup_child(path, *name).text, depth - 1, pids);
+    return r == -ENOENT || r == -ENODEV ? 0 : r;
+}
+
+int unit_pids(const Unit *unit, Pids *pids)
+{
+    return subtree_pids(unit->group.path, SUBGROUP_DEPTH_MOST, pids);
+}
+
+uint64_t unit_oom_kills(const Unit *unit)
+{
+    char text[256];
+    return cgroup_read(unit->group.path, "memory.events", text, sizeof(text)) > 0
+               ? keyed_get(text, "oom_kill")
+               : 0;
+}
+
+void unit_check_oom(Unit *unit, bool fatal)
+{
+    uint64_t n_kills = unit_oom_kills(unit);
+    if (n_kills <= unit->n_oom_kills && (!fatal || unit->oom_told))
+        return;
+
+    Worker *worker = &unit->member.worker;
+    unit->n_oom_kills = MAX(n_kills, unit->n_oom_kills + 1);
+    unit->oom_told = true;
+    Decision decision = { ACTION_OOM,  REASON_KERNEL_KILL, worker,
+                          worker->pid, worker->name,       .bytes = worker->sample.weight };
+    workload_report(unit->member.workload, &decision, NULL);
+}
+
+/* memory.stat lags the charge by up to two seconds, so it is read once more after that has come to rest. */
+static int unit_read(Unit *unit, uint64_t now_usec, bool thorough)
+{
+    int moved = group_read_charge(&unit->group);
+    if (moved < 0)
+        return moved;
+    if (!moved && !unit->moved && !thorough && now_usec < unit->stat_usec + STAT_AGE_MOST_USEC)
+        return 0;
+
+    unit->moved = moved;
+    unit->stat_usec = now_usec;
+    return group_read_stat(&unit->group);
+}
+
+static void unit_count(const Unit *unit, WorkerSample *sample)
+{
+    _cleanup_(pids_done) Pids pids = { 0 };
+    sample->uncounted = false;
+    sample->n_processes = unit_pids(unit, &pids) == 0 ? (unsigned)pids.n : UINT_MAX;
+}
+
+static void unit_measure(Unit *unit, const Governor *governor)
+{
+    Worker *worker = &unit->member.worker;
+    WorkerSample *sample = &worker->sample;
+    Group *group = &unit->group;
+    bool is_asked = worker->recycle.spared == REASON_ASKING || worker->recycle.spared == REASON_BUSY;
+    bool is_full = group->charged >= share_of(governor->policy->workers.max, LINE_ACTION) ||
+                   (unit->slice->max != UNLIMITED &&
+                    unit->slice->group.charged >= share_of(unit->slice->max, LINE_KILL));
+
+    int r = unit_read(unit, governor->sample.now_usec, is_full);
+    /* Its cgroup goes before systemd says why, and that may be a kill which is yet to be told. */
+    if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + CENSUS_LEAST_USEC)
+        unit_retire(unit);
+    else if (r == -ENODEV)
+        unit->stopping = worker->is_protected = true;
+    if (r < 0)
+        return;
+
+    sample->usec = governor->sample.now_usec;
+    sample->weight = group_weight(group);
+    sample->resident = group_resident(group);
+    sample->shared = group->stat.shared;
+    sample->charged = group->charged;
+    if (worker->want.cpu)
+        sample->cpu_usec = group_cpu_usec(group);
+    if (sample->n_processes == 0 || (is_asked && (governor->policy->recycle.busy & BUSY_CHILDREN)))
+        unit_count(unit, sample);
+}
+
+/* Whether it may cross a limit of its own before the next census. */
+static bool worker_nears_limit(const Governor *governor, const Worker *worker)
+{
+    uint64_t weight = worker->sample.weight, high = recycle_high(governor, worker);
+    uint64_t line = share_of(governor->policy->workers.max, LINE_ACTION);
+    line = weight <= high ? MIN(high, line) : line;
+    return weight < line && trend_gain(&worker->trend, governor->sample.poll_usec) >= line - weight;
+}
+
+static void totals_add(Sample *sample, Unit *unit)
+{
+    const Group *group = &unit->group;
+    uint64_t used = group_used(group);
+    unit->slice->units_used += used;
+    sample->used += used;
+    sample->weight += unit->member.worker.sample.weight;
+    sample->shared += group->stat.shared;
+    sample->cache += less_by(group->charged, used);
+    sample->refaults += group->stat.refaults;
+}
+
+void fleet_observe(Workload *workload, bool census)
+{
+    Fleet *fleet = fleet_of(workload);
+    Governor *governor = &workload->governor;
+    Sample *sample = &governor->sample;
+    census |= fleet->wants_census;
+    fleet->wants_census = false;
+
+    sample->poll_usec =
+        CLAMP(CENSUS_USEC_PER_UNIT * governor->n_workers, CENSUS_LEAST_USEC, CENSUS_MOST_USEC);
+    sample->used = sample->weight = sample->shared = sample->cache = sample->refaults = sample->stall_usec =
+        0;
+    LIST_FOREACH(slice, fleet->slices)
+        slice->units_used = 0;
+
+    WORKER_FOREACH(worker, governor) {
+        Unit *unit = unit_of(worker);
+        worker->sample.uncounted = true;
+        if (!worker->sample.gone && (census || worker->want.watch || unit->nears_limit))
+            unit_measure(unit, governor);
+        if (worker->sample.gone)
+            continue;
+
+        totals_add(sample, unit);
+        if (worker->sample.usec == sample->now_usec)
+            unit->nears_limit = worker_nears_limit(governor, worker);
+        if (unit->nears_limit)
+            workload_wake_by(workload, sample->now_usec + sample->poll_usec / LOOKS_PER_CENSUS);
+    }
+
+    if (census)
+        slices_measure(fleet);
+    LIST_FOREACH(slice, fleet->slices) {
+        sample->used += slice->other_used;
+        sample->stall_usec += stall_read_usec(&slice->stall);
+    }
+    sample->budget = workload_budget(workload);
+    if (governor->n_workers == 0)
+        sample->poll_usec = CENSUS_MOST_USEC;
+}

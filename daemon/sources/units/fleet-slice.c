@@ -1,0 +1,227 @@
+/* The slices above a fleet: news of OOM kills and pressure, and the kernel's backstop for the budget. */
+#include <fcntl.h>
+
+#include "base/strv.h"
+#include "linux/file.h"
+#include "sources/units/fleet.h"
+
+/* How soon a limit that the operator put on a slice is noticed. */
+#define SURVEY_USEC SECONDS(10)
+
+static const char *slice_name(const Slice *slice)
+{
+    return strrchr(slice->group.path, '/') + 1;
+}
+
+static CgroupPath parent_of(const char *path)
+{
+    CgroupPath parent;
+    size_t length = (size_t)(strrchr(path, '/') - path);
+    string_copy(parent.text, CLAMP(length + 1, 2, sizeof(parent.text)), path);
+    return parent;
+}
+
+static bool slice_read_events(Slice *slice)
+{
+    char text[256];
+    int r = fd_read_small(sd_event_source_get_io_fd(slice->events), text, sizeof(text));
+    if (r == -ENODEV)
+        sd_event_source_set_enabled(slice->events, SD_EVENT_OFF);
+
+    uint64_t before = slice->n_oom_kills;
+    slice->n_oom_kills = r > 0 ? keyed_get(text, "oom_kill") : before;
+    return slice->n_oom_kills != before;
+}
+
+static int on_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events,
+                     void *userdata)
+{
+    Slice *slice = userdata;
+    Fleet *fleet = slice->fleet;
+    if (!slice_read_events(slice))
+        return 0;
+
+    WORKER_FOREACH(worker, &fleet->workload->governor)
+        if (unit_of(worker)->slice == slice && !worker->sample.gone)
+            unit_check_oom(unit_of(worker), false);
+    fleet->wants_census = true;
+    fleet_wake(fleet);
+    return 0;
+}
+
+/* The counts include those of its units, so one descriptor serves them all. */
+static int slice_watch(Slice *slice)
+{
+    _cleanup_close_ int fd = open(cgroup_file(slice->group.path, "memory.events").text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    int r = sd_event_add_io(slice->fleet->workload->engine->event, &slice->events, fd, EPOLLPRI, on_events,
+                            slice);
+    if (r < 0)
+        return r;
+
+    TAKE_FD(fd);
+    sd_event_source_set_io_fd_own(slice->events, true);
+    sd_event_source_set_ratelimit(slice->events, MSEC(100), 1);
+    slice_read_events(slice);
+    return 0;
+}
+
+void slice_free(Slice *slice)
+{
+    Fleet *fleet = slice->fleet;
+    if (slice->max != UNLIMITED)
+        overrides_undo(fleet->overrides, fleet, slice_name(slice));
+    LIST_REMOVE(fleet->slices, slice);
+    sd_event_source_disable_unref(slice->events);
+    stall_close(&slice->stall);
+    group_close(&slice->group);
+    free(slice);
+}
+
+/* The root has none of the files, and so no path here. */
+static bool slice_is_at(Slice *slice, const char *path)
+{
+    if (!slice->group.path)
+        return streq(path, "/");
+    return streq(slice->group.path, path) && group_read_charge(&slice->group) != -ENODEV;
+}
+
+int slice_join(Fleet *fleet, const char *unit_cgroup, Slice **ret)
+{
+    CgroupPath path = parent_of(unit_cgroup);
+    LIST_FOREACH(slice, fleet->slices) {
+        if (slice_is_at(slice, path.text)) {
+            slice->n_units++;
+            *ret = slice;
+            return 0;
+        }
+    }
+
+    Slice *slice = malloc(sizeof(Slice));
+    if (!slice)
+        return -ENOMEM;
+    *slice = (Slice){
+        .fleet = fleet, .n_units = 1, .group = GROUP_CLOSED, .stall = STALL_CLOSED, .max = UNLIMITED
+    };
+    LIST_PREPEND(fleet->slices, slice);
+
+    int r = 0;
+    if (!streq(path.text, "/") && (r = group_open(&slice->group, path.text)) >= 0)
+        r = slice_watch(slice);
+    if (r < 0) {
+        slice_free(slice);
+        return r;
+    }
+    fleet->wants_census = true;
+    *ret = slice;
+    return 0;
+}
+
+static bool slice_is_exclusive(const Slice *slice)
+{
+    static char *const common[] = { "system.slice", "user.slice", "user-*.slice", "machine.slice", NULL };
+    if (!slice->group.path || !unit_interface(slice_name(slice)) || strv_match(common, slice_name(slice)))
+        return false;
+
+    _cleanup_closedir_ DIR *directory = opendir(cgroup_file(slice->group.path, "").text);
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        const char *name = entry->d_name + (entry->d_name[0] == '_');
+        if (entry->d_type == DT_DIR && name[0] != '.' && !fleet_find(slice->fleet, name) &&
+            !fleet_owns(slice->fleet, name))
+            return false;
+    }
+    return directory;
+}
+
+static void on_stall(void *userdata)
+{
+    Fleet *fleet = userdata;
+    fleet->workload->governor.sample.stall_alarm = fleet->wants_census = true;
+    fleet_wake(fleet);
+}
+
+static void slice_watch_stall(Slice *slice)
+{
+    stall_close(&slice->stall);
+    slice->stall = (Stall){ .fd = -1, .handler = on_stall, .userdata = slice->fleet };
+    if (slice->exclusive)
+        workload_watch_stall(slice->fleet->workload, &slice->stall, slice->group.path);
+}
+
+/* A pressure trigger can only be made anew. */
+void slices_take_policy(Workload *workload)
+{
+    LIST_FOREACH(slice, fleet_of(workload)->slices)
+        if (slice->stall.fd >= 0)
+            slice_watch_stall(slice);
+}
+
+static void slice_check(Slice *slice)
+{
+    bool was_exclusive = slice->exclusive;
+    slice->exclusive = slice_is_exclusive(slice);
+    slice->checked = true;
+    if (slice->exclusive != was_exclusive)
+        slice_watch_stall(slice);
+}
+
+/* The tightest limit that somebody else set on it. */
+static uint64_t slice_ceiling(const Slice *slice)
+{
+    if (!slice->group.path)
+        return UNLIMITED;
+
+    uint64_t max = overrides_original(slice->fleet->overrides, slice_name(slice),
+                                      cgroup_limit(slice->group.path, "memory.max"));
+    uint64_t high = cgroup_limit(slice->group.path, "memory.high"),
+             above = cgroup_ceiling(parent_of(slice->group.path).text);
+    return MIN(above, MIN(max, high));
+}
+
+void slices_measure(Fleet *fleet)
+{
+    Workload *workload = fleet->workload;
+    uint64_t now = workload->governor.sample.now_usec;
+    bool survey = now >= fleet->surveyed_usec + SURVEY_USEC;
+
+    LIST_FOREACH(slice, fleet->slices) {
+        if (slice->n_units == 0 && !fleet->restarts && fleet->inquiries.n == 0) {
+            slice_free(slice);
+            survey = true;
+            continue;
+        }
+        survey |= !slice->checked;
+        if (!slice->checked)
+            slice_check(slice);
+
+        Group *group = &slice->group;
+        bool known = slice->exclusive && group_read_charge(group) >= 0 && group_read_stat(group) >= 0;
+        slice->other_used = known ? less_by(group_used(group), slice->units_used) : 0;
+    }
+    if (!survey)
+        return;
+
+    fleet->surveyed_usec = now;
+    workload->ceiling = fleet->slices ? 0 : UNLIMITED;
+    LIST_FOREACH(slice, fleet->slices)
+        workload->ceiling = more_by(workload->ceiling, slice_ceiling(slice));
+}
+
+void slices_limit(Fleet *fleet)
+{
+    const Workload *workload = fleet->workload;
+    LIST_FOREACH(slice, fleet->slices) {
+        uint64_t max = workload->governor.want.max;
+        if (!slice->exclusive || max >= workload->ceiling)
+            max = UNLIMITED;
+        if (max == slice->max || fleet_defers_limit(fleet, slice->max, max))
+            continue;
+
+        if (max == UNLIMITED)
+            overrides_undo(fleet->overrides, fleet, slice_name(slice));
+        else if (overrides_want(fleet->overrides, fleet, slice_name(slice), slice->group.path, max) < 0)
+            continue;
+        slice->max = max;
+    }
+}

@@ -1,0 +1,287 @@
+/* A fleet's life, and what it does to its units. */
+#include "sources/units/fleet.h"
+
+#include "base/strv.h"
+#include "engine/state-file.h"
+#include "linux/file.h"
+#include "linux/log.h"
+#include "sources/match.h"
+
+/* A step costs in proportion to the units, and so does the wait for one. */
+#define PACE_USEC_PER_UNIT 500
+#define PACE_MOST_USEC SECONDS(1)
+
+bool fleet_owns(const Fleet *fleet, const char *name)
+{
+    const Policy *policy = fleet->workload->policy;
+    if (!unit_holds_processes(name) || !match_takes_unit(policy, name) || streq(name, fleet->own_unit))
+        return false;
+
+    LIST_FOREACH(other, fleet->workload->engine->workloads)
+        if (strcmp(other->policy->name, policy->name) < 0 && match_takes_unit(other->policy, name))
+            return false;
+    return true;
+}
+
+/* The earliest time for a step that can wait. A hook's answer cannot, and a shortage only a little. */
+static uint64_t fleet_pace(const Fleet *fleet)
+{
+    const Governor *governor = &fleet->workload->governor;
+    uint64_t wait_usec = MIN(PACE_USEC_PER_UNIT * (uint64_t)governor->n_workers, PACE_MOST_USEC);
+    return governor->sample.now_usec + (governor->shortage == SHORTAGE_NONE ? wait_usec : wait_usec / 8);
+}
+
+void fleet_wake(Fleet *fleet)
+{
+    workload_wake_by(fleet->workload, MAX(fleet_pace(fleet), fleet->workload->rested_usec));
+}
+
+void unit_set_main(Unit *unit, pid_t pid)
+{
+    ProcStat stat;
+    if (pid <= 0 || pid == unit->member.worker.pid || proc_stat_read(pid, &stat) < 0)
+        return;
+
+    unit->member.worker.pid = pid;
+    unit->member.worker.born_usec = less_by(now_usec(), proc_age_usec(stat.start_ticks));
+    unit->start_ticks = stat.start_ticks;
+}
+
+static void unit_free(Member *member)
+{
+    Unit *unit = unit_of(&member->worker);
+    if (unit->slice)
+        unit->slice->n_units--;
+    group_close(&unit->group);
+    free(unit);
+}
+
+/* A scope has no main process, and any of its own stands in for the log. */
+static int unit_find_main(Unit *unit, pid_t main_pid)
+{
+    _cleanup_(pids_done) Pids pids = { 0 };
+    unit->has_main = main_pid > 0;
+    if (main_pid == 0 && unit_pids(unit, &pids) == 0 && pids.n > 0)
+        main_pid = pids.items[0];
+    unit_set_main(unit, main_pid);
+    return unit->member.worker.pid > 0 ? 0 : -ESRCH;
+}
+
+int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
+{
+    size_t size = strlen(name) + 1;
+    Unit *unit = calloc(1, sizeof(Unit) + size);
+    if (!unit)
+        return -ENOMEM;
+
+    Worker *worker = &unit->member.worker;
+    worker->unit = memcpy(unit->name, name, size);
+    worker->identity = hash_string(name);
+    string_copy(worker->name, sizeof(worker->name), name);
+    worker->is_protected = strv_match(fleet->workload->policy->workers.protect, name);
+    unit->member.group = &unit->group;
+    unit->max = UNLIMITED;
+    unit->listed = true;
+
+    int r = group_open(&unit->group, cgroup);
+    if (r >= 0)
+        r = unit_find_main(unit, main_pid);
+    if (r >= 0)
+        r = slice_join(fleet, cgroup, &unit->slice);
+    if (r >= 0)
+        r = map_put(&fleet->units, worker->identity, unit);
+    if (r >= 0)
+        r = workload_add_member(fleet->workload, &unit->member);
+    if (r < 0) {
+        map_remove(&fleet->units, worker->identity);
+        unit_free(&unit->member);
+        return r;
+    }
+
+    unit->n_oom_kills = unit->slice->n_oom_kills > 0 ? unit_oom_kills(unit) : 0;
+    fleet_wake(fleet);
+    return 0;
+}
+
+void unit_retire(Unit *unit)
+{
+    Fleet *fleet = fleet_of(unit->member.workload);
+    map_remove(&fleet->units, unit->member.worker.identity);
+    unit->member.worker.sample.gone = true;
+    fleet_wake(fleet);
+}
+
+static bool unit_nears_max(const Unit *unit, const Policy *policy)
+{
+    const Worker *worker = &unit->member.worker;
+    uint64_t soon = worker->sample.weight + trend_gain(&worker->trend, SECONDS(5));
+    return worker->sample.weight > policy->workers.high || soon >= share_of(worker->want.max, PERCENT(75));
+}
+
+/* A unit that has needed a limit keeps it through memgov's restarts, which spares systemd two calls each
+ * time. */
+static void unit_limit(Fleet *fleet, Unit *unit)
+{
+    uint64_t max = unit->member.worker.want.max;
+    if (max == unit->max || unit->stopping || unit->member.worker.sample.gone ||
+        fleet_defers_limit(fleet, unit->max, max))
+        return;
+
+    if (max == UNLIMITED) {
+        overrides_undo(fleet->overrides, fleet, unit->name);
+        unit->max = max;
+    } else if ((unit_nears_max(unit, fleet->workload->policy) ||
+                overrides_have(fleet->overrides, unit->name)) &&
+               overrides_want(fleet->overrides, fleet, unit->name, unit->group.path, max) == 0) {
+        unit->max = max;
+    }
+}
+
+static void fleet_settle(Fleet *fleet)
+{
+    Workload *workload = fleet->workload;
+    size_t n = fleet->units.n;
+    Text text = TEXT_FIXED(64);
+    text_addf(&text, "%zu unit%s", n, n == 1 ? "" : "s");
+    workload_report(workload, &(Decision){ ACTION_START, REASON_ADOPTED, .detail = text.data }, NULL);
+
+    fleet->settled = true;
+    fleets_sweep(workload->engine);
+}
+
+static void fleet_reconcile(Workload *workload)
+{
+    Fleet *fleet = fleet_of(workload);
+    bool counts = workload->policy->recycle.busy & BUSY_CHILDREN;
+
+    WORKER_FOREACH(worker, &workload->governor) {
+        unit_limit(fleet, unit_of(worker));
+        if (counts && worker->sample.uncounted && worker->recycle.spared == REASON_ASKING &&
+            worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING)
+            workload_wake(workload);
+    }
+    slices_limit(fleet);
+    workload->governor.want.step_usec = MAX(workload->governor.want.step_usec, fleet_pace(fleet));
+    if (!fleet->settled && fleet->listed && fleet->inquiries.n == 0)
+        fleet_settle(fleet);
+}
+
+static int signal_one(pid_t pid, uint64_t start_ticks, Outcome *outcome)
+{
+    int r = process_signal(pid, start_ticks, -1, outcome->signal);
+    if (r == 0)
+        outcome_add(outcome, pid);
+    return r;
+}
+
+static bool unit_holds(const Unit *unit, pid_t pid)
+{
+    CgroupPath path;
+    const char *rest = proc_cgroup_read(pid, "", path.text, sizeof(path.text)) == 0
+                           ? startswith(path.text, unit->group.path)
+                           : NULL;
+    return rest && (*rest == '\0' || *rest == '/');
+}
+
+static int fleet_signal(_unused_ Workload *workload, Member *member, Reach reach, Outcome *outcome)
+{
+    if (reach == REACH_MASTER)
+        return -EOPNOTSUPP;
+    Unit *unit = unit_of(&member->worker);
+    int told = reach == REACH_TOP && unit->has_main
+                   ? signal_one(member->worker.pid, unit->start_ticks, outcome)
+                   : -ESRCH;
+    if (told != -ESRCH)
+        return told;
+
+    /* If the descriptor is dead, the path is that of the unit's next run. */
+    _cleanup_(pids_done) Pids pids = { 0 };
+    int error = unit_pids(unit, &pids);
+    if (group_read_charge(&unit->group) == -ENODEV)
+        return -ESRCH;
+
+    ARRAY_FOREACH(pid, pids.items, pids.n) {
+        ProcStat stat;
+        int r = proc_stat_read(*pid, &stat);
+        if (r == 0 && unit_holds(unit, *pid))
+            r = signal_one(*pid, stat.start_ticks, outcome);
+        error = r < 0 && r != -ESRCH ? r : error;
+    }
+    return error == -ENOMEM ? signal_one(member->worker.pid, unit->start_ticks, outcome) : error;
+}
+
+static void fleet_free(Workload *workload)
+{
+    Fleet *fleet = fleet_of(workload);
+    if (fleet->settled)
+        workload_report(
+            workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = "its limits are lifted" }, NULL);
+
+    fleet_unfollow(fleet);
+    while (workload->governor.n_workers > 0)
+        workload_remove_member(workload, member_of(workload->governor.workers[0]));
+    LIST_FOREACH(slice, fleet->slices)
+        slice_free(slice);
+    overrides_undo_all(fleet->overrides, fleet);
+    map_done(&fleet->units);
+    free(fleet);
+}
+
+static const Source fleet_source = {
+    .observe = fleet_observe,
+    .reconcile = fleet_reconcile,
+    .signal = fleet_signal,
+    .restart = unit_restart,
+    .policy_changed = slices_take_policy,
+    .member_free = unit_free,
+    .free = fleet_free,
+};
+
+static void on_refused(void *owner, const char *unit, const char *why)
+{
+    Fleet *fleet = owner;
+    if (fleet)
+        workload_complain(fleet->workload, REASON_FAILED, 0, "cannot set MemoryMax= of %s: %s", unit, why);
+    else
+        log_error("cannot restore MemoryMax= of %s: %s", unit, why);
+}
+
+int fleet_attach(Workload *workload)
+{
+    Overrides *overrides = overrides_of(&workload->engine->bus, on_refused);
+    Fleet *fleet = overrides ? malloc(sizeof(Fleet)) : NULL;
+    if (!fleet)
+        return -ENOMEM;
+
+    *fleet = (Fleet){ .workload = workload, .overrides = overrides };
+    unit_of_self(fleet->own_unit);
+    workload->source = &fleet_source;
+    workload->source_data = fleet;
+    return fleet_follow(fleet);
+}
+
+void fleet_refresh(Workload *workload)
+{
+    if (workload->source != &fleet_source)
+        return;
+
+    Fleet *fleet = fleet_of(workload);
+    WORKER_FOREACH(worker, &workload->governor)
+        worker->is_protected =
+            unit_of(worker)->stopping || strv_match(workload->policy->workers.protect, worker->unit);
+    LIST_FOREACH(slice, fleet->slices)
+        slice->checked = false;
+    fleet->wants_census = true;
+    fleet_list(fleet);
+}
+
+void fleets_sweep(Engine *engine)
+{
+    LIST_FOREACH(workload, engine->workloads)
+        if (workload->source == &fleet_source && !fleet_of(workload)->settled)
+            return;
+
+    Overrides *overrides = limit_marks_exist() ? overrides_of(&engine->bus, on_refused) : NULL;
+    if (overrides)
+        overrides_undo_all(overrides, NULL);
+}

@@ -1,0 +1,132 @@
+/* The Source for `match.units`: each unit is a worker, and stays in the cgroup that systemd gave it. */
+#pragma once
+
+#include "base/map.h"
+#include "engine/workload.h"
+#include "linux/cgroup/psi.h"
+#include "linux/systemd/unit.h"
+#include "sources/units/overrides.h"
+
+typedef struct Fleet Fleet;
+typedef struct Slice Slice;
+typedef struct Inquiry Inquiry;
+typedef struct Restart Restart;
+
+/* One run of a unit, from when it is up until it is down. A restart makes a new one. */
+typedef struct Unit {
+    Member member;
+    Slice *slice;
+    Group group;
+    uint64_t start_ticks; /* of its main process */
+    uint64_t stat_usec;   /* when memory.stat was last read */
+    uint64_t max;         /* the override that was asked for, or UNLIMITED */
+    uint64_t n_oom_kills;
+    bool has_main; /* without one, a signal goes to all its processes */
+    bool oom_told;
+    bool moved; /* its charge, at the last look */
+    bool nears_limit;
+    bool stopping;
+    bool listed;
+    char name[];
+} Unit;
+
+/* The cgroup above some of the units. */
+struct Slice {
+    Slice *next, *prev;
+    Fleet *fleet;
+    size_t n_units;
+    Group group;
+    sd_event_source *events;
+    uint64_t n_oom_kills;
+
+    bool checked;   /* `exclusive` is up to date */
+    bool exclusive; /* it holds nothing but this fleet's units */
+    Stall stall;    /* open only then */
+    uint64_t max;   /* the override that was asked for, or UNLIMITED */
+    uint64_t units_used;
+    uint64_t other_used; /* by units that are starting or gone, and by what those left behind */
+};
+
+struct Fleet {
+    Workload *workload;
+    Overrides *overrides;
+    Map units; /* by identity; none of them is gone */
+    Slice *slices;
+    uint64_t surveyed_usec; /* when their limits were last read */
+    char own_unit[UNIT_NAME_SIZE];
+
+    BusUser bus_user;
+    sd_bus_slot *unit_match, *job_match, *listing;
+    sd_event_source *retry;
+    Inquiry *waiting, *asking;
+    Map inquiries; /* by identity */
+    Restart *restarts;
+
+    bool listed;  /* systemd has said which units there are */
+    bool settled; /* and each of those has been through a step */
+    bool wants_census;
+};
+
+/* Makes a fleet the workload's source. */
+int fleet_attach(Workload *workload);
+/* After a reload, which may have changed whose a unit is. Does nothing for another source. */
+void fleet_refresh(Workload *workload);
+/* Undoes the limits of an earlier daemon that no fleet took over, once each fleet has had its say. */
+void fleets_sweep(Engine *engine);
+
+/* The rest is for the fleet's own files. */
+
+static inline Fleet *fleet_of(const Workload *workload)
+{
+    return workload->source_data;
+}
+
+static inline Unit *unit_of(Worker *worker)
+{
+    return CONTAINER_OF(member_of(worker), Unit, member);
+}
+
+static inline Unit *fleet_find(const Fleet *fleet, const char *name)
+{
+    return map_get(&fleet->units, hash_string(name));
+}
+
+/* A hard limit can kill, so one that is not yet in place waits for the end of a pause. */
+static inline bool fleet_defers_limit(const Fleet *fleet, uint64_t present, uint64_t wanted)
+{
+    return wanted < present && fleet->workload->governor.sample.hands_off;
+}
+
+/* fleet.c */
+bool fleet_owns(const Fleet *fleet, const char *name);
+/* Asks for a step, after a delay that lets one serve many changes. */
+void fleet_wake(Fleet *fleet);
+int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid);
+void unit_set_main(Unit *unit, pid_t pid);
+void unit_retire(Unit *unit);
+
+/* fleet-follow.c */
+int fleet_follow(Fleet *fleet);
+void fleet_unfollow(Fleet *fleet);
+void fleet_list(Fleet *fleet);
+bool fleet_is_up(const Fleet *fleet, const char *name);
+
+/* fleet-restart.c */
+int unit_restart(Member *member);
+bool fleet_restarts(const Fleet *fleet, const char *name);
+int fleet_on_job_removed(sd_bus_message *message, void *userdata, sd_bus_error *error);
+void restarts_drop(Fleet *fleet);
+
+/* fleet-measure.c */
+void fleet_observe(Workload *workload, bool census);
+int unit_pids(const Unit *unit, Pids *pids);
+uint64_t unit_oom_kills(const Unit *unit);
+/* `fatal`: systemd says that a kill has ended the unit, whose cgroup may be gone. */
+void unit_check_oom(Unit *unit, bool fatal);
+
+/* fleet-slice.c */
+int slice_join(Fleet *fleet, const char *unit_cgroup, Slice **ret);
+void slice_free(Slice *slice);
+void slices_take_policy(Workload *workload);
+void slices_measure(Fleet *fleet);
+void slices_limit(Fleet *fleet);

@@ -1,0 +1,352 @@
+#include "sources/units/overrides.h"
+
+#include <inttypes.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "base/list.h"
+#include "base/map.h"
+#include "engine/state-file.h"
+#include "linux/cgroup/cgroup-stat.h"
+#include "linux/file.h"
+#include "linux/systemd/unit.h"
+#include "linux/timer.h"
+
+#define RETRY_USEC SECONDS(5)
+#define SILENCE_MOST_USEC SECONDS(20)
+#define DROP_IN_DIRECTORY "/run/systemd/system.control"
+
+typedef struct Override Override;
+
+struct Override {
+    Override *next, *prev;
+    void *owner;
+    char *cgroup;
+    uint64_t wanted; /* UNLIMITED to undo it */
+    bool due;        /* systemd has yet to hear of `wanted` */
+    uint64_t retry_usec;
+    bool marked;
+    LimitMark mark;
+    char unit[];
+};
+
+struct Overrides {
+    BusUser bus_user;
+    Bus *bus;
+    OverrideRefused refused;
+    sd_event_source *retry;
+    Override *list;
+    Map by_unit;
+
+    Override *current; /* the one that the call is about */
+    uint64_t current_wanted;
+    sd_bus_slot *call;
+};
+
+static void overrides_advance(Overrides *overrides);
+
+static Override *override_find(const Overrides *overrides, const char *unit)
+{
+    return map_get(&overrides->by_unit, hash_string(unit));
+}
+
+static Override *override_new(Overrides *overrides, const char *unit)
+{
+    size_t size = strlen(unit) + 1;
+    Override *override = calloc(1, sizeof(Override) + size);
+    if (!override || map_put(&overrides->by_unit, hash_string(unit), override) < 0) {
+        free(override);
+        return NULL;
+    }
+
+    memcpy(override->unit, unit, size);
+    LIST_PREPEND(overrides->list, override);
+    return override;
+}
+
+static void override_free(Overrides *overrides, Override *override)
+{
+    LIST_REMOVE(overrides->list, override);
+    map_remove(&overrides->by_unit, hash_string(override->unit));
+    free(override->cgroup);
+    free(override);
+}
+
+static CgroupPath drop_in_path(const char *unit, const char *file)
+{
+    CgroupPath path;
+    snprintf(path.text, sizeof(path.text), DROP_IN_DIRECTORY "/%s.d/%s", unit, file);
+    return path;
+}
+
+/* Left in place, the drop-in that systemd wrote would hide later changes to the unit's file until a reboot.
+ */
+static void override_unmark(Override *override, bool drop_in_is_ours)
+{
+    if (override->marked && drop_in_is_ours && !override->mark.had_drop_in) {
+        unlink(drop_in_path(override->unit, "50-MemoryMax.conf").text);
+        rmdir(drop_in_path(override->unit, "").text);
+    }
+    limit_mark_remove(override->unit);
+    override->marked = false;
+}
+
+/* Ends the calls about the current one. With a refusal, or with `later`, they are made again. */
+static int current_end(Overrides *overrides, const char *refusal, bool later)
+{
+    Override *override = TAKE_PTR(overrides->current);
+    overrides->call = sd_bus_slot_unref(overrides->call);
+    if (refusal && override->retry_usec == 0)
+        overrides->refused(override->owner, override->unit, refusal);
+
+    override->retry_usec = refusal || later ? now_usec() + RETRY_USEC : 0;
+    override->due = override->retry_usec > 0 || override->wanted != overrides->current_wanted;
+    if (!override->marked && override->wanted == UNLIMITED)
+        override_free(overrides, override);
+    overrides_advance(overrides);
+    return 0;
+}
+
+static const char *refusal_of(sd_bus_message *reply)
+{
+    const sd_bus_error *error = sd_bus_message_get_error(reply);
+    if (!error)
+        return NULL;
+    return error->message ? error->message : error->name;
+}
+
+static int on_set(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+{
+    Overrides *overrides = userdata;
+    Override *override = overrides->current;
+    bool gone = sd_bus_message_is_method_error(reply, SYSTEMD_NAME ".NoSuchUnit") ||
+                sd_bus_message_is_method_error(reply, SYSTEMD_NAME ".UnitMasked");
+    const char *refusal = gone ? NULL : refusal_of(reply);
+
+    if (gone || (!refusal && overrides->current_wanted >= override->mark.original))
+        override_unmark(override, true);
+    return current_end(overrides, refusal, false);
+}
+
+static bool override_fits(const Override *override, uint64_t bytes)
+{
+    _cleanup_(group_close) Group group = GROUP_CLOSED;
+    return group_open(&group, override->cgroup) < 0 || group_read_charge(&group) < 0 ||
+           group_read_stat(&group) < 0 || group_used(&group) < bytes;
+}
+
+static int current_set(Overrides *overrides, uint64_t present, uint64_t bytes)
+{
+    Override *override = overrides->current;
+    LimitMark mark = override->mark;
+    mark.former = present;
+    mark.ours = bytes;
+
+    int r = limit_mark_write(override->unit, &mark);
+    if (r < 0 && !(override->marked && bytes == mark.original))
+        return r;
+    override->mark = mark;
+    override->marked = true;
+
+    overrides->call = sd_bus_slot_unref(overrides->call);
+    return sd_bus_call_method_async(overrides->bus->connection, &overrides->call, SYSTEMD_NAME, SYSTEMD_PATH,
+                                    SYSTEMD_MANAGER, "SetUnitProperties", on_set, overrides, "sba(sv)",
+                                    override->unit, true, 1, "MemoryMax", "t", bytes);
+}
+
+static int on_present(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+{
+    Overrides *overrides = userdata;
+    Override *override = overrides->current;
+    LimitMark *mark = &override->mark;
+    uint64_t present;
+    if (refusal_of(reply) || sd_bus_message_read(reply, "v", "t", &present) < 0)
+        return current_end(overrides, refusal_of(reply), true);
+
+    /* A value that is not memgov's is the operator's, and the one to go back to from now on. */
+    if (override->marked && present != mark->ours && present != mark->former)
+        override_unmark(override, false);
+    if (!override->marked)
+        *mark = (LimitMark){
+            .original = present,
+            .had_drop_in = access(drop_in_path(override->unit, "50-MemoryMax.conf").text, F_OK) == 0,
+        };
+
+    overrides->current_wanted = override->wanted;
+    uint64_t bytes = MIN(override->wanted, mark->original);
+    if (bytes == present && bytes == mark->original)
+        override_unmark(override, true);
+    if (bytes == present)
+        return current_end(overrides, NULL, false);
+    if (bytes < present && !override_fits(override, bytes))
+        return current_end(overrides, NULL, true);
+
+    int r = current_set(overrides, present, bytes);
+    return r < 0 ? current_end(overrides, strerror(-r), true) : 0;
+}
+
+static void overrides_advance(Overrides *overrides)
+{
+    sd_bus *connection = overrides->bus->connection;
+    if (overrides->current || !connection)
+        return;
+
+    uint64_t now = now_usec(), retry_usec = NEVER;
+    LIST_FOREACH(override, overrides->list) {
+        if (!override->due)
+            continue;
+        if (override->retry_usec <= now) {
+            if (unit_get(connection, &overrides->call, override->unit, "MemoryMax", on_present, overrides) >=
+                0) {
+                overrides->current = override;
+                return;
+            }
+            override->retry_usec = now + RETRY_USEC;
+        }
+        retry_usec = MIN(retry_usec, override->retry_usec);
+    }
+    timer_arm(overrides->retry, retry_usec);
+}
+
+int overrides_want(Overrides *overrides, void *owner, const char *unit, const char *cgroup, uint64_t bytes)
+{
+    Override *override = override_find(overrides, unit);
+    _cleanup_free_ char *copy = strdup(cgroup);
+    if (!override && copy)
+        override = override_new(overrides, unit);
+    if (!override || !copy)
+        return -ENOMEM;
+
+    free(override->cgroup);
+    override->cgroup = TAKE_PTR(copy);
+    override->owner = owner;
+    override->due |= override->wanted != bytes;
+    override->wanted = bytes;
+    overrides_advance(overrides);
+    return 0;
+}
+
+static void override_undo(Override *override)
+{
+    override->owner = NULL;
+    override->wanted = UNLIMITED;
+    override->due = true;
+    override->retry_usec = 0;
+}
+
+void overrides_undo(Overrides *overrides, const void *owner, const char *unit)
+{
+    Override *override = override_find(overrides, unit);
+    if (override && override->owner == owner) {
+        override_undo(override);
+        overrides_advance(overrides);
+    }
+}
+
+void overrides_undo_all(Overrides *overrides, const void *owner)
+{
+    LIST_FOREACH(override, overrides->list)
+        if (override->owner == owner)
+            override_undo(override);
+    overrides_advance(overrides);
+}
+
+bool overrides_have(const Overrides *overrides, const char *unit)
+{
+    const Override *override = override_find(overrides, unit);
+    return override && override->wanted != UNLIMITED;
+}
+
+/* The kernel rounds a limit down to whole pages. */
+static bool limit_is(uint64_t present, uint64_t bytes)
+{
+    return present <= bytes && bytes - present < (uint64_t)getpagesize();
+}
+
+uint64_t overrides_original(const Overrides *overrides, const char *unit, uint64_t present)
+{
+    const Override *override = override_find(overrides, unit);
+    bool ours = override && override->marked &&
+                (limit_is(present, override->mark.ours) || limit_is(present, override->mark.former));
+    return ours ? override->mark.original : present;
+}
+
+size_t overrides_finish(Overrides *overrides)
+{
+    LIST_FOREACH(override, overrides->list)
+        override_undo(override);
+    overrides_advance(overrides);
+
+    sd_bus *connection = overrides->bus->connection;
+    for (int r = 1; overrides->current && r > 0;) {
+        r = sd_bus_process(connection, NULL);
+        if (r == 0) {
+            /* A thousand can take longer than a service is given to stop. */
+            sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, 2 * SILENCE_MOST_USEC);
+            r = sd_bus_wait(connection, SILENCE_MOST_USEC);
+        }
+    }
+
+    size_t n_left = 0;
+    LIST_FOREACH(override, overrides->list)
+        n_left += override->marked;
+    return n_left;
+}
+
+static void on_connected(BusUser *user, _unused_ sd_bus *connection)
+{
+    Overrides *overrides = CONTAINER_OF(user, Overrides, bus_user);
+    overrides->call = sd_bus_slot_unref(overrides->call);
+    overrides->current = NULL;
+    overrides_advance(overrides);
+}
+
+static void on_closing(BusUser *user)
+{
+    Overrides *overrides = CONTAINER_OF(user, Overrides, bus_user);
+    overrides_finish(overrides);
+    bus_leave(overrides->bus, user);
+
+    sd_bus_slot_unref(overrides->call);
+    sd_event_source_disable_unref(overrides->retry);
+    LIST_FOREACH(override, overrides->list)
+        override_free(overrides, override);
+    map_done(&overrides->by_unit);
+    free(overrides);
+}
+
+static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    overrides_advance(userdata);
+    return 0;
+}
+
+/* It is wanted at 0 bytes, so that whatever is asked for next counts as a change. */
+static void mark_take(const char *unit, const LimitMark *mark, void *userdata)
+{
+    Override *override = unit_interface(unit) ? override_new(userdata, unit) : NULL;
+    if (override) {
+        override->mark = *mark;
+        override->marked = true;
+    }
+}
+
+Overrides *overrides_of(Bus *bus, OverrideRefused refused)
+{
+    LIST_FOREACH(user, bus->users)
+        if (user->connected == on_connected)
+            return CONTAINER_OF(user, Overrides, bus_user);
+
+    Overrides *overrides = malloc(sizeof(Overrides));
+    if (!overrides)
+        return NULL;
+    *overrides = (Overrides){ .bus_user = { on_connected, on_closing }, .bus = bus, .refused = refused };
+    if (timer_new(sd_event_source_get_event(bus->retry), on_retry, overrides, &overrides->retry) < 0) {
+        free(overrides);
+        return NULL;
+    }
+
+    limit_marks_visit(mark_take, overrides);
+    bus_join(bus, &overrides->bus_user);
+    return overrides;
+}

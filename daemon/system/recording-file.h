@@ -1,7 +1,0 @@
-/* Reading a recording from a file or a pipe. */
-#pragma once
-
-#include "core/profile.h"
-
-/* "-" is standard input. Logs its own errors, as "FILE:LINE: CAUSE". */
-int recording_load(const char *path, Profile **ret);
