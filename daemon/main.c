@@ -37,7 +37,7 @@ static void help(FILE *out)
 
 int main(int argc, char **argv)
 {
-    closed_streams_plug();
+    standard_streams_reserve();
     if (argc < 2) {
         help(stderr);
         return EXIT_USAGE;

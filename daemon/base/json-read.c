@@ -208,13 +208,13 @@ static bool closing_take(Parser *parser, const Level *level)
 
 static bool document_take(Parser *parser, const Json **ret)
 {
-    Level levels[JSON_DEPTH_MOST + 1] = { { .tail = ret } }, *level = levels;
+    Level levels[JSON_DEPTH_MAX + 1] = { { .tail = ret } }, *level = levels;
     for (;;) {
         Json *value = item_take(parser, level);
         if (!value)
             return false;
         if (value->type == JSON_ARRAY || value->type == JSON_OBJECT) {
-            if (level == levels + JSON_DEPTH_MOST)
+            if (level == levels + JSON_DEPTH_MAX)
                 return fail(parser, "nested more than 32 deep");
             *++level = (Level){ .container = value, .tail = &value->first };
         }
@@ -233,7 +233,7 @@ static bool document_take(Parser *parser, const Json **ret)
 static size_t values_bound(const char *text, size_t length)
 {
     size_t n = 1;
-    for (size_t i = 0; i < length && n < JSON_VALUES_MOST; i++)
+    for (size_t i = 0; i < length && n < JSON_VALUES_MAX; i++)
         n += text[i] == ',' || text[i] == '[' || text[i] == '{';
     return n;
 }

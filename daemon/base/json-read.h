@@ -11,8 +11,8 @@
 
 #include "base/macro.h"
 
-#define JSON_DEPTH_MOST 32
-#define JSON_VALUES_MOST (1 << 20)
+#define JSON_DEPTH_MAX 32
+#define JSON_VALUES_MAX (1 << 20)
 
 typedef enum JsonType {
     JSON_NULL,

@@ -5,17 +5,17 @@
 #include <stdio.h>
 #include <strings.h>
 
-typedef struct Unit {
+typedef struct Suffix {
     const char *names; /* separated by spaces */
     uint64_t factor;
-} Unit;
+} Suffix;
 
-static const Unit size_units[] = {
+static const Suffix size_units[] = {
     { "B byte bytes", 1 },  { "K KB KiB", KIB(1) },       { "M MB MiB", MIB(1) },
     { "G GB GiB", GIB(1) }, { "T TB TiB", GIB(1) << 10 }, { "P PB PiB", GIB(1) << 20 },
 };
 
-static const Unit time_units[] = {
+static const Suffix time_units[] = {
     { "us usec", 1 },
     { "ms msec", MSEC(1) },
     { "s sec secs second seconds", SECONDS(1) },
@@ -58,7 +58,7 @@ static int digits_take(const char **p, uint64_t *ret)
 }
 
 /* Takes a decimal number and its unit. A bare number counts in bare_factor, unless that is 0. */
-static int term_take(const char **p, const Unit *units, size_t n_units, uint64_t bare_factor, uint64_t *ret)
+static int term_take(const char **p, const Suffix *units, size_t n_units, uint64_t bare_factor, uint64_t *ret)
 {
     uint64_t whole;
     int r = digits_take(p, &whole);
@@ -128,7 +128,7 @@ int time_parse(const char *text, uint64_t *ret)
 
 int share_parse(const char *text, unsigned *ret)
 {
-    static const Unit percent = { "%", PERCENT(1) };
+    static const Suffix percent = { "%", PERCENT(1) };
     uint64_t share;
     int r = term_take(&text, &percent, 1, 0, &share);
     if (r < 0 || *text)
@@ -151,9 +151,9 @@ int count_parse(const char *text, uint64_t *ret)
     return 0;
 }
 
-Figure figure_of(const char *format, ...)
+ShortText short_text(const char *format, ...)
 {
-    Figure figure;
+    ShortText figure;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(figure.text, sizeof(figure.text), format, arguments);
@@ -162,14 +162,14 @@ Figure figure_of(const char *format, ...)
 }
 
 /* One decimal below `precise_below`, unless it is zero. */
-static Figure figure(double value, double precise_below, const char *unit, const char *per)
+static ShortText figure(double value, double precise_below, const char *unit, const char *per)
 {
     double magnitude = value < 0 ? -value : value;
     bool decimal = magnitude < precise_below && (uint64_t)(magnitude * 10 + 0.5) % 10 != 0;
-    return figure_of("%.*f%s%s", decimal, value, unit, per);
+    return short_text("%.*f%s%s", decimal, value, unit, per);
 }
 
-static Figure bytes_figure(double bytes, const char *per)
+static ShortText bytes_figure(double bytes, const char *per)
 {
     static const char *const names[] = { " B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB" };
     size_t i = 0;
@@ -178,12 +178,12 @@ static Figure bytes_figure(double bytes, const char *per)
     return figure(bytes, i >= 3 ? 100 : 10, names[i], per);
 }
 
-Figure size_figure(uint64_t bytes)
+ShortText format_size(uint64_t bytes)
 {
-    return bytes == UNLIMITED ? (Figure){ "unlimited" } : bytes_figure((double)bytes, "");
+    return bytes == UNLIMITED ? (ShortText){ "unlimited" } : bytes_figure((double)bytes, "");
 }
 
-Figure time_figure(uint64_t usec)
+ShortText format_time(uint64_t usec)
 {
     static const struct {
         uint64_t from_usec, factor;
@@ -193,7 +193,7 @@ Figure time_figure(uint64_t usec)
         { SECONDS(1), SECONDS(1), " s" },  { 0, MSEC(1), " ms" },
     };
     if (usec == NEVER)
-        return (Figure){ "never" };
+        return (ShortText){ "never" };
 
     size_t i = 0;
     while (usec < scales[i].from_usec)
@@ -201,7 +201,7 @@ Figure time_figure(uint64_t usec)
     return figure((double)usec / (double)scales[i].factor, 10, scales[i].name, "");
 }
 
-Figure rate_figure(int64_t bytes_per_minute)
+ShortText format_rate(int64_t bytes_per_minute)
 {
     double rate = (double)bytes_per_minute, magnitude = rate < 0 ? -rate : rate;
     if (magnitude >= (double)MIB(60))
@@ -211,7 +211,7 @@ Figure rate_figure(int64_t bytes_per_minute)
     return bytes_figure(rate * 60, "/h");
 }
 
-Figure share_figure(unsigned share)
+ShortText format_share(unsigned share)
 {
     return figure(share / 100.0, 100, "%", "");
 }

@@ -32,15 +32,15 @@ int time_parse(const char *text, uint64_t *ret);
 int share_parse(const char *text, unsigned *ret);
 int count_parse(const char *text, uint64_t *ret);
 
-typedef struct Figure {
+typedef struct ShortText {
     char text[32];
-} Figure;
+} ShortText;
 
 /* What does not fit is cut. */
-Figure figure_of(const char *format, ...) _printf_(1, 2);
+ShortText short_text(const char *format, ...) _printf_(1, 2);
 
-/* Rounded for reading: "612 MiB", "1.5 s", "12 MiB/min", "12.5%". Use as size_figure(bytes).text. */
-Figure size_figure(uint64_t bytes);
-Figure time_figure(uint64_t usec);
-Figure rate_figure(int64_t bytes_per_minute);
-Figure share_figure(unsigned share);
+/* Rounded for reading: "612 MiB", "1.5 s", "12 MiB/min", "12.5%". Use as format_size(bytes).text. */
+ShortText format_size(uint64_t bytes);
+ShortText format_time(uint64_t usec);
+ShortText format_rate(int64_t bytes_per_minute);
+ShortText format_share(unsigned share);

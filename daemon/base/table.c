@@ -82,7 +82,7 @@ static bool column_narrow(const Table *table, size_t *widths)
 }
 
 static void row_show(const Table *table, const size_t *widths, Style style, const char *const *cells,
-                     Page *page)
+                     TextLayout *layout)
 {
     _cleanup_(text_done) Text line = { 0 };
     size_t owed = 0; /* spaces, which are written only if something follows */
@@ -101,23 +101,23 @@ static void row_show(const Table *table, const size_t *widths, Style style, cons
         }
         owed += widths[i] - before - text_add_fitted(&line, cell, widths[i]) + GAP;
     }
-    page_add(page, style, text_string(&line));
+    layout_add(layout, style, text_string(&line));
 }
 
-void table_show(const Table *table, Page *page)
+void table_show(const Table *table, TextLayout *layout)
 {
-    size_t widths[COLUMNS_MOST] = { 0 };
+    size_t widths[COLUMNS_MAX] = { 0 };
     widths_measure(table, widths);
-    while (widths_sum(table, widths, true) > page->width && column_drop(table, widths))
+    while (widths_sum(table, widths, true) > layout->width && column_drop(table, widths))
         continue;
-    while (widths_sum(table, widths, false) > page->width && column_narrow(table, widths))
+    while (widths_sum(table, widths, false) > layout->width && column_narrow(table, widths))
         continue;
 
-    const char *titles[COLUMNS_MOST] = { 0 };
+    const char *titles[COLUMNS_MAX] = { 0 };
     for (size_t i = 0; i < table->n_columns; i++)
         titles[i] = table->columns[i].title;
-    row_show(table, widths, STYLE_FAINT, titles, page);
+    row_show(table, widths, STYLE_FAINT, titles, layout);
     ARRAY_FOREACH(row, table->rows, table->n_rows)
-        row_show(table, widths, row->style, (const char *const *)row->cells, page);
-    page->failed |= table->failed;
+        row_show(table, widths, row->style, (const char *const *)row->cells, layout);
+    layout->failed |= table->failed;
 }

@@ -3,14 +3,14 @@
 #include <wchar.h>
 
 /* Text beside a label needs this much room, or it goes under the label instead. */
-#define WRAP_LEAST 24
+#define WRAP_MIN 24
 
-void page_done(Page *page)
+void layout_done(TextLayout *layout)
 {
-    ARRAY_FOREACH(line, page->lines, page->n_lines)
+    ARRAY_FOREACH(line, layout->lines, layout->n_lines)
         free(line->text);
-    free(page->lines);
-    *page = (Page){ .width = page->width };
+    free(layout->lines);
+    *layout = (TextLayout){ .width = layout->width };
 }
 
 /* The length in bytes of the longest start of the text that fits. */
@@ -49,16 +49,16 @@ size_t text_add_fitted(Text *out, const char *plain, size_t width)
     return taken + cut;
 }
 
-void page_add(Page *page, Style style, const char *text)
+void layout_add(TextLayout *layout, Style style, const char *text)
 {
     _cleanup_(text_done) Text plain = { 0 }, fitted = { 0 };
     text_add_plain(&plain, text);
-    text_add_fitted(&fitted, text_string(&plain), page->width);
+    text_add_fitted(&fitted, text_string(&plain), layout->width);
 
-    if (plain.cut || fitted.cut || ARRAY_RESERVE(page->lines, page->capacity, page->n_lines + 1) < 0)
-        page->failed = true;
+    if (plain.cut || fitted.cut || ARRAY_RESERVE(layout->lines, layout->capacity, layout->n_lines + 1) < 0)
+        layout->failed = true;
     else
-        page->lines[page->n_lines++] = (Line){ style, TAKE_PTR(fitted.data) };
+        layout->lines[layout->n_lines++] = (Line){ style, TAKE_PTR(fitted.data) };
 }
 
 /* Where to end a line: at the last space that fits, else inside the word. */
@@ -71,51 +71,51 @@ static size_t line_length(const char *plain, size_t width)
     return length > 0 ? length : strlen(plain);
 }
 
-void page_wrap(Page *page, Style style, const char *label, const char *text)
+void layout_wrap(TextLayout *layout, Style style, const char *label, const char *text)
 {
     _cleanup_(text_done) Text plain = { 0 }, line = { 0 };
     text_add_plain(&plain, text);
 
     size_t indent = text_width(label);
-    if (indent > 4 && page->width < indent + WRAP_LEAST) {
+    if (indent > 4 && layout->width < indent + WRAP_MIN) {
         if (label[strspn(label, " ")])
-            page_add(page, style, label);
+            layout_add(layout, style, label);
         label = "";
         indent = 4;
     }
 
     const char *rest = text_string(&plain);
     do {
-        size_t length = line_length(rest, less_by(page->width, indent) > 0 ? page->width - indent : 1);
+        size_t length = line_length(rest, less_by(layout->width, indent) > 0 ? layout->width - indent : 1);
         text_clear(&line);
         text_addf(&line, "%-*s%.*s", (int)indent, label, (int)length, rest);
-        page_add(page, style, text_string(&line));
+        layout_add(layout, style, text_string(&line));
         rest += length + (rest[length] == ' ');
         label = "";
     } while (*rest);
-    page->failed |= plain.cut || line.cut;
+    layout->failed |= plain.cut || line.cut;
 }
 
-void page_wrapf(Page *page, Style style, const char *label, const char *format, ...)
+void layout_wrapf(TextLayout *layout, Style style, const char *label, const char *format, ...)
 {
     _cleanup_(text_done) Text text = { 0 };
     va_list arguments;
     va_start(arguments, format);
     text_addv(&text, format, arguments);
     va_end(arguments);
-    page_wrap(page, style, label, text_string(&text));
-    page->failed |= text.cut;
+    layout_wrap(layout, style, label, text_string(&text));
+    layout->failed |= text.cut;
 }
 
-void page_write(const Page *page, bool colour, Text *out)
+void layout_write(const TextLayout *layout, bool colour, Text *out)
 {
     static const char *const codes[N_STYLES] = {
         [STYLE_TITLE] = "1", [STYLE_FAINT] = "2", [STYLE_WARNING] = "33", [STYLE_ALARM] = "1;31"
     };
-    ARRAY_FOREACH(line, page->lines, page->n_lines)
+    ARRAY_FOREACH(line, layout->lines, layout->n_lines)
         if (colour && codes[line->style])
             text_addf(out, "\033[%sm%s\033[0m\n", codes[line->style], line->text);
         else
             text_addf(out, "%s\n", line->text);
-    out->cut |= page->failed;
+    out->cut |= layout->failed;
 }

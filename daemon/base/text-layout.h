@@ -20,21 +20,21 @@ typedef struct Line {
 } Line;
 
 /* Set the width; the rest starts zeroed. */
-typedef struct Page {
+typedef struct TextLayout {
     size_t width;
     Line *lines;
     size_t n_lines, capacity;
     bool failed; /* memory ran out */
-} Page;
+} TextLayout;
 
-void page_done(Page *page);
+void layout_done(TextLayout *layout);
 
 /* Adds one line, cut to fit. */
-void page_add(Page *page, Style style, const char *text);
+void layout_add(TextLayout *layout, Style style, const char *text);
 /* Adds the label, and the text wrapped beside it. */
-void page_wrap(Page *page, Style style, const char *label, const char *text);
-void page_wrapf(Page *page, Style style, const char *label, const char *format, ...) _printf_(4, 5);
-void page_write(const Page *page, bool colour, Text *out);
+void layout_wrap(TextLayout *layout, Style style, const char *label, const char *text);
+void layout_wrapf(TextLayout *layout, Style style, const char *label, const char *format, ...) _printf_(4, 5);
+void layout_write(const TextLayout *layout, bool colour, Text *out);
 
 /* In a terminal's columns, by the locale. */
 size_t text_width(const char *plain);
@@ -43,22 +43,22 @@ size_t text_add_fitted(Text *out, const char *plain, size_t width);
 
 /* table.c */
 
-#define COLUMNS_MOST 12
+#define COLUMNS_MAX 12
 
-typedef struct Column {
+typedef struct TableColumn {
     const char *title;
     bool right;    /* aligned */
     unsigned rank; /* on a narrow page the highest goes first; 0 stays */
     size_t least;  /* the width that it can be cut to; 0 if it cannot */
-} Column;
+} TableColumn;
 
 typedef struct Row {
     Style style;
-    char *cells[COLUMNS_MOST];
+    char *cells[COLUMNS_MAX];
 } Row;
 
 typedef struct Table {
-    const Column *columns;
+    const TableColumn *columns;
     size_t n_columns;
     const char *indent;
     Row *rows;
@@ -70,4 +70,4 @@ void table_done(Table *table);
 /* Takes a cell for each column. A column with nothing but NULL is left out. */
 void table_add(Table *table, Style style, const char *const *cells);
 /* Adds the titles, and then one line for each row. */
-void table_show(const Table *table, Page *page);
+void table_show(const Table *table, TextLayout *layout);

@@ -45,9 +45,9 @@ static const char *recycle_words(const Governor *governor)
     return governor_observes(governor) ? "logged as due (mode is observe)" : "recycled";
 }
 
-static void leaving_outlook(const Governor *governor, const RecycleWorker *state, Text *out)
+static void leaving_next_action(const Governor *governor, const RecycleWorker *state, Text *out)
 {
-    uint64_t end_usec = more_by(state->told_usec, governor->policy->recycle.grace_usec);
+    uint64_t end_usec = more_by(state->signalled_usec, governor->policy->recycle.grace_usec);
     if (state->phase == PHASE_PREPARING) {
         text_addf(out, "it goes once before_command has run, since %s", phrase_of(state->cause));
     } else if (state->phase == PHASE_KILLED) {
@@ -58,22 +58,22 @@ static void leaving_outlook(const Governor *governor, const RecycleWorker *state
         text_addf(out, "it was told to go, since %s", phrase_of(state->cause));
         if (end_usec != NEVER)
             text_addf(out, "; what is left of it in %s is killed",
-                      time_figure(less_by(end_usec, governor->sample.now_usec)).text);
+                      format_time(less_by(end_usec, governor->sample.now_usec)).text);
     }
 }
 
-static void due_outlook(const Governor *governor, const RecycleWorker *state, Text *out)
+static void due_next_action(const Governor *governor, const RecycleWorker *state, Text *out)
 {
     uint64_t end_usec = more_by(state->busy_usec, governor->policy->recycle.max_wait_usec);
     text_addf(out, "it is due to be recycled, since %s", phrase_of(state->cause));
-    if (state->spared != REASON_NONE)
-        text_addf(out, ", but %s", phrase_of(state->spared));
-    if (state->spared == REASON_BUSY && state->cause != REASON_LEAKING && end_usec != NEVER)
+    if (state->deferral != REASON_NONE)
+        text_addf(out, ", but %s", phrase_of(state->deferral));
+    if (state->deferral == REASON_BUSY && state->cause != REASON_LEAKING && end_usec != NEVER)
         text_addf(out, "; it has %s to do so",
-                  time_figure(less_by(end_usec, governor->sample.now_usec)).text);
+                  format_time(less_by(end_usec, governor->sample.now_usec)).text);
 }
 
-static void calm_outlook(const Governor *governor, const Worker *worker, Text *out)
+static void calm_next_action(const Governor *governor, const Worker *worker, Text *out)
 {
     WorkerStatus status = worker_status(governor, worker);
     if (status.limit == UNLIMITED) {
@@ -82,38 +82,38 @@ static void calm_outlook(const Governor *governor, const Worker *worker, Text *o
     } else {
         text_addf(out, "it is %s once it ", recycle_words(governor));
         if (status.limit == recycle_high(governor, worker))
-            text_addf(out, "has been above %s for %s", size_figure(status.limit).text,
-                      time_figure(governor->policy->workers.sustain_usec).text);
+            text_addf(out, "has been above %s for %s", format_size(status.limit).text,
+                      format_time(governor->policy->workers.sustain_usec).text);
         else
-            text_addf(out, "reaches %s, near workers.max", size_figure(status.limit).text);
+            text_addf(out, "reaches %s, near workers.max", format_size(status.limit).text);
     }
 
     if (status.left_usec != NEVER && status.left_usec > 0)
         text_addf(out, "; %s %s, it has about %s left", worker->leak.growth > 0 ? "leaking" : "growing",
-                  rate_figure(status.growth).text, time_figure(status.left_usec).text);
-    if (governor->sample.hands_off)
+                  format_rate(status.growth).text, format_time(status.left_usec).text);
+    if (governor->sample.watch_only)
         text_add(out, "; but not while the workload is paused");
 }
 
-void worker_outlook(const Governor *governor, const Worker *worker, Text *out)
+void worker_next_action(const Governor *governor, const Worker *worker, Text *out)
 {
     if (worker->is_leader)
         text_add(out, "it is the leader, which is never recycled");
     else if (worker->recycle.phase != PHASE_RUNNING)
-        leaving_outlook(governor, &worker->recycle, out);
+        leaving_next_action(governor, &worker->recycle, out);
     else if (worker_is_being_stopped(governor, worker))
         text_add(out, "systemd is stopping it, and memgov leaves it alone");
     else if (worker->is_protected)
         text_add(out, "it matches workers.protect, so it is never touched");
     else if (worker->recycle.cause != REASON_NONE)
-        due_outlook(governor, &worker->recycle, out);
+        due_next_action(governor, &worker->recycle, out);
     else if (worker->want.frozen)
         text_add(out, "it is frozen, and is thawed when there is room");
     else if (worker->limits.held_usec > 0)
         text_addf(out, "it is held at its limit until there is room, for at most %s",
-                  time_figure(governor->policy->workers.max_stall_usec).text);
+                  format_time(governor->policy->workers.max_stall_usec).text);
     else
-        calm_outlook(governor, worker, out);
+        calm_next_action(governor, worker, out);
 }
 
 static void remedies_add(const Governor *governor, Text *out)
@@ -134,9 +134,9 @@ static void remedies_add(const Governor *governor, Text *out)
             text_addf(out, ", %s", remedy->words);
 }
 
-void workload_outlook(const Governor *governor, Text *out)
+void workload_next_action(const Governor *governor, Text *out)
 {
-    if (governor->sample.hands_off) {
+    if (governor->sample.watch_only) {
         text_add(out, "nothing is done until 'memgov resume'; hard limits stay in force");
     } else if (governor_is_empty(governor)) {
         text_add(out, "nothing that it matches is running");
@@ -146,7 +146,8 @@ void workload_outlook(const Governor *governor, Text *out)
         text_add(out, "it has no budget, so only each worker's own limits count");
     } else {
         text_addf(out, "%s %s in use, memgov %s ", governor->shortage == SHORTAGE_NONE ? "at" : "with over",
-                  size_figure(governor->action_line).text, governor_observes(governor) ? "would" : "may");
+                  format_size(governor->action_threshold).text,
+                  governor_observes(governor) ? "would" : "may");
         remedies_add(governor, out);
     }
 }

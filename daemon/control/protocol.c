@@ -41,7 +41,7 @@ static const char *request_read(const Json *root, Request *request)
     if (request->verb == N_VERBS)
         return "'verb' must be status, recycle, pause or resume";
 
-    if (present_and_bad(json_get_string(root, "target", &target)) || strlen(target) > TARGET_MOST)
+    if (present_and_bad(json_get_string(root, "target", &target)) || strlen(target) > TARGET_MAX)
         return "'target' must be a string of at most 255 bytes";
     if (present_and_bad(json_get_bool(root, "all", &request->all)))
         return "'all' must be true or false";
@@ -53,8 +53,8 @@ static const char *request_read(const Json *root, Request *request)
 
 int request_parse(const char *text, size_t length, Request *ret, Text *cause)
 {
-    if (length >= REQUEST_MOST) {
-        text_addf(cause, "a request must be shorter than %d bytes", REQUEST_MOST);
+    if (length >= REQUEST_MAX) {
+        text_addf(cause, "a request must be shorter than %d bytes", REQUEST_MAX);
         return -EINVAL;
     }
 

@@ -8,8 +8,8 @@
 #include "base/text.h"
 
 #define CONTROL_VERSION 1
-#define REQUEST_MOST 2048
-#define TARGET_MOST 255
+#define REQUEST_MAX 2048
+#define TARGET_MAX 255
 
 typedef enum Verb {
     VERB_STATUS,
@@ -21,9 +21,9 @@ typedef enum Verb {
 
 typedef struct Request {
     Verb verb;
-    char target[TARGET_MOST + 1]; /* a workload, a unit or a PID; or "" */
-    bool all;                     /* every worker of the target, or every workload */
-    uint64_t n_workers;           /* the most to list for each workload, or UNLIMITED */
+    char target[TARGET_MAX + 1]; /* a workload, a unit or a PID; or "" */
+    bool all;                    /* every worker of the target, or every workload */
+    uint64_t n_workers;          /* the most to list for each workload, or UNLIMITED */
 } Request;
 
 void request_write(const Request *request, Text *out);

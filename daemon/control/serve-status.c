@@ -36,7 +36,7 @@ static void worker_write(const Call *call, const Governor *governor, const Worke
 
     Text next = TEXT_FIXED(512);
     if (call->worker) {
-        worker_outlook(governor, worker, &next);
+        worker_next_action(governor, worker, &next);
         status.next = next.data;
     }
     json_object_begin(call->reply, NULL);
@@ -55,10 +55,10 @@ static int heaviest_first(const void *left, const void *right)
 static int workload_write(Call *call, Workload *workload)
 {
     const Governor *governor = &workload->governor;
-    WorkloadStatus status = workload_measured(workload).status;
+    WorkloadStatus status = workload_report_get(workload).status;
     Text next = TEXT_FIXED(512);
-    workload_outlook(governor, &next);
-    status.next = governor->sample.hands_off == workload->paused ? next.data : NULL;
+    workload_next_action(governor, &next);
+    status.next = governor->sample.watch_only == workload->paused ? next.data : NULL;
     if (!call->is_owner)
         status.last.message = NULL;
 

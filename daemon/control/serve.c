@@ -92,13 +92,13 @@ static void recycle_one(Call *call)
 {
     pid_t pid = call->worker->pid;
     bool changed = worker_request(call->worker);
-    workload_census(call->workload);
+    workload_measure_all(call->workload);
 
     Text text = TEXT_FIXED(512);
     const Worker *worker = call->worker = worker_find(call->workload, call->request.target);
     text_addf(&text, "worker %d: ", pid);
     if (worker)
-        worker_outlook(&call->workload->governor, worker, &text);
+        worker_next_action(&call->workload->governor, worker, &text);
     else
         text_add(&text, "it is gone");
     result_add(call, call->workload, pid, changed, text.data);
@@ -109,7 +109,7 @@ static void recycle_all(Call *call)
     size_t n = 0;
     WORKER_FOREACH(worker, &call->workload->governor)
         n += worker_request(worker);
-    workload_census(call->workload);
+    workload_measure_all(call->workload);
 
     Text text = TEXT_FIXED(128);
     text_addf(&text, "%zu worker%s will be recycled, at most %zu at a time", n, n == 1 ? "" : "s",
@@ -170,7 +170,7 @@ static int pause_one(Call *call, Workload *workload, bool paused)
     }
     if (changed) {
         pause_set(workload, paused, detail.data);
-        workload_census(workload);
+        workload_measure_all(workload);
     }
     result_add(call, workload, 0, changed, message.data);
     return 0;
@@ -220,11 +220,11 @@ void call_serve(Call *call)
         reply_refuse(call->reply, call->reason->length > 0 ? call->reason->data : "memgov is out of memory");
 }
 
-void workloads_greet(Engine *engine)
+void workloads_restore_state(Engine *engine)
 {
     pauses_prune();
     LIST_FOREACH(workload, engine->workloads) {
-        ledger_attach(workload);
+        workload_stats_attach(workload);
         if (!workload->paused && pause_is_stored(workload->policy->name))
             pause_set(workload, true, "as it was before");
     }

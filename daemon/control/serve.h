@@ -26,4 +26,4 @@ void call_serve(Call *call);
 int call_status(Call *call);
 
 /* Gives each workload that is new its ledger, and the pause that it had before. */
-void workloads_greet(Engine *engine);
+void workloads_restore_state(Engine *engine);

@@ -14,11 +14,11 @@
 #define CLIENT_USEC SECONDS(5)
 
 /* Root has places of its own, which other users cannot fill. */
-#define CLIENTS_MOST 16
-#define CLIENTS_OF_USER_MOST 4
+#define CLIENTS_MAX 16
+#define CLIENTS_OF_USER_MAX 4
 
 #define ACCEPT_WINDOW_USEC MSEC(100)
-#define ACCEPTS_MOST 10
+#define ACCEPTS_MAX 10
 
 /* All other users together get a tenth of the loop's time, and may run this far ahead of that. */
 #define OTHERS_COST_FACTOR 10
@@ -36,7 +36,7 @@ struct Client {
     uid_t uid;
     sd_event_source *io, *deadline;
 
-    char request[REQUEST_MOST];
+    char request[REQUEST_MAX];
     size_t n_read;
     Text reply; /* empty until the request is whole */
     size_t n_written;
@@ -74,7 +74,7 @@ static void client_answer(Client *client)
     };
     Control *control = client->control;
     uint64_t start_usec = now_usec();
-    if (!call.is_owner && control->repaid_usec > start_usec + OTHERS_CREDIT_USEC) {
+    if (!call.is_owner && control->rate_limit_usec > start_usec + OTHERS_CREDIT_USEC) {
         reply_refuse(call.reply, "too many requests; try again");
         return;
     }
@@ -86,8 +86,8 @@ static void client_answer(Client *client)
         call_serve(&call);
 
     if (!call.is_owner)
-        control->repaid_usec =
-            MAX(control->repaid_usec, start_usec) + OTHERS_COST_FACTOR * (now_usec() - start_usec);
+        control->rate_limit_usec =
+            MAX(control->rate_limit_usec, start_usec) + OTHERS_COST_FACTOR * (now_usec() - start_usec);
 }
 
 /* Each returns -EAGAIN until its part is done. */
@@ -142,7 +142,7 @@ static bool control_has_room(const Control *control, uid_t uid)
         n_alike += uid_is_owner(client->uid) == uid_is_owner(uid);
         n_own += client->uid == uid;
     }
-    return n_alike < CLIENTS_MOST && (uid_is_owner(uid) || n_own < CLIENTS_OF_USER_MOST);
+    return n_alike < CLIENTS_MAX && (uid_is_owner(uid) || n_own < CLIENTS_OF_USER_MAX);
 }
 
 /* Takes the descriptor. */
@@ -204,7 +204,7 @@ int control_open(Control *control, Engine *engine, const char *path, bool is_dae
     TAKE_FD(fd);
 
     /* The limit also keeps the loop from spinning while accept() fails for want of descriptors. */
-    r = sd_event_source_set_ratelimit(control->listener, ACCEPT_WINDOW_USEC, ACCEPTS_MOST);
+    r = sd_event_source_set_ratelimit(control->listener, ACCEPT_WINDOW_USEC, ACCEPTS_MAX);
     return r < 0 ? r : sd_event_source_set_priority(control->listener, CONTROL_PRIORITY);
 }
 
@@ -239,6 +239,6 @@ int control_attach(Workload *workload, const char *path)
         return -ENOMEM;
     workload_add_feature(workload, &own->feature, &ops);
 
-    int r = ledger_attach(workload);
+    int r = workload_stats_attach(workload);
     return r < 0 ? r : control_open(&own->control, workload->engine, path, false);
 }

@@ -12,7 +12,7 @@ typedef struct Control {
     bool is_daemon; /* anybody may connect, and pauses are stored */
     sd_event_source *listener;
     Client *clients;
-    uint64_t repaid_usec; /* when the time spent on other users will be within their share again */
+    uint64_t rate_limit_usec; /* when the time spent on other users will be within their share again */
 } Control;
 
 int control_open(Control *control, Engine *engine, const char *path, bool is_daemon);

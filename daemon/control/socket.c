@@ -10,7 +10,7 @@
 
 #define BACKLOG 32
 #define PATIENCE_SECONDS 15
-#define REPLY_MOST MIB(64)
+#define REPLY_MAX MIB(64)
 
 static int address_of(const char *path, struct sockaddr_un *ret)
 {
@@ -84,7 +84,7 @@ static int line_receive(int fd, Text *out)
             return n < 0 ? -errno : -ECONNRESET;
 
         text_add_bytes(out, buffer, (size_t)n);
-        if (out->cut || out->length > REPLY_MOST)
+        if (out->cut || out->length > REPLY_MAX)
             return out->cut ? -ENOMEM : -EMSGSIZE;
     }
     return 0;
@@ -97,7 +97,7 @@ static int exchange(const char *path, const Request *request, Reply *reply)
         return fd == -ENOENT ? -ECONNREFUSED : fd;
 
     /* If it has hung up already, its reason is there to be read. */
-    Text line = TEXT_FIXED(REQUEST_MOST);
+    Text line = TEXT_FIXED(REQUEST_MAX);
     request_write(request, &line);
     if (send(fd, line.data, line.length, MSG_NOSIGNAL) < 0 && errno != EPIPE)
         return -errno;

@@ -9,28 +9,28 @@
 #define FRESH_USEC MSEC(900)
 
 /* The buffers are fixed, since events are logged when memory has run out. */
-typedef struct Ledger {
+typedef struct WorkloadStats {
     Feature feature;
-    Counts counts;
+    EventCounts counts;
     ActionStatus last;
     char message[512], advice[512];
     uint64_t measured_usec;
-} Ledger;
+} WorkloadStats;
 
-static void ledger_logged(Feature *feature, const Event *event)
+static void workload_stats_logged(Feature *feature, const Event *event)
 {
-    Ledger *ledger = CONTAINER_OF(feature, Ledger, feature);
+    WorkloadStats *stats = CONTAINER_OF(feature, WorkloadStats, feature);
     const Decision *decision = event->decision;
-    ledger->counts.actions[decision->action]++;
-    ledger->counts.errors += event_priority(event) <= LOG_ERR;
-    ledger->counts.kills +=
+    stats->counts.actions[decision->action]++;
+    stats->counts.errors += event_priority(event) <= LOG_ERR;
+    stats->counts.kills +=
         decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND && !event_is_dry_run(event);
 
     if (decision->reason == REASON_NO_ENFORCEMENT)
-        string_copy(ledger->advice, sizeof(ledger->advice),
+        string_copy(stats->advice, sizeof(stats->advice),
                     decision->detail ? decision->detail : "it is watched through /proc");
     else if (decision->reason == REASON_STOPPED)
-        ledger->advice[0] = '\0';
+        stats->advice[0] = '\0';
 
     /* Neither a reload nor the end of a recycle should hide what was done, and why. */
     if (decision->reason == REASON_RELOADED || decision->reason == REASON_REPLACED ||
@@ -39,53 +39,53 @@ static void ledger_logged(Feature *feature, const Event *event)
 
     Text sentence = TEXT_FIXED(EVENT_SENTENCE_SIZE);
     event_sentence(event, &sentence);
-    string_copy(ledger->message, sizeof(ledger->message), sentence.data);
-    ledger->last = (ActionStatus){
+    string_copy(stats->message, sizeof(stats->message), sentence.data);
+    stats->last = (ActionStatus){
         .time_usec = event->time_usec,
         .pid = (uint64_t)decision->pid,
         .action = action_code(decision->action),
         .reason = reason_code(decision->reason),
-        .message = ledger->message,
+        .message = stats->message,
     };
 }
 
-static void ledger_free(Feature *feature)
+static void workload_stats_free(Feature *feature)
 {
-    free(CONTAINER_OF(feature, Ledger, feature));
+    free(CONTAINER_OF(feature, WorkloadStats, feature));
 }
 
-static const FeatureOps ledger_ops = { .logged = ledger_logged, .free = ledger_free };
+static const FeatureOps workload_stats_ops = { .logged = workload_stats_logged, .free = workload_stats_free };
 
-static Ledger *ledger_of(const Workload *workload)
+static WorkloadStats *workload_stats_of(const Workload *workload)
 {
-    Feature *feature = workload_find_feature(workload, &ledger_ops);
-    return feature ? CONTAINER_OF(feature, Ledger, feature) : NULL;
+    Feature *feature = workload_find_feature(workload, &workload_stats_ops);
+    return feature ? CONTAINER_OF(feature, WorkloadStats, feature) : NULL;
 }
 
-int ledger_attach(Workload *workload)
+int workload_stats_attach(Workload *workload)
 {
-    if (ledger_of(workload))
+    if (workload_stats_of(workload))
         return 0;
 
-    Ledger *ledger = calloc(1, sizeof(Ledger));
-    if (!ledger)
+    WorkloadStats *stats = calloc(1, sizeof(WorkloadStats));
+    if (!stats)
         return -ENOMEM;
-    workload_add_feature(workload, &ledger->feature, &ledger_ops);
+    workload_add_feature(workload, &stats->feature, &workload_stats_ops);
     return 0;
 }
 
-void workload_census(Workload *workload)
+void workload_measure_all(Workload *workload)
 {
-    workload->governor.want.census_usec = 0;
+    workload->governor.want.measure_all_usec = 0;
     workload_step(workload);
 }
 
 void workload_refresh(Workload *workload)
 {
-    Ledger *ledger = ledger_of(workload);
-    if (ledger && now_usec() >= ledger->measured_usec + FRESH_USEC) {
-        workload_census(workload);
-        ledger->measured_usec = now_usec();
+    WorkloadStats *stats = workload_stats_of(workload);
+    if (stats && now_usec() >= stats->measured_usec + FRESH_USEC) {
+        workload_measure_all(workload);
+        stats->measured_usec = now_usec();
     }
 }
 
@@ -93,17 +93,17 @@ static void pressure_source_find(const Workload *workload, WorkloadStatus *statu
 {
     const Tree *tree = tree_of(workload);
     const Fleet *fleet = !tree && workload->policy->match.units ? workload->source_data : NULL;
-    status->has_pressure = tree && tree->stall.fd >= 0;
+    status->has_pressure = tree && tree->psi.fd >= 0;
     if (fleet)
         LIST_FOREACH(slice, fleet->slices)
-            status->has_pressure |= slice->stall.fd >= 0;
+            status->has_pressure |= slice->psi.fd >= 0;
     status->own_pressure = status->has_pressure && (!tree || tree->placement);
 }
 
-Measured workload_measured(const Workload *workload)
+WorkloadReport workload_report_get(const Workload *workload)
 {
-    const Ledger *ledger = ledger_of(workload);
-    Measured measured = { .status = workload_status(&workload->governor) };
+    const WorkloadStats *stats = workload_stats_of(workload);
+    WorkloadReport measured = { .status = workload_status(&workload->governor) };
     pressure_source_find(workload, &measured.status);
 
     /* The core does not tell a pause from the moments in which a run's command handles a signal. */
@@ -111,10 +111,10 @@ Measured workload_measured(const Workload *workload)
         measured.status.paused = false;
         measured.status.state = "signalled";
     }
-    if (ledger) {
-        measured.counts = ledger->counts;
-        measured.status.last = ledger->last;
-        measured.status.advice = ledger->advice[0] && !measured.status.enforced ? ledger->advice : NULL;
+    if (stats) {
+        measured.counts = stats->counts;
+        measured.status.last = stats->last;
+        measured.status.advice = stats->advice[0] && !measured.status.enforced ? stats->advice : NULL;
     }
     return measured;
 }

@@ -2,102 +2,102 @@
 #include "base/json.h"
 #include "control/status.h"
 
-typedef enum Kind {
-    KIND_STRING,
-    KIND_BOOL,
-    KIND_UNSIGNED,
-    KIND_SIGNED,
-    KIND_SECONDS,
-    KIND_PERCENT,
-} Kind;
+typedef enum FieldType {
+    FIELD_STRING,
+    FIELD_BOOL,
+    FIELD_UNSIGNED,
+    FIELD_SIGNED,
+    FIELD_SECONDS,
+    FIELD_PERCENT,
+} FieldType;
 
 typedef struct Field {
     const char *key; /* NULL ends a table */
-    Kind kind;
+    FieldType kind;
     size_t offset;
 } Field;
 
 #define WORKER(member) offsetof(WorkerStatus, member)
 static const Field worker_fields[] = {
-    { "pid", KIND_UNSIGNED, WORKER(pid) },
-    { "name", KIND_STRING, WORKER(name) },
-    { "unit", KIND_STRING, WORKER(unit) },
-    { "command", KIND_STRING, WORKER(command) },
-    { "state", KIND_STRING, WORKER(state) },
-    { "cause", KIND_STRING, WORKER(cause) },
-    { "spared", KIND_STRING, WORKER(spared) },
-    { "next", KIND_STRING, WORKER(next) },
-    { "weight", KIND_UNSIGNED, WORKER(weight) },
-    { "resident", KIND_UNSIGNED, WORKER(resident) },
-    { "limit", KIND_UNSIGNED, WORKER(limit) },
-    { "growth_per_minute", KIND_SIGNED, WORKER(growth) },
-    { "seconds_left", KIND_SECONDS, WORKER(left_usec) },
-    { "age_seconds", KIND_SECONDS, WORKER(age_usec) },
-    { "processes", KIND_UNSIGNED, WORKER(n_processes) },
+    { "pid", FIELD_UNSIGNED, WORKER(pid) },
+    { "name", FIELD_STRING, WORKER(name) },
+    { "unit", FIELD_STRING, WORKER(unit) },
+    { "command", FIELD_STRING, WORKER(command) },
+    { "state", FIELD_STRING, WORKER(state) },
+    { "cause", FIELD_STRING, WORKER(cause) },
+    { "spared", FIELD_STRING, WORKER(spared) },
+    { "next", FIELD_STRING, WORKER(next) },
+    { "weight", FIELD_UNSIGNED, WORKER(weight) },
+    { "resident", FIELD_UNSIGNED, WORKER(resident) },
+    { "limit", FIELD_UNSIGNED, WORKER(limit) },
+    { "growth_per_minute", FIELD_SIGNED, WORKER(growth) },
+    { "seconds_left", FIELD_SECONDS, WORKER(left_usec) },
+    { "age_seconds", FIELD_SECONDS, WORKER(age_usec) },
+    { "processes", FIELD_UNSIGNED, WORKER(n_processes) },
     { 0 },
 };
 
 #define ACTION(member) offsetof(ActionStatus, member)
 static const Field action_fields[] = {
-    { "time", KIND_SECONDS, ACTION(time_usec) }, { "action", KIND_STRING, ACTION(action) },
-    { "reason", KIND_STRING, ACTION(reason) },   { "pid", KIND_UNSIGNED, ACTION(pid) },
-    { "message", KIND_STRING, ACTION(message) }, { 0 },
+    { "time", FIELD_SECONDS, ACTION(time_usec) }, { "action", FIELD_STRING, ACTION(action) },
+    { "reason", FIELD_STRING, ACTION(reason) },   { "pid", FIELD_UNSIGNED, ACTION(pid) },
+    { "message", FIELD_STRING, ACTION(message) }, { 0 },
 };
 
 #define WORKLOAD(member) offsetof(WorkloadStatus, member)
 static const Field workload_fields[] = {
-    { "name", KIND_STRING, WORKLOAD(name) },
-    { "pool", KIND_STRING, WORKLOAD(pool) },
-    { "state", KIND_STRING, WORKLOAD(state) },
-    { "next", KIND_STRING, WORKLOAD(next) },
-    { "advice", KIND_STRING, WORKLOAD(advice) },
-    { "enforced", KIND_BOOL, WORKLOAD(enforced) },
-    { "paused", KIND_BOOL, WORKLOAD(paused) },
-    { "recycling_paused", KIND_BOOL, WORKLOAD(recycling_paused) },
-    { "observing", KIND_BOOL, WORKLOAD(observing) },
-    { "used", KIND_UNSIGNED, WORKLOAD(used) },
-    { "weight", KIND_UNSIGNED, WORKLOAD(weight) },
-    { "cache", KIND_UNSIGNED, WORKLOAD(cache) },
-    { "budget", KIND_UNSIGNED, WORKLOAD(budget) },
-    { "growth_per_minute", KIND_SIGNED, WORKLOAD(growth) },
-    { "seconds_left", KIND_SECONDS, WORKLOAD(left_usec) },
-    { "pressure_percent", KIND_PERCENT, WORKLOAD(pressure) },
-    { "threshold_percent", KIND_PERCENT, WORKLOAD(threshold) },
-    { "stalled_seconds", KIND_SECONDS, WORKLOAD(stall_usec) },
-    { "pressure_known", KIND_BOOL, WORKLOAD(has_pressure) },
-    { "pressure_is_own", KIND_BOOL, WORKLOAD(own_pressure) },
-    { "parallelism", KIND_UNSIGNED, WORKLOAD(parallelism) },
-    { "n_workers", KIND_UNSIGNED, WORKLOAD(n_workers) },
-    { "n_frozen", KIND_UNSIGNED, WORKLOAD(n_frozen) },
-    { "n_held", KIND_UNSIGNED, WORKLOAD(n_held) },
-    { "n_leaving", KIND_UNSIGNED, WORKLOAD(n_leaving) },
-    { "n_due", KIND_UNSIGNED, WORKLOAD(n_waiting) },
-    { "n_leaking", KIND_UNSIGNED, WORKLOAD(n_leaking) },
-    { "n_unlisted", KIND_UNSIGNED, WORKLOAD(n_unlisted) },
-    { "unlisted_weight", KIND_UNSIGNED, WORKLOAD(unlisted_weight) },
+    { "name", FIELD_STRING, WORKLOAD(name) },
+    { "pool", FIELD_STRING, WORKLOAD(pool) },
+    { "state", FIELD_STRING, WORKLOAD(state) },
+    { "next", FIELD_STRING, WORKLOAD(next) },
+    { "advice", FIELD_STRING, WORKLOAD(advice) },
+    { "enforced", FIELD_BOOL, WORKLOAD(enforced) },
+    { "paused", FIELD_BOOL, WORKLOAD(paused) },
+    { "recycling_paused", FIELD_BOOL, WORKLOAD(recycling_paused) },
+    { "observing", FIELD_BOOL, WORKLOAD(observing) },
+    { "used", FIELD_UNSIGNED, WORKLOAD(used) },
+    { "weight", FIELD_UNSIGNED, WORKLOAD(weight) },
+    { "cache", FIELD_UNSIGNED, WORKLOAD(cache) },
+    { "budget", FIELD_UNSIGNED, WORKLOAD(budget) },
+    { "growth_per_minute", FIELD_SIGNED, WORKLOAD(growth) },
+    { "seconds_left", FIELD_SECONDS, WORKLOAD(left_usec) },
+    { "pressure_percent", FIELD_PERCENT, WORKLOAD(pressure) },
+    { "threshold_percent", FIELD_PERCENT, WORKLOAD(threshold) },
+    { "stalled_seconds", FIELD_SECONDS, WORKLOAD(stall_usec) },
+    { "pressure_known", FIELD_BOOL, WORKLOAD(has_pressure) },
+    { "pressure_is_own", FIELD_BOOL, WORKLOAD(own_pressure) },
+    { "parallelism", FIELD_UNSIGNED, WORKLOAD(parallelism) },
+    { "n_workers", FIELD_UNSIGNED, WORKLOAD(n_workers) },
+    { "n_frozen", FIELD_UNSIGNED, WORKLOAD(n_frozen) },
+    { "n_held", FIELD_UNSIGNED, WORKLOAD(n_held) },
+    { "n_leaving", FIELD_UNSIGNED, WORKLOAD(n_leaving) },
+    { "n_due", FIELD_UNSIGNED, WORKLOAD(n_waiting) },
+    { "n_leaking", FIELD_UNSIGNED, WORKLOAD(n_leaking) },
+    { "n_unlisted", FIELD_UNSIGNED, WORKLOAD(n_unlisted) },
+    { "unlisted_weight", FIELD_UNSIGNED, WORKLOAD(unlisted_weight) },
     { 0 },
 };
 
 static void field_write(const Field *field, const void *value, Text *out)
 {
     switch (field->kind) {
-    case KIND_STRING:
+    case FIELD_STRING:
         if (*(const char *const *)value)
             json_add_string(out, field->key, *(const char *const *)value);
         break;
-    case KIND_BOOL:
+    case FIELD_BOOL:
         json_add_bool(out, field->key, *(const bool *)value);
         break;
-    case KIND_UNSIGNED:
+    case FIELD_UNSIGNED:
         json_add_unsigned(out, field->key, *(const uint64_t *)value);
         break;
-    case KIND_SIGNED:
+    case FIELD_SIGNED:
         json_add_signed(out, field->key, *(const int64_t *)value);
         break;
-    case KIND_SECONDS:
+    case FIELD_SECONDS:
         json_add_seconds(out, field->key, *(const uint64_t *)value);
         break;
-    case KIND_PERCENT:
+    case FIELD_PERCENT:
         json_add_percent(out, field->key, *(const unsigned *)value);
         break;
     }
@@ -106,22 +106,22 @@ static void field_write(const Field *field, const void *value, Text *out)
 static void field_read(const Field *field, const Json *parent, void *value)
 {
     switch (field->kind) {
-    case KIND_STRING:
+    case FIELD_STRING:
         json_get_string(parent, field->key, value);
         break;
-    case KIND_BOOL:
+    case FIELD_BOOL:
         json_get_bool(parent, field->key, value);
         break;
-    case KIND_UNSIGNED:
+    case FIELD_UNSIGNED:
         json_get_unsigned(parent, field->key, value);
         break;
-    case KIND_SIGNED:
+    case FIELD_SIGNED:
         json_get_signed(parent, field->key, value);
         break;
-    case KIND_SECONDS:
+    case FIELD_SECONDS:
         json_get_seconds(parent, field->key, value);
         break;
-    case KIND_PERCENT:
+    case FIELD_PERCENT:
         json_get_percent(parent, field->key, value);
         break;
     }

@@ -89,7 +89,7 @@ static const char *reason_or_null(Reason reason)
 WorkerStatus worker_status(const Governor *governor, const Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker),
-             max = share_of(governor->policy->workers.max, LINE_ACTION);
+             max = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
     bool leaks = worker->leak.growth > 0;
     WorkerStatus status = {
         .pid = (uint64_t)worker->pid,
@@ -98,7 +98,7 @@ WorkerStatus worker_status(const Governor *governor, const Worker *worker)
         .command = worker->command,
         .state = worker_state(governor, worker),
         .cause = reason_or_null(worker->recycle.cause),
-        .spared = worker_is_eligible(worker) ? reason_or_null(worker->recycle.spared) : NULL,
+        .spared = worker_is_eligible(worker) ? reason_or_null(worker->recycle.deferral) : NULL,
         .weight = worker->sample.weight,
         .resident = worker->sample.resident,
         .n_processes = worker->sample.uncounted ? UNLIMITED : worker->sample.n_processes,
@@ -128,14 +128,14 @@ static void workers_count(const Governor *governor, WorkloadStatus *status)
         status->n_waiting += worker_waits(worker);
         status->n_leaking += worker->leak.growth > 0;
         status->heaviest = MAX(status->heaviest, worker->sample.weight);
-        status->least_left_usec = MIN(status->least_left_usec, own.left_usec);
+        status->min_left_usec = MIN(status->min_left_usec, own.left_usec);
     }
 }
 
 static uint64_t parallelism(const Governor *governor, const WorkloadStatus *status)
 {
     const Batch *batch = &governor->batch;
-    if (governor->policy->throttle.method == THROTTLE_JOBSERVER && batch->slots < batch_slots_most(governor))
+    if (governor->policy->throttle.method == THROTTLE_JOBSERVER && batch->slots < batch_slots_max(governor))
         return batch->slots;
     if (governor->resize.n_owed > 0)
         return governor->resize.target > 0 ? governor->resize.target : status->n_workers;
@@ -144,7 +144,7 @@ static uint64_t parallelism(const Governor *governor, const WorkloadStatus *stat
 
 static const char *workload_state(const Governor *governor)
 {
-    if (governor->sample.hands_off)
+    if (governor->sample.watch_only)
         return "paused";
     if (governor_is_empty(governor))
         return "empty";
@@ -163,7 +163,7 @@ WorkloadStatus workload_status(const Governor *governor)
         .pool = governor->policy->match.pool,
         .state = workload_state(governor),
         .enforced = sample->enforced,
-        .paused = sample->hands_off,
+        .paused = sample->watch_only,
         .recycling_paused = governor->recycle.paused,
         .observing = governor_observes(governor),
         .used = sample->used,
@@ -173,7 +173,7 @@ WorkloadStatus workload_status(const Governor *governor)
         .pressure = governor->pressure.share,
         .threshold = governor->policy->pressure.threshold,
         .stall_usec = sample->stall_usec,
-        .least_left_usec = NEVER,
+        .min_left_usec = NEVER,
     };
     workers_count(governor, &status);
     status.left_usec = time_to_reach(status.used, status.budget, status.growth);

@@ -39,7 +39,7 @@ typedef struct WorkloadStatus {
 
     uint64_t n_workers, n_frozen, n_held, n_leaving, n_waiting, n_leaking;
     uint64_t parallelism; /* the most that throttling now allows, or UNLIMITED */
-    uint64_t heaviest, least_left_usec;
+    uint64_t heaviest, min_left_usec;
 
     ActionStatus last;
     WorkerStatus *workers; /* heaviest first, the leader among them */
@@ -73,17 +73,17 @@ int status_read(const Json *reply, Status *ret);
 void status_done(Status *status);
 
 /* outlook.c: what would happen next, as a sentence with no names in it. */
-void workload_outlook(const Governor *governor, Text *out);
-void worker_outlook(const Governor *governor, const Worker *worker, Text *out);
+void workload_next_action(const Governor *governor, Text *out);
+void worker_next_action(const Governor *governor, const Worker *worker, Text *out);
 /* Words for why a worker should go, or is spared; NULL for any other code. */
 const char *reason_phrase(const char *code);
 
 /* status-page.c */
-void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Page *page);
-void worker_status_show(const WorkerStatus *worker, const char *workload, Page *page);
+void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, TextLayout *layout);
+void worker_status_show(const WorkerStatus *worker, const char *workload, TextLayout *layout);
 Style workload_style(const WorkloadStatus *workload);
-Figure growth_figure(int64_t growth);
-Figure pressure_figure(const WorkloadStatus *workload);
+ShortText format_growth(int64_t growth);
+ShortText format_pressure(const WorkloadStatus *workload);
 
 /* A row for a worker. `workload` and `history` may be NULL, and their columns are then left out. */
 Table worker_table(void);

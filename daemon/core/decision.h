@@ -4,17 +4,17 @@
 #include "core/reason.h"
 #include "core/types.h"
 
-#define DECISION_RIVALS 3
+#define DECISION_SKIPPED_MAX 3
 
 /* The most in one step, beside two for each vacancy. No stage decides more than twice about one worker. */
 #define DECISIONS_PER_WORKER 6
 #define DECISIONS_PER_WORKLOAD 16
 
 /* A worker that was considered as well, and why it was passed over. */
-typedef struct Rival {
+typedef struct Skipped {
     const Worker *worker;
     Reason reason;
-} Rival;
+} Skipped;
 
 /* Figures that do not apply are zero. */
 typedef struct Decision {
@@ -31,5 +31,5 @@ typedef struct Decision {
     unsigned from, to;  /* counts, such as parallelism before and after */
     const char *detail; /* free text; may come from anybody */
     bool routine;       /* frequent and harmless, so `run` only sums it up on a terminal */
-    Rival rivals[DECISION_RIVALS];
+    Skipped skipped[DECISION_SKIPPED_MAX];
 } Decision;

@@ -14,7 +14,7 @@ void governor_done(Governor *governor)
 {
     free(governor->workers);
     free(governor->decisions);
-    free(governor->recycle.vacancies);
+    free(governor->recycle.replacements);
     *governor = (Governor){ 0 };
 }
 
@@ -22,10 +22,10 @@ void governor_done(Governor *governor)
 static int governor_reserve(Governor *governor, size_t n_workers)
 {
     Recycle *recycle = &governor->recycle;
-    size_t n_vacancies =
+    size_t n_replacements =
         (size_t)MIN(amount_of(governor->policy->recycle.concurrency, n_workers), n_workers) + 1;
     size_t n_decisions = DECISIONS_PER_WORKLOAD + DECISIONS_PER_WORKER * n_workers +
-                         2 * MAX(n_vacancies, recycle->n_vacancies);
+                         2 * MAX(n_replacements, recycle->n_replacements);
 
     /* The old decisions are spent. Not copying them leaves the new pages untouched, and so free. */
     if (n_decisions > governor->decisions_capacity) {
@@ -37,7 +37,7 @@ static int governor_reserve(Governor *governor, size_t n_workers)
         governor->decisions_capacity = 2 * n_decisions;
         governor->n_decisions = 0;
     }
-    if (ARRAY_RESERVE(recycle->vacancies, recycle->vacancies_capacity, n_vacancies) < 0)
+    if (ARRAY_RESERVE(recycle->replacements, recycle->replacements_capacity, n_replacements) < 0)
         return -ENOMEM;
     return array_reserve((void **)&governor->workers, &governor->workers_capacity, n_workers,
                          sizeof(Worker *));
@@ -68,20 +68,20 @@ void governor_remove_worker(Governor *governor, Worker *worker)
     last->index = worker->index;
     governor->workers[last->index] = last;
 
-    ARRAY_FOREACH(vacancy, governor->recycle.vacancies, governor->recycle.n_vacancies) {
-        if (vacancy->leaver == worker)
-            vacancy->leaver = NULL;
-        if (vacancy->successor == worker)
-            vacancy->successor = NULL;
+    ARRAY_FOREACH(replacement, governor->recycle.replacements, governor->recycle.n_replacements) {
+        if (replacement->old_worker == worker)
+            replacement->old_worker = NULL;
+        if (replacement->new_worker == worker)
+            replacement->new_worker = NULL;
     }
 }
 
-void governor_forgive(Governor *governor, uint64_t usec)
+void governor_extend_deadlines(Governor *governor, uint64_t usec)
 {
     WORKER_FOREACH(worker, governor)
-        worker->recycle.told_usec += worker->recycle.told_usec > 0 ? usec : 0;
-    ARRAY_FOREACH(vacancy, governor->recycle.vacancies, governor->recycle.n_vacancies)
-        vacancy->gone_usec += vacancy->gone_usec > 0 ? usec : 0;
+        worker->recycle.signalled_usec += worker->recycle.signalled_usec > 0 ? usec : 0;
+    ARRAY_FOREACH(replacement, governor->recycle.replacements, governor->recycle.n_replacements)
+        replacement->gone_usec += replacement->gone_usec > 0 ? usec : 0;
 }
 
 Decision *governor_decide(Governor *governor, Action action, Reason reason, Worker *worker)
@@ -106,9 +106,9 @@ void governor_step_by(Governor *governor, uint64_t usec)
     governor->want.step_usec = MIN(governor->want.step_usec, usec);
 }
 
-void governor_census_by(Governor *governor, uint64_t usec)
+void governor_measure_all_by(Governor *governor, uint64_t usec)
 {
-    governor->want.census_usec = MIN(governor->want.census_usec, usec);
+    governor->want.measure_all_usec = MIN(governor->want.measure_all_usec, usec);
     governor_step_by(governor, usec);
 }
 
@@ -127,14 +127,15 @@ static void shortage_assess(Governor *governor)
 {
     const Sample *sample = &governor->sample;
     bool pressed = governor->pressure.sustained && sample->now_usec >= governor->recycle.settled_usec;
-    governor->action_line = share_of(sample->budget, pressed ? LINE_UNDER_PRESSURE : LINE_ACTION);
+    governor->action_threshold =
+        share_of(sample->budget, pressed ? THRESHOLD_UNDER_PRESSURE : THRESHOLD_ACTION);
 
     /* A burst may stop at any moment, so looking ahead counts for a tenth of the budget at most. */
     trend_add(&governor->trend, sample->now_usec, sample->used);
     uint64_t ahead = MIN(trend_gain(&governor->trend, LEAD_USEC), sample->budget / 10);
-    governor->excess = MAX(less_by(sample->used + ahead, governor->action_line), sample->host_claim);
+    governor->excess = MAX(less_by(sample->used + ahead, governor->action_threshold), sample->host_shortfall);
 
-    if (sample->used >= share_of(sample->budget, LINE_HOLD))
+    if (sample->used >= share_of(sample->budget, THRESHOLD_HOLD))
         governor->shortage = SHORTAGE_CRITICAL;
     else
         governor->shortage = governor->excess > 0 ? SHORTAGE_NEAR : SHORTAGE_NONE;
@@ -143,24 +144,24 @@ static void shortage_assess(Governor *governor)
 Reason governor_shortage_cause(const Governor *governor)
 {
     const Sample *sample = &governor->sample;
-    if (sample->host_claim > 0 && sample->used < governor->action_line)
+    if (sample->host_shortfall > 0 && sample->used < governor->action_threshold)
         return REASON_HOST_SHORT;
-    return governor->action_line < share_of(sample->budget, LINE_ACTION) ? REASON_PRESSURE
-                                                                         : REASON_NEAR_BUDGET;
+    return governor->action_threshold < share_of(sample->budget, THRESHOLD_ACTION) ? REASON_PRESSURE
+                                                                                   : REASON_NEAR_BUDGET;
 }
 
 /* Measuring costs in proportion to the workers, so a large workload is given more time. */
-static void census_schedule(Governor *governor)
+static void measure_all_schedule(Governor *governor)
 {
     const Sample *sample = &governor->sample;
     uint64_t interval = sample->poll_usec;
     if (governor->shortage != SHORTAGE_NONE)
         interval = MIN(interval, MAX(MSEC(100), MSEC(governor->n_workers)));
 
-    if (governor->want.census_usec <= sample->now_usec)
-        governor->want.census_usec = NEVER;
-    governor_census_by(governor, sample->now_usec + interval);
-    governor_step_by(governor, governor->want.census_usec);
+    if (governor->want.measure_all_usec <= sample->now_usec)
+        governor->want.measure_all_usec = NEVER;
+    governor_measure_all_by(governor, sample->now_usec + interval);
+    governor_step_by(governor, governor->want.measure_all_usec);
 }
 
 void governor_step(Governor *governor)
@@ -176,7 +177,7 @@ void governor_step(Governor *governor)
     workers_take_samples(governor);
     pressure_step(governor);
     shortage_assess(governor);
-    census_schedule(governor);
+    measure_all_schedule(governor);
 
     /* The cheapest remedy comes first, and may lower `excess` for those that follow. */
     leak_step(governor);

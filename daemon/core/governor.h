@@ -15,22 +15,22 @@
 
 /* The whole workload, measured at every step. */
 typedef struct Sample {
-    uint64_t now_usec;    /* monotonic, and never 0 */
-    uint64_t budget;      /* or UNLIMITED */
-    uint64_t used;        /* RAM that dropping caches cannot free, with our zram: what the budget is for */
-    uint64_t weight;      /* anonymous, shared and swapped memory */
-    uint64_t shared;      /* the part of it that is shared memory or tmpfs */
-    uint64_t cache;       /* reclaimable, but also within the budget */
-    uint64_t stall_usec;  /* in total, with some task waiting for memory */
-    uint64_t refaults;    /* in total, of file pages that had to be read again */
-    uint64_t swap_free;   /* 0 without swap */
-    uint64_t host_shared; /* the whole host's shared memory and tmpfs */
-    uint64_t host_claim;  /* bytes that the host needs back from this workload */
-    uint64_t poll_usec;   /* the longest that this back end may go without measuring every worker */
+    uint64_t now_usec;       /* monotonic, and never 0 */
+    uint64_t budget;         /* or UNLIMITED */
+    uint64_t used;           /* RAM that dropping caches cannot free, with our zram: what the budget is for */
+    uint64_t weight;         /* anonymous, shared and swapped memory */
+    uint64_t shared;         /* the part of it that is shared memory or tmpfs */
+    uint64_t cache;          /* reclaimable, but also within the budget */
+    uint64_t stall_usec;     /* in total, with some task waiting for memory */
+    uint64_t refaults;       /* in total, of file pages that had to be read again */
+    uint64_t swap_free;      /* 0 without swap */
+    uint64_t host_shared;    /* the whole host's shared memory and tmpfs */
+    uint64_t host_shortfall; /* bytes that the host needs back from this workload */
+    uint64_t poll_usec;      /* the longest that this back end may go without measuring every worker */
     unsigned n_cpus;
     bool stall_alarm; /* the kernel reported pressure since the last step */
     bool enforced;    /* memory.high works, and crossing it brings a step at once */
-    bool hands_off;   /* paused, or on its way out: watch, but hold and end nothing */
+    bool watch_only;  /* paused, or on its way out: watch, but hold and end nothing */
 
     /* Under `run`, a process that is counted with the leader and outweighs it, or "". */
     char leader_holder[WORKER_NAME_SIZE];
@@ -43,21 +43,22 @@ typedef enum Shortage {
 } Shortage;
 
 /* Shares of the budget. */
-#define LINE_UNDER_PRESSURE PERCENT(75)
-#define LINE_ACTION PERCENT(90)
-#define LINE_HOLD PERCENT(95)
-#define LINE_KILL PERCENT(98)
+#define THRESHOLD_UNDER_PRESSURE PERCENT(75)
+#define THRESHOLD_ACTION PERCENT(90)
+#define THRESHOLD_HOLD PERCENT(95)
+#define THRESHOLD_KILL PERCENT(98)
 
 /* Without a cgroup of its own, the stalls that a workload sees may well be somebody else's. */
 static inline bool stalls_are_own(const Sample *sample)
 {
-    return sample->enforced || sample->used + sample->cache >= share_of(sample->budget, LINE_UNDER_PRESSURE);
+    return sample->enforced ||
+           sample->used + sample->cache >= share_of(sample->budget, THRESHOLD_UNDER_PRESSURE);
 }
 
 typedef struct GovernorWant {
-    uint64_t step_usec;   /* the next step is due then */
-    uint64_t census_usec; /* the first step from then on must measure every worker */
-    uint64_t max;         /* the workload's hard limit */
+    uint64_t step_usec;        /* the next step is due then */
+    uint64_t measure_all_usec; /* the first step from then on must measure every worker */
+    uint64_t max;              /* the workload's hard limit */
 } GovernorWant;
 
 struct Governor {
@@ -75,8 +76,8 @@ struct Governor {
     Trend trend; /* of sample.used */
     Pressure pressure;
     Shortage shortage;
-    uint64_t action_line; /* in bytes; lower under sustained pressure */
-    uint64_t excess;      /* what must be freed, for the budget or for the host */
+    uint64_t action_threshold; /* in bytes; lower under sustained pressure */
+    uint64_t excess;           /* what must be freed, for the budget or for the host */
 
     Recycle recycle;
     Batch batch;
@@ -102,7 +103,7 @@ void governor_remove_worker(Governor *governor, Worker *worker);
 void governor_step(Governor *governor);
 
 /* The whole workload stood still for this long, which must not count against a grace or a replacement. */
-void governor_forgive(Governor *governor, uint64_t usec);
+void governor_extend_deadlines(Governor *governor, uint64_t usec);
 
 /* For the stages of a step. */
 
@@ -110,7 +111,7 @@ void governor_forgive(Governor *governor, uint64_t usec);
 Decision *governor_decide(Governor *governor, Action action, Reason reason, Worker *worker);
 /* Asks for a step by then, which measures the watched workers; or for one that measures them all. */
 void governor_step_by(Governor *governor, uint64_t usec);
-void governor_census_by(Governor *governor, uint64_t usec);
+void governor_measure_all_by(Governor *governor, uint64_t usec);
 
 /* Why there is an excess: for the host, for pressure or for the budget. */
 Reason governor_shortage_cause(const Governor *governor);

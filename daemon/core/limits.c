@@ -5,8 +5,8 @@
  */
 #include "core/governor.h"
 
-#define ROOM_LEAST MIB(1)
-#define ROOM_FOR_CACHE_MOST MIB(256)
+#define ROOM_MIN MIB(1)
+#define ROOM_FOR_CACHE_MAX MIB(256)
 #define ROOM_TO_EXIT MIB(8)
 
 /* The kernel's penalty is the square of the relative overshoot: at 2 MiB, one batch costs a second. */
@@ -35,7 +35,7 @@ static void hold_end(Governor *governor, Worker *worker, Reason reason)
         decision->usec = governor->sample.now_usec - limits->held_usec;
     }
     limits->held_usec = 0;
-    limits->let_go = reason == REASON_MAX_STALL;
+    limits->hold_expired = reason == REASON_MAX_STALL;
 }
 
 /* Returns whether the worker's limit stays where it is. */
@@ -47,10 +47,10 @@ static bool hold_step(Governor *governor, Worker *worker)
 
     if (!critical || limits->calm_weight == 0)
         limits->calm_weight = MAX(worker->sample.weight, 1);
-    limits->let_go &= critical;
+    limits->hold_expired &= critical;
 
-    bool helps = critical && governor->recycle.relief_coming && !governor->sample.hands_off &&
-                 worker_is_governable(worker) && !worker_leaves(worker) && !limits->let_go;
+    bool helps = critical && governor->recycle.relief_coming && !governor->sample.watch_only &&
+                 worker_is_governable(worker) && !worker_leaves(worker) && !limits->hold_expired;
     if (helps && limits->held_usec == 0 && worker->sample.at_high &&
         worker->sample.weight >= limits->calm_weight + HOLD_AFTER) {
         limits->held_usec = now;
@@ -66,7 +66,7 @@ static bool hold_step(Governor *governor, Worker *worker)
     }
     if (helps)
         hold_end(governor, worker, REASON_MAX_STALL);
-    else if (governor->sample.hands_off)
+    else if (governor->sample.watch_only)
         hold_end(governor, worker, REASON_PAUSED);
     else
         hold_end(governor, worker, critical ? REASON_NO_REMEDY : REASON_ROOM);
@@ -78,14 +78,14 @@ static uint64_t room_for(const Governor *governor, const Worker *worker, size_t 
 {
     const Sample *sample = &governor->sample;
     if (worker_leaves(worker))
-        return MAX(less_by(share_of(sample->budget, LINE_KILL), sample->used) /
+        return MAX(less_by(share_of(sample->budget, THRESHOLD_KILL), sample->used) /
                        MAX(governor->recycle.n_down, 1),
                    ROOM_TO_EXIT);
     if (worker->batch.room > 0)
         return worker->batch.room;
 
-    uint64_t line =
-        sample->used < governor->action_line ? governor->action_line : share_of(sample->budget, LINE_HOLD);
+    uint64_t line = sample->used < governor->action_threshold ? governor->action_threshold
+                                                              : share_of(sample->budget, THRESHOLD_HOLD);
     uint64_t room =
         less_by(line, sample->used) / 2 / (worker_grows(worker) ? n_growers : governor->n_workers);
     if (worker->is_leader)
@@ -93,7 +93,7 @@ static uint64_t room_for(const Governor *governor, const Worker *worker, size_t 
 
     room = MAX(room, less_by(MIN(HIGH_GENTLE, sample->budget / 8), worker->sample.charged));
     uint64_t lines[] = { recycle_high(governor, worker),
-                         share_of(governor->policy->workers.max, LINE_ACTION) };
+                         share_of(governor->policy->workers.max, THRESHOLD_ACTION) };
     ARRAY_FOREACH(own, lines, ELEMENTSOF(lines))
         if (worker->sample.weight <= *own)
             room = MIN(room, *own - worker->sample.weight);
@@ -106,15 +106,15 @@ static void tripwire_move(Worker *worker, uint64_t room)
     const WorkerSample *sample = &worker->sample;
 
     /* A tight limit would throw away the cache of a worker that only reads files. */
-    if (sample->at_high && less_by(sample->weight, limits->set_weight) < limits->least_room / 4)
-        limits->least_room = MIN(2 * limits->least_room, ROOM_FOR_CACHE_MOST);
-    else if (sample->at_high || limits->least_room == 0)
-        limits->least_room = ROOM_LEAST;
-    room = MAX(room, limits->least_room);
+    if (sample->at_high && less_by(sample->weight, limits->set_weight) < limits->min_room / 4)
+        limits->min_room = MIN(2 * limits->min_room, ROOM_FOR_CACHE_MAX);
+    else if (sample->at_high || limits->min_room == 0)
+        limits->min_room = ROOM_MIN;
+    room = MAX(room, limits->min_room);
 
     /* Each move is a write to the kernel, so a limit that is about right stays. */
     uint64_t left = less_by(worker->want.high, sample->charged);
-    if (!sample->at_high && left >= room / 2 && left <= more_by(room, ROOM_LEAST / 2 + room / 4))
+    if (!sample->at_high && left >= room / 2 && left <= more_by(room, ROOM_MIN / 2 + room / 4))
         return;
 
     worker->want.high = room > GIB(1) << 20 ? UNLIMITED : sample->charged + room;
@@ -123,14 +123,14 @@ static void tripwire_move(Worker *worker, uint64_t room)
 
 /*
  * Page tables and the kernel's batches are charged too, so a tripwire at workers.high fires a little early,
- * and the next can be no nearer than ROOM_LEAST. For a worker that is about to cross, a timer covers that
+ * and the next can be no nearer than ROOM_MIN. For a worker that is about to cross, a timer covers that
  * gap.
  */
 static void crossing_await(Governor *governor, Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker), gap = less_by(high, worker->sample.weight);
     uint64_t gain = trend_gain(&worker->trend, CROSSING_SOON_USEC);
-    if (worker->sample.weight > high || gap >= MIN(gain, ROOM_LEAST) ||
+    if (worker->sample.weight > high || gap >= MIN(gain, ROOM_MIN) ||
         trend_flat_usec(&worker->trend) > CROSSING_SOON_USEC)
         return;
 
@@ -141,7 +141,7 @@ static void crossing_await(Governor *governor, Worker *worker)
 /* Setting a hard limit below present use would have the kernel kill, so that waits for room. */
 static uint64_t max_towards(uint64_t present, uint64_t wanted, uint64_t used)
 {
-    return wanted >= present || used < share_of(wanted, LINE_HOLD) ? wanted : present;
+    return wanted >= present || used < share_of(wanted, THRESHOLD_HOLD) ? wanted : present;
 }
 
 void limits_step(Governor *governor)
@@ -160,15 +160,15 @@ void limits_step(Governor *governor)
 
     /* A hard limit can kill, so with hands off none is tightened. */
     governor->want.max =
-        max_towards(governor->want.max, sample->budget, sample->hands_off ? UNLIMITED : sample->used);
+        max_towards(governor->want.max, sample->budget, sample->watch_only ? UNLIMITED : sample->used);
     WORKER_FOREACH(worker, governor) {
         uint64_t max = worker_is_governable(worker) ? governor->policy->workers.max : UNLIMITED;
         worker->want.max =
-            max_towards(worker->want.max, max, sample->hands_off ? UNLIMITED : worker->sample.weight);
+            max_towards(worker->want.max, max, sample->watch_only ? UNLIMITED : worker->sample.weight);
 
         if (hold_step(governor, worker))
             continue;
-        if (!sample->enforced || sample->hands_off || worker->limits.let_go || worker->sample.gone)
+        if (!sample->enforced || sample->watch_only || worker->limits.hold_expired || worker->sample.gone)
             worker->want.high = UNLIMITED;
         else
             tripwire_move(worker, room_for(governor, worker, MAX(n_growers, 1)));

@@ -18,11 +18,11 @@
 /* A shorter pause may be a part of its start. */
 #define STARTED_IDLE_USEC SECONDS(1)
 /* One that waits for the disk uses little CPU too, but its charge rises by more than the kernel's batches. */
-#define READING_LEAST MIB(1)
+#define READING_MIN MIB(1)
 #define WORTH_PAGING MIB(4)
 #define BATCH_SHARE PERCENT(10)
-#define PENDING_MOST 2
-#define PATIENCE_MOST 6
+#define PENDING_MAX 2
+#define PATIENCE_MAX 6
 #define FORGIVE_USEC MINUTES(1)
 /* For a worker whose pages would not go, because they are locked or the swap is not for it. */
 #define REST_USEC MINUTES(1)
@@ -65,8 +65,8 @@ static uint64_t line_find(Governor *governor)
     reclaim->refaults = MAX(sample->refaults, 1);
 
     if (sample->now_usec >= reclaim->files_until_usec)
-        return governor->action_line;
-    return MIN(governor->action_line, share_of(sample->budget, LINE_ACTION - FILES_SHARE));
+        return governor->action_threshold;
+    return MIN(governor->action_threshold, share_of(sample->budget, THRESHOLD_ACTION - FILES_SHARE));
 }
 
 static uint64_t worker_pageable(const Worker *worker)
@@ -94,7 +94,7 @@ static void activity_follow(Worker *worker)
     /* Weight also moves without the worker: as huge pages are made, and while it is being paged out. */
     uint64_t spent_usec = distance(sample->cpu_usec, state->cpu_usec);
     bool grew = worker->trend.grew_usec > state->seen_usec && spent_usec > 0 && state->pending == 0;
-    bool read = sample->charged >= state->charged + READING_LEAST && spent_usec > 0;
+    bool read = sample->charged >= state->charged + READING_MIN && spent_usec > 0;
     if (state->seen_usec == 0 || grew || read || spent_usec > share_of(elapsed_usec, IDLE_CPU_SHARE))
         state->active_usec = sample->usec;
     state->seen_usec = sample->usec;
@@ -111,7 +111,7 @@ static uint64_t worker_idle_usec(const Worker *worker)
 static bool worker_is_idle(const Governor *governor, const Worker *worker)
 {
     const ReclaimWorker *state = &worker->reclaim;
-    uint64_t idle_usec = MIN(governor->policy->reclaim.idle_usec, NEVER >> PATIENCE_MOST);
+    uint64_t idle_usec = MIN(governor->policy->reclaim.idle_usec, NEVER >> PATIENCE_MAX);
     return state->seen_usec > 0 && worker_idle_usec(worker) >= idle_usec << state->patience &&
            governor->sample.now_usec >= worker->born_usec + MIN(GRACE_USEC, GRACE_IDLES * idle_usec) &&
            governor->sample.now_usec >= state->rest_until_usec;
@@ -136,7 +136,7 @@ static void patience_adjust(Worker *worker)
         return;
 
     bool soon = state->active_usec - state->paged_usec < FORGIVE_USEC;
-    state->patience = soon ? MIN(state->patience + 1, PATIENCE_MOST) : 0;
+    state->patience = soon ? MIN(state->patience + 1, PATIENCE_MAX) : 0;
     state->paged_usec = 0;
 }
 
@@ -162,7 +162,7 @@ static void idle_page_out(Governor *governor, uint64_t wanted)
 
     /* Much more than is wanted would leave RAM unused, and much less would take many rounds. */
     uint64_t least = MAX(share_of(governor->sample.budget, BATCH_SHARE), WORTH_PAGING);
-    for (Worker *worker; wanted > 0 && n_pending < PENDING_MOST && swap_free >= WORTH_PAGING &&
+    for (Worker *worker; wanted > 0 && n_pending < PENDING_MAX && swap_free >= WORTH_PAGING &&
                          (worker = idlest_find(governor));
          n_pending++) {
         Decision *decision = governor_decide(governor, ACTION_RECLAIM, REASON_IDLE, worker);
@@ -216,17 +216,17 @@ static void favours_grant(Governor *governor)
     if (!one_gives_way)
         return;
     WORKER_FOREACH(worker, governor) {
-        worker->want.favoured = !worker->want.frozen && !worker_gives_way(governor, worker, one_starts);
+        worker->want.memory_low = !worker->want.frozen && !worker_gives_way(governor, worker, one_starts);
         /* One that is to be recycled must not look idle for want of CPU time, nor be slow to leave. */
         bool is_due =
             worker->recycle.cause != REASON_NONE && governor->policy->recycle.method != RECYCLE_NONE;
-        worker->want.hurried = one_starts && (worker->want.favoured || is_due);
+        worker->want.cpu_weight_high = one_starts && (worker->want.memory_low || is_due);
     }
 }
 
 static bool reclaim_is_possible(const Governor *governor)
 {
-    if (!governor->policy->reclaim.enabled || governor->sample.hands_off ||
+    if (!governor->policy->reclaim.enabled || governor->sample.watch_only ||
         governor->reclaim.swap != SWAP_STATE_AVAILABLE)
         return false;
     WORKER_FOREACH(worker, governor)
@@ -248,7 +248,7 @@ void reclaim_step(Governor *governor)
 
     WORKER_FOREACH(worker, governor) {
         outcome_judge(governor, worker);
-        worker->want.favoured = worker->want.hurried = false;
+        worker->want.memory_low = worker->want.cpu_weight_high = false;
         worker->want.watch |= worker->reclaim.pending > 0;
         if (watching && worker_is_governable(worker))
             activity_follow(worker);
@@ -265,7 +265,7 @@ void reclaim_step(Governor *governor)
     idle_page_out(governor, wanted);
     if (!governor_observes(governor))
         favours_grant(governor);
-    governor_census_by(governor, sample->now_usec + MAX(CPU_WINDOW_USEC, MSEC(governor->n_workers)));
+    governor_measure_all_by(governor, sample->now_usec + MAX(CPU_WINDOW_USEC, MSEC(governor->n_workers)));
 
     /* No work need be lost for memory that can be paged out, unless the budget cannot wait for that. */
     uint64_t idle = idle_total(governor);

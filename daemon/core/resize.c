@@ -7,19 +7,19 @@
 
 #define LINE_GROW PERCENT(80)
 #define WATCH_USEC MSEC(250)
-#define SETBACKS_MOST 6
+#define REVERTED_MAX 6
 
 /* Growing that is taken back within this many calm spells was a mistake. */
 #define SPELLS_TO_PROVE 6
 
-typedef struct Pool {
+typedef struct PoolSize {
     unsigned size;
     uint64_t mean, heaviest;
-} Pool;
+} PoolSize;
 
-static Pool pool_measure(const Governor *governor)
+static PoolSize pool_measure(const Governor *governor)
 {
-    Pool pool = { 0 };
+    PoolSize pool = { 0 };
     uint64_t total = 0;
     WORKER_FOREACH(worker, governor) {
         if (!worker_is_governable(worker))
@@ -34,10 +34,10 @@ static Pool pool_measure(const Governor *governor)
 
 static uint64_t spell_usec(const Governor *governor)
 {
-    return MIN(governor->policy->throttle.settle_usec, HOURS(24)) << governor->resize.n_setbacks;
+    return MIN(governor->policy->throttle.settle_usec, HOURS(24)) << governor->resize.n_reverted;
 }
 
-static void order_give(Governor *governor, const Pool *pool, Action action, Reason reason)
+static void order_give(Governor *governor, const PoolSize *pool, Action action, Reason reason)
 {
     Resize *resize = &governor->resize;
     resize->shrinking = action == ACTION_THROTTLE;
@@ -49,11 +49,11 @@ static void order_give(Governor *governor, const Pool *pool, Action action, Reas
     Decision *decision = governor_decide(governor, action, reason, NULL);
     decision->from = pool->size;
     decision->to = resize->target;
-    governor_census_by(governor, governor->sample.now_usec + WATCH_USEC);
+    governor_measure_all_by(governor, governor->sample.now_usec + WATCH_USEC);
 }
 
 /* Returns whether the last order is still being carried out. */
-static bool order_follow(Governor *governor, const Pool *pool)
+static bool order_follow(Governor *governor, const PoolSize *pool)
 {
     Resize *resize = &governor->resize;
     uint64_t now = governor->sample.now_usec, waited = now - resize->order_usec;
@@ -69,7 +69,7 @@ static bool order_follow(Governor *governor, const Pool *pool)
         return true;
     }
     if (waited < governor->policy->recycle.grace_usec) {
-        governor_census_by(governor, now + WATCH_USEC);
+        governor_measure_all_by(governor, now + WATCH_USEC);
         return true;
     }
 
@@ -89,21 +89,21 @@ static bool order_follow(Governor *governor, const Pool *pool)
     return false;
 }
 
-static void pool_shrink(Governor *governor, const Pool *pool)
+static void pool_shrink(Governor *governor, const PoolSize *pool)
 {
     Resize *resize = &governor->resize;
     const Sample *sample = &governor->sample;
 
     if (pool->size <= MAX(governor->policy->throttle.min, 1)) {
-        if (!resize->told_least && pool->size > 0)
+        if (!resize->logged_at_min && pool->size > 0)
             governor_decide(governor, ACTION_HOLD, REASON_AT_MINIMUM, NULL)->to = pool->size;
-        resize->told_least = true;
+        resize->logged_at_min = true;
         return;
     }
 
     if (resize->grew_usec > 0) {
         bool mistake = sample->now_usec - resize->grew_usec < SPELLS_TO_PROVE * spell_usec(governor);
-        resize->n_setbacks = mistake ? MIN(resize->n_setbacks + 1, SETBACKS_MOST) : 0;
+        resize->n_reverted = mistake ? MIN(resize->n_reverted + 1, REVERTED_MAX) : 0;
         resize->grew_usec = 0;
     }
     resize->worker_size = pool->mean;
@@ -112,7 +112,7 @@ static void pool_shrink(Governor *governor, const Pool *pool)
     order_give(governor, pool, ACTION_THROTTLE, governor_shortage_cause(governor));
 }
 
-static void pool_grow(Governor *governor, const Pool *pool)
+static void pool_grow(Governor *governor, const PoolSize *pool)
 {
     Resize *resize = &governor->resize;
     const Sample *sample = &governor->sample;
@@ -126,18 +126,18 @@ static void pool_grow(Governor *governor, const Pool *pool)
         resize->calm_usec = 0;
         /* Nothing announces that memory has fallen. */
         if (resize->full > 0)
-            governor_census_by(governor, sample->now_usec + MAX(spell_usec(governor) / 2, WATCH_USEC));
+            governor_measure_all_by(governor, sample->now_usec + MAX(spell_usec(governor) / 2, WATCH_USEC));
         return;
     }
 
     if (resize->calm_usec == 0)
         resize->calm_usec = sample->now_usec;
     if (sample->now_usec - resize->calm_usec < spell_usec(governor)) {
-        governor_census_by(governor, resize->calm_usec + spell_usec(governor));
+        governor_measure_all_by(governor, resize->calm_usec + spell_usec(governor));
         return;
     }
     resize->grew_usec = sample->now_usec;
-    resize->told_least = false;
+    resize->logged_at_min = false;
     order_give(governor, pool, ACTION_UNTHROTTLE, REASON_ROOM);
 }
 
@@ -149,11 +149,11 @@ void resize_step(Governor *governor)
         resize->n_owed = 0;
         return;
     }
-    if (governor->sample.hands_off)
+    if (governor->sample.watch_only)
         return;
 
     /* While a worker is being replaced, the pool's size says nothing, and memory is on its way back. */
-    Pool pool = pool_measure(governor);
+    PoolSize pool = pool_measure(governor);
     bool leaving = resize->target > 0 && resize->shrinking;
     if (!order_follow(governor, &pool) && governor->recycle.n_down == 0) {
         if (governor->excess > 0) {
@@ -168,6 +168,6 @@ void resize_step(Governor *governor)
 
     /* The master may be slow to act, so a budget that is about to break gets no such credit. */
     leaving |= resize->target > 0 && resize->shrinking;
-    if (leaving && !resize->late && governor->sample.used < share_of(governor->sample.budget, LINE_KILL))
+    if (leaving && !resize->late && governor->sample.used < share_of(governor->sample.budget, THRESHOLD_KILL))
         governor->excess = less_by(governor->excess, pool.mean);
 }

@@ -12,9 +12,9 @@ typedef struct Resize {
     uint64_t grew_usec;   /* when the last order to grow was */
     uint64_t calm_usec;   /* since when there is room for one more worker, or 0 */
     uint64_t worker_size; /* what a grown worker weighed when the pool was last shrunk */
-    unsigned n_setbacks;  /* times in a row that growing was taken back */
+    unsigned n_reverted;  /* times in a row that growing was taken back */
     bool late;            /* the last order has outlasted recycle.grace */
-    bool told_least;
+    bool logged_at_min;
 } Resize;
 
 void resize_step(Governor *governor);

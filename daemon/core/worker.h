@@ -35,11 +35,11 @@ typedef enum Question {
 typedef struct WorkerWant {
     uint64_t high, max;
     bool frozen;
-    bool favoured;     /* at the budget, the kernel should take from the others first */
-    bool hurried;      /* it should get the CPU ahead of them */
-    bool watch;        /* measure it at every step, even in a large workload */
-    bool cpu;          /* measure its CPU time too */
-    Question question; /* stands until worker_answer() */
+    bool memory_low;      /* at the budget, the kernel should take from the others first */
+    bool cpu_weight_high; /* it should get the CPU ahead of them */
+    bool watch;           /* measure it at every step, even in a large workload */
+    bool cpu;             /* measure its CPU time too */
+    Question question;    /* stands until worker_answer() */
 } WorkerWant;
 
 struct Worker {

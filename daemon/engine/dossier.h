@@ -3,12 +3,12 @@
 
 #include "linux/proc/mappings.h"
 
-typedef struct Dossier {
+typedef struct SmapsHistory {
     Mappings first;
     uint64_t first_usec; /* 0 until a look has succeeded */
-    uint64_t look_usec;  /* when the last one began */
+    uint64_t scan_usec;  /* when the last one began */
     char finding[256];   /* for a record's detail, or "" */
-} Dossier;
+} SmapsHistory;
 
 /* Takes what the last look saw. */
-void dossier_update(Dossier *dossier, const Mappings *mappings);
+void history_update(SmapsHistory *history, const Mappings *mappings);

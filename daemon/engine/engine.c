@@ -15,7 +15,7 @@ int engine_init(Engine *engine)
     if (r >= 0)
         r = children_init(&engine->children, engine->event);
     if (r >= 0)
-        r = errands_new(engine->event, &engine->errands);
+        r = thread_pool_new(engine->event, &engine->threads);
     if (r >= 0)
         r = bus_init(&engine->bus, engine->event);
     if (r >= 0)
@@ -29,33 +29,33 @@ void engine_done(Engine *engine)
         workload_free(workload);
 
     guardian_stop(engine->guardian);
-    forks_close(&engine->forks);
+    proc_events_close(&engine->proc_events);
     bus_done(&engine->bus);
-    errands_free(engine->errands);
+    thread_pool_free(engine->threads);
     children_done(&engine->children);
     output_close(&engine->output);
     sd_event_unref(engine->event);
     *engine = (Engine){ 0 };
 }
 
-static void on_news(const ProcessNews *news, void *userdata)
+static void on_proc_event(const ProcEvent *proc_event, void *userdata)
 {
     Engine *engine = userdata;
     LIST_FOREACH(workload, engine->workloads) {
-        if (workload->source && workload->source->news)
-            workload->source->news(workload, news);
-        FEATURES_CALL(workload, news, news);
+        if (workload->source && workload->source->proc_event)
+            workload->source->proc_event(workload, proc_event);
+        FEATURES_CALL(workload, proc_event, proc_event);
     }
 }
 
-void engine_follow_forks(Engine *engine)
+void engine_enable_proc_events(Engine *engine)
 {
-    if (engine->forks_tried)
+    if (engine->proc_events_tried)
         return;
 
-    engine->forks_tried = true;
-    engine->forks = (Forks){ .handler = on_news, .userdata = engine };
-    forks_open(&engine->forks, engine->event);
+    engine->proc_events_tried = true;
+    engine->proc_events = (ProcEvents){ .handler = on_proc_event, .userdata = engine };
+    proc_events_open(&engine->proc_events, engine->event);
 }
 
 int engine_on_signal(Engine *engine, int signal, sd_event_signal_handler_t handler, void *userdata)

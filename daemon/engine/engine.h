@@ -16,10 +16,10 @@ typedef struct Engine {
 
     Output output;
     Children children;
-    Errands *errands;
+    ThreadPool *threads;
     Bus bus;
-    Forks forks;
-    bool forks_tried;
+    ProcEvents proc_events;
+    bool proc_events_tried;
     Guardian *guardian; /* NULL in the daemon, which has ExecStopPost= instead */
 } Engine;
 
@@ -28,7 +28,7 @@ int engine_init(Engine *engine);
 void engine_done(Engine *engine);
 
 /* Has sources told of forks, where the kernel can. */
-void engine_follow_forks(Engine *engine);
+void engine_enable_proc_events(Engine *engine);
 
 /* Blocks the signal, and handles it on the loop from now on. */
 int engine_on_signal(Engine *engine, int signal, sd_event_signal_handler_t handler, void *userdata);

@@ -53,17 +53,18 @@ static int hook_run(Workload *workload, char *const *argv, const Decision *facts
                       workload->policy->recycle.hook_timeout_usec, handler, userdata);
 }
 
-static void hook_complain(Workload *workload, const char *key, int status)
+static void hook_warn(Workload *workload, const char *key, int status)
 {
     if (status == -ETIMEDOUT)
-        workload_complain(workload, REASON_HOOK_FAILED, 0, "%s was killed after %s (recycle.hook_timeout)",
-                          key, time_figure(workload->policy->recycle.hook_timeout_usec).text);
+        workload_warn_ratelimited(workload, REASON_HOOK_FAILED, 0,
+                                  "%s was killed after %s (recycle.hook_timeout)", key,
+                                  format_time(workload->policy->recycle.hook_timeout_usec).text);
     else if (status < 0 || status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)
-        workload_complain(workload, REASON_HOOK_FAILED,
-                          status < 0 ? status : (status == EXIT_NOT_FOUND ? -ENOENT : -EACCES),
-                          "%s cannot start", key);
+        workload_warn_ratelimited(workload, REASON_HOOK_FAILED,
+                                  status < 0 ? status : (status == EXIT_NOT_FOUND ? -ENOENT : -EACCES),
+                                  "%s cannot start", key);
     else
-        workload_complain(workload, REASON_HOOK_FAILED, 0, "%s failed with status %d", key, status);
+        workload_warn_ratelimited(workload, REASON_HOOK_FAILED, 0, "%s failed with status %d", key, status);
 }
 
 static void on_answer(int status, void *userdata)
@@ -79,7 +80,7 @@ static void on_answer(int status, void *userdata)
 
     bool unanswered = status < 0 || status >= EXIT_CANNOT_RUN;
     if (unanswered || (asked == QUESTION_BEFORE && status != 0))
-        hook_complain(member->workload, keys[asked], status);
+        hook_warn(member->workload, keys[asked], status);
 
     /* A worker that cannot be asked counts as busy, which loses no work. */
     if (member->worker.want.question == asked)
@@ -112,7 +113,7 @@ static void on_recycle_command(int status, void *userdata)
     if (status == 0 || member->worker.sample.top_gone)
         return;
 
-    hook_complain(member->workload, "recycle.command", status);
+    hook_warn(member->workload, "recycle.command", status);
     recycle_failed(&member->workload->governor, member->worker.pid, member->worker.identity);
     workload_wake(member->workload);
 }
@@ -126,7 +127,7 @@ int member_run_recycle_command(Member *member, const Decision *decision)
 static void on_throttle_command(int status, void *userdata)
 {
     if (status != 0)
-        hook_complain(userdata, "the throttle command", status);
+        hook_warn(userdata, "the throttle command", status);
 }
 
 int workload_run_throttle_command(Workload *workload, const Decision *decision)

@@ -3,13 +3,13 @@
 #include "linux/cgroup/page-out.h"
 #include "linux/file.h"
 
-typedef struct Pager Pager;
-typedef struct Paging Paging;
+typedef struct Reclaimer Reclaimer;
+typedef struct PageOut PageOut;
 
 /* One page-out under way. It is logged when it ends, with what it came to. */
-struct Paging {
-    Errand errand;
-    Paging *next, *prev;
+struct PageOut {
+    ThreadTask task;
+    PageOut *next, *prev;
     Decision decision;
     char name[WORKER_NAME_SIZE];
     uint64_t started_usec;
@@ -21,168 +21,172 @@ struct Paging {
     int error;
 };
 
-struct Pager {
+struct Reclaimer {
     Feature feature;
-    Paging *pagings;
-    bool probed, possible, told;
+    PageOut *page_outs;
+    bool probed, possible, logged;
 };
 
-static Pager *pager_of(Feature *feature)
+static Reclaimer *reclaimer_of(Feature *feature)
 {
-    return CONTAINER_OF(feature, Pager, feature);
+    return CONTAINER_OF(feature, Reclaimer, feature);
 }
 
-static void paging_work(Errand *errand)
+static void page_out_work(ThreadTask *task)
 {
-    Paging *paging = CONTAINER_OF(errand, Paging, errand);
-    paging->error =
-        page_out(paging->cgroup.text, paging->decision.amount, &paging->cancelled, &paging->paged);
+    PageOut *page_out_task = CONTAINER_OF(task, PageOut, task);
+    page_out_task->error = page_out(page_out_task->cgroup.text, page_out_task->decision.amount,
+                                    &page_out_task->cancelled, &page_out_task->paged);
 }
 
-static void paging_report(Workload *workload, Paging *paging)
+static void page_out_report(Workload *workload, PageOut *page_out_task)
 {
-    Decision *decision = &paging->decision;
-    if (paging->error < 0 && paging->error != -ENOENT && paging->error != -ENODEV) {
-        workload_complain(workload, REASON_FAILED, paging->error, "cannot page out worker %d", decision->pid);
+    Decision *decision = &page_out_task->decision;
+    if (page_out_task->error < 0 && page_out_task->error != -ENOENT && page_out_task->error != -ENODEV) {
+        workload_warn_ratelimited(workload, REASON_FAILED, page_out_task->error, "cannot page out worker %d",
+                                  decision->pid);
         return;
     }
 
-    if (paging->cancelled)
+    if (page_out_task->cancelled)
         decision->detail = decision->worker ? "then it woke" : "then it ended";
-    else if (paging->paged < decision->amount / 2)
+    else if (page_out_task->paged < decision->amount / 2)
         decision->detail = "the kernel could not move the rest to swap";
-    decision->amount = paging->paged;
+    decision->amount = page_out_task->paged;
     workload_report(workload, decision, NULL);
 }
 
-static void paging_done(Errand *errand)
+static void page_out_done(ThreadTask *task)
 {
-    _cleanup_free_ Paging *paging = CONTAINER_OF(errand, Paging, errand);
-    Pager *pager = errand->owner;
-    if (!pager)
+    _cleanup_free_ PageOut *page_out_task = CONTAINER_OF(task, PageOut, task);
+    Reclaimer *reclaimer = task->owner;
+    if (!reclaimer)
         return;
 
-    LIST_REMOVE(pager->pagings, paging);
-    if (paging->decision.worker)
-        reclaim_finished(paging->decision.worker, now_usec(), paging->cancelled);
-    paging_report(pager->feature.workload, paging);
-    workload_wake(pager->feature.workload);
+    LIST_REMOVE(reclaimer->page_outs, page_out_task);
+    if (page_out_task->decision.worker)
+        reclaim_finished(page_out_task->decision.worker, now_usec(), page_out_task->cancelled);
+    page_out_report(reclaimer->feature.workload, page_out_task);
+    workload_wake(reclaimer->feature.workload);
 }
 
-static int paging_start(Pager *pager, const Decision *decision)
+static int page_out_start(Reclaimer *reclaimer, const Decision *decision)
 {
     Worker *worker = decision->worker;
-    Paging *paging = malloc(sizeof(Paging));
-    if (!paging)
+    PageOut *page_out_task = malloc(sizeof(PageOut));
+    if (!page_out_task)
         return -ENOMEM;
 
-    *paging = (Paging){ .errand = { paging_work, paging_done, pager },
-                        .decision = *decision,
-                        .started_usec = now_usec(),
-                        .was_frozen = worker->want.frozen };
-    paging->decision.name = paging->name;
-    string_copy(paging->name, sizeof(paging->name), worker->name);
-    string_copy(paging->cgroup.text, sizeof(paging->cgroup.text), member_of(worker)->group->path);
+    *page_out_task = (PageOut){ .task = { page_out_work, page_out_done, reclaimer },
+                                .decision = *decision,
+                                .started_usec = now_usec(),
+                                .was_frozen = worker->want.frozen };
+    page_out_task->decision.name = page_out_task->name;
+    string_copy(page_out_task->name, sizeof(page_out_task->name), worker->name);
+    string_copy(page_out_task->cgroup.text, sizeof(page_out_task->cgroup.text),
+                member_of(worker)->group->path);
 
-    int r = errand_start(pager->feature.workload->engine->errands, &paging->errand);
+    int r = thread_pool_submit(reclaimer->feature.workload->engine->threads, &page_out_task->task);
     if (r < 0)
-        free(paging);
+        free(page_out_task);
     else
-        LIST_PREPEND(pager->pagings, paging);
+        LIST_PREPEND(reclaimer->page_outs, page_out_task);
     return r;
 }
 
-static void pager_sampled(Feature *feature)
+static void reclaimer_sampled(Feature *feature)
 {
-    Pager *pager = pager_of(feature);
+    Reclaimer *reclaimer = reclaimer_of(feature);
     if (feature->workload->governor.sample.swap_free == 0)
         return;
 
     WORKER_FOREACH(worker, &feature->workload->governor) {
-        const Group *group = member_of(worker)->group;
-        if (group && !pager->probed) {
+        const CgroupStat *group = member_of(worker)->group;
+        if (group && !reclaimer->probed) {
             int r = page_out_probe(group->path);
-            pager->possible = r > 0;
-            pager->probed = r >= 0;
+            reclaimer->possible = r > 0;
+            reclaimer->probed = r >= 0;
         }
-        worker->reclaim.able = group && pager->possible;
+        worker->reclaim.able = group && reclaimer->possible;
     }
 
-    if (pager->probed && !pager->possible && !pager->told && feature->workload->policy->reclaim.enabled &&
-        feature->workload->governor.shortage != SHORTAGE_NONE) {
-        workload_complain(feature->workload, REASON_FAILED, 0,
-                          "cannot page out idle workers first, as there is no writable memory.reclaim "
-                          "(it takes Linux 5.19); the kernel swaps as it sees fit");
-        pager->told = true;
+    if (reclaimer->probed && !reclaimer->possible && !reclaimer->logged &&
+        feature->workload->policy->reclaim.enabled && feature->workload->governor.shortage != SHORTAGE_NONE) {
+        workload_warn_ratelimited(
+            feature->workload, REASON_FAILED, 0,
+            "cannot page out idle workers first, as there is no writable memory.reclaim "
+            "(it takes Linux 5.19); the kernel swaps as it sees fit");
+        reclaimer->logged = true;
     }
 }
 
-static void pager_decided(Feature *feature, Decision *decision)
+static void reclaimer_decided(Feature *feature, Decision *decision)
 {
     Workload *workload = feature->workload;
     if (decision->action != ACTION_RECLAIM || governor_observes(&workload->governor))
         return;
 
-    int r = decision->worker->reclaim.able ? paging_start(pager_of(feature), decision) : 0;
+    int r = decision->worker->reclaim.able ? page_out_start(reclaimer_of(feature), decision) : 0;
     if (r < 0) {
         reclaim_finished(decision->worker, now_usec(), false);
-        workload_complain(workload, REASON_FAILED, r, "cannot page out worker %d", decision->pid);
+        workload_warn_ratelimited(workload, REASON_FAILED, r, "cannot page out worker %d", decision->pid);
     }
     decision->reason = REASON_NONE;
 }
 
-static bool paging_is_wanted(const Paging *paging, const Governor *governor)
+static bool page_out_is_wanted(const PageOut *page_out_task, const Governor *governor)
 {
-    const Worker *worker = paging->decision.worker;
-    if (!worker || governor->sample.hands_off || worker->recycle.phase != PHASE_RUNNING)
+    const Worker *worker = page_out_task->decision.worker;
+    if (!worker || governor->sample.watch_only || worker->recycle.phase != PHASE_RUNNING)
         return false;
-    return paging->was_frozen ? worker->want.frozen : worker->reclaim.active_usec <= paging->started_usec;
+    return page_out_task->was_frozen ? worker->want.frozen
+                                     : worker->reclaim.active_usec <= page_out_task->started_usec;
 }
 
-static void pager_stepped(Feature *feature)
+static void reclaimer_stepped(Feature *feature)
 {
-    Pager *pager = pager_of(feature);
+    Reclaimer *reclaimer = reclaimer_of(feature);
     Governor *governor = &feature->workload->governor;
-    LIST_FOREACH(paging, pager->pagings)
-        if (!paging_is_wanted(paging, governor))
-            paging->cancelled = true;
+    LIST_FOREACH(page_out_task, reclaimer->page_outs)
+        if (!page_out_is_wanted(page_out_task, governor))
+            page_out_task->cancelled = true;
 }
 
-static void pager_member_gone(Feature *feature, Member *member)
+static void reclaimer_member_gone(Feature *feature, Member *member)
 {
-    Pager *pager = pager_of(feature);
+    Reclaimer *reclaimer = reclaimer_of(feature);
 
     /* Its cgroup will serve another worker. */
-    LIST_FOREACH(paging, pager->pagings) {
-        if (paging->decision.worker == &member->worker) {
-            paging->decision.worker = NULL;
-            paging->cancelled = true;
+    LIST_FOREACH(page_out_task, reclaimer->page_outs) {
+        if (page_out_task->decision.worker == &member->worker) {
+            page_out_task->decision.worker = NULL;
+            page_out_task->cancelled = true;
         }
     }
 }
 
-static void pager_free(Feature *feature)
+static void reclaimer_free(Feature *feature)
 {
-    Pager *pager = pager_of(feature);
+    Reclaimer *reclaimer = reclaimer_of(feature);
     WORKER_FOREACH(worker, &feature->workload->governor)
-        pager_member_gone(feature, member_of(worker));
-    errands_disown(feature->workload->engine->errands, pager);
-    free(pager);
+        reclaimer_member_gone(feature, member_of(worker));
+    thread_pool_disown(feature->workload->engine->threads, reclaimer);
+    free(reclaimer);
 }
 
-int pager_attach(Workload *workload)
+int reclaimer_attach(Workload *workload)
 {
     static const FeatureOps ops = {
-        .sampled = pager_sampled,
-        .decided = pager_decided,
-        .stepped = pager_stepped,
-        .member_gone = pager_member_gone,
-        .free = pager_free,
+        .sampled = reclaimer_sampled,
+        .decided = reclaimer_decided,
+        .stepped = reclaimer_stepped,
+        .member_gone = reclaimer_member_gone,
+        .free = reclaimer_free,
     };
 
-    Pager *pager = calloc(1, sizeof(Pager));
-    if (!pager)
+    Reclaimer *reclaimer = calloc(1, sizeof(Reclaimer));
+    if (!reclaimer)
         return -ENOMEM;
-    workload_add_feature(workload, &pager->feature, &ops);
+    workload_add_feature(workload, &reclaimer->feature, &ops);
     return 0;
 }

@@ -3,4 +3,4 @@
 
 #include "engine/workload.h"
 
-int pager_attach(Workload *workload);
+int reclaimer_attach(Workload *workload);

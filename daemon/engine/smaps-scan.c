@@ -6,133 +6,133 @@
 #include "sources/tree/tree.h"
 
 /* A whole fleet can turn suspect at once, and a look at a stalled worker can hang. */
-#define LOOKS_MOST 4
-#define PROCESSES_MOST 32
+#define SCANS_MAX 4
+#define PROCESSES_MAX 32
 
-typedef struct Look {
-    Errand errand;
+typedef struct SmapsScan {
+    ThreadTask task;
     Worker *worker; /* the loop's alone; NULL once it is gone */
     Pids pids;
     char *cgroup; /* to take the PIDs from, or NULL */
     MappingsParser parser;
     bool succeeded;
-} Look;
+} SmapsScan;
 
-typedef struct Inspector {
+typedef struct SmapsScanner {
     Feature feature;
-    Map dossiers; /* of the suspects, by the worker's address */
-    Look *looks[LOOKS_MOST];
+    Map histories; /* of the suspects, by the worker's address */
+    SmapsScan *scans[SCANS_MAX];
     size_t cursor;
     char detail[512];
-} Inspector;
+} SmapsScanner;
 
-static void looks_start(Inspector *inspector);
+static void scans_start(SmapsScanner *scanner);
 
-static Inspector *inspector_of(Feature *feature)
+static SmapsScanner *smaps_scanner_of(Feature *feature)
 {
-    return CONTAINER_OF(feature, Inspector, feature);
+    return CONTAINER_OF(feature, SmapsScanner, feature);
 }
 
-static Dossier *dossier_find(const Inspector *inspector, const Worker *worker)
+static SmapsHistory *history_find(const SmapsScanner *scanner, const Worker *worker)
 {
-    return map_get(&inspector->dossiers, (uintptr_t)worker);
+    return map_get(&scanner->histories, (uintptr_t)worker);
 }
 
-static Dossier *dossier_open(Inspector *inspector, const Worker *worker)
+static SmapsHistory *history_open(SmapsScanner *scanner, const Worker *worker)
 {
-    Dossier *dossier = dossier_find(inspector, worker);
-    if (dossier)
-        return dossier;
+    SmapsHistory *history = history_find(scanner, worker);
+    if (history)
+        return history;
 
-    dossier = calloc(1, sizeof(Dossier));
-    if (dossier && map_put(&inspector->dossiers, (uintptr_t)worker, dossier) >= 0)
-        return dossier;
-    free(dossier);
+    history = calloc(1, sizeof(SmapsHistory));
+    if (history && map_put(&scanner->histories, (uintptr_t)worker, history) >= 0)
+        return history;
+    free(history);
     return NULL;
 }
 
-static void dossier_close(Inspector *inspector, const Worker *worker)
+static void history_close(SmapsScanner *scanner, const Worker *worker)
 {
-    free(dossier_find(inspector, worker));
-    map_remove(&inspector->dossiers, (uintptr_t)worker);
+    free(history_find(scanner, worker));
+    map_remove(&scanner->histories, (uintptr_t)worker);
 }
 
-static void look_free(Look *look)
+static void scan_free(SmapsScan *scan)
 {
-    pids_done(&look->pids);
-    free(look->cgroup);
-    free(look);
+    pids_done(&scan->pids);
+    free(scan->cgroup);
+    free(scan);
 }
-DEFINE_CLEANUP(Look, look_free)
+DEFINE_CLEANUP(SmapsScan, scan_free)
 
-static void look_work(Errand *errand)
+static void scan_work(ThreadTask *task)
 {
-    Look *look = CONTAINER_OF(errand, Look, errand);
-    if (look->cgroup && cgroup_pids(look->cgroup, &look->pids) < 0)
+    SmapsScan *scan = CONTAINER_OF(task, SmapsScan, task);
+    if (scan->cgroup && cgroup_pids(scan->cgroup, &scan->pids) < 0)
         return;
 
-    mappings_parser_init(&look->parser);
-    ARRAY_FOREACH(pid, look->pids.items, MIN(look->pids.n, PROCESSES_MOST))
-        look->succeeded |= smaps_read(*pid, &look->parser) >= 0;
+    mappings_parser_init(&scan->parser);
+    ARRAY_FOREACH(pid, scan->pids.items, MIN(scan->pids.n, PROCESSES_MAX))
+        scan->succeeded |= smaps_read(*pid, &scan->parser) >= 0;
 }
 
-static void worker_looked(Workload *workload, Worker *worker)
+static void worker_scan_done(Workload *workload, Worker *worker)
 {
-    if (worker->leak.look_usec == 0)
+    if (worker->leak.scan_usec == 0)
         return;
 
     /* In a large workload, one step is to serve many looks. */
-    leak_looked(worker);
+    leak_scan_done(worker);
     workload_wake_by(workload, now_usec() + MSEC(workload->governor.n_workers) / 4);
 }
 
-static void look_done(Errand *errand)
+static void scan_done(ThreadTask *task)
 {
-    _cleanup_(look_freep) Look *look = CONTAINER_OF(errand, Look, errand);
-    Inspector *inspector = errand->owner;
-    if (!inspector)
+    _cleanup_(scan_freep) SmapsScan *scan = CONTAINER_OF(task, SmapsScan, task);
+    SmapsScanner *scanner = task->owner;
+    if (!scanner)
         return;
 
-    ARRAY_FOREACH(slot, inspector->looks, LOOKS_MOST)
-        if (*slot == look)
+    ARRAY_FOREACH(slot, scanner->scans, SCANS_MAX)
+        if (*slot == scan)
             *slot = NULL;
-    if (look->worker) {
-        Dossier *dossier = dossier_find(inspector, look->worker);
-        if (dossier && look->succeeded)
-            dossier_update(dossier, mappings_parser_finish(&look->parser));
-        worker_looked(inspector->feature.workload, look->worker);
+    if (scan->worker) {
+        SmapsHistory *history = history_find(scanner, scan->worker);
+        if (history && scan->succeeded)
+            history_update(history, mappings_parser_finish(&scan->parser));
+        worker_scan_done(scanner->feature.workload, scan->worker);
     }
-    looks_start(inspector);
+    scans_start(scanner);
 }
 
-static int look_aim(Look *look, Member *member)
+static int scan_set_pids(SmapsScan *scan, Member *member)
 {
     if (tree_of(member->workload)) {
         LIST_FOREACH(process, branch_of(member)->processes)
-            if (pids_add(&look->pids, process->pid) < 0)
+            if (pids_add(&scan->pids, process->pid) < 0)
                 return -ENOMEM;
         return 0;
     }
 
-    look->cgroup = strdup(member->group->path);
-    return look->cgroup ? 0 : -ENOMEM;
+    scan->cgroup = strdup(member->group->path);
+    return scan->cgroup ? 0 : -ENOMEM;
 }
 
-static int look_start(Inspector *inspector, Worker *worker, Look **ret)
+static int scan_start(SmapsScanner *scanner, Worker *worker, SmapsScan **ret)
 {
-    Dossier *dossier = dossier_open(inspector, worker);
-    _cleanup_(look_freep) Look *look = dossier ? calloc(1, sizeof(Look)) : NULL;
-    if (!look)
+    SmapsHistory *history = history_open(scanner, worker);
+    _cleanup_(scan_freep) SmapsScan *scan = history ? calloc(1, sizeof(SmapsScan)) : NULL;
+    if (!scan)
         return -ENOMEM;
 
-    dossier->look_usec = now_usec();
-    look->errand = (Errand){ .work = look_work, .done = look_done, .owner = inspector };
-    look->worker = worker;
-    int r = look_aim(look, member_of(worker));
+    history->scan_usec = now_usec();
+    scan->task = (ThreadTask){ .work = scan_work, .done = scan_done, .owner = scanner };
+    scan->worker = worker;
+    int r = scan_set_pids(scan, member_of(worker));
     if (r >= 0)
-        r = errand_start(inspector->feature.workload->engine->errands, &look->errand);
+        r = thread_pool_submit(scanner->feature.workload->engine->threads, &scan->task);
     if (r >= 0)
-        *ret = TAKE_PTR(look);
+        *ret = TAKE_PTR(scan);
     return r;
 }
 
@@ -140,98 +140,98 @@ static int look_start(Inspector *inspector, Worker *worker, Look **ret)
 static bool worker_may_go_soon(const Policy *policy, const Worker *worker)
 {
     return policy->recycle.method != RECYCLE_NONE &&
-           (worker->recycle.above_usec > 0 || worker->recycle.spared == REASON_ASKING ||
+           (worker->recycle.above_usec > 0 || worker->recycle.deferral == REASON_ASKING ||
             worker->recycle.phase == PHASE_PREPARING);
 }
 
-static bool worker_needs_look(const Inspector *inspector, const Worker *worker)
+static bool worker_needs_scan(const SmapsScanner *scanner, const Worker *worker)
 {
-    const Governor *governor = &inspector->feature.workload->governor;
+    const Governor *governor = &scanner->feature.workload->governor;
     if (!worker->leak.suspect || worker->sample.gone)
         return false;
-    ARRAY_FOREACH(slot, inspector->looks, LOOKS_MOST)
+    ARRAY_FOREACH(slot, scanner->scans, SCANS_MAX)
         if (*slot && (*slot)->worker == worker)
             return false;
 
-    const Dossier *dossier = dossier_find(inspector, worker);
-    return !dossier || worker->leak.look_usec > governor->sample.now_usec ||
+    const SmapsHistory *history = history_find(scanner, worker);
+    return !history || worker->leak.scan_usec > governor->sample.now_usec ||
            (worker_may_go_soon(governor->policy, worker) &&
-            governor->sample.now_usec > dossier->look_usec + governor->leak.period_usec);
+            governor->sample.now_usec > history->scan_usec + governor->leak.period_usec);
 }
 
 /* Goes on from where it last stopped, so that all have their turn. */
-static void looks_start(Inspector *inspector)
+static void scans_start(SmapsScanner *scanner)
 {
-    Workload *workload = inspector->feature.workload;
+    Workload *workload = scanner->feature.workload;
     const Governor *governor = &workload->governor;
     size_t n_left = governor->n_workers;
 
-    ARRAY_FOREACH(slot, inspector->looks, LOOKS_MOST) {
+    ARRAY_FOREACH(slot, scanner->scans, SCANS_MAX) {
         for (; !*slot && n_left > 0; n_left--) {
-            inspector->cursor = inspector->cursor + 1 < governor->n_workers ? inspector->cursor + 1 : 0;
-            Worker *worker = governor->workers[inspector->cursor];
-            if (worker_needs_look(inspector, worker) && look_start(inspector, worker, slot) < 0)
-                worker_looked(workload, worker);
+            scanner->cursor = scanner->cursor + 1 < governor->n_workers ? scanner->cursor + 1 : 0;
+            Worker *worker = governor->workers[scanner->cursor];
+            if (worker_needs_scan(scanner, worker) && scan_start(scanner, worker, slot) < 0)
+                worker_scan_done(workload, worker);
         }
     }
 }
 
-static void inspector_stepped(Feature *feature)
+static void smaps_scanner_stepped(Feature *feature)
 {
-    Inspector *inspector = inspector_of(feature);
-    if (inspector->dossiers.n > 0)
+    SmapsScanner *scanner = smaps_scanner_of(feature);
+    if (scanner->histories.n > 0)
         WORKER_FOREACH(worker, &feature->workload->governor)
             if (!worker->leak.suspect)
-                dossier_close(inspector, worker);
-    looks_start(inspector);
+                history_close(scanner, worker);
+    scans_start(scanner);
 }
 
-static void inspector_decided(Feature *feature, Decision *decision)
+static void smaps_scanner_decided(Feature *feature, Decision *decision)
 {
-    Inspector *inspector = inspector_of(feature);
+    SmapsScanner *scanner = smaps_scanner_of(feature);
     if (decision->action != ACTION_LEAK && decision->action != ACTION_RECYCLE)
         return;
-    const Dossier *dossier = dossier_find(inspector, decision->worker);
-    if (!dossier || !dossier->finding[0])
+    const SmapsHistory *history = history_find(scanner, decision->worker);
+    if (!history || !history->finding[0])
         return;
 
-    snprintf(inspector->detail, sizeof(inspector->detail), "%s%s%s", decision->detail ? decision->detail : "",
-             decision->detail ? "; " : "", dossier->finding);
-    decision->detail = inspector->detail;
+    snprintf(scanner->detail, sizeof(scanner->detail), "%s%s%s", decision->detail ? decision->detail : "",
+             decision->detail ? "; " : "", history->finding);
+    decision->detail = scanner->detail;
 }
 
-static void inspector_member_gone(Feature *feature, Member *member)
+static void smaps_scanner_member_gone(Feature *feature, Member *member)
 {
-    Inspector *inspector = inspector_of(feature);
-    dossier_close(inspector, &member->worker);
-    ARRAY_FOREACH(slot, inspector->looks, LOOKS_MOST)
+    SmapsScanner *scanner = smaps_scanner_of(feature);
+    history_close(scanner, &member->worker);
+    ARRAY_FOREACH(slot, scanner->scans, SCANS_MAX)
         if (*slot && (*slot)->worker == &member->worker)
             (*slot)->worker = NULL;
 }
 
-static void inspector_free(Feature *feature)
+static void smaps_scanner_free(Feature *feature)
 {
-    Inspector *inspector = inspector_of(feature);
-    errands_disown(feature->workload->engine->errands, inspector);
-    ARRAY_FOREACH(entry, inspector->dossiers.entries, inspector->dossiers.capacity)
+    SmapsScanner *scanner = smaps_scanner_of(feature);
+    thread_pool_disown(feature->workload->engine->threads, scanner);
+    ARRAY_FOREACH(entry, scanner->histories.entries, scanner->histories.capacity)
         free(entry->value);
-    map_done(&inspector->dossiers);
-    free(inspector);
+    map_done(&scanner->histories);
+    free(scanner);
 }
 
-int inspector_attach(Workload *workload)
+int smaps_scanner_attach(Workload *workload)
 {
     static const FeatureOps ops = {
-        .decided = inspector_decided,
-        .stepped = inspector_stepped,
-        .member_gone = inspector_member_gone,
-        .free = inspector_free,
+        .decided = smaps_scanner_decided,
+        .stepped = smaps_scanner_stepped,
+        .member_gone = smaps_scanner_member_gone,
+        .free = smaps_scanner_free,
     };
-    Inspector *inspector = calloc(1, sizeof(Inspector));
-    if (!inspector)
+    SmapsScanner *scanner = calloc(1, sizeof(SmapsScanner));
+    if (!scanner)
         return -ENOMEM;
 
-    workload_add_feature(workload, &inspector->feature, &ops);
-    workload->governor.leak.looks = true;
+    workload_add_feature(workload, &scanner->feature, &ops);
+    workload->governor.leak.scans = true;
     return 0;
 }

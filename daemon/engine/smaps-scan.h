@@ -3,4 +3,4 @@
 
 #include "engine/workload.h"
 
-int inspector_attach(Workload *workload);
+int smaps_scanner_attach(Workload *workload);

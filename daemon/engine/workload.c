@@ -12,12 +12,12 @@
 
 /* After a step it rests for a few times as long, so a storm of events cannot take a whole CPU. */
 #define REST_FACTOR 3
-#define REST_MOST_USEC MSEC(20)
+#define REST_MAX_USEC MSEC(20)
 
 /* Events come in proportion to the workers, and so does the cost of each step. */
 #define REST_PER_WORKER_USEC UINT64_C(50)
 
-#define COMPLAIN_USEC SECONDS(10)
+#define WARN_INTERVAL_USEC SECONDS(10)
 
 static int on_timer(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
@@ -45,7 +45,7 @@ int workload_new(Engine *engine, Policy *policy, Workload **ret)
     if (r >= 0)
         r = timer_new(engine->event, on_timer, workload, &workload->timer);
     if (r >= 0)
-        r = inspector_attach(workload);
+        r = smaps_scanner_attach(workload);
     if (r < 0) {
         workload_free(workload);
         return r;
@@ -107,7 +107,7 @@ void workload_remove_member(Workload *workload, Member *member)
 {
     FEATURES_CALL(workload, member_gone, member);
     children_disown(&workload->engine->children, member);
-    errands_disown(workload->engine->errands, member);
+    thread_pool_disown(workload->engine->threads, member);
     governor_remove_worker(&workload->governor, &member->worker);
     workload->source->member_free(member);
 }
@@ -120,13 +120,13 @@ uint64_t workload_budget(const Workload *workload)
     return budget == UNLIMITED ? workload->fallback : budget;
 }
 
-void workload_watch_stall(Workload *workload, Stall *stall, const char *cgroup)
+void workload_watch_psi(Workload *workload, Psi *psi, const char *cgroup)
 {
-    if (stall_open(stall, cgroup) < 0)
+    if (psi_open(psi, cgroup) < 0)
         workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = REASON_NO_PRESSURE_DATA },
                         NULL);
     else
-        stall_alarm(stall, workload->engine->event, workload->policy->pressure.threshold,
+        stall_alarm(psi, workload->engine->event, workload->policy->pressure.threshold,
                     workload->policy->pressure.window_usec);
 }
 
@@ -150,11 +150,12 @@ static void workload_observe(Workload *workload)
 
     sample->now_usec = now_usec();
     sample->budget = workload_budget(workload);
-    host_memory_glance(&sample->swap_free, &sample->host_shared);
-    sample->hands_off = workload->paused || sample->now_usec < workload->hands_off_until_usec;
+    host_sysinfo(&sample->swap_free, &sample->host_shared);
+    sample->watch_only = workload->paused || sample->now_usec < workload->watch_only_until_usec;
 
-    bool census = governor->n_workers <= SMALL_WORKLOAD || sample->now_usec >= governor->want.census_usec;
-    workload->source->observe(workload, census);
+    bool measure_all =
+        governor->n_workers <= SMALL_WORKLOAD || sample->now_usec >= governor->want.measure_all_usec;
+    workload->source->observe(workload, measure_all);
     FEATURES_CALL(workload, sampled);
 }
 
@@ -188,7 +189,7 @@ static void workload_act(Workload *workload)
 void workload_step(Workload *workload)
 {
     Governor *governor = &workload->governor;
-    forks_drain(&workload->engine->forks);
+    proc_events_drain(&workload->engine->proc_events);
     workload->due_usec = NEVER;
 
     workload_observe(workload);
@@ -196,11 +197,11 @@ void workload_step(Workload *workload)
     workload_act(workload);
 
     uint64_t now = now_usec(),
-             rest_usec = MIN(REST_FACTOR * (now - governor->sample.now_usec), REST_MOST_USEC);
+             rest_usec = MIN(REST_FACTOR * (now - governor->sample.now_usec), REST_MAX_USEC);
     workload->rested_usec = now + MAX(rest_usec, governor->n_workers * REST_PER_WORKER_USEC);
     workload_wake_by(workload, governor->want.step_usec);
-    if (workload->hands_off_until_usec > governor->sample.now_usec)
-        workload_wake_by(workload, workload->hands_off_until_usec);
+    if (workload->watch_only_until_usec > governor->sample.now_usec)
+        workload_wake_by(workload, workload->watch_only_until_usec);
 }
 
 void workload_report(Workload *workload, const Decision *decision, const Outcome *outcome)
@@ -216,12 +217,11 @@ void workload_report(Workload *workload, const Decision *decision, const Outcome
     FEATURES_CALL(workload, logged, &event);
 }
 
-void workload_complain(Workload *workload, Reason reason, int error, const char *format, ...)
+void workload_warn_ratelimited(Workload *workload, Reason reason, int error, const char *format, ...)
 {
     uint64_t now = now_usec();
-    uint64_t *last_usec =
-        &workload->complained_usec[hash_string(format) % ELEMENTSOF(workload->complained_usec)];
-    if (*last_usec > 0 && now < *last_usec + COMPLAIN_USEC)
+    uint64_t *last_usec = &workload->warned_usec[hash_string(format) % ELEMENTSOF(workload->warned_usec)];
+    if (*last_usec > 0 && now < *last_usec + WARN_INTERVAL_USEC)
         return;
     *last_usec = now;
 

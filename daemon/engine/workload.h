@@ -15,9 +15,9 @@ typedef struct Process Process;
 typedef struct Member {
     Worker worker;
     Workload *workload;
-    const Group *group;    /* its own cgroup, or NULL */
-    uint64_t command_hash; /* of its whole command line, or 0 while that is unknown */
-    Question asked;        /* of the hook that is running */
+    const CgroupStat *group; /* its own cgroup, or NULL */
+    uint64_t command_hash;   /* of its whole command line, or 0 while that is unknown */
+    Question asked;          /* of the hook that is running */
 } Member;
 
 static inline Member *member_of(Worker *worker)
@@ -33,13 +33,13 @@ typedef enum Reach {
 
 typedef struct Source {
     /* Adds members, and fills in the samples. Without `census`, the watched workers are enough. */
-    void (*observe)(Workload *workload, bool census);
+    void (*observe)(Workload *workload, bool measure_all);
     /* Brings about what the governor and its workers want. */
     void (*reconcile)(Workload *workload);
     int (*signal)(Workload *workload, Member *member, Reach reach, Outcome *outcome);
-    int (*restart)(Member *member);                            /* may be NULL */
-    void (*news)(Workload *workload, const ProcessNews *news); /* may be NULL */
-    void (*policy_changed)(Workload *workload);                /* may be NULL */
+    int (*restart)(Member *member);                                      /* may be NULL */
+    void (*proc_event)(Workload *workload, const ProcEvent *proc_event); /* may be NULL */
+    void (*policy_changed)(Workload *workload);                          /* may be NULL */
     void (*member_free)(Member *member);
     /* Removes its members, restores what it changed, and frees source_data. */
     void (*free)(Workload *workload);
@@ -54,7 +54,7 @@ typedef struct FeatureOps {
     void (*logged)(Feature *feature, const Event *event);
     void (*stepped)(Feature *feature);
     void (*process_gone)(Feature *feature, const Process *process);
-    void (*news)(Feature *feature, const ProcessNews *news); /* of any process on the host */
+    void (*proc_event)(Feature *feature, const ProcEvent *proc_event); /* of any process on the host */
     void (*member_gone)(Feature *feature, Member *member);
     void (*finished)(Feature *feature,
                      int *status);  /* `run` only, after the last step: may change the status */
@@ -87,12 +87,12 @@ struct Workload {
     uint64_t fallback; /* the budget when there is neither that nor one in the policy */
     uint64_t reserved; /* of the budget, for memory that its cgroup is not charged for */
     bool paused;       /* by the operator */
-    uint64_t hands_off_until_usec;
+    uint64_t watch_only_until_usec;
 
     sd_event_source *timer;
-    uint64_t due_usec;           /* of the next step */
-    uint64_t rested_usec;        /* no wake-up brings a step before this */
-    uint64_t complained_usec[8]; /* by the hash of the complaint */
+    uint64_t due_usec;       /* of the next step */
+    uint64_t rested_usec;    /* no wake-up brings a step before this */
+    uint64_t warned_usec[8]; /* by the hash of the complaint */
     uint64_t host_total;
 };
 
@@ -111,7 +111,7 @@ void workload_remove_member(Workload *workload, Member *member);
 uint64_t workload_budget(const Workload *workload);
 
 /* Opens a cgroup's pressure file with the policy's alarm, or warns that it cannot. Set the handler first. */
-void workload_watch_stall(Workload *workload, Stall *stall, const char *cgroup);
+void workload_watch_psi(Workload *workload, Psi *psi, const char *cgroup);
 
 /* Asks for a step soon, or by some time; or takes one now. */
 void workload_wake(Workload *workload);
@@ -121,7 +121,8 @@ void workload_step(Workload *workload);
 /* Logs something that the core did not decide. */
 void workload_report(Workload *workload, const Decision *decision, const Outcome *outcome);
 /* Logs a failure, unless its like was logged a moment ago. `error` is a negative errno, or 0. */
-void workload_complain(Workload *workload, Reason reason, int error, const char *format, ...) _printf_(4, 5);
+void workload_warn_ratelimited(Workload *workload, Reason reason, int error, const char *format, ...)
+    _printf_(4, 5);
 
 /* apply.c */
 void decision_apply(Workload *workload, Decision *decision);

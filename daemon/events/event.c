@@ -51,10 +51,10 @@ bool event_is_dry_run(const Event *event)
     return event->governor && governor_observes(event->governor);
 }
 
-Figure signal_figure(int signal)
+ShortText format_signal(int signal)
 {
     const char *name = sigabbrev_np(signal);
-    return name ? figure_of("%s", name) : figure_of("%d", signal);
+    return name ? short_text("%s", name) : short_text("%d", signal);
 }
 
 /* Writes each field either as a JSON member or as MEMGOV_KEY=VALUE, so that the two cannot drift apart. */
@@ -103,7 +103,7 @@ static void field_pids(Fields *fields, const Outcome *outcome)
     else
         text_add(fields->out, "MEMGOV_PIDS=");
 
-    ARRAY_FOREACH(pid, outcome->pids, MIN(outcome->n_pids, EVENT_PIDS_MOST))
+    ARRAY_FOREACH(pid, outcome->pids, MIN(outcome->n_pids, EVENT_PIDS_MAX))
         if (fields->json)
             json_add_signed(fields->out, NULL, *pid);
         else
@@ -114,11 +114,11 @@ static void field_pids(Fields *fields, const Outcome *outcome)
 static void field_rivals(Fields *fields, const Decision *decision)
 {
     Text text = TEXT_FIXED(1024);
-    ARRAY_FOREACH(rival, decision->rivals, DECISION_RIVALS) {
+    ARRAY_FOREACH(rival, decision->skipped, DECISION_SKIPPED_MAX) {
         const Worker *worker = rival->worker;
         if (worker)
             text_addf(&text, "%s%d (%s) %s: %s", text.length > 0 ? "; " : "", worker->pid,
-                      worker->unit ? worker->unit : worker->name, size_figure(worker->sample.weight).text,
+                      worker->unit ? worker->unit : worker->name, format_size(worker->sample.weight).text,
                       reason_code(rival->reason));
     }
     field_string(fields, "considered", text.data);
@@ -172,7 +172,7 @@ static void fields_add(Fields *fields, const Event *event)
         field_figure(fields, "pressure_percent", event->governor->pressure.share / PERCENT(1));
     }
     if (event->outcome && event->outcome->signal > 0) {
-        field_string(fields, "signal", signal_figure(event->outcome->signal).text);
+        field_string(fields, "signal", format_signal(event->outcome->signal).text);
         field_pids(fields, event->outcome);
     }
 }

@@ -4,18 +4,18 @@
 #include "base/text.h"
 #include "core/governor.h"
 
-#define EVENT_PIDS_MOST 256
+#define EVENT_PIDS_MAX 256
 
 /* What applying a decision came to. */
 typedef struct Outcome {
     int signal;
-    pid_t pids[EVENT_PIDS_MOST]; /* that were signalled */
-    size_t n_pids;               /* may be more than fit */
+    pid_t pids[EVENT_PIDS_MAX]; /* that were signalled */
+    size_t n_pids;              /* may be more than fit */
 } Outcome;
 
 static inline void outcome_add(Outcome *outcome, pid_t pid)
 {
-    if (outcome->n_pids < EVENT_PIDS_MOST)
+    if (outcome->n_pids < EVENT_PIDS_MAX)
         outcome->pids[outcome->n_pids] = pid;
     outcome->n_pids++;
 }
@@ -43,4 +43,4 @@ void event_to_json(const Event *event, Text *out);
 void event_to_journal(const Event *event, Text *out);
 
 /* "TERM" for SIGTERM, or the number of a signal that has no name. */
-Figure signal_figure(int signal);
+ShortText format_signal(int signal);

@@ -23,20 +23,20 @@ static bool stderr_is_journal(void)
 void output_open(Output *output, sd_event *event)
 {
     output->errors_in_journal = stderr_is_journal();
-    outlet_open(&output->errors, event, fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3), OUTLET_STREAM);
-    outlet_open_journal(&output->journal, event);
+    nonblock_writer_open(&output->errors, event, fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3), WRITER_STREAM);
+    nonblock_writer_open_journal(&output->journal, event);
 }
 
 int output_open_events(Output *output, sd_event *event, const char *path)
 {
-    return outlet_open_file(&output->events, event, path, O_TRUNC | O_APPEND);
+    return nonblock_writer_open_file(&output->events, event, path, O_TRUNC | O_APPEND);
 }
 
 void output_close(Output *output)
 {
-    outlet_close(&output->journal);
-    outlet_close(&output->errors);
-    int r = outlet_close(&output->events);
+    nonblock_writer_close(&output->journal);
+    nonblock_writer_close(&output->errors);
+    int r = nonblock_writer_close(&output->events);
     if (r < 0)
         log_errno(r, "some events could not be written");
 }
@@ -52,19 +52,19 @@ void output_write(Output *output, const Event *event)
 {
     Text record = TEXT_FIXED(EVENT_RECORD_SIZE);
     event_to_journal(event, &record);
-    bool journaled = outlet_write(&output->journal, &record) == 0;
+    bool journaled = nonblock_writer_write(&output->journal, &record) == 0;
 
     if (person_wants(output, event) && !(journaled && output->errors_in_journal)) {
         text_clear(&record);
         text_addf(&record, "memgov: %s: ", event->workload);
         event_sentence(event, &record);
         text_add(&record, "\n");
-        outlet_write(&output->errors, &record);
+        nonblock_writer_write(&output->errors, &record);
     }
 
-    if (outlet_is_open(&output->events)) {
+    if (nonblock_writer_is_open(&output->events)) {
         text_clear(&record);
         event_to_json(event, &record);
-        outlet_write(&output->events, &record);
+        nonblock_writer_write(&output->events, &record);
     }
 }

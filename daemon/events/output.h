@@ -11,7 +11,7 @@ typedef enum Verbosity {
 } Verbosity;
 
 typedef struct Output {
-    Outlet journal, errors, events;
+    NonblockWriter journal, errors, events;
     Verbosity verbosity;    /* of standard error */
     bool errors_in_journal; /* standard error leads there too, so one copy is enough */
 } Output;

@@ -171,14 +171,14 @@ static void pids_add(Text *out, const Outcome *outcome)
         text_add(out, "nobody by then");
 }
 
-static Figure percent_figure(uint64_t share)
+static ShortText percent_figure(uint64_t share)
 {
-    return share_figure((unsigned)share);
+    return format_share((unsigned)share);
 }
 
-static Figure count_figure(uint64_t count)
+static ShortText count_figure(uint64_t count)
 {
-    return figure_of("%u", (unsigned)count);
+    return short_text("%u", (unsigned)count);
 }
 
 static void figure_add(Text *out, const Event *event, const char *name)
@@ -187,17 +187,17 @@ static void figure_add(Text *out, const Event *event, const char *name)
     const Governor *governor = event->governor;
     const struct {
         const char *name;
-        Figure (*format)(uint64_t value);
+        ShortText (*format)(uint64_t value);
         uint64_t value;
     } figures[] = {
-        { "bytes", size_figure, decision->bytes },
-        { "limit", size_figure, decision->limit },
-        { "amount", size_figure, decision->amount },
-        { "time", time_figure, decision->usec },
+        { "bytes", format_size, decision->bytes },
+        { "limit", format_size, decision->limit },
+        { "amount", format_size, decision->amount },
+        { "time", format_time, decision->usec },
         { "from", count_figure, decision->from },
         { "to", count_figure, decision->to },
-        { "used", size_figure, governor ? governor->sample.used : 0 },
-        { "budget", size_figure, governor ? governor->sample.budget : UNLIMITED },
+        { "used", format_size, governor ? governor->sample.used : 0 },
+        { "budget", format_size, governor ? governor->sample.budget : UNLIMITED },
         { "pressure", percent_figure, governor ? governor->pressure.share : 0 },
         { "threshold", percent_figure, governor ? governor->policy->pressure.threshold : 0 },
     };
@@ -214,15 +214,15 @@ static void placeholder_add(Text *out, const Event *event, const char *name)
     else if (streq(name, "pids"))
         pids_add(out, event->outcome);
     else if (streq(name, "signal"))
-        text_add(out, signal_figure(event->outcome ? event->outcome->signal : 0).text);
+        text_add(out, format_signal(event->outcome ? event->outcome->signal : 0).text);
     else if (streq(name, "detail"))
         text_add_plain(out, decision->detail ? decision->detail : "");
     else if (streq(name, "growth") && decision->growth > 0)
-        text_addf(out, ", growing %s", rate_figure(decision->growth).text);
+        text_addf(out, ", growing %s", format_rate(decision->growth).text);
     else if (streq(name, "left") && decision->usec != NEVER && decision->limit > 0 &&
              decision->limit != UNLIMITED)
-        text_addf(out, "; %s left until the %s limit", time_figure(decision->usec).text,
-                  size_figure(decision->limit).text);
+        text_addf(out, "; %s left until the %s limit", format_time(decision->usec).text,
+                  format_size(decision->limit).text);
     else
         figure_add(out, event, name);
 }

@@ -16,7 +16,7 @@ int fd_close(int fd)
     return -1;
 }
 
-void closed_streams_plug(void)
+void standard_streams_reserve(void)
 {
     /* Reading input and printing data must still fail. Each open() takes the lowest that is free. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -28,7 +28,7 @@ DEFINE_CLEANUP(DIR, closedir)
     })
 
 /* Keeps memgov's own descriptors out of the places of closed standard streams. An exec closes them again. */
-void closed_streams_plug(void);
+void standard_streams_reserve(void);
 
 /* One read from the start, terminated and cut to fit: enough for most kernel files. Returns the length. */
 int fd_read_small(int fd, char *buffer, size_t size);

@@ -7,12 +7,12 @@
 
 #include "linux/file.h"
 
-#define ENTRIES_MOST 8192
+#define ENTRIES_MAX 8192
 
-typedef struct Entry {
+typedef struct UndoEntry {
     _Atomic(Undo) undo;
-    _Alignas(max_align_t) char data[GUARDIAN_DATA_MOST];
-} Entry;
+    _Alignas(max_align_t) char data[GUARDIAN_DATA_MAX];
+} UndoEntry;
 
 /* All of it is shared between the two, so listing takes no message and cannot block. */
 struct Guardian {
@@ -20,7 +20,7 @@ struct Guardian {
     pid_t pid;
     int fd;
     int n_entries;
-    Entry entries[ENTRIES_MOST];
+    UndoEntry entries[ENTRIES_MAX];
 };
 
 static _Noreturn void guardian_main(Guardian *guardian, int fd)
@@ -87,13 +87,13 @@ int guardian_add(Guardian *guardian, Undo undo, const void *data, size_t size)
 {
     if (!guardian)
         return 0;
-    if (size > GUARDIAN_DATA_MOST)
+    if (size > GUARDIAN_DATA_MAX)
         return -E2BIG;
 
     int i = 0;
     while (i < guardian->n_entries && guardian->entries[i].undo)
         i++;
-    if (i == ENTRIES_MOST)
+    if (i == ENTRIES_MAX)
         return -ENOSPC;
 
     memcpy(guardian->entries[i].data, data, size);
@@ -102,9 +102,9 @@ int guardian_add(Guardian *guardian, Undo undo, const void *data, size_t size)
     return i + 1;
 }
 
-int guardian_remove(Guardian *guardian, int ticket)
+int guardian_remove(Guardian *guardian, int undo_id)
 {
-    if (guardian && ticket > 0)
-        guardian->entries[ticket - 1].undo = NULL;
+    if (guardian && undo_id > 0)
+        guardian->entries[undo_id - 1].undo = NULL;
     return 0;
 }

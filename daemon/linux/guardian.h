@@ -3,7 +3,7 @@
 
 #include "linux/child.h"
 
-#define GUARDIAN_DATA_MOST 1000
+#define GUARDIAN_DATA_MAX 1000
 
 typedef struct Guardian Guardian;
 
@@ -20,4 +20,4 @@ void guardian_stop(Guardian *guardian);
  */
 int guardian_add(Guardian *guardian, Undo undo, const void *data, size_t size);
 /* Returns 0, for `ticket = guardian_remove(...)`, and ignores a ticket that is not positive. */
-int guardian_remove(Guardian *guardian, int ticket);
+int guardian_remove(Guardian *guardian, int undo_id);

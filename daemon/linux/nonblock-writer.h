@@ -7,33 +7,33 @@
 
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
 
-typedef enum OutletKind {
-    OUTLET_STREAM,
-    OUTLET_JOURNAL,
-} OutletKind;
+typedef enum WriterKind {
+    WRITER_STREAM,
+    WRITER_JOURNAL,
+} WriterKind;
 
-typedef struct Outlet {
+typedef struct NonblockWriter {
     int fd;
-    OutletKind kind;
+    WriterKind kind;
     sd_event_source *retry; /* NULL while it is closed */
     Text backlog;           /* records, each followed by a NUL */
     size_t sent;
     int error; /* why something was lost, or 0 */
-} Outlet;
+} NonblockWriter;
 
 /* Takes the descriptor, even on failure. */
-int outlet_open(Outlet *outlet, sd_event *event, int fd, OutletKind kind);
-int outlet_open_file(Outlet *outlet, sd_event *event, const char *path, int flags);
+int nonblock_writer_open(NonblockWriter *writer, sd_event *event, int fd, WriterKind kind);
+int nonblock_writer_open_file(NonblockWriter *writer, sd_event *event, const char *path, int flags);
 /* sd_journal_send() would block while journald is stuck, so this speaks its protocol directly. */
-int outlet_open_journal(Outlet *outlet, sd_event *event);
+int nonblock_writer_open_journal(NonblockWriter *writer, sd_event *event);
 
-static inline bool outlet_is_open(const Outlet *outlet)
+static inline bool nonblock_writer_is_open(const NonblockWriter *writer)
 {
-    return outlet->retry;
+    return writer->retry;
 }
 
 /* The record must hold no NUL. Returns an error if it is lost. */
-int outlet_write(Outlet *outlet, const Text *record);
+int nonblock_writer_write(NonblockWriter *writer, const Text *record);
 
 /* Waits a few seconds for the backlog to go. Returns `error`. */
-int outlet_close(Outlet *outlet);
+int nonblock_writer_close(NonblockWriter *writer);

@@ -5,21 +5,21 @@
 
 #include "base/macro.h"
 
-typedef struct Errands Errands;
-typedef struct Errand Errand;
+typedef struct ThreadPool ThreadPool;
+typedef struct ThreadTask ThreadTask;
 
 /* Embed it in a heap object that holds all that `work` needs. */
-struct Errand {
-    void (*work)(Errand *errand); /* on a thread: it may touch nothing but its own object */
-    void (*done)(Errand *errand); /* on the loop, always: it takes the result and frees the object */
-    void *owner;                  /* NULL by then, if the owner has gone */
+struct ThreadTask {
+    void (*work)(ThreadTask *task); /* on a thread: it may touch nothing but its own object */
+    void (*done)(ThreadTask *task); /* on the loop, always: it takes the result and frees the object */
+    void *owner;                    /* NULL by then, if the owner has gone */
 
-    Errand *next, *prev, *queued_next;
+    ThreadTask *next, *prev, *queued_next;
 };
 
-int errands_new(sd_event *event, Errands **ret);
-void errands_free(Errands *errands);
+int thread_pool_new(sd_event *event, ThreadPool **ret);
+void thread_pool_free(ThreadPool *threads);
 
 /* On failure the errand is still the caller's. */
-int errand_start(Errands *errands, Errand *errand);
-void errands_disown(Errands *errands, const void *owner);
+int thread_pool_submit(ThreadPool *threads, ThreadTask *task);
+void thread_pool_disown(ThreadPool *threads, const void *owner);

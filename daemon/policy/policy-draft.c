@@ -7,7 +7,7 @@
 #include "policy/policy-ini.h"
 #include "policy/shell-quote.h"
 
-#define FAULTS_MOST 20
+#define FAULTS_MAX 20
 
 void draft_done(Draft *draft)
 {
@@ -43,7 +43,7 @@ void draft_fault(Draft *draft, Origin origin, const char *format, ...)
 
     _cleanup_(text_done) Text place = { 0 }, cause = { 0 };
     draft_place(draft, origin, &place);
-    draft->gave_up = ++draft->n_faults > FAULTS_MOST;
+    draft->gave_up = ++draft->n_faults > FAULTS_MAX;
 
     va_list arguments;
     va_start(arguments, format);
@@ -80,7 +80,7 @@ static bool variable_name_is_valid(const char *name)
     for (const char *p = name; *p; p++)
         if (!isalnum((unsigned char)*p) && *p != '_')
             return false;
-    return *name && !isdigit((unsigned char)*name) && strlen(name) <= INI_KEY_MOST;
+    return *name && !isdigit((unsigned char)*name) && strlen(name) <= INI_KEY_MAX;
 }
 
 static void variable_assign(Draft *draft, const char *name, char *value)
@@ -98,8 +98,8 @@ static void variable_assign(Draft *draft, const char *name, char *value)
     bool is_overridden = false;
     STRV_FOREACH(variable, *draft->environment)
         is_overridden |= startswith(*variable, name) && (*variable)[strlen(name)] == '=';
-    if (!is_overridden && strv_length(*draft->environment) == ENVIRONMENT_MOST) {
-        draft_fault(draft, draft->at, "more than %d variables", ENVIRONMENT_MOST);
+    if (!is_overridden && strv_length(*draft->environment) == ENVIRONMENT_MAX) {
+        draft_fault(draft, draft->at, "more than %d variables", ENVIRONMENT_MAX);
         draft->gave_up = true;
         return;
     }
@@ -116,7 +116,7 @@ static void variable_assign(Draft *draft, const char *name, char *value)
 }
 
 /* Two keys steer the reading itself. */
-static void key_obey(Draft *draft, const Key *key, const void *parsed)
+static void key_obey(Draft *draft, const PolicyKey *key, const void *parsed)
 {
     if (streq(key->name, "version") && *(const unsigned *)parsed > POLICY_VERSION) {
         draft_fault(draft, draft->at,
@@ -135,7 +135,7 @@ static void key_obey(Draft *draft, const Key *key, const void *parsed)
     }
 }
 
-static void key_assign(Draft *draft, const Key *key, char *value)
+static void key_assign(Draft *draft, const PolicyKey *key, char *value)
 {
     size_t index = (size_t)(key - draft->schema->keys);
     if (draft->key_lines[index] > 0) {
@@ -185,7 +185,7 @@ static void draft_assign(Draft *draft, const char *section, const char *name, ch
     }
 
     Text cause = TEXT_FIXED(CAUSE_SIZE);
-    const Key *key = schema_find_key(draft->schema, section, name, &cause);
+    const PolicyKey *key = schema_find_key(draft->schema, section, name, &cause);
     if (key)
         key_assign(draft, key, value);
     else

@@ -19,7 +19,7 @@ typedef struct Draft {
     const Schema *schema;
     void *object;
     char ***environment;
-    Origin origins[KEYS_MOST];
+    Origin origins[KEYS_MAX];
 
     char *const *settings;
     char **paths; /* of layer 1 and up */
@@ -29,9 +29,9 @@ typedef struct Draft {
     /* Of the layer being read. */
     Origin at;
     bool skips_section;
-    unsigned key_lines[KEYS_MOST];
+    unsigned key_lines[KEYS_MAX];
     char **variables;
-    unsigned variable_lines[ENVIRONMENT_MOST];
+    unsigned variable_lines[ENVIRONMENT_MAX];
 
     Text *error;
     unsigned n_faults;

@@ -13,10 +13,10 @@ static int document_read(Document *document, bool root_only, Text *cause)
     size_t length = cause->length;
     int r = root_only ? path_check_root_only(document->path, cause) : 0;
     if (r == 0)
-        r = file_read_all(AT_FDCWD, document->path, POLICY_FILE_MOST, &document->contents);
+        r = file_read_all(AT_FDCWD, document->path, POLICY_FILE_MAX, &document->contents);
 
     if (r == -EFBIG)
-        text_addf(cause, "larger than the limit of %s", size_figure(POLICY_FILE_MOST).text);
+        text_addf(cause, "larger than the limit of %s", format_size(POLICY_FILE_MAX).text);
     else if (r < 0 && cause->length == length)
         text_add(cause, strerror(-r));
     return r;
@@ -45,23 +45,23 @@ static int policy_find(const char *wanted, char **ret_path, Text *cause)
     return *ret_path ? 0 : -ENOMEM;
 }
 
-static int name_from_path(const char *path, char name[static POLICY_NAME_MOST + 1], Text *cause)
+static int name_from_path(const char *path, char name[static POLICY_NAME_MAX + 1], Text *cause)
 {
     size_t length = policy_name_length(basename(path));
-    string_copy(name, MIN(length, POLICY_NAME_MOST) + 1, basename(path));
-    if (length <= POLICY_NAME_MOST && policy_name_is_valid(name))
+    string_copy(name, MIN(length, POLICY_NAME_MAX) + 1, basename(path));
+    if (length <= POLICY_NAME_MAX && policy_name_is_valid(name))
         return 0;
 
     text_addf(cause,
               "the file names the workload, so rename it: up to %d ASCII letters, digits, '_', '-' and '.', "
               "with neither of the last two first",
-              POLICY_NAME_MOST);
+              POLICY_NAME_MAX);
     return -EINVAL;
 }
 
 int policy_load(const PolicySource *source, Policy **ret, Text *error)
 {
-    char name[POLICY_NAME_MOST + 1];
+    char name[POLICY_NAME_MAX + 1];
     PolicyInput input = { .name = name, .settings = source->settings, .preset_read = preset_read };
     if (source->for_daemon || source->for_run)
         input.use = source->for_daemon ? POLICY_FOR_DAEMON : POLICY_FOR_RUN;
@@ -90,7 +90,7 @@ int policy_load(const PolicySource *source, Policy **ret, Text *error)
 int policy_files_list(char ***ret)
 {
     _cleanup_(strv_freep) char **paths = NULL;
-    int r = ini_files_list(POLICY_DIRECTORY, POLICIES_MOST, &paths);
+    int r = ini_files_list(POLICY_DIRECTORY, POLICIES_MAX, &paths);
     if (r == 0)
         *ret = TAKE_PTR(paths);
     return r;

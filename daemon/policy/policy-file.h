@@ -5,8 +5,8 @@
 
 #define POLICY_DIRECTORY "/etc/memgov/policies.d"
 #define HOST_CONFIG_FILE "/etc/memgov/memgov.conf"
-#define POLICY_FILE_MOST MIB(1)
-#define POLICIES_MOST 256
+#define POLICY_FILE_MAX MIB(1)
+#define POLICIES_MAX 256
 
 typedef struct PolicySource {
     const char *policy;    /* a file, a preset's name, or NULL for the defaults */
@@ -19,7 +19,7 @@ typedef struct PolicySource {
 /* On failure `error` holds plain text, a line for each fault: "FILE:LINE: CAUSE". */
 int policy_load(const PolicySource *source, Policy **ret, Text *error);
 
-/* The paths of the daemon's policies, by name. A missing directory holds none. -E2BIG past POLICIES_MOST. */
+/* The paths of the daemon's policies, by name. A missing directory holds none. -E2BIG past POLICIES_MAX. */
 int policy_files_list(char ***ret);
 
 int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error);

@@ -11,7 +11,7 @@
 
 #include "policy/shell-quote.h"
 
-#define SECTION_MOST 48 /* inih keeps 49 */
+#define SECTION_MAX 48 /* inih keeps 49 */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -42,7 +42,7 @@ char *blanks_strip(char *text)
 
 const char *ini_text_fault(const char *text)
 {
-    if (strlen(text) > INI_LINE_MOST)
+    if (strlen(text) > INI_LINE_MAX)
         return "longer than the limit of 8192 bytes";
 
     while (*text) {
@@ -76,7 +76,7 @@ static char *line_clean(char *line)
     char *to = line, previous = ' ';
     /* Each quote may search the rest of the line, so the work stops once the line is surely too long. */
     size_t n_kept = 0;
-    for (const char *p = line; *p && n_kept <= INI_LINE_MOST; previous = to[-1]) {
+    for (const char *p = line; *p && n_kept <= INI_LINE_MAX; previous = to[-1]) {
         if ((*p == '#' || *p == ';') && isblank((unsigned char)previous))
             break;
         if (startswith(p, NO_BREAK_SPACE)) {
@@ -110,7 +110,7 @@ static const char *header_prepare(Scanner *scanner, char *line, char *buffer, si
     const char *name = blanks_strip(line + 1);
     if (!*name || strpbrk(name, ";#"))
         return "expected a section's name between '[' and ']'";
-    if (strlen(name) > SECTION_MOST || (size_t)snprintf(buffer, size, "[%s]\n", name) >= size)
+    if (strlen(name) > SECTION_MAX || (size_t)snprintf(buffer, size, "[%s]\n", name) >= size)
         return "the section's name is too long";
 
     /* inih does not report headers, and an empty section can be misspelt too. */
@@ -140,7 +140,7 @@ static const char *assignment_prepare(Scanner *scanner, char *line, char *buffer
     line[n] = '\0';
     scanner->value = blanks_strip(line + n + 1);
     const char *key = blanks_strip(line);
-    if (strlen(key) > INI_KEY_MOST || (size_t)snprintf(buffer, size, "%s=\n", key) >= size)
+    if (strlen(key) > INI_KEY_MAX || (size_t)snprintf(buffer, size, "%s=\n", key) >= size)
         return "the key is too long";
     return NULL;
 }

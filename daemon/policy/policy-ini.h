@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 
-#define INI_LINE_MOST 8192 /* bytes, without indentation and comment */
-#define INI_KEY_MOST 128
+#define INI_LINE_MAX 8192 /* bytes, without indentation and comment */
+#define INI_KEY_MAX 128
 
 typedef struct IniEntry {
     unsigned line;

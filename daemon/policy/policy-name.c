@@ -19,7 +19,7 @@ bool policy_name_is_valid(const char *name)
     size_t n = 0;
     while (may_be_in_name(name[n]))
         n++;
-    return may_start_name(name[0]) && !name[n] && n <= POLICY_NAME_MOST;
+    return may_start_name(name[0]) && !name[n] && n <= POLICY_NAME_MAX;
 }
 
 size_t policy_name_length(const char *file_name)
@@ -28,13 +28,13 @@ size_t policy_name_length(const char *file_name)
     return suffix && strcasecmp(suffix, ".ini") == 0 ? (size_t)(suffix - file_name) : strlen(file_name);
 }
 
-void policy_name_from_command(const char *command, char name[static POLICY_NAME_MOST + 1])
+void policy_name_from_command(const char *command, char name[static POLICY_NAME_MAX + 1])
 {
     const char *start = basename(command);
     while (*start && !may_start_name(*start))
         start++;
 
-    string_copy(name, POLICY_NAME_MOST + 1, *start ? start : "command");
+    string_copy(name, POLICY_NAME_MAX + 1, *start ? start : "command");
     for (char *p = name; *p; p++)
         if (!may_be_in_name(*p))
             *p = '_';

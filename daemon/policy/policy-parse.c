@@ -29,13 +29,13 @@ static int chain_extend(char ***chain, const char *name, Text *cause)
     bool loops = false;
     STRV_FOREACH(link, *chain)
         loops |= streq(*link, name);
-    if (!loops && strv_length(*chain) < PRESET_DEPTH_MOST)
+    if (!loops && strv_length(*chain) < PRESET_DEPTH_MAX)
         return strv_add(chain, name);
 
     if (loops)
         text_add(cause, "presets form a loop: ");
     else
-        text_addf(cause, "more than %d presets in a chain: ", PRESET_DEPTH_MOST);
+        text_addf(cause, "more than %d presets in a chain: ", PRESET_DEPTH_MAX);
     STRV_FOREACH(link, *chain)
         text_addf(cause, "%s -> ", *link);
     text_add(cause, name);

@@ -6,9 +6,9 @@
 #define JOB_LAUNCHERS "make gmake ninja samu cargo xargs parallel cmake"
 #define AT(field) offsetof(Policy, field)
 
-static const Key *key_at(size_t offset)
+static const PolicyKey *key_at(size_t offset)
 {
-    const Key *key = policy_schema.keys;
+    const PolicyKey *key = policy_schema.keys;
     while (key->offset != offset)
         key++;
     return key;
@@ -29,7 +29,7 @@ static bool origin_overrules(Origin a, Origin b)
 
 static void key_describe(const Draft *draft, size_t offset, Origin blamed, Text *out)
 {
-    const Key *key = key_at(offset);
+    const PolicyKey *key = key_at(offset);
     text_addf(out, "%s.%s = ", key->section, key->name);
     key->type->write(key, key_field(key, draft->object), out);
 

@@ -23,7 +23,7 @@ static void line_write(Writer *writer, const char *section, const char *name, si
 
 static void keys_write(Writer *writer, const Schema *schema, const void *object, const void *base)
 {
-    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++) {
+    for (const PolicyKey *key = schema->keys; key < schema->keys + schema->n_keys; key++) {
         _cleanup_(text_done) Text value = { 0 }, inherited = { 0 };
         key->type->write(key, key_field(key, object), &value);
         if (base)
@@ -66,7 +66,7 @@ void host_config_write(const HostConfig *config, Text *out)
 static void keys_write_json(const Schema *schema, const void *object, Text *out)
 {
     for (size_t i = 0; i < schema->n_keys; i++) {
-        const Key *key = &schema->keys[i];
+        const PolicyKey *key = &schema->keys[i];
         if (key_starts_section(schema, key))
             json_object_begin(out, key->section);
         key->type->write_json(key, key_field(key, object), out);

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "core/policy.h"
 
-#define POLICY_NAME_MOST 64
-#define PRESET_DEPTH_MOST 8
-#define ENVIRONMENT_MOST 128
+#define POLICY_NAME_MAX 64
+#define PRESET_DEPTH_MAX 8
+#define ENVIRONMENT_MAX 128
 
 /* A file in memory. Parsing overwrites the contents. */
 typedef struct Document {
@@ -57,7 +57,7 @@ bool policy_name_is_valid(const char *name);
 size_t policy_name_length(const char *file_name);
 
 /* Makes a valid name out of any command. */
-void policy_name_from_command(const char *command, char name[static POLICY_NAME_MOST + 1]);
+void policy_name_from_command(const char *command, char name[static POLICY_NAME_MAX + 1]);
 
 /* Whether both name the same units, or the same loose processes, as far as their text tells. */
 bool policy_matches_overlap(const Policy *a, const Policy *b);

@@ -10,7 +10,7 @@
 #include "policy/policy.h"
 #include "policy/spelling.h"
 
-#define PRESETS_LISTED_MOST 256
+#define PRESETS_LISTED_MAX 256
 
 static int path_compare(const void *a, const void *b)
 {
@@ -80,7 +80,7 @@ static void absence_explain(const char *name, char *const *directories, Text *ca
     _cleanup_(strv_freep) char **paths = NULL;
     STRV_FOREACH(directory, directories)
         if (!paths)
-            ini_files_list(*directory, PRESETS_LISTED_MOST, &paths);
+            ini_files_list(*directory, PRESETS_LISTED_MAX, &paths);
 
     Guess guess = { .typed = name };
     STRV_FOREACH(path, paths) {

@@ -78,8 +78,8 @@ int words_split(const char *text, WordsKind kind, char ***words, Text *cause)
         return -ENOMEM;
 
     for (size_t n = strv_length(*words); *(text += strspn(text, separators)); n++) {
-        if (n >= WORDS_MOST) {
-            text_addf(cause, "more than %d words", WORDS_MOST);
+        if (n >= WORDS_MAX) {
+            text_addf(cause, "more than %d words", WORDS_MAX);
             return -EINVAL;
         }
         int r = word_take(&text, separators, kind, word, cause);

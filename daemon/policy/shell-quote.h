@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-#define WORDS_MOST 256
+#define WORDS_MAX 256
 
 typedef enum WordsKind {
     WORDS_COMMAND, /* what only a shell would understand is an error */

@@ -2,13 +2,13 @@
 
 #include <ctype.h>
 
-#define FOLDED_MOST 40
+#define FOLDED_MAX 40
 
-/* Returns the length, which is FOLDED_MOST for a name too long to be any of ours. */
+/* Returns the length, which is FOLDED_MAX for a name too long to be any of ours. */
 static size_t fold(const char *name, char *folded)
 {
     size_t n = 0;
-    for (; *name && n < FOLDED_MOST; name++)
+    for (; *name && n < FOLDED_MAX; name++)
         if (!strchr(" \t-_", *name))
             folded[n++] = (char)tolower((unsigned char)*name);
     return n;
@@ -16,15 +16,15 @@ static size_t fold(const char *name, char *folded)
 
 bool spelling_same(const char *a, const char *b)
 {
-    char x[FOLDED_MOST], y[FOLDED_MOST];
+    char x[FOLDED_MAX], y[FOLDED_MAX];
     size_t n = fold(a, x);
-    return n < FOLDED_MOST && n == fold(b, y) && memcmp(x, y, n) == 0;
+    return n < FOLDED_MAX && n == fold(b, y) && memcmp(x, y, n) == 0;
 }
 
 /* An edit adds, drops or replaces a letter, or swaps two neighbours. */
 static size_t edits_between(const char *x, size_t n_x, const char *y, size_t n_y)
 {
-    uint8_t edits[FOLDED_MOST + 1][FOLDED_MOST + 1];
+    uint8_t edits[FOLDED_MAX + 1][FOLDED_MAX + 1];
     for (size_t i = 0; i <= n_x; i++)
         for (size_t j = 0; j <= n_y; j++) {
             int least = (int)MAX(i, j);
@@ -41,7 +41,7 @@ static size_t edits_between(const char *x, size_t n_x, const char *y, size_t n_y
 
 void guess_offer(Guess *guess, const char *name)
 {
-    char x[FOLDED_MOST], y[FOLDED_MOST];
+    char x[FOLDED_MAX], y[FOLDED_MAX];
     size_t n_x = fold(guess->typed, x), n_y = fold(name, y);
     size_t n_edits = edits_between(x, n_x, y, n_y);
 

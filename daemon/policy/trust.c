@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LINKS_MOST 40
+#define LINKS_MAX 40
 
 static int entry_check(const char *path, const struct stat *status, Text *cause)
 {
@@ -75,7 +75,7 @@ int path_check_root_only(const char *path, Text *cause)
     if (snprintf(whole, sizeof(whole), "%s%s%s", directory, directory[0] ? "/" : "", path) >= PATH_MAX)
         return -ENAMETOOLONG;
 
-    for (int n_links = 0; n_links <= LINKS_MOST; n_links++) {
+    for (int n_links = 0; n_links <= LINKS_MAX; n_links++) {
         int r = walk(whole, cause);
         if (r <= 0)
             return r;

@@ -10,7 +10,7 @@
 #include "linux/proc/cmdline.h"
 
 /* PIDs that change hands during the walk could make it endless. */
-#define ANCESTORS_MOST 256
+#define ANCESTORS_MAX 256
 
 bool match_takes_unit(const Policy *policy, const char *unit)
 {
@@ -73,7 +73,7 @@ bool match_fits(const Match *match, const char *command, uid_t uid)
 int process_ancestors(pid_t pid, Pids *pids)
 {
     ProcStat stat;
-    for (int n = 0; n < ANCESTORS_MOST && proc_stat_read(pid, &stat) == 0 && stat.ppid > 0; n++) {
+    for (int n = 0; n < ANCESTORS_MAX && proc_stat_read(pid, &stat) == 0 && stat.ppid > 0; n++) {
         pid = stat.ppid;
         if (pids_add(pids, pid) < 0)
             return -ENOMEM;
@@ -242,5 +242,5 @@ int match_list(const Policy *policy, Matches *ret)
 {
     if (!policy_has_match(policy))
         return 0;
-    return match_is_loose(policy) ? processes_list(policy, ret) : units_list(policy, ret);
+    return match_is_by_process(policy) ? processes_list(policy, ret) : units_list(policy, ret);
 }

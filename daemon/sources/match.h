@@ -8,7 +8,7 @@
 /* Whether it names this unit, as its pool or as one of its units. */
 bool match_takes_unit(const Policy *policy, const char *unit);
 
-static inline bool match_is_loose(const Policy *policy)
+static inline bool match_is_by_process(const Policy *policy)
 {
     return policy->match.command || policy->match.user;
 }

@@ -9,7 +9,7 @@
 #define RETRY_USEC SECONDS(5)
 #define EXEC_WAIT_USEC SECONDS(5)
 
-typedef struct Pool {
+typedef struct PoolSource {
     Feature feature;
     BusUser bus_user;
     sd_bus_slot *match, *call;
@@ -19,7 +19,7 @@ typedef struct Pool {
 
     pid_t leader; /* that is governed, or 0 */
     bool stale;   /* the service changed while it was being asked about */
-} Pool;
+} PoolSource;
 
 typedef struct Service {
     const char *state, *cgroup, *kill_mode;
@@ -27,9 +27,9 @@ typedef struct Service {
     int delegated;
 } Service;
 
-static void pool_ask(Pool *pool);
+static void pool_ask(PoolSource *pool);
 
-static void pool_leave(Pool *pool, const char *why, bool service_ends)
+static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
 {
     Workload *workload = pool->feature.workload;
     if (pool->leader == 0)
@@ -37,13 +37,13 @@ static void pool_leave(Pool *pool, const char *why, bool service_ends)
 
     pool->leader = 0;
     if (pool->tree->placement)
-        pool->tree->placement->abandoned = service_ends;
+        pool->tree->placement->unit_stopping = service_ends;
     tree_detach(pool->tree);
     mark_remove(workload->policy->name);
     workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
 }
 
-static int pool_site(const Pool *pool, const Service *service, CgroupPath *ret_top, Text *why_not)
+static int pool_site(const PoolSource *pool, const Service *service, CgroupPath *ret_top, Text *why_not)
 {
     const Policy *policy = pool->feature.workload->policy;
     const char *missing = cgroup_prepare();
@@ -69,7 +69,7 @@ static int pool_site(const Pool *pool, const Service *service, CgroupPath *ret_t
     *ret_top = cgroup_child(service->cgroup, SUBTREE_NAME);
     int r = mark_write(policy->name, ret_top->text);
     if (r < 0)
-        workload_complain(
+        workload_warn_ratelimited(
             pool->feature.workload, REASON_FAILED, r,
             "after a crash, limits will stay until the daemon is back: cannot write to " RUNTIME_DIRECTORY);
 
@@ -79,7 +79,7 @@ static int pool_site(const Pool *pool, const Service *service, CgroupPath *ret_t
     return r;
 }
 
-static int pool_enter(Pool *pool, const Service *service)
+static int pool_enter(PoolSource *pool, const Service *service)
 {
     Workload *workload = pool->feature.workload;
     Text why_not = TEXT_FIXED(2 * PATH_MAX);
@@ -111,7 +111,7 @@ static bool leader_is_starting(pid_t pid)
            proc_age_usec(stat.start_ticks) < EXEC_WAIT_USEC;
 }
 
-static void pool_follow(Pool *pool, const Service *service)
+static void pool_follow(PoolSource *pool, const Service *service)
 {
     Workload *workload = pool->feature.workload;
     bool runs = service->main_pid > 0 && service->cgroup[0] == '/' &&
@@ -129,7 +129,8 @@ static void pool_follow(Pool *pool, const Service *service)
     } else {
         int r = pool_enter(pool, service);
         if (r < 0 && r != -ESRCH)
-            workload_complain(workload, REASON_FAILED, r, "cannot govern %s", workload->policy->match.pool);
+            workload_warn_ratelimited(workload, REASON_FAILED, r, "cannot govern %s",
+                                      workload->policy->match.pool);
         if (r < 0)
             timer_arm(pool->retry, now_usec() + RETRY_USEC);
     }
@@ -137,7 +138,7 @@ static void pool_follow(Pool *pool, const Service *service)
 
 static int on_properties(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
 {
-    Pool *pool = userdata;
+    PoolSource *pool = userdata;
     Service service = { .state = "", .cgroup = "", .kill_mode = "" };
     const BusProperty properties[] = {
         { "ActiveState", 's', &service.state },  { "ControlGroup", 's', &service.cgroup },
@@ -156,7 +157,7 @@ static int on_properties(sd_bus_message *reply, void *userdata, _unused_ sd_bus_
     return 0;
 }
 
-static void pool_ask(Pool *pool)
+static void pool_ask(PoolSource *pool)
 {
     sd_bus *connection = pool->feature.workload->engine->bus.connection;
     pool->stale = pool->call;
@@ -175,7 +176,7 @@ static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, voi
 /* Asking about a unit that is not loaded makes systemd load and drop it, so ask only after a real change. */
 static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
 {
-    Pool *pool = userdata;
+    PoolSource *pool = userdata;
     const char *state = NULL;
     const BusProperty property = { "ActiveState", 's', &state };
     if (sd_bus_message_skip(message, "s") < 0 || bus_properties_read(message, &property, 1) < 0 || !state)
@@ -192,7 +193,7 @@ static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
 
 static void on_connected(BusUser *user, sd_bus *connection)
 {
-    Pool *pool = CONTAINER_OF(user, Pool, bus_user);
+    PoolSource *pool = CONTAINER_OF(user, PoolSource, bus_user);
     pool->call = sd_bus_slot_unref(pool->call);
     pool->match = sd_bus_slot_unref(pool->match);
     sd_bus_match_signal_async(connection, &pool->match, SYSTEMD_NAME, pool->object, PROPERTIES_INTERFACE,
@@ -202,7 +203,7 @@ static void on_connected(BusUser *user, sd_bus *connection)
 
 static void pool_free(Feature *feature)
 {
-    Pool *pool = CONTAINER_OF(feature, Pool, feature);
+    PoolSource *pool = CONTAINER_OF(feature, PoolSource, feature);
     unsigned n_owed = feature->workload->governor.resize.n_owed;
     Text why = TEXT_FIXED(128);
     text_add(&why, "its limits are lifted");
@@ -223,7 +224,7 @@ static void pool_free(Feature *feature)
 int pool_attach(Workload *workload)
 {
     static const FeatureOps ops = { .free = pool_free };
-    Pool *pool = calloc(1, sizeof(Pool));
+    PoolSource *pool = calloc(1, sizeof(PoolSource));
     if (!pool)
         return -ENOMEM;
     workload_add_feature(workload, &pool->feature, &ops);

@@ -32,28 +32,28 @@ static void request_try(const char *text, size_t n)
     assert(again.n_workers == request.n_workers && target_pid(request.target) >= 0);
 }
 
-static void status_try(const Json *reply, Page *page)
+static void status_try(const Json *reply, TextLayout *layout)
 {
     _cleanup_(status_done) Status status = { 0 };
     status_read(reply, &status);
     ARRAY_FOREACH(workload, status.workloads, status.n_workloads) {
         _cleanup_(table_done) Table table = worker_table();
-        workload_status_show(workload, status.time_usec, page);
+        workload_status_show(workload, status.time_usec, layout);
         ARRAY_FOREACH(worker, workload->workers, workload->n_listed) {
-            worker_status_show(worker, workload->name, page);
+            worker_status_show(worker, workload->name, layout);
             worker_table_add(&table, worker, workload->name, NULL);
         }
-        table_show(&table, page);
+        table_show(&table, layout);
     }
 }
 
-static void story_try(const Json *record, const char *line, Page *page)
+static void event_log_try(const Json *record, const char *line, TextLayout *layout)
 {
-    _cleanup_(story_done) Story story = { .target = json_string_or(record, "target", "") };
+    _cleanup_(event_log_done) EventLog log = { .target = json_string_or(record, "target", "") };
     _cleanup_(text_done) Text out = { 0 };
-    if (story_wants(&story, record))
-        story_add(&story, line);
-    story_show(&story, page);
+    if (event_log_wants(&log, record))
+        event_log_add(&log, line);
+    event_log_show(&log, layout);
 
     _cleanup_free_ char *field = strdup(json_string_or(record, "field", ""));
     json_object_begin(&out, NULL);
@@ -69,16 +69,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n)
     if (json_parse(&document, (const char *)bytes, n) < 0)
         return 0;
 
-    _cleanup_(page_done) Page page = { .width = 1 + n % 120 };
+    _cleanup_(layout_done) TextLayout layout = { .width = 1 + n % 120 };
     _cleanup_free_ char *record = strndup((const char *)bytes, n);
-    status_try(document.root, &page);
-    story_try(document.root, record, &page);
+    status_try(document.root, &layout);
+    event_log_try(document.root, record, &layout);
 
-    assert(!page.failed);
-    ARRAY_FOREACH(line, page.lines, page.n_lines) {
+    assert(!layout.failed);
+    ARRAY_FOREACH(line, layout.lines, layout.n_lines) {
         _cleanup_(text_done) Text plain = { 0 };
         text_add_plain(&plain, line->text);
-        assert(streq(text_string(&plain), line->text) && text_width(line->text) <= page.width);
+        assert(streq(text_string(&plain), line->text) && text_width(line->text) <= layout.width);
     }
     return 0;
 }

@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n)
         return 0;
     }
 
-    const Json *pending[JSON_DEPTH_MOST + 2] = { document.root };
+    const Json *pending[JSON_DEPTH_MAX + 2] = { document.root };
     for (size_t n_pending = 1; n_pending > 0;) {
         const Json *value = pending[--n_pending];
         value_try(value);

@@ -52,18 +52,18 @@ static void unit_try(const char *path)
 
 static void smaps_try(char *text)
 {
-    SharesParser shares = { 0 };
+    SmapsRollupParser shares = { 0 };
     MappingsParser parser;
     mappings_parser_init(&parser);
 
     Mappings before = parser.mappings;
     for (const char *line; (line = strsep(&text, "\n"));) {
-        shares_parser_feed(&shares, line);
+        smaps_rollup_parser_feed(&shares, line);
         mappings_parser_feed(&parser, line);
         if (!*line)
             before = *mappings_parser_finish(&parser);
     }
-    assert(shares_parser_finish(&shares).anonymous_in_common <= shares.anonymous);
+    assert(smaps_rollup_parser_finish(&shares).anonymous_in_common <= shares.anonymous);
 
     const Mappings *after = mappings_parser_finish(&parser);
     _cleanup_(text_done) Text heaviest = { 0 }, gains = { 0 };

@@ -68,7 +68,7 @@ static uint64_t job_weight(const BuildJob *job, uint64_t usec)
 
 uint64_t build_oracle_usec(const Build *build)
 {
-    uint64_t ends[BUILD_JOBS_MOST] = { 0 };
+    uint64_t ends[BUILD_JOBS_MAX] = { 0 };
     for (uint64_t now = 0;;) {
         uint64_t booked = LEADER_BYTES, next = NEVER;
         unsigned n_running = 0;
@@ -105,7 +105,7 @@ typedef struct Process {
     const BuildJob *job;
     State state;
     Worker worker;
-    Ticket ticket;
+    JobRequest request;
     uint64_t usec, swapped;
     uint64_t frozen_usec;
     bool killed;
@@ -118,7 +118,7 @@ typedef struct World {
     Policy policy;
     Governor governor;
     Worker leader;
-    Process processes[BUILD_JOBS_MOST];
+    Process processes[BUILD_JOBS_MAX];
     size_t n_started, n_done;
     uint64_t now_usec;
     Dice dice;
@@ -141,8 +141,8 @@ static void process_run(World *world, Process *process)
     process->worker = (Worker){
         .pid = (pid_t)(100 + (process - world->processes)),
         .born_usec = world->now_usec,
-        .batch = { .forecast = process->ticket.forecast,
-                   .has_ticket = world->setup.tool >= TOOL_TICKETS,
+        .batch = { .forecast = process->request.forecast,
+                   .has_request = world->setup.tool >= TOOL_TICKETS,
                    .can_retry = world->setup.tool == TOOL_RETRY },
     };
     if (governor_add_worker(&world->governor, &process->worker) < 0)
@@ -153,9 +153,9 @@ static void process_run(World *world, Process *process)
 static void process_ask(World *world, Process *process)
 {
     process->state = STATE_ASKING;
-    process->ticket =
-        (Ticket){ .forecast = process->ticket.forecast, .can_retry = world->setup.tool == TOOL_RETRY };
-    LIST_PREPEND(world->governor.batch.tickets, &process->ticket);
+    process->request =
+        (JobRequest){ .forecast = process->request.forecast, .can_retry = world->setup.tool == TOOL_RETRY };
+    LIST_PREPEND(world->governor.batch.requests, &process->request);
     world->alarm = true;
 }
 
@@ -164,7 +164,7 @@ static void tool_start_one(World *world)
     Process *process = &world->processes[world->n_started];
     process->job = &world->build->jobs[world->n_started++];
     if (world->setup.remembered)
-        process->ticket.forecast.peak =
+        process->request.forecast.peak =
             (uint64_t)((double)process->job->peak * dice_between(&world->dice, 0.97, 1.03));
 
     if (world->setup.tool >= TOOL_TICKETS)
@@ -243,7 +243,7 @@ static void kernel_enforce(World *world)
     if (swap_free >= excess)
         victim->swapped += excess;
     else if (victim->worker.batch.can_retry && victim->worker.batch.had_peers)
-        victim->killed = victim->worker.batch.made_way = true;
+        victim->killed = victim->worker.batch.preempted = true;
     else
         world->result.failed = true;
 }
@@ -300,12 +300,12 @@ static void world_step(World *world)
             worker->sample.gone = false;
             governor_remove_worker(governor, worker);
             if (process->killed) {
-                process->ticket.forecast = (Forecast){ worker->trend.peak, .cut_short = true };
+                process->request.forecast = (Forecast){ worker->trend.peak, .cut_short = true };
                 process_ask(world, process);
                 world->result.n_retries++;
             }
-        } else if (process->state == STATE_ASKING && process->ticket.admitted) {
-            LIST_REMOVE(governor->batch.tickets, &process->ticket);
+        } else if (process->state == STATE_ASKING && process->request.admitted) {
+            LIST_REMOVE(governor->batch.requests, &process->request);
             process_run(world, process);
         }
     }

@@ -3,7 +3,7 @@
 
 #include "core/governor.h"
 
-#define BUILD_JOBS_MOST 128
+#define BUILD_JOBS_MAX 128
 #define TICK_USEC MSEC(10)
 
 typedef enum Shape {
@@ -20,7 +20,7 @@ typedef struct BuildJob {
 } BuildJob;
 
 typedef struct Build {
-    BuildJob jobs[BUILD_JOBS_MOST];
+    BuildJob jobs[BUILD_JOBS_MAX];
     size_t n_jobs;
     uint64_t budget;
     unsigned parallelism;

@@ -56,7 +56,7 @@ static Worker *stranger_add(Crowd *crowd)
     uint64_t now = crowd->governor.sample.now_usec;
     uint64_t fair = MIN(crowd->governor.sample.budget, GIB(2)) / (crowd->size + 1);
 
-    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MOST) {
+    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MAX) {
         if (stranger->present)
             continue;
         *stranger = (Stranger){ .present = true, .worker = { .pid = ++crowd->last_pid, .born_usec = now } };
@@ -86,11 +86,11 @@ void crowd_init(Crowd *crowd, uint64_t seed)
     sample->enforced = chance(crowd, 0.75);
     sample->poll_usec = sample->enforced ? SECONDS(10) : MSEC(200);
     sample->n_cpus = 1 + below(crowd, 8);
-    crowd->governor.leak.looks = chance(crowd, 0.5);
+    crowd->governor.leak.scans = chance(crowd, 0.5);
     crowd->governor.want.step_usec = NEVER;
 
-    crowd->size = (unsigned)scale(crowd, 1, CROWD_MOST - 2);
-    crowd->uses_tickets = chance(crowd, 0.2);
+    crowd->size = (unsigned)scale(crowd, 1, CROWD_MAX - 2);
+    crowd->uses_requests = chance(crowd, 0.2);
     crowd->has_swap = chance(crowd, 0.4);
     crowd->pace_usec = scale(crowd, MSEC(30), SECONDS(1));
     crowd->policy.workload.mode = chance(crowd, 0.15) ? MODE_OBSERVE : MODE_ENFORCE;
@@ -108,21 +108,21 @@ void crowd_done(Crowd *crowd)
     governor_done(&crowd->governor);
 }
 
-static void tickets_advance(Crowd *crowd)
+static void requests_advance(Crowd *crowd)
 {
     Batch *batch = &crowd->governor.batch;
-    ARRAY_FOREACH(ticket, crowd->tickets, CROWD_TICKETS) {
-        if (ticket->pid == 0 && chance(crowd, 0.05)) {
-            *ticket = (Ticket){ .pid = ++crowd->last_pid, .can_retry = chance(crowd, 0.6) };
-            LIST_PREPEND(batch->tickets, ticket);
-        } else if (ticket->pid > 0 && ticket->admitted) {
+    ARRAY_FOREACH(request, crowd->requests, CROWD_TICKETS) {
+        if (request->pid == 0 && chance(crowd, 0.05)) {
+            *request = (JobRequest){ .pid = ++crowd->last_pid, .can_retry = chance(crowd, 0.6) };
+            LIST_PREPEND(batch->requests, request);
+        } else if (request->pid > 0 && request->admitted) {
             Worker *worker = stranger_add(crowd);
             if (!worker)
                 return;
-            worker->batch.has_ticket = true;
-            worker->batch.can_retry = ticket->can_retry;
-            LIST_REMOVE(batch->tickets, ticket);
-            ticket->pid = 0;
+            worker->batch.has_request = true;
+            worker->batch.can_retry = request->can_retry;
+            LIST_REMOVE(batch->requests, request);
+            request->pid = 0;
         }
     }
 }
@@ -154,11 +154,11 @@ static void stranger_stir(Crowd *crowd, Stranger *stranger)
         worker_answer(worker, chance(crowd, 0.6), now);
     if (worker->reclaim.pending > 0 && worker->reclaim.finished_usec == 0 && chance(crowd, 0.3))
         reclaim_finished(worker, now, chance(crowd, 0.2));
-    if (worker->leak.look_usec > 0 && chance(crowd, 0.3))
-        leak_looked(worker);
+    if (worker->leak.scan_usec > 0 && chance(crowd, 0.3))
+        leak_scan_done(worker);
     worker->recycle.requested |= worker_is_governable(worker) && chance(crowd, 0.001);
     worker->is_protected ^= chance(crowd, worker->is_protected ? 0.03 : 0.003);
-    worker->sample.top_gone |= !worker->is_leader && chance(crowd, stranger->told ? 0.05 : 0.001);
+    worker->sample.top_gone |= !worker->is_leader && chance(crowd, stranger->logged ? 0.05 : 0.001);
     stranger->works ^= chance(crowd, 0.01);
 }
 
@@ -168,7 +168,7 @@ static void strangers_advance(Crowd *crowd, uint64_t usec)
     bool overfull = sample->used > sample->budget;
 
     sample->used = sample->weight = 0;
-    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MOST) {
+    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MAX) {
         WorkerSample *own = &stranger->worker.sample;
         if (!stranger->present)
             continue;
@@ -195,20 +195,20 @@ void crowd_advance(Crowd *crowd)
         policy_draw(crowd);
     if (chance(crowd, 0.003) && sample->budget != UNLIMITED)
         sample->budget = scale(crowd, MIB(100), GIB(2));
-    if (crowd->uses_tickets)
-        tickets_advance(crowd);
+    if (crowd->uses_requests)
+        requests_advance(crowd);
     else
         while (governor->n_workers <= crowd->size && chance(crowd, 0.5))
             stranger_add(crowd);
     strangers_advance(crowd, usec);
 
-    sample->hands_off ^= chance(crowd, sample->hands_off ? 0.1 : 0.005);
+    sample->watch_only ^= chance(crowd, sample->watch_only ? 0.1 : 0.005);
     sample->stall_alarm ^= chance(crowd, sample->stall_alarm ? 0.03 : 0.005);
     sample->stall_usec += sample->stall_alarm ? usec / 2 : 0;
     sample->refaults += sample->stall_alarm ? below(crowd, 100) : 0;
     sample->swap_free = crowd->has_swap ? less_by(GIB(1), sample->weight - sample->used) : 0;
-    if (chance(crowd, sample->host_claim > 0 ? 0.1 : 0.003))
-        sample->host_claim = sample->host_claim > 0 ? 0 : sample->used / 4;
+    if (chance(crowd, sample->host_shortfall > 0 ? 0.1 : 0.003))
+        sample->host_shortfall = sample->host_shortfall > 0 ? 0 : sample->used / 4;
 }
 
 static void stranger_obey(Crowd *crowd, Stranger *stranger, const Decision *decision)
@@ -219,7 +219,7 @@ static void stranger_obey(Crowd *crowd, Stranger *stranger, const Decision *deci
     if (decision->action == ACTION_RECYCLE && !sample->top_gone && chance(crowd, 0.05)) {
         recycle_failed(&crowd->governor, decision->pid, 0);
     } else if (decision->action == ACTION_RECYCLE) {
-        stranger->told = true;
+        stranger->logged = true;
         stranger->exit_usec = now + scale(crowd, MSEC(10), SECONDS(30));
     } else if (decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND) {
         stranger->exit_usec = now + (chance(crowd, 0.05) ? MINUTES(1) : MSEC(100));
@@ -239,14 +239,14 @@ void crowd_obey(Crowd *crowd)
         if (decision->worker) {
             stranger_obey(crowd, CONTAINER_OF(decision->worker, Stranger, worker), decision);
         } else if (resizes && method != THROTTLE_JOBSERVER && chance(crowd, 0.9)) {
-            crowd->size = MIN(decision->to, CROWD_MOST - 2);
+            crowd->size = MIN(decision->to, CROWD_MAX - 2);
             Stranger *last = CONTAINER_OF(governor->workers[governor->n_workers - 1], Stranger, worker);
             if (decision->action == ACTION_THROTTLE && !last->worker.is_leader)
                 last->exit_usec = governor->sample.now_usec + MSEC(500);
         }
     }
 
-    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MOST) {
+    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MAX) {
         stranger->worker.sample.at_high = false;
         if (stranger->present && stranger->worker.sample.gone) {
             governor_remove_worker(governor, &stranger->worker);

@@ -7,7 +7,7 @@
 #include "core/governor.h"
 #include "sim/dice.h"
 
-#define CROWD_MOST 24
+#define CROWD_MAX 24
 #define CROWD_TICKETS 6
 
 typedef struct Stranger {
@@ -16,7 +16,7 @@ typedef struct Stranger {
     uint64_t size, rate; /* it grows to that size, by this much a second */
     uint64_t swapped;
     bool works;
-    bool told;          /* to go, and that did not fail */
+    bool logged;        /* to go, and that did not fail */
     uint64_t exit_usec; /* when it ends */
 } Stranger;
 
@@ -24,10 +24,10 @@ typedef struct Crowd {
     Dice dice;
     Policy policy;
     Governor governor;
-    Stranger strangers[CROWD_MOST]; /* the first is the leader */
-    Ticket tickets[CROWD_TICKETS];  /* unused while the PID is 0 */
-    unsigned size;                  /* that its master keeps it at */
-    bool uses_tickets, has_swap;
+    Stranger strangers[CROWD_MAX];      /* the first is the leader */
+    JobRequest requests[CROWD_TICKETS]; /* unused while the PID is 0 */
+    unsigned size;                      /* that its master keeps it at */
+    bool uses_requests, has_swap;
     uint64_t pace_usec; /* the mean time between two steps that the core did not ask for */
     pid_t last_pid;
 } Crowd;

@@ -13,7 +13,7 @@ static void hand_start(Farm *farm, Hand *hand, Habit habit)
     hand->worker.is_protected = habit.is_protected;
     if (governor_add_worker(&farm->governor, &hand->worker) < 0)
         abort();
-    farm->stirred = true;
+    farm->event_pending = true;
 }
 
 void farm_init(Farm *farm, uint64_t budget)
@@ -66,7 +66,7 @@ static void hand_end(Farm *farm, Hand *hand)
     hand->worker.sample.gone = true;
     hand->respawn_usec = more_by(farm->now_usec, MAX(farm->respawn_usec, 2 * TICK_USEC));
     farm->tmpfs += hand->habit.in_tmpfs ? hand->leaked : 0;
-    farm->stirred = true;
+    farm->event_pending = true;
 }
 
 static void hand_grow(Farm *farm, Hand *hand)
@@ -84,7 +84,7 @@ static void hand_grow(Farm *farm, Hand *hand)
         hand->leaked += rising ? 0 : gain;
     }
     if (gain > 0 && hand->weight > hand->worker.want.high && hand->stalled_usec % MSEC(10) == 0)
-        hand->worker.sample.at_high = farm->stirred = true;
+        hand->worker.sample.at_high = farm->event_pending = true;
 }
 
 static void hand_tick(Farm *farm, Hand *hand)
@@ -102,9 +102,9 @@ static void hand_tick(Farm *farm, Hand *hand)
                           hand->worker.want.question != QUESTION_BUSY || hand_is_busy(farm, hand),
                           farm->now_usec);
         hand->answer_usec = 0;
-        farm->stirred = true;
+        farm->event_pending = true;
     }
-    if (hand->told_usec > 0 && farm->now_usec >= more_by(hand->told_usec, hand->habit.exit_usec))
+    if (hand->signalled_usec > 0 && farm->now_usec >= more_by(hand->signalled_usec, hand->habit.exit_usec))
         hand_end(farm, hand);
 }
 
@@ -154,9 +154,9 @@ static void farm_observe(Farm *farm)
 static void victim_tell(Farm *farm, Hand *hand)
 {
     /* Each worker is told once, and with room to run its exit handler. */
-    farm->n_broken_rules += hand->told_usec > 0 || hand->worker.want.high < hand->weight + MIB(4);
+    farm->n_broken_rules += hand->signalled_usec > 0 || hand->worker.want.high < hand->weight + MIB(4);
     farm->n_busy_told += hand_is_busy(farm, hand);
-    hand->told_usec = farm->now_usec;
+    hand->signalled_usec = farm->now_usec;
     if (farm->first_victim == 0) {
         farm->first_victim = hand->worker.pid;
         farm->first_victim_usec = farm->now_usec - START_USEC;
@@ -177,7 +177,7 @@ static void decision_take(Farm *farm, const Decision *decision)
     } else if (decision->action == ACTION_RECYCLE) {
         victim_tell(farm, hand);
     } else {
-        farm->n_broken_rules += hand->told_usec == 0;
+        farm->n_broken_rules += hand->signalled_usec == 0;
         farm->first_kill_usec = farm->first_kill_usec ? farm->first_kill_usec : farm->now_usec - START_USEC;
         hand->habit.exit_usec = hand->habit.is_immortal ? NEVER : 0;
     }
@@ -189,7 +189,7 @@ static void farm_step(Farm *farm)
     farm_observe(farm);
     governor_step(governor);
     farm->n_steps++;
-    farm->stirred = false;
+    farm->event_pending = false;
     farm->n_broken_rules += governor->want.step_usec <= farm->now_usec;
 
     ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions)
@@ -197,7 +197,7 @@ static void farm_step(Farm *farm)
 
     size_t n_down = 0;
     ARRAY_FOREACH(hand, farm->hands, farm->n_hands) {
-        n_down += hand->alive && hand->told_usec > 0;
+        n_down += hand->alive && hand->signalled_usec > 0;
         hand->worker.sample.at_high = false;
         if (hand->worker.sample.gone) {
             governor_remove_worker(governor, &hand->worker);
@@ -218,7 +218,7 @@ void farm_run(Farm *farm, uint64_t usec)
         ARRAY_FOREACH(hand, farm->hands, farm->n_hands)
             hand_tick(farm, hand);
         kernel_tick(farm);
-        if (farm->stirred || farm->now_usec >= farm->governor.want.step_usec)
+        if (farm->event_pending || farm->now_usec >= farm->governor.want.step_usec)
             farm_step(farm);
     }
 }

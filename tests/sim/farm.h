@@ -3,7 +3,7 @@
 
 #include "core/governor.h"
 
-#define FARM_WORKERS_MOST 32
+#define FARM_WORKERS_MAX 32
 
 /* How a worker behaves. It rises quickly to its size, and then leaks. */
 typedef struct Habit {
@@ -20,14 +20,14 @@ typedef struct Hand {
     Habit habit;
     bool alive;
     uint64_t weight, leaked;
-    uint64_t told_usec, answer_usec, respawn_usec;
+    uint64_t signalled_usec, answer_usec, respawn_usec;
     uint64_t stalled_usec; /* for how long it has been stuck at memory.high */
 } Hand;
 
 typedef struct Farm {
     Policy policy;
     Governor governor;
-    Hand hands[FARM_WORKERS_MOST]; /* the first is the leader */
+    Hand hands[FARM_WORKERS_MAX]; /* the first is the leader */
     size_t n_hands;
 
     uint64_t budget;
@@ -39,7 +39,7 @@ typedef struct Farm {
 
     uint64_t now_usec, tmpfs;
     pid_t last_pid;
-    bool stirred;
+    bool event_pending;
 
     /* What came of it. */
     unsigned counts[N_ACTIONS][N_REASONS];

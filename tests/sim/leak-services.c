@@ -28,7 +28,7 @@ static uint64_t trace_replay(const char *name)
         governor.sample.now_usec += SAMPLE_USEC;
         worker.sample = (WorkerSample){ .usec = governor.sample.now_usec, .weight = KIB(kib) };
         governor_step(&governor);
-        if (worker.leak.told)
+        if (worker.leak.logged)
             verdict_usec = MIN(verdict_usec, governor.sample.now_usec);
     }
     CU_ASSERT(governor.sample.now_usec >= MINUTES(15));

@@ -86,7 +86,7 @@ static Score program_score(Dice *dice, const Program *program)
     governor_init(&governor, &policy);
     governor.sample = (Sample){ .budget = UNLIMITED, .poll_usec = SECONDS(10) };
 
-    Subject subjects[TRACE_WORKERS_MOST] = { 0 };
+    Subject subjects[TRACE_WORKERS_MAX] = { 0 };
     for (size_t i = 0; i < program->n_workers; i++)
         subjects[i].trace = trace_generate(dice, program, i);
 

@@ -3,7 +3,7 @@
 #include "core/governor.h"
 #include "unit/test.h"
 
-#define WORKERS_MOST 100
+#define WORKERS_MAX 100
 #define STEP_USEC SECONDS(5)
 
 typedef struct Bench Bench;
@@ -14,7 +14,7 @@ typedef double Shape(size_t index, double minute);
 struct Bench {
     Policy policy;
     Governor governor;
-    Worker workers[WORKERS_MOST];
+    Worker workers[WORKERS_MAX];
     size_t n_records;
     Decision record; /* the last */
 };
@@ -205,7 +205,7 @@ TEST(instances_of_one_template_are_siblings)
 
 TEST(an_even_fleet_falls_due_a_few_at_a_time)
 {
-    BENCH(bench, WORKERS_MOST);
+    BENCH(bench, WORKERS_MAX);
     bench->policy.workers.high = MIB(800);
     bench->policy.leak.horizon_usec = MINUTES(30);
 
@@ -217,7 +217,7 @@ TEST(an_even_fleet_falls_due_a_few_at_a_time)
         bench_run_until(bench, salt_ramp, MINUTES(minute));
         CU_ASSERT(bench_count_due(bench) - n_before <= 10);
     }
-    CU_ASSERT_EQUAL(bench_count_due(bench), WORKERS_MOST);
+    CU_ASSERT_EQUAL(bench_count_due(bench), WORKERS_MAX);
 
     bench->policy.leak.horizon_usec = 0;
     bench_run_until(bench, salt_ramp, MINUTES(57));
@@ -246,13 +246,13 @@ TEST(for_the_budget_only_the_heaviest_fall_due)
 TEST(the_record_waits_for_a_look_but_not_for_ever)
 {
     BENCH(bench, 2);
-    bench->governor.leak.looks = true;
-    while (bench->workers[0].leak.look_usec == 0 && bench->governor.sample.now_usec < HOURS(1))
+    bench->governor.leak.scans = true;
+    while (bench->workers[0].leak.scan_usec == 0 && bench->governor.sample.now_usec < HOURS(1))
         bench_step(bench, salt_ramp);
     CU_ASSERT_EQUAL(bench->n_records, 0);
 
     bench->governor.sample.now_usec -= STEP_USEC - 1;
-    leak_looked(&bench->workers[0]);
+    leak_scan_done(&bench->workers[0]);
     bench_step(bench, salt_ramp);
     CU_ASSERT_EQUAL(bench->n_records, 1);
     bench_step(bench, salt_ramp);

@@ -60,7 +60,7 @@ TEST(a_tripwire_that_fires_just_early_delays_nothing)
         farm_run(&farm, MSEC(1));
 
     /* It crosses 10 ms from now. */
-    farm.hands[1].worker.sample.at_high = farm.stirred = true;
+    farm.hands[1].worker.sample.at_high = farm.event_pending = true;
     farm_run(&farm, MSEC(14));
     CU_ASSERT_EQUAL(farm.first_victim, 2);
 }
@@ -357,7 +357,7 @@ TEST(a_worker_that_is_protected_while_it_is_prepared_stays)
 {
     FARM(MIB(400));
     farm_prepare_one(&farm);
-    farm.hands[1].worker.is_protected = farm.stirred = true;
+    farm.hands[1].worker.is_protected = farm.event_pending = true;
     farm.budget = MIB(92);
     farm_run(&farm, SECONDS(5));
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 0);
@@ -368,7 +368,7 @@ TEST(a_reload_that_turns_recycling_off_saves_a_worker_that_is_being_prepared)
     FARM(MIB(400));
     farm_prepare_one(&farm);
     farm.policy.recycle.method = RECYCLE_NONE;
-    farm.stirred = true;
+    farm.event_pending = true;
     farm.budget = MIB(92);
     farm_run(&farm, SECONDS(5));
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 0);
@@ -406,7 +406,7 @@ TEST(time_in_suspension_does_not_count_against_grace)
     farm_add(&farm, 1, (Habit){ .size = MIB(80), .exit_usec = NEVER });
     farm_run(&farm, SECONDS(5));
     farm.now_usec += HOURS(1);
-    governor_forgive(&farm.governor, HOURS(1));
+    governor_extend_deadlines(&farm.governor, HOURS(1));
     farm_run(&farm, SECONDS(5));
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_KILL), 0);
     farm_run(&farm, SECONDS(25));
@@ -462,7 +462,7 @@ TEST(the_rules_hold_for_any_pool)
                      farm.longest_stall_usec <= farm.policy.workers.max_stall_usec + MSEC(20);
         if (!holds)
             printf("seed %u: %u broken rules, %zu down at once, a stall of %s\n", seed, farm.n_broken_rules,
-                   farm.most_down, time_figure(farm.longest_stall_usec).text);
+                   farm.most_down, format_time(farm.longest_stall_usec).text);
         CU_ASSERT(holds);
         n_recycles += farm_count(&farm, ACTION_RECYCLE);
         n_holds += farm_count(&farm, ACTION_THROTTLE);

@@ -2,13 +2,13 @@
 #include "core/governor.h"
 #include "unit/test.h"
 
-#define POOL_MOST 8
+#define POOL_MAX 8
 #define TICK_USEC MSEC(250)
 
 typedef struct Server {
     Policy policy;
     Governor governor;
-    Worker workers[POOL_MOST];
+    Worker workers[POOL_MAX];
     unsigned size, ordered, smallest;
     uint64_t order_usec, delay_usec;
     bool deaf;
@@ -38,7 +38,7 @@ static void master_obey(Server *server)
 }
 
 /* Each worker weighs `mib[n]` while there are n. */
-static void server_run(Server *server, uint64_t usec, const unsigned mib[POOL_MOST + 1])
+static void server_run(Server *server, uint64_t usec, const unsigned mib[POOL_MAX + 1])
 {
     Governor *governor = &server->governor;
     Sample *sample = &governor->sample;

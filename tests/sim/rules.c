@@ -20,7 +20,7 @@ typedef struct Notes {
 
 typedef struct Referee {
     Crowd crowd;
-    Notes notes[CROWD_MOST];
+    Notes notes[CROWD_MAX];
     uint64_t max;
     size_t most_workers;
     const char *broken; /* the first rule that was */
@@ -49,12 +49,12 @@ static void remedy_check(Referee *referee, const Decision *decision)
     /* A unit counts as protected while systemd stops it, so a recycle that has begun is seen through. */
     bool sees_through = decision->action == ACTION_KILL && !makes_way;
 
-    RULE(!governor->sample.hands_off);
+    RULE(!governor->sample.watch_only);
     RULE(!worker->is_leader && !worker->sample.gone);
-    RULE(sees_through ? stranger->told : !worker->is_protected);
+    RULE(sees_through ? stranger->logged : !worker->is_protected);
     RULE(!makes_way || worker->batch.can_retry);
     if (decision->action == ACTION_RECYCLE)
-        RULE(policy->recycle.method != RECYCLE_NONE && !stranger->told);
+        RULE(policy->recycle.method != RECYCLE_NONE && !stranger->logged);
     if (decision->action == ACTION_FREEZE)
         RULE(policy_runs_jobs(policy) || worker->batch.can_retry);
     if (decision->action == ACTION_RECLAIM)
@@ -77,9 +77,9 @@ static void decisions_check(Referee *referee)
             remedy_check(referee, decision);
         else if (decision->action == ACTION_THROTTLE &&
                  governor->policy->throttle.method != THROTTLE_JOBSERVER)
-            RULE(!governor->sample.hands_off && decision->to >= governor->policy->throttle.min);
+            RULE(!governor->sample.watch_only && decision->to >= governor->policy->throttle.min);
     }
-    RULE(n_general <= DECISIONS_PER_WORKLOAD + 2 * governor->recycle.n_vacancies);
+    RULE(n_general <= DECISIONS_PER_WORKLOAD + 2 * governor->recycle.n_replacements);
     RULE(governor->n_decisions <= governor->decisions_capacity);
 }
 
@@ -121,8 +121,8 @@ static void wants_check(Referee *referee, const Worker *worker, Notes *notes)
 
     if (!worker_is_governable(worker))
         RULE(!want->frozen && !held && want->max == UNLIMITED);
-    if (governor->sample.hands_off || governor_observes(governor))
-        RULE(!want->frozen && want->high == UNLIMITED && !want->favoured && !want->hurried);
+    if (governor->sample.watch_only || governor_observes(governor))
+        RULE(!want->frozen && want->high == UNLIMITED && !want->memory_low && !want->cpu_weight_high);
     if (governor_observes(governor))
         RULE(want->max == UNLIMITED && want->question != QUESTION_BEFORE);
 }
@@ -136,8 +136,8 @@ static void workload_check(Referee *referee)
 
     if (governor_observes(governor)) {
         RULE(governor->want.max == UNLIMITED);
-        for (const Ticket *ticket = governor->batch.tickets; ticket; ticket = ticket->next)
-            RULE(ticket->admitted);
+        for (const JobRequest *request = governor->batch.requests; request; request = request->next)
+            RULE(request->admitted);
     }
     if (governor->policy->throttle.method == THROTTLE_JOBSERVER)
         RULE(governor->batch.slots >= governor->policy->throttle.min);
@@ -149,7 +149,7 @@ static void step_check(Referee *referee)
 
     decisions_check(referee);
     workload_check(referee);
-    for (size_t i = 0; i < CROWD_MOST; i++) {
+    for (size_t i = 0; i < CROWD_MAX; i++) {
         const Worker *worker = &referee->crowd.strangers[i].worker;
         Notes *notes = &referee->notes[i];
         if (!referee->crowd.strangers[i].present || worker->sample.gone)
@@ -170,8 +170,8 @@ static void step_check(Referee *referee)
 static void concurrency_check(Referee *referee)
 {
     size_t n_down = 0;
-    ARRAY_FOREACH(stranger, referee->crowd.strangers, CROWD_MOST)
-        n_down += stranger->present && stranger->told && !stranger->worker.recycle.stuck;
+    ARRAY_FOREACH(stranger, referee->crowd.strangers, CROWD_MAX)
+        n_down += stranger->present && stranger->logged && !stranger->worker.recycle.stuck;
     RULE(n_down <= MAX(amount_of(referee->crowd.policy.recycle.concurrency, referee->most_workers), 1));
 }
 

@@ -48,7 +48,7 @@ Program program_generate(Dice *dice, Habit habit, Flaw flaw, bool has_siblings)
     habit_generate(dice, &program);
 
     if (has_siblings) {
-        program.n_workers = (size_t)dice_between(dice, 3, TRACE_WORKERS_MOST + 1);
+        program.n_workers = (size_t)dice_between(dice, 3, TRACE_WORKERS_MAX + 1);
         program.staggered = dice_chance(dice, 0.5);
     }
     if (flaw != FLAW_NONE) {

@@ -3,7 +3,7 @@
 
 #include "sim/dice.h"
 
-#define TRACE_WORKERS_MOST 8
+#define TRACE_WORKERS_MAX 8
 
 /* What a sound program does. All warm up, and all are noisy. */
 typedef enum Habit {

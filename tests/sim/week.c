@@ -38,7 +38,7 @@ typedef struct Unit {
 typedef struct Outcome {
     uint64_t n_steps, n_restarts, n_ahead, n_leaks, n_records, n_hooks;
     uint64_t n_sound_restarted, n_sound_accused, n_jobs_lost, n_kills;
-    uint64_t most_used, most_weight;
+    uint64_t most_used, max_weight;
     size_t most_down;
 } Outcome;
 
@@ -117,7 +117,7 @@ static void fleet_measure(Fleet *fleet)
 {
     Sample *sample = &fleet->governor.sample;
     Outcome *outcome = &fleet->outcome;
-    bool is_census = fleet->now_usec >= fleet->governor.want.census_usec;
+    bool is_census = fleet->now_usec >= fleet->governor.want.measure_all_usec;
     uint64_t used = 0, seen = 0;
     size_t n_down = 0;
 
@@ -137,7 +137,7 @@ static void fleet_measure(Fleet *fleet)
                                              .n_processes = 2 };
         used += weight;
         seen += worker->sample.weight;
-        outcome->most_weight = MAX(outcome->most_weight, weight);
+        outcome->max_weight = MAX(outcome->max_weight, weight);
     }
     sample->now_usec = fleet->now_usec;
     sample->used = sample->weight = seen;
@@ -237,10 +237,10 @@ static void outcome_print(const Fleet *fleet)
 {
     const Outcome *outcome = &fleet->outcome;
     printf("\n%zu workers, %s, %" PRIu64 " steps, %" PRIu64 " records\n", fleet->n_units,
-           time_figure(fleet->now_usec).text, outcome->n_steps, outcome->n_records);
+           format_time(fleet->now_usec).text, outcome->n_steps, outcome->n_records);
     printf("most in use %.1f%% of the budget, heaviest worker %s, most down at once %zu\n",
            100 * (double)outcome->most_used / (double)(fleet->n_units * SHARE_OF_HOST),
-           size_figure(outcome->most_weight).text, outcome->most_down);
+           format_size(outcome->max_weight).text, outcome->most_down);
     printf("%" PRIu64 " restarts (%" PRIu64 " ahead of need), %" PRIu64 " busy checks, %" PRIu64
            " leak records\n",
            outcome->n_restarts, outcome->n_ahead, outcome->n_hooks, outcome->n_leaks);
@@ -252,7 +252,7 @@ static void fleet_check(const Fleet *fleet)
 {
     const Outcome *outcome = &fleet->outcome;
     CU_ASSERT(outcome->most_used <= fleet->n_units * SHARE_OF_HOST);
-    CU_ASSERT(outcome->most_weight <= fleet->policy.workers.max);
+    CU_ASSERT(outcome->max_weight <= fleet->policy.workers.max);
     CU_ASSERT(outcome->most_down <= MAX(fleet->n_units / 100, 1));
     CU_ASSERT_EQUAL(outcome->n_jobs_lost, 0);
     CU_ASSERT_EQUAL(outcome->n_kills, 0);

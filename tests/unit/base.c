@@ -39,13 +39,13 @@ TEST(times_and_shares)
 
 TEST(figures_carry_their_units)
 {
-    CU_ASSERT_STRING_EQUAL(size_figure(MIB(612)).text, "612 MiB");
-    CU_ASSERT_STRING_EQUAL(size_figure(MIB(1740)).text, "1.7 GiB");
-    CU_ASSERT_STRING_EQUAL(size_figure(GIB(1) - 1).text, "1 GiB");
-    CU_ASSERT_STRING_EQUAL(time_figure(MSEC(1500)).text, "1.5 s");
-    CU_ASSERT_STRING_EQUAL(rate_figure((int64_t)MIB(12)).text, "12 MiB/min");
-    CU_ASSERT_STRING_EQUAL(rate_figure((int64_t)MIB(1200)).text, "20 MiB/s");
-    CU_ASSERT_STRING_EQUAL(share_figure(1250).text, "12.5%");
+    CU_ASSERT_STRING_EQUAL(format_size(MIB(612)).text, "612 MiB");
+    CU_ASSERT_STRING_EQUAL(format_size(MIB(1740)).text, "1.7 GiB");
+    CU_ASSERT_STRING_EQUAL(format_size(GIB(1) - 1).text, "1 GiB");
+    CU_ASSERT_STRING_EQUAL(format_time(MSEC(1500)).text, "1.5 s");
+    CU_ASSERT_STRING_EQUAL(format_rate((int64_t)MIB(12)).text, "12 MiB/min");
+    CU_ASSERT_STRING_EQUAL(format_rate((int64_t)MIB(1200)).text, "20 MiB/s");
+    CU_ASSERT_STRING_EQUAL(format_share(1250).text, "12.5%");
 }
 
 TEST(hostile_text_stays_text)

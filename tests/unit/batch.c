@@ -73,7 +73,7 @@ TEST(hands_off_thaws_and_fills_the_pool)
     _cleanup_(shop_done) Shop shop;
     shop_init(&shop, THROTTLE_JOBSERVER);
     shop_crowd(&shop);
-    shop.governor.sample.hands_off = true;
+    shop.governor.sample.watch_only = true;
     CU_ASSERT_EQUAL(shop_step(&shop, ACTION_THAW, 110, 65, 40), 1);
     CU_ASSERT(!shop.jobs[1].want.frozen && shop.governor.batch.slots == 8);
 }
@@ -100,10 +100,10 @@ TEST(observing_says_what_it_would_freeze_and_withholds_nothing)
 TEST(workers_without_a_ticket_cannot_keep_every_ticket_waiting)
 {
     _cleanup_(shop_done) Shop shop;
-    Ticket older = { 0 }, newer = { 0 };
+    JobRequest older = { 0 }, newer = { 0 };
     shop_init(&shop, THROTTLE_NONE);
-    LIST_PREPEND(shop.governor.batch.tickets, &older);
-    LIST_PREPEND(shop.governor.batch.tickets, &newer);
+    LIST_PREPEND(shop.governor.batch.requests, &older);
+    LIST_PREPEND(shop.governor.batch.requests, &newer);
     CU_ASSERT_EQUAL(shop_step(&shop, ACTION_HOLD, 1, 1, 1), 1);
     CU_ASSERT(older.admitted && !newer.admitted);
 }
@@ -111,15 +111,15 @@ TEST(workers_without_a_ticket_cannot_keep_every_ticket_waiting)
 TEST(small_jobs_pass_a_large_one_only_until_max_stall)
 {
     _cleanup_(shop_done) Shop shop;
-    Ticket large = { .forecast.peak = MIB(200) }, early = { .forecast.peak = MIB(5) }, late = early;
+    JobRequest large = { .forecast.peak = MIB(200) }, early = { .forecast.peak = MIB(5) }, late = early;
     shop_init(&shop, THROTTLE_NONE);
-    shop.jobs[0].batch = (BatchWorker){ .has_ticket = true, .forecast.peak = MIB(150) };
-    LIST_PREPEND(shop.governor.batch.tickets, &large);
-    LIST_PREPEND(shop.governor.batch.tickets, &early);
+    shop.jobs[0].batch = (BatchWorker){ .has_request = true, .forecast.peak = MIB(150) };
+    LIST_PREPEND(shop.governor.batch.requests, &large);
+    LIST_PREPEND(shop.governor.batch.requests, &early);
     shop_step(&shop, ACTION_HOLD, 150, 1, 1);
 
     shop.governor.sample.now_usec += shop.policy.workers.max_stall_usec;
-    LIST_PREPEND(shop.governor.batch.tickets, &late);
+    LIST_PREPEND(shop.governor.batch.requests, &late);
     shop_step(&shop, ACTION_HOLD, 150, 1, 1);
     CU_ASSERT(!large.admitted && early.admitted && !late.admitted);
 }

@@ -6,14 +6,14 @@
 #include "unit/test.h"
 
 /* Audits the same count ten times a second, and returns the first finding. */
-static TokenFinding audit_for(Tokens *tokens, uint64_t usec, int in_pool, int n_jobs, int n_seats)
+static TokenFinding audit_for(Tokens *tokens, uint64_t usec, int in_pool, int n_jobs, int max_active)
 {
     static uint64_t now_usec;
     TokenFinding finding = TOKENS_IN_ORDER;
     for (uint64_t end = now_usec + usec; now_usec < end && finding == TOKENS_IN_ORDER;) {
         unsigned n;
         now_usec += MSEC(100);
-        finding = tokens_audit(tokens, &(TokenCount){ now_usec, in_pool, n_jobs, n_seats, .most = 4 }, &n);
+        finding = tokens_audit(tokens, &(TokenCount){ now_usec, in_pool, n_jobs, max_active, .most = 4 }, &n);
     }
     return finding;
 }
@@ -102,16 +102,16 @@ TEST(peaks_are_bounded_and_survive_the_file)
 {
     _cleanup_(peaks_done) Peaks peaks = { 0 }, again = { 0 };
     _cleanup_(text_done) Text text = { 0 };
-    for (uint64_t key = 0; key < PEAKS_MOST + 10; key++) {
+    for (uint64_t key = 0; key < PEAKS_MAX + 10; key++) {
         peaks_note(&peaks, key, (Forecast){ UNLIMITED, .cut_short = key % 2 });
         peaks_note(&peaks, 0, (Forecast){ .peak = 7 });
     }
 
     unsigned line;
     peaks_write(&peaks, &text);
-    CU_ASSERT(text.length <= PEAKS_FILE_MOST);
+    CU_ASSERT(text.length <= PEAKS_FILE_MAX);
     CU_ASSERT_EQUAL(peaks_parse(text.data, text.length, &again, &line), 0);
-    CU_ASSERT_EQUAL(again.by_key.n, PEAKS_MOST);
+    CU_ASSERT_EQUAL(again.by_key.n, PEAKS_MAX);
     CU_ASSERT(peaks_get(&again, 0).peak > 0 && peaks_get(&again, 10).peak == 0);
     CU_ASSERT(peaks_get(&again, 11).cut_short && !peaks_get(&again, 12).cut_short);
 }

@@ -106,15 +106,15 @@ TEST(only_json_is_json)
 TEST(depth_and_size_are_bounded)
 {
     _cleanup_(text_done) Text text = { 0 };
-    for (int depth = JSON_DEPTH_MOST; depth <= JSON_DEPTH_MOST + 1; depth++) {
+    for (int depth = JSON_DEPTH_MAX; depth <= JSON_DEPTH_MAX + 1; depth++) {
         text_clear(&text);
         for (int i = 0; i < 2 * depth; i++)
             text_add(&text, i < depth ? "[" : "]");
-        CU_ASSERT_EQUAL(parse(text.data) != NULL, depth == JSON_DEPTH_MOST);
+        CU_ASSERT_EQUAL(parse(text.data) != NULL, depth == JSON_DEPTH_MAX);
     }
 
     text_clear(&text);
-    for (int i = 0; i < JSON_VALUES_MOST; i++)
+    for (int i = 0; i < JSON_VALUES_MAX; i++)
         text_add(&text, i == 0 ? "[0" : ",0");
     text_add(&text, "]");
     CU_ASSERT_PTR_NULL(parse(text.data));

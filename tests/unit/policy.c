@@ -292,7 +292,7 @@ TEST(a_nul_does_not_end_a_line_silently)
 
 TEST(long_lines_stay_whole)
 {
-    for (int n = 150; n < INI_LINE_MOST - 10; n += n < 420 ? 1 : 1553) {
+    for (int n = 150; n < INI_LINE_MAX - 10; n += n < 420 ? 1 : 1553) {
         _cleanup_(text_done) Text text = { 0 }, wanted = { 0 };
         text_addf(&text, "[workers]\n#%0*dhigh=1G\n%*scommand = %0*d ;%0*dmax=1G\n", n, 0, n, "", n, 7, 9 * n,
                   0);
@@ -319,11 +319,11 @@ static bool repeated_is_refused(const char *start, const char *before, const cha
 
 TEST(limits_hold_exactly)
 {
-    CU_ASSERT(repeated_is_refused("[match]\ncommand=", "", "", (INI_LINE_MOST - 8) / 4 + 1,
-                                  "p.ini:2: longer than"));
+    CU_ASSERT(
+        repeated_is_refused("[match]\ncommand=", "", "", (INI_LINE_MAX - 8) / 4 + 1, "p.ini:2: longer than"));
     CU_ASSERT(repeated_is_refused("[workers]\nprotect=", " ", "", 257, "more than 256 words"));
-    CU_ASSERT(repeated_is_refused("[environment]\n", "V", "=1\n", ENVIRONMENT_MOST + 1,
-                                  "p.ini:130: more than 128"));
+    CU_ASSERT(
+        repeated_is_refused("[environment]\n", "V", "=1\n", ENVIRONMENT_MAX + 1, "p.ini:130: more than 128"));
 
     _cleanup_(text_done) Text text = { 0 };
     text_addf(&text, "[workers%60s]", "x");
@@ -394,14 +394,14 @@ TEST(jobs_have_launchers_unless_told_otherwise)
 TEST(names_are_safe_in_paths)
 {
     static const char *const unsafe[] = { "", ".", "..", "a/b", "-x", ".x", "a b", "a\n", "caf\xc3\xa9" };
-    char name[POLICY_NAME_MOST + 1], long_name[POLICY_NAME_MOST + 2];
+    char name[POLICY_NAME_MAX + 1], long_name[POLICY_NAME_MAX + 2];
     ARRAY_FOREACH(command, unsafe, ELEMENTSOF(unsafe)) {
         CU_ASSERT_FALSE(policy_name_is_valid(*command));
         policy_name_from_command(*command, name);
         CU_ASSERT(policy_name_is_valid(name));
     }
 
-    snprintf(long_name, sizeof(long_name), "%0*d", POLICY_NAME_MOST + 1, 0);
+    snprintf(long_name, sizeof(long_name), "%0*d", POLICY_NAME_MAX + 1, 0);
     CU_ASSERT(!policy_name_is_valid(long_name) && policy_name_is_valid(long_name + 1));
     policy_name_from_command("/usr/bin/g++-12", name);
     CU_ASSERT_STRING_EQUAL(name, "g__-12");
@@ -441,7 +441,7 @@ TEST(keys_do_not_share_bytes)
 {
     for (size_t i = 1; i < policy_schema.n_keys; i++)
         for (size_t j = 0; j < i; j++) {
-            const Key *a = &policy_schema.keys[i], *b = &policy_schema.keys[j];
+            const PolicyKey *a = &policy_schema.keys[i], *b = &policy_schema.keys[j];
             CU_ASSERT(a->offset + a->type->size <= b->offset || b->offset + b->type->size <= a->offset);
         }
 }

@@ -96,7 +96,7 @@ TEST(nothing_is_paged_out_while_there_is_room)
     BENCH(MIB(250));
     bench_run(&bench, MINUTES(1));
     CU_ASSERT_EQUAL(page_outs(&bench), 0);
-    CU_ASSERT_FALSE(bench.leader.want.favoured);
+    CU_ASSERT_FALSE(bench.leader.want.memory_low);
 }
 
 TEST(the_longest_idle_goes_first_and_no_more_than_needed)
@@ -144,12 +144,12 @@ TEST(those_at_work_are_favoured_only_while_somebody_is_idle)
     BENCH(MIB(280));
     bench.slow = bench.busy[0] = true;
     bench_run(&bench, SECONDS(3));
-    CU_ASSERT(bench.leader.want.favoured && bench.workers[0].want.favoured);
-    CU_ASSERT_FALSE(bench.workers[1].want.favoured);
+    CU_ASSERT(bench.leader.want.memory_low && bench.workers[0].want.memory_low);
+    CU_ASSERT_FALSE(bench.workers[1].want.memory_low);
 
     bench.busy[1] = bench.busy[2] = true;
     bench_run(&bench, SECONDS(1));
-    CU_ASSERT_FALSE(bench.leader.want.favoured || bench.workers[0].want.favoured);
+    CU_ASSERT_FALSE(bench.leader.want.memory_low || bench.workers[0].want.memory_low);
 }
 
 TEST(a_short_idle_time_shortens_the_grace_of_a_new_worker)
@@ -195,7 +195,7 @@ static unsigned n_hurried(const Bench *bench)
 {
     unsigned n = 0;
     WORKER_FOREACH(worker, &bench->governor)
-        n += worker->want.hurried;
+        n += worker->want.cpu_weight_high;
     return n;
 }
 
@@ -203,9 +203,9 @@ TEST(those_that_wake_give_way_to_a_starter_until_its_deadline)
 {
     BENCH(MIB(280));
     sleepers_wake_beside_a_starter(&bench, SECONDS(10));
-    CU_ASSERT(bench.leader.want.favoured && bench.workers[2].want.favoured);
-    CU_ASSERT(bench.leader.want.hurried && bench.workers[2].want.hurried);
-    CU_ASSERT_FALSE(bench.workers[0].want.favoured || bench.workers[1].want.favoured);
+    CU_ASSERT(bench.leader.want.memory_low && bench.workers[2].want.memory_low);
+    CU_ASSERT(bench.leader.want.cpu_weight_high && bench.workers[2].want.cpu_weight_high);
+    CU_ASSERT_FALSE(bench.workers[0].want.memory_low || bench.workers[1].want.memory_low);
     CU_ASSERT_EQUAL(n_hurried(&bench), 2);
 
     bench_run(&bench, SECONDS(5));
@@ -232,19 +232,19 @@ TEST(a_short_pause_does_not_end_a_start)
     bench_run(&bench, 2 * STEP_USEC);
     bench.busy[2] = true;
     bench_run(&bench, SECONDS(1));
-    CU_ASSERT(bench.workers[2].want.hurried);
+    CU_ASSERT(bench.workers[2].want.cpu_weight_high);
 }
 
 TEST(a_worker_that_is_to_be_recycled_keeps_its_share_of_the_cpu)
 {
     BENCH(MIB(280));
     sleepers_wake_beside_a_starter(&bench, MINUTES(1));
-    CU_ASSERT_FALSE(bench.workers[0].want.hurried);
+    CU_ASSERT_FALSE(bench.workers[0].want.cpu_weight_high);
 
     bench.policy.recycle.method = RECYCLE_SIGNAL;
     bench.policy.recycle.busy = BUSY_CPU;
     bench_run(&bench, SECONDS(1));
-    CU_ASSERT(bench.workers[0].want.hurried);
+    CU_ASSERT(bench.workers[0].want.cpu_weight_high);
 }
 
 TEST(nobody_is_hurried_without_a_deadline)
@@ -350,13 +350,13 @@ TEST(it_can_be_off_paused_or_observed)
     BENCH(MIB(280));
     bench.policy.reclaim.enabled = false;
     bench_run(&bench, SECONDS(5));
-    bench.policy.reclaim.enabled = bench.governor.sample.hands_off = true;
+    bench.policy.reclaim.enabled = bench.governor.sample.watch_only = true;
     bench_run(&bench, SECONDS(5));
     CU_ASSERT_EQUAL(page_outs(&bench), 0);
 
-    bench.governor.sample.hands_off = false;
+    bench.governor.sample.watch_only = false;
     bench.policy.workload.mode = MODE_OBSERVE;
     bench_run(&bench, SECONDS(30));
     CU_ASSERT(page_outs(&bench) >= 1 && page_outs(&bench) <= 3);
-    CU_ASSERT_FALSE(bench.leader.want.favoured);
+    CU_ASSERT_FALSE(bench.leader.want.memory_low);
 }

@@ -26,7 +26,7 @@ static void tape_add(Tape *tape, uint64_t usec, const RecordedProcess *processes
     for (size_t i = 0; i < n; i++)
         tape->totals.used = tape->totals.weight += processes[i].weight;
 
-    Snapshot snapshot = { tape->totals, processes, n };
+    RecordedSample snapshot = { tape->totals, processes, n };
     if (recording_write_sample(&tape->writer, &line, &snapshot) > 0 && !tape->dropping) {
         text_add(&tape->text, line.data);
         recording_writer_commit(&tape->writer, &snapshot);
@@ -104,7 +104,7 @@ TEST(a_profile_tells_a_share_of_the_peak_from_an_own_peak)
     const Program *core = program_of(profile, "core"), *p = program_of(profile, "p");
     CU_ASSERT(profile->peak == MIB(400) && profile->peak_usec == SECONDS(1) && profile->complete);
     CU_ASSERT(core->at_peak == MIB(100) && core->peak == MIB(300));
-    CU_ASSERT(p->at_peak == MIB(300) && p->largest == MIB(180) && p->n_most == 2 && p->n_started == 3);
+    CU_ASSERT(p->at_peak == MIB(300) && p->largest == MIB(180) && p->n_max == 2 && p->n_started == 3);
     CU_ASSERT(profile->programs[0] == p && profile_share(profile, p->at_peak) == PERCENT(75));
 }
 
@@ -233,8 +233,8 @@ TEST(programs_past_the_limit_are_summed_up)
     }
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
-    CU_ASSERT_EQUAL(profile->n_programs, PROFILE_PROGRAMS_MOST);
-    CU_ASSERT_EQUAL(program_of(profile, "(others)")->n_started, 3000 - (PROFILE_PROGRAMS_MOST - 1));
+    CU_ASSERT_EQUAL(profile->n_programs, PROFILE_PROGRAMS_MAX);
+    CU_ASSERT_EQUAL(program_of(profile, "(others)")->n_started, 3000 - (PROFILE_PROGRAMS_MAX - 1));
 }
 
 TEST(a_late_kill_is_listed_after_a_flood_of_routine_events)
@@ -243,7 +243,7 @@ TEST(a_late_kill_is_listed_after_a_flood_of_routine_events)
     for (int i = 0; i < 1000; i++)
         profile_add_event(profile, &(ProfileEvent){ .action = i == 900 ? ACTION_OOM : ACTION_RECLAIM });
 
-    CU_ASSERT_EQUAL(profile->events[PROFILE_EVENTS_MOST - 1].action, ACTION_OOM);
+    CU_ASSERT_EQUAL(profile->events[PROFILE_EVENTS_MAX - 1].action, ACTION_OOM);
     CU_ASSERT_EQUAL(profile_count_actions(profile), 1000);
 }
 
@@ -263,9 +263,9 @@ TEST(the_gate_fails_just_past_the_tolerance_and_names_the_largest_gain_first)
 
     CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, PERCENT(10)).outcome, GATE_PASSED);
     Comparison c = comparison_make(past, &old, 1, PERCENT(10));
-    CU_ASSERT(c.outcome == GATE_GREW && c.n_culprits == 1 && change_gain(c.culprits[0].bytes) == MIB(101));
+    CU_ASSERT(c.outcome == GATE_GREW && c.n_grown == 1 && change_gain(c.grown[0].bytes) == MIB(101));
     c = comparison_make(both, &old, 1, PERCENT(10));
-    CU_ASSERT(c.n_culprits == 2 && streq(c.culprits[0].name, "p") && streq(c.culprits[1].name, "core"));
+    CU_ASSERT(c.n_grown == 2 && streq(c.grown[0].name, "p") && streq(c.grown[1].name, "core"));
 
     edge->complete = past->complete = false;
     CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, PERCENT(10)).outcome, GATE_UNKNOWN);
@@ -293,7 +293,7 @@ TEST(programs_that_merely_came_to_overlap_are_named)
     _cleanup_profile_ Profile *together = plan_of(MIB(500), "p", MIB(400));
 
     Comparison c = comparison_make(together, &apart, 1, PERCENT(10));
-    CU_ASSERT(c.outcome == GATE_GREW && c.overlap && c.n_culprits == 1 && streq(c.culprits[0].name, "p"));
+    CU_ASSERT(c.outcome == GATE_GREW && c.overlap && c.n_grown == 1 && streq(c.grown[0].name, "p"));
 }
 
 TEST(a_suggested_budget_leaves_room_and_triples_after_a_kill)

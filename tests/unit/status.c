@@ -36,7 +36,7 @@ TEST(a_worker_at_rest_neither_grows_nor_shrinks)
 
 TEST(a_worker_that_has_become_protected_is_no_longer_due)
 {
-    Worker worker = { .recycle = { .cause = REASON_ABOVE_HIGH, .spared = REASON_BUSY } },
+    Worker worker = { .recycle = { .cause = REASON_ABOVE_HIGH, .deferral = REASON_BUSY } },
            *workers[] = { &worker };
     Governor governor = { .policy = &policy_defaults, .workers = workers, .n_workers = 1 };
     CU_ASSERT_EQUAL(workload_status(&governor).n_waiting, 1);
@@ -48,17 +48,17 @@ TEST(a_worker_that_has_become_protected_is_no_longer_due)
 
 static const char *row_at(size_t width, Text *out)
 {
-    static const Column columns[] = {
+    static const TableColumn columns[] = {
         { "PID", .right = true }, { "NAME", .least = 6 }, { .title = "NONE" },
         { "AGE", .rank = 2 },     { "MIB", .rank = 1 },
     };
     _cleanup_(table_done)
         Table table = { .columns = columns, .n_columns = ELEMENTSOF(columns), .indent = "" };
-    _cleanup_(page_done) Page page = { .width = width };
+    _cleanup_(layout_done) TextLayout layout = { .width = width };
     table_add(&table, STYLE_PLAIN, (const char *[]){ "7", "gunicorn\n", NULL, "old", "612" });
-    table_show(&table, &page);
+    table_show(&table, &layout);
     text_clear(out);
-    text_add(out, page.lines[1].text);
+    text_add(out, layout.lines[1].text);
     return out->data;
 }
 
@@ -77,7 +77,7 @@ static bool wanted_by(const char *target)
                                  "\"considered\":\"12 (a@2.service) 4 MiB: lighter; 13 (b) 1 MiB: busy\"}";
     _cleanup_(json_document_done) JsonDocument document = { 0 };
     json_parse(&document, record, strlen(record));
-    return story_wants(&(Story){ .target = target }, document.root);
+    return event_log_wants(&(EventLog){ .target = target }, document.root);
 }
 
 TEST(a_story_takes_each_record_that_names_its_target)
@@ -92,15 +92,15 @@ TEST(a_story_takes_each_record_that_names_its_target)
 
 TEST(overlapping_readings_repeat_no_record)
 {
-    _cleanup_(story_done) Story story = { .n_most = 2 }, later = { 0 };
-    story_add(&story, "1");
-    story_add(&story, "2");
-    story_add(&later, "2");
-    story_add(&later, "3");
-    story_extend(&story, &later);
-    CU_ASSERT_EQUAL_FATAL(story.n_records, 2);
-    CU_ASSERT_STRING_EQUAL(story.records[0], "2");
-    CU_ASSERT_STRING_EQUAL(story.records[1], "3");
+    _cleanup_(event_log_done) EventLog log = { .n_max = 2 }, later = { 0 };
+    event_log_add(&log, "1");
+    event_log_add(&log, "2");
+    event_log_add(&later, "2");
+    event_log_add(&later, "3");
+    event_log_extend(&log, &later);
+    CU_ASSERT_EQUAL_FATAL(log.n_records, 2);
+    CU_ASSERT_STRING_EQUAL(log.records[0], "2");
+    CU_ASSERT_STRING_EQUAL(log.records[1], "3");
 }
 
 TEST(a_unit_that_is_stopping_is_not_called_protected)

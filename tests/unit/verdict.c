@@ -8,7 +8,7 @@
 typedef struct Plan {
     Governor governor;
     Worker workers[3];
-    Tally tally;
+    RunStats stats;
     Text text;
 } Plan;
 
@@ -45,22 +45,22 @@ static void plan_run(Plan *plan, uint64_t usec, unsigned stall_share, uint64_t r
         WORKER_FOREACH(worker, &plan->governor)
             worker->sample.usec = sample->now_usec;
         governor_step(&plan->governor);
-        tally_add_step(&plan->tally, &plan->governor);
+        run_stats_add_step(&plan->stats, &plan->governor);
     }
 }
 
 static void plan_tell(Plan *plan, Action action, Reason reason)
 {
-    tally_add_decision(&plan->tally, &plan->governor,
-                       governor_decide(&plan->governor, action, reason, &plan->workers[1]));
+    run_stats_add_decision(&plan->stats, &plan->governor,
+                           governor_decide(&plan->governor, action, reason, &plan->workers[1]));
 }
 
 static const char *plan_cause(Plan *plan, bool failed)
 {
-    Verdict verdict = tally_judge(&plan->tally, failed);
+    Diagnosis diagnosis = run_diagnose(&plan->stats, failed);
     text_clear(&plan->text);
-    if (verdict.cause != CAUSE_NONE)
-        cause_format(&plan->text, &plan->tally, &verdict);
+    if (diagnosis.cause != CAUSE_NONE)
+        cause_format(&plan->text, &plan->stats, &diagnosis);
     return text_string(&plan->text);
 }
 
@@ -74,7 +74,7 @@ TEST(the_summary_has_peak_stalls_and_actions)
     plan_run(&plan, SECONDS(10) + STEP_USEC, PERCENT(10), 0);
     plan_tell(&plan, ACTION_RECLAIM, REASON_IDLE);
     plan_tell(&plan, ACTION_RECLAIM, REASON_IDLE);
-    summary_format(&plan.text, &plan.tally, 3);
+    summary_format(&plan.text, &plan.stats, 3);
     CU_ASSERT_STRING_EQUAL(plan.text.data, "status 3 after 10 s: peak weight 500 MiB against a "
                                            "budget of 600 MiB, stalled for 1 s, 2 page-outs");
 }
@@ -90,8 +90,8 @@ TEST(a_kill_names_victim_holders_and_budget)
         "600 MiB budget. At the peak, 2 x provider held 490 MiB and tofu 100 MiB. It never "
         "reached its full size; try --budget 2G, or --swap zram.");
 
-    Verdict verdict = tally_judge(&plan.tally, false);
-    CU_ASSERT(verdict_is_hidden_kill(&verdict));
+    Diagnosis diagnosis = run_diagnose(&plan.stats, false);
+    CU_ASSERT(diagnosis_is_hidden_kill(&diagnosis));
     CU_ASSERT_PTR_NOT_NULL(
         startswith(plan_cause(&plan, false), "reported success, but it ran out of memory"));
 }
@@ -112,7 +112,7 @@ TEST(a_kill_far_below_the_budget_blames_the_right_limit)
     plan_tell(&plan, ACTION_OOM, REASON_KERNEL_KILL);
     CU_ASSERT_PTR_NOT_NULL(strstr(plan_cause(&plan, true), "the host or an outer limit"));
 
-    plan.tally = (Tally){ 0 };
+    plan.stats = (RunStats){ 0 };
     plan_run(&plan, SECONDS(1), 0, 0);
     plan.workers[1].want.max = MIB(52);
     plan_tell(&plan, ACTION_OOM, REASON_KERNEL_KILL);
@@ -133,7 +133,7 @@ TEST(without_pressure_data_refaults_show_thrashing)
 {
     PLAN(MIB(245));
     plan_run(&plan, SECONDS(10), 0, 5000);
-    CU_ASSERT_EQUAL(tally_judge(&plan.tally, true).cause, CAUSE_THRASHING);
+    CU_ASSERT_EQUAL(run_diagnose(&plan.stats, true).cause, CAUSE_THRASHING);
 }
 
 TEST(a_run_that_ended_is_told_a_budget_near_its_peak)
@@ -141,22 +141,22 @@ TEST(a_run_that_ended_is_told_a_budget_near_its_peak)
     PLAN(MIB(450));
     plan.governor.sample.used = MIB(590);
     plan_run(&plan, SECONDS(20), PERCENT(60), 0);
-    Verdict verdict = tally_judge(&plan.tally, false);
-    CU_ASSERT_EQUAL(verdict.cause, CAUSE_STALL);
-    CU_ASSERT(verdict.suggested > MIB(1100) && verdict.suggested <= MIB(1536));
+    Diagnosis diagnosis = run_diagnose(&plan.stats, false);
+    CU_ASSERT_EQUAL(diagnosis.cause, CAUSE_STALL);
+    CU_ASSERT(diagnosis.suggested > MIB(1100) && diagnosis.suggested <= MIB(1536));
 }
 
 TEST(stalls_are_not_blamed_for_the_status_with_swap_or_after_an_interrupt)
 {
     PLAN(MIB(245));
     plan_run(&plan, MINUTES(1), PERCENT(60), 1000);
-    CU_ASSERT(tally_judge(&plan.tally, 2).failed);
-    CU_ASSERT_FALSE(tally_judge(&plan.tally, 130).failed);
+    CU_ASSERT(run_diagnose(&plan.stats, 2).failed);
+    CU_ASSERT_FALSE(run_diagnose(&plan.stats, 130).failed);
 
     plan.governor.sample.swap_free = GIB(1);
     plan_run(&plan, MINUTES(1), PERCENT(60), 1000);
     CU_ASSERT_PTR_NOT_NULL(startswith(plan_cause(&plan, true), "was slowed"));
-    CU_ASSERT_FALSE(tally_judge(&plan.tally, 2).cut_short);
+    CU_ASSERT_FALSE(run_diagnose(&plan.stats, 2).cut_short);
 }
 
 TEST(a_budget_past_an_outer_limit_is_not_suggested_alone)
@@ -164,7 +164,7 @@ TEST(a_budget_past_an_outer_limit_is_not_suggested_alone)
     PLAN(MIB(245));
     plan_run(&plan, SECONDS(1), 0, 0);
     plan_tell(&plan, ACTION_OOM, REASON_KERNEL_KILL);
-    plan.tally.room = MIB(600);
+    plan.stats.room = MIB(600);
     CU_ASSERT_PTR_NOT_NULL(
         strstr(plan_cause(&plan, true), "a machine or container with room for --budget 2G"));
 }
@@ -175,9 +175,9 @@ TEST(a_kill_at_workers_max_is_told_from_one_at_a_full_budget)
     plan_run(&plan, SECONDS(1), 0, 0);
     plan.workers[1].want.max = MIB(250);
     plan_tell(&plan, ACTION_OOM, REASON_KERNEL_KILL);
-    CU_ASSERT_EQUAL(tally_judge(&plan.tally, 1).bound, BOUND_WORKER_MAX);
-    plan.tally.budget_was_hit = true;
-    CU_ASSERT_EQUAL(tally_judge(&plan.tally, 1).bound, BOUND_BUDGET);
+    CU_ASSERT_EQUAL(run_diagnose(&plan.stats, 1).bound, BOUND_WORKER_MAX);
+    plan.stats.budget_was_hit = true;
+    CU_ASSERT_EQUAL(run_diagnose(&plan.stats, 1).bound, BOUND_BUDGET);
 }
 
 TEST(memory_is_not_blamed_for_a_full_budget_or_light_stalls)
@@ -191,7 +191,7 @@ TEST(memory_is_not_blamed_for_a_stall_long_past)
 {
     PLAN(MIB(245));
     plan_run(&plan, SECONDS(10), PERCENT(90), 1000);
-    CU_ASSERT_EQUAL(tally_judge(&plan.tally, true).cause, CAUSE_THRASHING);
+    CU_ASSERT_EQUAL(run_diagnose(&plan.stats, true).cause, CAUSE_THRASHING);
     plan_run(&plan, MINUTES(1), 0, 0);
     CU_ASSERT_STRING_EQUAL(plan_cause(&plan, true), "");
     CU_ASSERT_STRING_EQUAL(plan_cause(&plan, false), "");
@@ -203,5 +203,5 @@ TEST(stalls_of_the_host_are_not_those_of_a_small_workload)
     plan.governor.sample.enforced = false;
     plan_run(&plan, MINUTES(1), PERCENT(90), 1000);
     CU_ASSERT_STRING_EQUAL(plan_cause(&plan, true), "");
-    CU_ASSERT_EQUAL(plan.tally.stall_usec, 0);
+    CU_ASSERT_EQUAL(plan.stats.stall_usec, 0);
 }

@@ -8,7 +8,7 @@ static bool policy_takes(const Policy *policy, const Match *match)
     uid_t uid;
     if (match->unit)
         return match_takes_unit(policy, match->unit);
-    return match_is_loose(policy) && match_user(policy, &uid) == 0 &&
+    return match_is_by_process(policy) && match_user(policy, &uid) == 0 &&
            match_fits(match, policy->match.command, uid);
 }
 
@@ -57,7 +57,7 @@ static void heading_write(const Policy *policy, size_t n, Text *out)
     else if (policy->match.pool)
         text_addf(out, "%s matches the pool of\n", policy->name);
     else
-        text_addf(out, "%s matches %zu %s\n", policy->name, n, nouns[match_is_loose(policy)][n == 1]);
+        text_addf(out, "%s matches %zu %s\n", policy->name, n, nouns[match_is_by_process(policy)][n == 1]);
 }
 
 int matches_write(const Policy *policy, const Policy *const *earlier, size_t n_earlier, bool json, Text *out,
@@ -69,7 +69,7 @@ int matches_write(const Policy *policy, const Policy *const *earlier, size_t n_e
         text_addf(cause, "match.user: there is no user '%s'", policy->match.user);
     else if (r < 0)
         text_addf(cause, "cannot %s: %s",
-                  match_is_loose(policy) ? "list processes" : "ask systemd for its units", strerror(-r));
+                  match_is_by_process(policy) ? "list processes" : "ask systemd for its units", strerror(-r));
     if (r < 0)
         return r;
 

@@ -69,7 +69,7 @@ static int daemon_files_find(Check *check)
     int r = policy_files_list(&policies);
     if (r == -E2BIG) {
         Text cause = TEXT_FIXED(64);
-        text_addf(&cause, "more than the limit of %d policies", POLICIES_MOST);
+        text_addf(&cause, "more than the limit of %d policies", POLICIES_MAX);
         check_fail(check, POLICY_DIRECTORY, cause.data);
     } else if (r < 0) {
         check_fail(check, POLICY_DIRECTORY, strerror(-r));

@@ -17,7 +17,7 @@ static const struct option all_options[] = {
 };
 
 /* Returns what the value should have been, or NULL. */
-static const char *option_take(Options *options, int option)
+static const char *option_take(CtlOptions *options, int option)
 {
     options->json |= option == 'j';
     options->all |= option == 'a';
@@ -47,7 +47,7 @@ static void options_select(const Usage *usage, struct option *table, Text *lette
     }
 }
 
-int options_take(const Usage *usage, int argc, char **argv, Options *options)
+int options_take(const Usage *usage, int argc, char **argv, CtlOptions *options)
 {
     struct option table[ELEMENTSOF(all_options) + 1] = { 0 };
     Text letters = TEXT_FIXED(16);
@@ -72,8 +72,8 @@ int options_take(const Usage *usage, int argc, char **argv, Options *options)
     if (optind < argc)
         return usage_fault(argv[0], "unexpected argument '%s'", argv[optind]);
     /* An unset shell variable must not come to mean everything. */
-    if (named && (!options->target[0] || strlen(options->target) > TARGET_MOST))
-        return usage_fault(argv[0], "a name has from 1 to %d bytes", TARGET_MOST);
+    if (named && (!options->target[0] || strlen(options->target) > TARGET_MAX))
+        return usage_fault(argv[0], "a name has from 1 to %d bytes", TARGET_MAX);
     return -1;
 }
 
@@ -85,61 +85,62 @@ Request request_of(Verb verb, const char *target)
 }
 
 /* The daemon withholds the names of other users' processes. What our own /proc shows is no secret. */
-static int names_fill(Snapshot *snapshot)
+static int names_fill(StatusReply *reply)
 {
-    ARRAY_FOREACH(workload, snapshot->status.workloads, snapshot->status.n_workloads)
+    ARRAY_FOREACH(workload, reply->status.workloads, reply->status.n_workloads)
         ARRAY_FOREACH(worker, workload->workers, workload->n_listed) {
             ProcStat stat;
             if (worker->name || worker->unit || proc_stat_read((pid_t)worker->pid, &stat) < 0)
                 continue;
-            if (strv_add(&snapshot->names, stat.comm) < 0)
+            if (strv_add(&reply->names, stat.comm) < 0)
                 return -ENOMEM;
-            worker->name = snapshot->names[strv_length(snapshot->names) - 1];
+            worker->name = reply->names[strv_length(reply->names) - 1];
         }
     return 0;
 }
 
-int snapshot_take(Snapshot *snapshot, const char *socket, const char *target, uint64_t n_workers, Text *cause)
+int status_reply_take(StatusReply *reply, const char *socket, const char *target, uint64_t n_workers,
+                      Text *cause)
 {
     Request request = request_of(VERB_STATUS, target);
     request.n_workers = n_workers;
-    snapshot_done(snapshot);
+    status_reply_done(reply);
 
-    int r = socket_ask(socket, &request, &snapshot->reply, cause);
+    int r = socket_ask(socket, &request, &reply->reply, cause);
     if (r < 0)
         return r;
 
-    r = status_read(snapshot->reply.document.root, &snapshot->status);
+    r = status_read(reply->reply.document.root, &reply->status);
     if (r >= 0)
-        r = names_fill(snapshot);
+        r = names_fill(reply);
     if (r < 0) {
-        snapshot_done(snapshot);
+        status_reply_done(reply);
         text_add(cause, strerror(-r));
     }
     return r;
 }
 
-void snapshot_done(Snapshot *snapshot)
+void status_reply_done(StatusReply *reply)
 {
-    status_done(&snapshot->status);
-    reply_done(&snapshot->reply);
-    strv_free(snapshot->names);
-    *snapshot = (Snapshot){ 0 };
+    status_done(&reply->status);
+    reply_done(&reply->reply);
+    strv_free(reply->names);
+    *reply = (StatusReply){ 0 };
 }
 
-const WorkerStatus *snapshot_worker(const Snapshot *snapshot)
+const WorkerStatus *status_reply_worker(const StatusReply *reply)
 {
-    const WorkloadStatus *workload = snapshot->status.workloads;
-    bool single = snapshot->status.n_workloads == 1 && workload->n_listed == 1;
+    const WorkloadStatus *workload = reply->status.workloads;
+    bool single = reply->status.n_workloads == 1 && workload->n_listed == 1;
     return single && workload->workers[0].next ? workload->workers : NULL;
 }
 
-Page page_for_stdout(void)
+TextLayout layout_for_stdout(void)
 {
     struct winsize size;
     setlocale(LC_CTYPE, "");
     bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-    return (Page){ .width = sized ? size.ws_col : WIDTH_ANY };
+    return (TextLayout){ .width = sized ? size.ws_col : WIDTH_ANY };
 }
 
 bool colour_is_wanted(void)
@@ -156,9 +157,9 @@ int text_print(const Text *text)
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int page_print(const Page *page)
+int layout_print(const TextLayout *layout)
 {
     _cleanup_(text_done) Text text = { 0 };
-    page_write(page, colour_is_wanted(), &text);
+    layout_write(layout, colour_is_wanted(), &text);
     return text_print(&text);
 }

@@ -5,12 +5,12 @@
 #include "control/socket.h"
 #include "control/status.h"
 
-typedef struct Options {
+typedef struct CtlOptions {
     const char *socket, *target; /* the target is "" if there is none */
     const char *events, *since;
     uint64_t count, delay_usec;
     bool json, all;
-} Options;
+} CtlOptions;
 
 typedef struct Usage {
     const char *help;
@@ -22,30 +22,30 @@ typedef struct Usage {
 #define HELP_HELP "  -h, --help         Show this help\n"
 
 /* `options` holds the defaults. Returns an exit status, or -1 to go on. */
-int options_take(const Usage *usage, int argc, char **argv, Options *options);
+int options_take(const Usage *usage, int argc, char **argv, CtlOptions *options);
 
 Request request_of(Verb verb, const char *target);
 
 /* The daemon's status, with all that it points to. It starts zeroed. */
-typedef struct Snapshot {
+typedef struct StatusReply {
     Reply reply;
     Status status;
     char **names;
-} Snapshot;
+} StatusReply;
 
 /* Fails as socket_ask() does, and then holds no workloads. */
-int snapshot_take(Snapshot *snapshot, const char *socket, const char *target, uint64_t n_workers,
-                  Text *cause);
-void snapshot_done(Snapshot *snapshot);
+int status_reply_take(StatusReply *reply, const char *socket, const char *target, uint64_t n_workers,
+                      Text *cause);
+void status_reply_done(StatusReply *reply);
 /* The worker that was asked about, if the target was one. */
-const WorkerStatus *snapshot_worker(const Snapshot *snapshot);
+const WorkerStatus *status_reply_worker(const StatusReply *reply);
 
 /* A page as wide as standard output, which has no limit in a pipe. */
-Page page_for_stdout(void);
+TextLayout layout_for_stdout(void);
 bool colour_is_wanted(void);
 
 /* These print to standard output, and return an exit status. */
-int page_print(const Page *page);
+int layout_print(const TextLayout *layout);
 int text_print(const Text *text);
 /* status.c: a count of UNLIMITED stands for the default. */
-int status_print(const Options *options);
+int status_print(const CtlOptions *options);

@@ -13,7 +13,7 @@
 #include "linux/file.h"
 #include "linux/proc/proc-events.h"
 
-#define KERNEL_LEAST "5.14"
+#define KERNEL_MIN "5.14"
 #define KERNEL_RECLAIM "5.19" /* for memory.reclaim */
 #define BOOT_WITH(word)                                                                    \
     "add " word " to the kernel's command line (GRUB_CMDLINE_LINUX in /etc/default/grub, " \
@@ -23,10 +23,10 @@ static void kernel_examine(Doctor *doctor)
 {
     struct utsname host = { 0 };
     uname(&host);
-    if (strverscmp(host.release, KERNEL_LEAST) >= 0)
+    if (strverscmp(host.release, KERNEL_MIN) >= 0)
         doctor_say(doctor, "kernel", GRADE_OK, NULL, "Linux %s", host.release);
     else
-        doctor_say(doctor, "kernel", GRADE_FAULT, "install Linux " KERNEL_LEAST " or later",
+        doctor_say(doctor, "kernel", GRADE_FAULT, "install Linux " KERNEL_MIN " or later",
                    "Linux %s is too old for the cgroup back end", host.release);
 }
 
@@ -51,13 +51,13 @@ static bool cgroups_examine(Doctor *doctor)
 
 static void pressure_examine(Doctor *doctor)
 {
-    Stall stall = STALL_CLOSED;
-    if (stall_open(&stall, NULL) >= 0)
+    Psi psi = PSI_CLOSED;
+    if (psi_open(&psi, NULL) >= 0)
         doctor_say(doctor, "pressure", GRADE_OK, NULL, "the kernel reports stalls on memory");
     else
         doctor_say(doctor, "pressure", GRADE_NOTE, BOOT_WITH("psi=1"),
                    "the kernel reports no stalls, so only weight counts, and thrashing goes unseen");
-    stall_close(&stall);
+    psi_close(&psi);
 }
 
 static void user_manager_examine(Doctor *doctor)
@@ -109,34 +109,34 @@ static void run_examine(Doctor *doctor, bool has_cgroups)
         user_manager_examine(doctor);
 }
 
-static void on_news(_unused_ const ProcessNews *news, _unused_ void *userdata)
+static void on_proc_event(_unused_ const ProcEvent *proc_event, _unused_ void *userdata)
 {
 }
 
-static void forks_examine(Doctor *doctor)
+static void proc_events_examine(Doctor *doctor)
 {
     _cleanup_(sd_event_unrefp) sd_event *event = NULL;
-    Forks forks = { .handler = on_news };
-    if (sd_event_new(&event) >= 0 && forks_open(&forks, event) >= 0)
+    ProcEvents proc_events = { .handler = on_proc_event };
+    if (sd_event_new(&event) >= 0 && proc_events_open(&proc_events, event) >= 0)
         doctor_say(doctor, "forks", GRADE_OK, NULL, "the kernel tells of each new worker at once");
     else
         doctor_say(doctor, "forks", GRADE_NOTE,
                    "run it outside a container, as root or on Linux 6.6 or later",
                    "the kernel tells this user of no forks, so new workers are found by a scan");
-    forks_close(&forks);
+    proc_events_close(&proc_events);
 }
 
 static void swap_examine(Doctor *doctor)
 {
     uint64_t room, shared;
-    host_memory_glance(&room, &shared);
+    host_sysinfo(&room, &shared);
     struct utsname host = { 0 };
     uname(&host);
     if (strverscmp(host.release, KERNEL_RECLAIM) < 0)
         doctor_say(doctor, "swap", GRADE_NOTE, "install Linux " KERNEL_RECLAIM " or later",
                    "this kernel cannot page out a chosen worker; all other remedies work");
     else if (room > 0)
-        doctor_say(doctor, "swap", GRADE_OK, NULL, "%s free", size_figure(room).text);
+        doctor_say(doctor, "swap", GRADE_OK, NULL, "%s free", format_size(room).text);
     else
         doctor_say(doctor, "swap", GRADE_NOTE,
                    "add swap, or for one command, as root: memgov run --swap zram",
@@ -161,12 +161,12 @@ static void journal_examine(Doctor *doctor)
 
 static void rivals_examine(Doctor *doctor)
 {
-    static char *const rivals[] = { "systemd-oomd", "earlyoom", "oomd", "nohang", "cgrulesengd", NULL };
+    static char *const skipped[] = { "systemd-oomd", "earlyoom", "oomd", "nohang", "cgrulesengd", NULL };
     _cleanup_(pids_done) Pids pids = { 0 };
     proc_list(&pids);
     ARRAY_FOREACH(pid, pids.items, pids.n) {
         ProcStat stat;
-        if (proc_stat_read(*pid, &stat) == 0 && strv_match(rivals, stat.comm))
+        if (proc_stat_read(*pid, &stat) == 0 && strv_match(skipped, stat.comm))
             doctor_say(doctor, "others", GRADE_NOTE, "keep it away from memgov's workloads, or stop it",
                        "%s (PID %d) runs too, and may kill or move a worker that memgov would have saved",
                        stat.comm, *pid);
@@ -178,7 +178,7 @@ void doctor_examine_host(Doctor *doctor)
     kernel_examine(doctor);
     run_examine(doctor, cgroups_examine(doctor));
     pressure_examine(doctor);
-    forks_examine(doctor);
+    proc_events_examine(doctor);
     swap_examine(doctor);
     journal_examine(doctor);
     rivals_examine(doctor);

@@ -44,9 +44,9 @@ void doctor_say(Doctor *doctor, const char *topic, Grade grade, const char *fix,
 
     Text label = TEXT_FIXED(32);
     text_addf(&label, "%-6s%-10s", names[grade], topic);
-    page_wrap(&doctor->page, styles[grade], label.data, text_string(&finding));
+    layout_wrap(&doctor->layout, styles[grade], label.data, text_string(&finding));
     if (fix)
-        page_wrap(&doctor->page, STYLE_PLAIN, "           fix: ", fix);
+        layout_wrap(&doctor->layout, STYLE_PLAIN, "           fix: ", fix);
 }
 
 static void faults_say(Doctor *doctor, const char *topic, Text *faults)
@@ -99,7 +99,7 @@ static size_t policies_examine(Doctor *doctor)
 static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
 {
     const char *name = workload->name;
-    Text resume = TEXT_FIXED(TARGET_MOST + 64);
+    Text resume = TEXT_FIXED(TARGET_MAX + 64);
     text_addf(&resume, "memgov resume %s", name);
 
     if (workload->paused)
@@ -125,9 +125,9 @@ static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
 
 static void daemon_examine(Doctor *doctor, size_t n_policies)
 {
-    _cleanup_(snapshot_done) Snapshot snapshot = { 0 };
+    _cleanup_(status_reply_done) StatusReply reply = { 0 };
     _cleanup_(text_done) Text cause = { 0 };
-    int r = snapshot_take(&snapshot, CONTROL_SOCKET, "", 0, &cause);
+    int r = status_reply_take(&reply, CONTROL_SOCKET, "", 0, &cause);
     if (r == -ECONNREFUSED && n_policies == 0)
         doctor_say(doctor, "daemon", GRADE_OK, NULL, "not running, and 'memgov run' needs none");
     else if (r == -ECONNREFUSED)
@@ -138,31 +138,31 @@ static void daemon_examine(Doctor *doctor, size_t n_policies)
                    cause.data);
     else if (r < 0)
         doctor_say(doctor, "daemon", GRADE_FAULT, "systemctl restart memgov", "%s", text_string(&cause));
-    else if (snapshot.status.n_workloads < n_policies)
-        doctor_say(
-            doctor, "daemon", GRADE_FAULT, "systemctl reload memgov; if that is not enough: memgov why",
-            "running, with only %zu of %zu policies in force", snapshot.status.n_workloads, n_policies);
+    else if (reply.status.n_workloads < n_policies)
+        doctor_say(doctor, "daemon", GRADE_FAULT,
+                   "systemctl reload memgov; if that is not enough: memgov why",
+                   "running, with only %zu of %zu policies in force", reply.status.n_workloads, n_policies);
     else
         doctor_say(doctor, "daemon", GRADE_OK, NULL, "running");
 
-    ARRAY_FOREACH(workload, snapshot.status.workloads, snapshot.status.n_workloads)
+    ARRAY_FOREACH(workload, reply.status.workloads, reply.status.n_workloads)
         workload_examine(doctor, workload);
 }
 
 static void doctor_done(Doctor *doctor)
 {
     text_done(&doctor->out);
-    page_done(&doctor->page);
+    layout_done(&doctor->layout);
 }
 
 int verb_doctor(int argc, char **argv)
 {
-    Options options = { 0 };
+    CtlOptions options = { 0 };
     int status = options_take(&usage, argc, argv, &options);
     if (status >= 0)
         return status;
 
-    _cleanup_(doctor_done) Doctor doctor = { .json = options.json, .page = page_for_stdout() };
+    _cleanup_(doctor_done) Doctor doctor = { .json = options.json, .layout = layout_for_stdout() };
     json_object_begin(&doctor.out, NULL);
     json_array_begin(&doctor.out, "findings");
     doctor_examine_host(&doctor);
@@ -173,6 +173,6 @@ int verb_doctor(int argc, char **argv)
     json_object_end(&doctor.out);
     text_add(&doctor.out, "\n");
 
-    status = options.json ? text_print(&doctor.out) : page_print(&doctor.page);
+    status = options.json ? text_print(&doctor.out) : layout_print(&doctor.layout);
     return doctor.n_faults > 0 ? EXIT_FAILURE : status;
 }

@@ -13,7 +13,7 @@ typedef enum Grade {
 typedef struct Doctor {
     bool json;
     Text out; /* with --json: inside the array of findings */
-    Page page;
+    TextLayout layout;
     size_t n_faults;
 } Doctor;
 

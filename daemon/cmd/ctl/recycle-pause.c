@@ -26,17 +26,17 @@ static const char *const helps[N_VERBS] = {
 
 static int results_print(const Reply *reply)
 {
-    _cleanup_(page_done) Page page = page_for_stdout();
+    _cleanup_(layout_done) TextLayout layout = layout_for_stdout();
     for (const Json *result = json_first(reply->document.root, "results"); result; result = result->next)
-        page_wrapf(&page, STYLE_PLAIN, "", "%s: %s", json_string_or(result, "workload", ""),
-                   json_string_or(result, "message", ""));
-    return page_print(&page);
+        layout_wrapf(&layout, STYLE_PLAIN, "", "%s: %s", json_string_or(result, "workload", ""),
+                     json_string_or(result, "message", ""));
+    return layout_print(&layout);
 }
 
 static int order_give(Verb verb, int argc, char **argv)
 {
     const Usage usage = { helps[verb], (const char *const[]){ "all", "json", "socket", NULL }, true };
-    Options options = { 0 };
+    CtlOptions options = { 0 };
     int status = options_take(&usage, argc, argv, &options);
     if (status >= 0)
         return status;

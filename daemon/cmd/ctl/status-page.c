@@ -2,21 +2,22 @@
 
 #include "control/status.h"
 
-Figure growth_figure(int64_t growth)
+ShortText format_growth(int64_t growth)
 {
-    return growth == 0 ? (Figure){ "-" } : figure_of("%s%s", growth > 0 ? "+" : "", rate_figure(growth).text);
+    return growth == 0 ? (ShortText){ "-" }
+                       : short_text("%s%s", growth > 0 ? "+" : "", format_rate(growth).text);
 }
 
-Figure pressure_figure(const WorkloadStatus *workload)
+ShortText format_pressure(const WorkloadStatus *workload)
 {
-    return workload->own_pressure ? share_figure(workload->pressure) : (Figure){ "-" };
+    return workload->own_pressure ? format_share(workload->pressure) : (ShortText){ "-" };
 }
 
-static Figure left_figure(uint64_t usec)
+static ShortText left_figure(uint64_t usec)
 {
     if (usec == NEVER)
-        return (Figure){ "-" };
-    return usec < SECONDS(1) ? (Figure){ "0 s" } : time_figure(usec - usec % SECONDS(1));
+        return (ShortText){ "-" };
+    return usec < SECONDS(1) ? (ShortText){ "0 s" } : format_time(usec - usec % SECONDS(1));
 }
 
 const char *worker_label(const WorkerStatus *worker)
@@ -44,7 +45,7 @@ Style workload_style(const WorkloadStatus *workload)
 
 Table worker_table(void)
 {
-    static const Column columns[] = {
+    static const TableColumn columns[] = {
         { "PID", .right = true },
         { "WORKER", .least = 12 },
         { "WORKLOAD", .rank = 5, .least = 8 },
@@ -67,9 +68,9 @@ void worker_table_add(Table *table, const WorkerStatus *worker, const char *work
     if (worker->cause && worker->spared)
         text_addf(&state, " (%s)", worker->spared);
 
-    Figure weight = size_figure(worker->weight), limit = size_figure(worker->limit),
-           growth = growth_figure(worker->growth), left = left_figure(worker->left_usec),
-           age = left_figure(worker->age_usec);
+    ShortText weight = format_size(worker->weight), limit = format_size(worker->limit),
+              growth = format_growth(worker->growth), left = left_figure(worker->left_usec),
+              age = left_figure(worker->age_usec);
     const char *cells[] = {
         pid.data,
         worker_label(worker),
@@ -89,42 +90,42 @@ static void growth_add(Text *out, int64_t growth)
 {
     if (growth != 0)
         text_addf(out, ", %s %s", growth > 0 ? "growing" : "shrinking",
-                  rate_figure(growth > 0 ? growth : -MAX(growth, -INT64_MAX)).text);
+                  format_rate(growth > 0 ? growth : -MAX(growth, -INT64_MAX)).text);
 }
 
-static void memory_show(const WorkloadStatus *workload, Page *page)
+static void memory_show(const WorkloadStatus *workload, TextLayout *layout)
 {
     Text text = TEXT_FIXED(256);
-    text_add(&text, size_figure(workload->used).text);
+    text_add(&text, format_size(workload->used).text);
     if (workload->budget == UNLIMITED || workload->budget == 0)
         text_add(&text, ", with no budget");
     else
-        text_addf(&text, " of %s (%.0f%%)", size_figure(workload->budget).text,
+        text_addf(&text, " of %s (%.0f%%)", format_size(workload->budget).text,
                   100 * (double)workload->used / (double)workload->budget);
     if (workload->weight > more_by(workload->used, workload->used / 20))
-        text_addf(&text, ", or %s with swap", size_figure(workload->weight).text);
+        text_addf(&text, ", or %s with swap", format_size(workload->weight).text);
     growth_add(&text, workload->growth);
     if (workload->left_usec != NEVER)
         text_addf(&text, "; full in %s", left_figure(workload->left_usec).text);
-    page_wrap(page, STYLE_PLAIN, "  Memory    ", text.data);
+    layout_wrap(layout, STYLE_PLAIN, "  Memory    ", text.data);
 }
 
-static void pressure_show(const WorkloadStatus *workload, Page *page)
+static void pressure_show(const WorkloadStatus *workload, TextLayout *layout)
 {
     static const char label[] = "  Pressure  ";
-    Figure share = share_figure(workload->pressure);
+    ShortText share = format_share(workload->pressure);
     if (!workload->has_pressure)
-        page_wrap(page, STYLE_PLAIN, label, "not known");
+        layout_wrap(layout, STYLE_PLAIN, label, "not known");
     else if (!workload->own_pressure)
-        page_wrapf(page, STYLE_PLAIN, label,
-                   "not known; the cgroup or host that it is in stalls %s of the time", share.text);
+        layout_wrapf(layout, STYLE_PLAIN, label,
+                     "not known; the cgroup or host that it is in stalls %s of the time", share.text);
     else
-        page_wrapf(page, workload->pressure > workload->threshold ? STYLE_WARNING : STYLE_PLAIN, label,
-                   "stalled on memory %s of the time (threshold %s)", share.text,
-                   share_figure(workload->threshold).text);
+        layout_wrapf(layout, workload->pressure > workload->threshold ? STYLE_WARNING : STYLE_PLAIN, label,
+                     "stalled on memory %s of the time (threshold %s)", share.text,
+                     format_share(workload->threshold).text);
 }
 
-static void counts_show(const WorkloadStatus *workload, Page *page)
+static void counts_show(const WorkloadStatus *workload, TextLayout *layout)
 {
     const struct {
         uint64_t n;
@@ -145,10 +146,10 @@ static void counts_show(const WorkloadStatus *workload, Page *page)
             text_addf(&text, "%s%" PRIu64 " %s", separator, count->n, count->words);
             separator = ", ";
         }
-    page_wrap(page, STYLE_PLAIN, "  Workers   ", text.data);
+    layout_wrap(layout, STYLE_PLAIN, "  Workers   ", text.data);
 }
 
-static void last_action_show(const ActionStatus *last, uint64_t time_usec, Page *page)
+static void last_action_show(const ActionStatus *last, uint64_t time_usec, TextLayout *layout)
 {
     if (!last->action)
         return;
@@ -160,43 +161,43 @@ static void last_action_show(const ActionStatus *last, uint64_t time_usec, Page 
         text_addf(&text, " %" PRIu64, last->pid);
     if (!last->message && last->reason)
         text_addf(&text, " (%s)", last->reason);
-    page_wrap(page, STYLE_PLAIN, "  Last      ", text_string(&text));
+    layout_wrap(layout, STYLE_PLAIN, "  Last      ", text_string(&text));
 }
 
-void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Page *page)
+void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, TextLayout *layout)
 {
     if (workload->pool)
-        page_wrapf(page, workload_style(workload), "", "%s (%s): %s", workload->name, workload->pool,
-                   workload->state);
+        layout_wrapf(layout, workload_style(workload), "", "%s (%s): %s", workload->name, workload->pool,
+                     workload->state);
     else
-        page_wrapf(page, workload_style(workload), "", "%s: %s", workload->name, workload->state);
+        layout_wrapf(layout, workload_style(workload), "", "%s: %s", workload->name, workload->state);
 
-    memory_show(workload, page);
-    pressure_show(workload, page);
-    counts_show(workload, page);
+    memory_show(workload, layout);
+    pressure_show(workload, layout);
+    counts_show(workload, layout);
     if (workload->advice)
-        page_wrapf(page, STYLE_WARNING, "  Kernel    ", "enforces nothing: %s", workload->advice);
-    last_action_show(&workload->last, time_usec, page);
+        layout_wrapf(layout, STYLE_WARNING, "  Kernel    ", "enforces nothing: %s", workload->advice);
+    last_action_show(&workload->last, time_usec, layout);
     if (workload->next)
-        page_wrap(page, STYLE_PLAIN, "  Next      ", workload->next);
+        layout_wrap(layout, STYLE_PLAIN, "  Next      ", workload->next);
 }
 
-void worker_status_show(const WorkerStatus *worker, const char *workload, Page *page)
+void worker_status_show(const WorkerStatus *worker, const char *workload, TextLayout *layout)
 {
-    page_wrapf(page, STYLE_TITLE, "", "%" PRIu64 " (%s) in %s: %s", worker->pid, worker_label(worker),
-               workload, worker->state);
+    layout_wrapf(layout, STYLE_TITLE, "", "%" PRIu64 " (%s) in %s: %s", worker->pid, worker_label(worker),
+                 workload, worker->state);
     if (worker->command)
-        page_wrap(page, STYLE_PLAIN, "  Command   ", worker->command);
+        layout_wrap(layout, STYLE_PLAIN, "  Command   ", worker->command);
 
     Text text = TEXT_FIXED(256);
-    text_add(&text, size_figure(worker->weight).text);
+    text_add(&text, format_size(worker->weight).text);
     if (worker->limit != UNLIMITED)
-        text_addf(&text, " of %s", size_figure(worker->limit).text);
+        text_addf(&text, " of %s", format_size(worker->limit).text);
     if (worker->n_processes > 1 && worker->n_processes != UNLIMITED)
         text_addf(&text, ", in %" PRIu64 " processes", worker->n_processes);
     growth_add(&text, worker->growth);
-    page_wrap(page, STYLE_PLAIN, "  Weight    ", text.data);
-    page_wrap(page, STYLE_PLAIN, "  Age       ", left_figure(worker->age_usec).text);
+    layout_wrap(layout, STYLE_PLAIN, "  Weight    ", text.data);
+    layout_wrap(layout, STYLE_PLAIN, "  Age       ", left_figure(worker->age_usec).text);
     if (worker->next)
-        page_wrap(page, worker_style(worker), "  Next      ", worker->next);
+        layout_wrap(layout, worker_style(worker), "  Next      ", worker->next);
 }

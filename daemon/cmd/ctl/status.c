@@ -22,7 +22,7 @@ static const Usage usage = {
     .has_target = true,
 };
 
-static void workers_show(const WorkloadStatus *workload, Page *page)
+static void workers_show(const WorkloadStatus *workload, TextLayout *layout)
 {
     _cleanup_(table_done) Table table = worker_table();
     table.indent = "  ";
@@ -31,55 +31,55 @@ static void workers_show(const WorkloadStatus *workload, Page *page)
     if (table.n_rows == 0)
         return;
 
-    page_add(page, STYLE_PLAIN, "");
-    table_show(&table, page);
+    layout_add(layout, STYLE_PLAIN, "");
+    table_show(&table, layout);
     if (workload->n_unlisted > 0)
-        page_wrapf(page, STYLE_FAINT, "  ", "and %" PRIu64 " more, with %s in all; --all lists them",
-                   workload->n_unlisted, size_figure(workload->unlisted_weight).text);
+        layout_wrapf(layout, STYLE_FAINT, "  ", "and %" PRIu64 " more, with %s in all; --all lists them",
+                     workload->n_unlisted, format_size(workload->unlisted_weight).text);
 }
 
-static void snapshot_show(const Snapshot *snapshot, Page *page)
+static void status_reply_show(const StatusReply *reply, TextLayout *layout)
 {
-    const Status *status = &snapshot->status;
-    const WorkerStatus *worker = snapshot_worker(snapshot);
+    const Status *status = &reply->status;
+    const WorkerStatus *worker = status_reply_worker(reply);
     if (worker) {
-        worker_status_show(worker, status->workloads->name, page);
+        worker_status_show(worker, status->workloads->name, layout);
         return;
     }
 
     ARRAY_FOREACH(workload, status->workloads, status->n_workloads) {
         if (workload != status->workloads)
-            page_add(page, STYLE_PLAIN, "");
-        workload_status_show(workload, status->time_usec, page);
-        workers_show(workload, page);
+            layout_add(layout, STYLE_PLAIN, "");
+        workload_status_show(workload, status->time_usec, layout);
+        workers_show(workload, layout);
     }
     if (status->n_workloads == 0)
-        page_wrap(page, STYLE_PLAIN, "",
-                  "Nothing is governed. Put a policy in " POLICY_DIRECTORY
-                  ", and run 'systemctl reload memgov'.");
+        layout_wrap(layout, STYLE_PLAIN, "",
+                    "Nothing is governed. Put a policy in " POLICY_DIRECTORY
+                    ", and run 'systemctl reload memgov'.");
 }
 
-int status_print(const Options *options)
+int status_print(const CtlOptions *options)
 {
     uint64_t count = options->count == UNLIMITED && !options->json ? LISTED_DEFAULT : options->count;
-    _cleanup_(snapshot_done) Snapshot snapshot = { 0 };
+    _cleanup_(status_reply_done) StatusReply reply = { 0 };
     _cleanup_(text_done) Text cause = { 0 };
-    if (snapshot_take(&snapshot, options->socket, options->target, options->all ? UNLIMITED : count, &cause) <
-        0) {
+    if (status_reply_take(&reply, options->socket, options->target, options->all ? UNLIMITED : count,
+                          &cause) < 0) {
         log_error("%s", text_string(&cause));
         return EXIT_FAILURE;
     }
     if (options->json)
-        return text_print(&snapshot.reply.text);
+        return text_print(&reply.reply.text);
 
-    _cleanup_(page_done) Page page = page_for_stdout();
-    snapshot_show(&snapshot, &page);
-    return page_print(&page);
+    _cleanup_(layout_done) TextLayout layout = layout_for_stdout();
+    status_reply_show(&reply, &layout);
+    return layout_print(&layout);
 }
 
 int verb_status(int argc, char **argv)
 {
-    Options options = { .count = UNLIMITED };
+    CtlOptions options = { .count = UNLIMITED };
     int status = options_take(&usage, argc, argv, &options);
     return status >= 0 ? status : status_print(&options);
 }

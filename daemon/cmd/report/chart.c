@@ -14,7 +14,7 @@
 #define LANES_TOP (BOTTOM + 30)
 #define LANE_HEIGHT 20
 
-#define TOOLTIPS_MOST 150
+#define TOOLTIPS_MAX 150
 
 /* What a line is drawn through, for one column. */
 typedef uint64_t Level(const Chart *chart, size_t column, size_t band);
@@ -80,7 +80,7 @@ Chart chart_plan(const Profile *profile, uint64_t baseline)
     chart.span_usec = profile->n_columns * profile->column_usec;
     chart_pick_bands(&chart);
     for (size_t i = 0; i < profile->n_columns; i++) {
-        const Column *column = &profile->columns[i];
+        const TimeBucket *column = &profile->columns[i];
         chart.shows_rest |= weight_of_rest(&chart, i) > profile->peak / 100;
         chart.shows_used |= distance(column->used, column->weight) > profile->peak / 20;
     }
@@ -164,7 +164,7 @@ static void draw_axes(Text *out, const Chart *chart)
         double y = chart_y(chart, bytes);
         text_addf(out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>", LEFT, y, RIGHT);
         text_addf(out, "<text class=\"end\" x=\"%d\" y=\"%.1f\">%s</text>\n", LEFT - 8, y + 4,
-                  bytes > 0 ? mebibyte_figure(bytes).text : "0");
+                  bytes > 0 ? format_mebibytes(bytes).text : "0");
     }
 
     uint64_t tick_usec = time_tick_usec(chart->span_usec);
@@ -172,7 +172,7 @@ static void draw_axes(Text *out, const Chart *chart)
         double x = chart_x(chart, usec);
         text_addf(out, "<path class=\"grid\" d=\"M%.1f %dv5\"/>", x, BOTTOM);
         text_addf(out, "<text class=\"middle\" x=\"%.1f\" y=\"%d\">%s</text>\n", x, BOTTOM + 19,
-                  usec > 0 ? time_figure(usec).text : "0");
+                  usec > 0 ? format_time(usec).text : "0");
     }
 }
 
@@ -184,7 +184,7 @@ static void draw_peak(Text *out, const Chart *chart)
 
     text_addf(out, "<circle class=\"peak\" cx=\"%.1f\" cy=\"%.1f\" r=\"4\"/>", x, y);
     text_addf(out, "<text class=\"label%s\" x=\"%.1f\" y=\"%.1f\">peak %s</text>\n", on_right ? " end" : "",
-              on_right ? x - 8 : x + 8, y - 6, mebibyte_figure(profile->peak).text);
+              on_right ? x - 8 : x + 8, y - 6, format_mebibytes(profile->peak).text);
 }
 
 static void draw_lanes(Text *out, const Chart *chart)
@@ -212,13 +212,13 @@ static void draw_tooltip_text(Text *out, const Chart *chart, size_t column, uint
 {
     const Profile *profile = chart->profile;
 
-    text_addf(out, "%s: %s", clock_figure(column * profile->column_usec).text,
-              mebibyte_figure(profile->columns[column].weight).text);
+    text_addf(out, "%s: %s", format_clock(column * profile->column_usec).text,
+              format_mebibytes(profile->columns[column].weight).text);
     for (size_t band = chart->n_bands; band-- > 0;)
         if (chart->bands[band]->columns[column] > 0) {
             text_add(out, "\n");
             html_add_text(out, chart->bands[band]->name);
-            text_addf(out, ": %s", mebibyte_figure(chart->bands[band]->columns[column]).text);
+            text_addf(out, ": %s", format_mebibytes(chart->bands[band]->columns[column]).text);
         }
     for (Action action = 0; action < N_ACTIONS; action++)
         if (actions & 1U << action)
@@ -229,7 +229,7 @@ static void draw_tooltip_text(Text *out, const Chart *chart, size_t column, uint
 static void draw_tooltips(Text *out, const Chart *chart, int height)
 {
     const Profile *profile = chart->profile;
-    size_t stride = profile->n_columns / TOOLTIPS_MOST + 1;
+    size_t stride = profile->n_columns / TOOLTIPS_MAX + 1;
 
     for (size_t first = 0; first < profile->n_columns; first += stride) {
         size_t end = MIN(first + stride, profile->n_columns), heaviest = first;

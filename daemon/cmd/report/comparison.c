@@ -1,7 +1,7 @@
 #include "cmd/report/comparison.h"
 
 /* A program is not worth naming for less than this share of the tree's peak. */
-#define GAIN_LEAST PERCENT(1)
+#define GAIN_MIN PERCENT(1)
 
 typedef struct Comparer {
     const Profile *profile;
@@ -29,7 +29,7 @@ static uint64_t program_figure(const Program *program, size_t offset)
 
 static Change program_change(const Comparer *comparer, const Program *program, size_t offset)
 {
-    uint64_t figures[BASELINES_MOST];
+    uint64_t figures[BASELINES_MAX];
     for (size_t i = 0; i < comparer->result.n_baselines; i++)
         figures[i] = program_figure(profile_find_program(comparer->baselines[i], program->name), offset);
     return (Change){ median(figures, comparer->result.n_baselines), program_figure(program, offset) };
@@ -40,29 +40,29 @@ static bool change_exceeds(Change change, unsigned tolerance)
     return change_gain(change) > share_of(change.before, tolerance);
 }
 
-static void comparison_rank(Comparison *comparison, const Culprit *culprit)
+static void comparison_rank(Comparison *comparison, const GrownProgram *culprit)
 {
-    size_t i = comparison->n_culprits;
-    comparison->n_culprits = MIN(i + 1, CULPRITS_MOST);
+    size_t i = comparison->n_grown;
+    comparison->n_grown = MIN(i + 1, GROWN_PROGRAMS_MAX);
 
-    for (; i > 0 && change_gain(comparison->culprits[i - 1].bytes) < change_gain(culprit->bytes); i--)
-        if (i < CULPRITS_MOST)
-            comparison->culprits[i] = comparison->culprits[i - 1];
-    if (i < CULPRITS_MOST)
-        comparison->culprits[i] = *culprit;
+    for (; i > 0 && change_gain(comparison->grown[i - 1].bytes) < change_gain(culprit->bytes); i--)
+        if (i < GROWN_PROGRAMS_MAX)
+            comparison->grown[i] = comparison->grown[i - 1];
+    if (i < GROWN_PROGRAMS_MAX)
+        comparison->grown[i] = *culprit;
 }
 
 static void comparer_find_culprits(Comparer *comparer, size_t offset)
 {
     Comparison *result = &comparer->result;
-    uint64_t least = share_of(result->peak.before, MIN(GAIN_LEAST, result->tolerance));
+    uint64_t least = share_of(result->peak.before, MIN(GAIN_MIN, result->tolerance));
 
     for (size_t i = 0; i < comparer->profile->n_programs; i++) {
         const Program *program = comparer->profile->programs[i];
-        Culprit culprit = {
+        GrownProgram culprit = {
             .name = program->name,
             .bytes = program_change(comparer, program, offset),
-            .count = program_change(comparer, program, offsetof(Program, n_most)),
+            .count = program_change(comparer, program, offsetof(Program, n_max)),
             .largest = program_change(comparer, program, offsetof(Program, largest)),
         };
         if (change_exceeds(culprit.bytes, result->tolerance) && change_gain(culprit.bytes) >= least)
@@ -75,7 +75,7 @@ Comparison comparison_make(const Profile *profile, Profile *const *baselines, si
 {
     Comparer comparer = { profile, baselines, { .tolerance = tolerance, .n_baselines = n_baselines } };
     Comparison *result = &comparer.result;
-    uint64_t peaks[BASELINES_MOST] = { 0 };
+    uint64_t peaks[BASELINES_MAX] = { 0 };
 
     result->status_differs = profile->complete;
     for (size_t i = 0; i < n_baselines; i++) {
@@ -93,9 +93,9 @@ Comparison comparison_make(const Profile *profile, Profile *const *baselines, si
         result->outcome = profile->complete ? GATE_PASSED : GATE_UNKNOWN;
 
     comparer_find_culprits(&comparer, offsetof(Program, peak));
-    if (result->outcome == GATE_GREW && result->n_culprits == 0) {
+    if (result->outcome == GATE_GREW && result->n_grown == 0) {
         comparer_find_culprits(&comparer, offsetof(Program, at_peak));
-        result->overlap = result->n_culprits > 0;
+        result->overlap = result->n_grown > 0;
     }
     return *result;
 }

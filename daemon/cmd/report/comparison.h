@@ -4,19 +4,19 @@
 
 #include "cmd/report/recording/profile.h"
 
-#define BASELINES_MOST 32
-#define CULPRITS_MOST 5
+#define BASELINES_MAX 32
+#define GROWN_PROGRAMS_MAX 5
 
 typedef struct Change {
     uint64_t before, after;
 } Change;
 
-typedef struct Culprit {
+typedef struct GrownProgram {
     const char *name;
     Change bytes;   /* of all its processes together */
     Change count;   /* the most processes at once */
     Change largest; /* the heaviest of them */
-} Culprit;
+} GrownProgram;
 
 typedef enum GateOutcome {
     GATE_PASSED,
@@ -33,12 +33,12 @@ typedef struct Comparison {
     bool status_differs; /* from every baseline's, so the run may not have done the same work */
 
     /* The programs that grew past the tolerance, largest gain first. They point into the profile. */
-    Culprit culprits[CULPRITS_MOST];
-    size_t n_culprits;
+    GrownProgram grown[GROWN_PROGRAMS_MAX];
+    size_t n_grown;
     bool overlap; /* none did, so these are the ones that held more at the moment of the peak */
 } Comparison;
 
-/* Takes from 1 to BASELINES_MOST baselines. */
+/* Takes from 1 to BASELINES_MAX baselines. */
 Comparison comparison_make(const Profile *profile, Profile *const *baselines, size_t n_baselines,
                            unsigned tolerance);
 

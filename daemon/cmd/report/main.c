@@ -32,13 +32,13 @@ static const char help[] =
 
 typedef struct Report {
     const char *path, *html_path;
-    const char *baseline_paths[BASELINES_MOST];
+    const char *baseline_paths[BASELINES_MAX];
     size_t n_baselines;
     unsigned tolerance;
     bool has_tolerance, json, help;
 
     Profile *profile;
-    Profile *baselines[BASELINES_MOST];
+    Profile *baselines[BASELINES_MAX];
 } Report;
 
 static void report_done(Report *report)
@@ -52,8 +52,8 @@ static bool report_take_option(Report *report, int option)
 {
     switch (option) {
     case 'b':
-        if (report->n_baselines == BASELINES_MOST) {
-            log_error("at most %d baselines can be given", BASELINES_MOST);
+        if (report->n_baselines == BASELINES_MAX) {
+            log_error("at most %d baselines can be given", BASELINES_MAX);
             return false;
         }
         report->baseline_paths[report->n_baselines++] = optarg;

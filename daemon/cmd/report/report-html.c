@@ -115,16 +115,16 @@ static void add_cards(Text *out, const Profile *profile)
     const Totals *last = &profile->last;
 
     text_add(out, "<dl>\n");
-    text_addf(&remark, "at %s", clock_figure(profile->peak_usec).text);
-    add_card(out, "Peak", mebibyte_figure(profile->peak).text, &remark);
+    text_addf(&remark, "at %s", format_clock(profile->peak_usec).text);
+    add_card(out, "Peak", format_mebibytes(profile->peak).text, &remark);
 
     if (last->budget != UNLIMITED && last->budget > 0)
         text_addf(&remark, "%.0f%% used", (double)profile->peak_used * 100 / (double)last->budget);
-    add_card(out, "Budget", size_figure(last->budget).text, &remark);
+    add_card(out, "Budget", format_size(last->budget).text, &remark);
 
     if (last->stall_usec > 0)
         describe_stall(&remark, profile);
-    add_card(out, profile->complete ? "Duration" : "Cut short after", time_figure(last->usec).text, &remark);
+    add_card(out, profile->complete ? "Duration" : "Cut short after", format_time(last->usec).text, &remark);
 
     text_addf(&count, "%" PRIu64, profile_count_actions(profile));
     if (profile->n_events > 0)
@@ -155,11 +155,11 @@ static void add_timeline(Text *out, const Chart *chart)
     if (chart->shows_used)
         text_add(out, "<li><i class=\"line used\"></i>counted against the budget");
     if (budget != UNLIMITED)
-        text_addf(out, "<li><i class=\"line budget\"></i>budget, %s%s", size_figure(budget).text,
+        text_addf(out, "<li><i class=\"line budget\"></i>budget, %s%s", format_size(budget).text,
                   chart->shows_budget ? "" : " (above the chart)");
     if (chart->baseline > 0)
         text_addf(out, "<li><i class=\"line baseline\"></i>baseline peak, %s",
-                  mebibyte_figure(chart->baseline).text);
+                  format_mebibytes(chart->baseline).text);
     text_add(out, "</ul>\n<div class=\"scroll\">");
     chart_draw(out, chart);
     text_add(out,
@@ -206,7 +206,7 @@ static void add_events(Text *out, const Profile *profile)
     text_add(out, "<h2>Actions</h2>\n<div class=\"scroll\"><table class=\"events\">\n");
     for (const ProfileEvent *event = profile->events; event < profile->events + profile->n_events; event++) {
         const char *code = action_code(event->action);
-        text_addf(out, "<tr><td>%s<td><b class=\"%s\">%s</b>", clock_figure(event->usec).text, code, code);
+        text_addf(out, "<tr><td>%s<td><b class=\"%s\">%s</b>", format_clock(event->usec).text, code, code);
         describe_event(&sentence, event);
         add_element(out, "td", &sentence);
     }

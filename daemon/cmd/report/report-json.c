@@ -11,7 +11,7 @@ static void add_program(Text *out, const Profile *profile, const Program *progra
     json_add_percent(out, "share", profile_share(profile, program->at_peak));
     json_add_unsigned(out, "peak", program->peak);
     json_add_unsigned(out, "largest", program->largest);
-    json_add_unsigned(out, "at_once", program->n_most);
+    json_add_unsigned(out, "at_once", program->n_max);
     json_add_unsigned(out, "started", program->n_started);
     if (program_growth(program, &growth))
         json_add_signed(out, "growth_per_minute", growth);
@@ -62,8 +62,8 @@ static void add_comparison(Text *out, const Comparison *comparison)
     json_add_unsigned(out, "highest_baseline", comparison->highest);
     json_add_bool(out, "status_differs", comparison->status_differs);
     json_array_begin(out, "grew");
-    for (size_t i = 0; i < comparison->n_culprits; i++) {
-        const Culprit *culprit = &comparison->culprits[i];
+    for (size_t i = 0; i < comparison->n_grown; i++) {
+        const GrownProgram *culprit = &comparison->grown[i];
         json_object_begin(out, NULL);
         json_add_string(out, "name", culprit->name);
         add_change(out, comparison->overlap ? "at_peak" : "peak", culprit->bytes);

@@ -5,7 +5,7 @@
 
 #define PROGRAMS_SHOWN 20
 #define EVENTS_SHOWN 10
-#define NAME_WIDTH_MOST 40
+#define NAME_WIDTH_MAX 40
 
 static const int cell_widths[PROGRAM_CELLS] = { 10, 6, 10, 10, 8, 8, 12 };
 
@@ -45,7 +45,7 @@ static void add_programs(Text *out, const Profile *profile)
     ProgramRow row;
 
     for (size_t i = 0; i < n; i++)
-        width = CLAMP(plain_width(profile->programs[i]->name), width, NAME_WIDTH_MOST);
+        width = CLAMP(plain_width(profile->programs[i]->name), width, NAME_WIDTH_MAX);
     for (size_t i = 0; i < PROGRAM_CELLS; i++)
         string_copy(row.cells[i].text, sizeof(row.cells[i].text), program_headings[i]);
 
@@ -70,10 +70,10 @@ static void add_summary(Text *out, const Profile *profile)
     describe_run(&sentence, profile);
     add_line(out, "", &sentence);
 
-    text_addf(out, "Peak:    %s, at %s\n", mebibyte_figure(profile->peak).text,
-              clock_figure(profile->peak_usec).text);
+    text_addf(out, "Peak:    %s, at %s\n", format_mebibytes(profile->peak).text,
+              format_clock(profile->peak_usec).text);
     if (budget != UNLIMITED && budget > 0)
-        text_addf(out, "Budget:  %s, of which %.0f%% was used\n", size_figure(budget).text,
+        text_addf(out, "Budget:  %s, of which %.0f%% was used\n", format_size(budget).text,
                   (double)profile->peak_used * 100 / (double)budget);
     if (profile->last.stall_usec > 0) {
         describe_stall(&sentence, profile);
@@ -90,7 +90,7 @@ static void add_events(Text *out, const Profile *profile)
 
     text_add(out, n > 0 ? "\n" : "");
     for (const ProfileEvent *event = profile->events; event < profile->events + n; event++) {
-        text_addf(out, "%8s  %-11s", clock_figure(event->usec).text, action_code(event->action));
+        text_addf(out, "%8s  %-11s", format_clock(event->usec).text, action_code(event->action));
         describe_event(&sentence, event);
         add_line(out, "", &sentence);
     }

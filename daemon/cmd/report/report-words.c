@@ -2,22 +2,22 @@
 
 #include <inttypes.h>
 
-Figure mebibyte_figure(uint64_t bytes)
+ShortText format_mebibytes(uint64_t bytes)
 {
     if (bytes < MIB(1000) || bytes >= GIB(100))
-        return size_figure(bytes);
+        return format_size(bytes);
 
     uint64_t n = (bytes + MIB(1) / 2) / MIB(1);
-    return figure_of("%" PRIu64 ",%03" PRIu64 " MiB", n / 1000, n % 1000);
+    return short_text("%" PRIu64 ",%03" PRIu64 " MiB", n / 1000, n % 1000);
 }
 
-Figure clock_figure(uint64_t usec)
+ShortText format_clock(uint64_t usec)
 {
     uint64_t hours = usec / HOURS(1), minutes = usec / MINUTES(1) % 60, seconds = usec / SECONDS(1) % 60;
 
     if (hours > 0)
-        return figure_of("%" PRIu64 ":%02" PRIu64 ":%02" PRIu64, hours, minutes, seconds);
-    return figure_of("%" PRIu64 ":%02" PRIu64 ".%" PRIu64, minutes, seconds, usec / MSEC(100) % 10);
+        return short_text("%" PRIu64 ":%02" PRIu64 ":%02" PRIu64, hours, minutes, seconds);
+    return short_text("%" PRIu64 ":%02" PRIu64 ".%" PRIu64, minutes, seconds, usec / MSEC(100) % 10);
 }
 
 const char *const program_headings[PROGRAM_CELLS] = {
@@ -26,18 +26,18 @@ const char *const program_headings[PROGRAM_CELLS] = {
 
 ProgramRow program_row(const Profile *profile, const Program *program)
 {
-    Figure growth = { "-" };
+    ShortText growth = { "-" };
     int64_t rate;
     if (program_growth(program, &rate))
-        growth = rate > 0 ? rate_figure(rate) : (Figure){ "flat" };
+        growth = rate > 0 ? format_rate(rate) : (ShortText){ "flat" };
 
     return (ProgramRow){ {
-        program->at_peak > 0 ? mebibyte_figure(program->at_peak) : (Figure){ "-" },
-        program->at_peak > 0 ? share_figure(profile_share(profile, program->at_peak)) : (Figure){ "-" },
-        mebibyte_figure(program->peak),
-        mebibyte_figure(program->largest),
-        figure_of("%" PRIu64, program->n_most),
-        figure_of("%" PRIu64, program->n_started),
+        program->at_peak > 0 ? format_mebibytes(program->at_peak) : (ShortText){ "-" },
+        program->at_peak > 0 ? format_share(profile_share(profile, program->at_peak)) : (ShortText){ "-" },
+        format_mebibytes(program->peak),
+        format_mebibytes(program->largest),
+        short_text("%" PRIu64, program->n_max),
+        short_text("%" PRIu64, program->n_started),
         growth,
     } };
 }
@@ -47,13 +47,13 @@ bool unattributed_row(const Profile *profile, ProgramRow *ret)
     uint64_t bytes = profile_unattributed(profile);
     unsigned share = profile_share(profile, bytes);
 
-    *ret = (ProgramRow){ { mebibyte_figure(bytes), share_figure(share) } };
+    *ret = (ProgramRow){ { format_mebibytes(bytes), format_share(share) } };
     return share >= PERCENT(1);
 }
 
 void describe_run(Text *out, const Profile *profile)
 {
-    Figure duration = time_figure(profile->last.usec);
+    ShortText duration = format_time(profile->last.usec);
 
     if (profile->complete)
         text_addf(out, "ran for %s and ended with status %d", duration.text, profile->status);
@@ -63,7 +63,7 @@ void describe_run(Text *out, const Profile *profile)
 
 void describe_stall(Text *out, const Profile *profile)
 {
-    text_addf(out, "%s waiting for memory", time_figure(profile->last.stall_usec).text);
+    text_addf(out, "%s waiting for memory", format_time(profile->last.stall_usec).text);
     /* With no cgroup of its own, the figure is that of the one around it, or of the host. */
     if (streq(profile->facts.backend, "proc"))
         text_add(out, ", its neighbours included");
@@ -92,19 +92,19 @@ void describe_event(Text *out, const ProfileEvent *event)
         text_addf(out, "(pid %d): ", event->pid);
     text_add(out, event->reason);
     if (event->bytes > 0)
-        text_addf(out, ", at %s", mebibyte_figure(event->bytes).text);
+        text_addf(out, ", at %s", format_mebibytes(event->bytes).text);
     if (event->limit > 0 && event->limit != UNLIMITED)
-        text_addf(out, ", limit %s", mebibyte_figure(event->limit).text);
+        text_addf(out, ", limit %s", format_mebibytes(event->limit).text);
 }
 
 static void describe_change(Text *out, Change change)
 {
     text_addf(out, "%s by %s", change.after >= change.before ? "grew" : "fell",
-              mebibyte_figure(distance(change.before, change.after)).text);
+              format_mebibytes(distance(change.before, change.after)).text);
     if (change.before > 0)
         text_addf(out, " (%+.1f%%)", change_percent(change));
-    text_addf(out, ", from %s to %s", mebibyte_figure(change.before).text,
-              mebibyte_figure(change.after).text);
+    text_addf(out, ", from %s to %s", format_mebibytes(change.before).text,
+              format_mebibytes(change.after).text);
 }
 
 void describe_outcome(Text *out, const Comparison *comparison)
@@ -117,17 +117,17 @@ void describe_outcome(Text *out, const Comparison *comparison)
 
     text_addf(out, "%s ", words[comparison->outcome]);
     if (comparison->peak.before == comparison->peak.after)
-        text_addf(out, "stayed at %s", mebibyte_figure(comparison->peak.after).text);
+        text_addf(out, "stayed at %s", format_mebibytes(comparison->peak.after).text);
     else
         describe_change(out, comparison->peak);
-    text_addf(out, "; the tolerance is %s.", share_figure(comparison->tolerance).text);
+    text_addf(out, "; the tolerance is %s.", format_share(comparison->tolerance).text);
 }
 
-static void describe_culprit(Text *out, const Culprit *culprit, bool overlap)
+static void describe_culprit(Text *out, const GrownProgram *culprit, bool overlap)
 {
     if (culprit->count.before == 0) {
         text_addf(out, "%s is new, and weighed %s.", culprit->name,
-                  mebibyte_figure(culprit->bytes.after).text);
+                  format_mebibytes(culprit->bytes.after).text);
         return;
     }
 
@@ -139,30 +139,30 @@ static void describe_culprit(Text *out, const Culprit *culprit, bool overlap)
     else if (culprit->count.after > 1)
         text_addf(out, "; it still has %" PRIu64 " processes at once", culprit->count.after);
     if (culprit->count.after > 1 || culprit->count.before > 1)
-        text_addf(out, ", and the largest went from %s to %s", mebibyte_figure(culprit->largest.before).text,
-                  mebibyte_figure(culprit->largest.after).text);
+        text_addf(out, ", and the largest went from %s to %s", format_mebibytes(culprit->largest.before).text,
+                  format_mebibytes(culprit->largest.after).text);
     text_add(out, ".");
 }
 
 bool describe_finding(Text *out, const Comparison *comparison, size_t index)
 {
-    if (index < comparison->n_culprits) {
-        describe_culprit(out, &comparison->culprits[index], comparison->overlap);
+    if (index < comparison->n_grown) {
+        describe_culprit(out, &comparison->grown[index], comparison->overlap);
         return true;
     }
 
-    index -= comparison->n_culprits;
+    index -= comparison->n_grown;
     if (comparison->overlap && index-- == 0)
         text_add(out, "No program's own peak grew past the tolerance: more of them ran at the same time.");
-    else if (comparison->outcome == GATE_GREW && comparison->n_culprits == 0 && index-- == 0)
+    else if (comparison->outcome == GATE_GREW && comparison->n_grown == 0 && index-- == 0)
         text_add(out, "No one program explains it: look for files in tmpfs, or many small programs.");
     else if (comparison->status_differs && index-- == 0)
         text_add(out,
                  "The command ended with another status than in the baseline, so it may have done less.");
     else if (comparison->n_baselines > 1 && index == 0)
         text_addf(out, "The baseline is the median of %zu runs, whose peaks range from %s to %s.",
-                  comparison->n_baselines, mebibyte_figure(comparison->lowest).text,
-                  mebibyte_figure(comparison->highest).text);
+                  comparison->n_baselines, format_mebibytes(comparison->lowest).text,
+                  format_mebibytes(comparison->highest).text);
     else
         return false;
     return true;

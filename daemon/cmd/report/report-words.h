@@ -10,13 +10,13 @@
 #define PROGRAM_CELLS 7
 #define UNATTRIBUTED_NAME "(no process)"
 
-/* Finer than size_figure(), so that two peaks can be told apart and a column adds up: "1,336 MiB". */
-Figure mebibyte_figure(uint64_t bytes);
+/* Finer than format_size(), so that two peaks can be told apart and a column adds up: "1,336 MiB". */
+ShortText format_mebibytes(uint64_t bytes);
 /* A moment of the run: "0:07.2", "1:02:03". */
-Figure clock_figure(uint64_t usec);
+ShortText format_clock(uint64_t usec);
 
 typedef struct ProgramRow {
-    Figure cells[PROGRAM_CELLS];
+    ShortText cells[PROGRAM_CELLS];
 } ProgramRow;
 
 extern const char *const program_headings[PROGRAM_CELLS];

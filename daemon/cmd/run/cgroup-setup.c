@@ -14,7 +14,8 @@ static bool cgroup_is_writable(const char *path)
     return faccessat(AT_FDCWD, cgroup_file(path, "cgroup.subtree_control").text, W_OK, AT_EACCESS) == 0;
 }
 
-static int site_build(const char *base, const char *name, pid_t pid, CgroupPath *ret_top, Text *why_not)
+static int cgroup_setup_build(const char *base, const char *name, pid_t pid, CgroupPath *ret_top,
+                              Text *why_not)
 {
     if (!cgroup_has_memory(base, "cgroup.controllers")) {
         text_addf(why_not, "the memory controller is not delegated to %s", base);
@@ -33,22 +34,24 @@ static int site_build(const char *base, const char *name, pid_t pid, CgroupPath 
 }
 
 /* systemd removes a scope as soon as it is empty, and with it the counts that tell why the command ended. */
-static int site_in_scope(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret_top, Text *why_not)
+static int cgroup_setup_in_scope(pid_t pid, pid_t placeholder, const char *workload, CgroupPath *ret_top,
+                                 Text *why_not)
 {
     CgroupPath scope;
-    int r = scope_start(pid, keeper, workload, &scope, why_not);
+    int r = scope_start(pid, placeholder, workload, &scope, why_not);
     if (r >= 0)
-        r = site_build(scope.text, SUBTREE_NAME, pid, ret_top, why_not);
+        r = cgroup_setup_build(scope.text, SUBTREE_NAME, pid, ret_top, why_not);
     if (r < 0)
         return r;
 
     CgroupPath outside = cgroup_child(scope.text, SUBTREE_OUTSIDE);
     if (cgroup_create(outside.text) == 0)
-        cgroup_attach(outside.text, keeper);
+        cgroup_attach(outside.text, placeholder);
     return 0;
 }
 
-int site_prepare(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret_top, Text *why_not)
+int cgroup_setup_prepare(pid_t pid, pid_t placeholder, const char *workload, CgroupPath *ret_top,
+                         Text *why_not)
 {
     CgroupPath own;
     const char *missing = cgroup_prepare();
@@ -70,12 +73,12 @@ int site_prepare(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret_
     if (cgroup_is_writable(own.text) && (sd_booted() <= 0 || cgroup_is_delegated(own.text))) {
         char name[32];
         snprintf(name, sizeof(name), SUBTREE_NAME "-%d", getpid());
-        return site_build(own.text, name, pid, ret_top, why_not);
+        return cgroup_setup_build(own.text, name, pid, ret_top, why_not);
     }
     if (sd_booted() <= 0) {
         text_addf(why_not, "there is no systemd, and cgroup %s is not writable", own.text);
         return -EACCES;
     }
 
-    return site_in_scope(pid, keeper, workload, ret_top, why_not);
+    return cgroup_setup_in_scope(pid, placeholder, workload, ret_top, why_not);
 }

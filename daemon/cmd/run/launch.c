@@ -41,7 +41,7 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, char *const *arg
     if (r >= 0)
         r = guardian_start(&engine->children, &engine->guardian);
     if (r >= 0)
-        r = witness_start(&launch->witness, &engine->children);
+        r = pgrp_signal_start(&launch->pgrp_signal, &engine->children);
     if (r < 0)
         return r;
 
@@ -62,7 +62,7 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, char *const *arg
 
 void launch_done(Launch *launch)
 {
-    witness_stop(&launch->witness);
+    pgrp_signal_stop(&launch->pgrp_signal);
     strv_free(launch->environment);
     if (launch->gate_fd > 0)
         fd_close(launch->gate_fd);
@@ -110,9 +110,9 @@ static int command_fork(Launch *launch)
     return child_watch(&launch->workload->engine->children, launch->pid, on_command_exit, launch);
 }
 
-static void launch_let_go(Launch *launch, uint64_t usec)
+static void launch_watch_only(Launch *launch, uint64_t usec)
 {
-    launch->workload->hands_off_until_usec = MAX(launch->workload->hands_off_until_usec, now_usec() + usec);
+    launch->workload->watch_only_until_usec = MAX(launch->workload->watch_only_until_usec, now_usec() + usec);
     workload_step(launch->workload);
 }
 
@@ -126,7 +126,7 @@ static void launch_suspend(Launch *launch, int signal, bool group_has_it)
             if (group_has_it && process->stopped && process->stat.pgrp == getpgrp())
                 pids_add(&thawed, process->pid);
 
-    launch_let_go(launch, MSEC(250));
+    launch_watch_only(launch, MSEC(250));
     ARRAY_FOREACH(pid, thawed.items, thawed.n)
         if (tree_find(launch->tree, *pid))
             process_send(tree_find(launch->tree, *pid), signal);
@@ -138,18 +138,18 @@ static void launch_suspend(Launch *launch, int signal, bool group_has_it)
     raise(signal);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    governor_forgive(&launch->workload->governor, now_usec() - stopped_usec);
+    governor_extend_deadlines(&launch->workload->governor, now_usec() - stopped_usec);
 }
 
 static int on_signal(_unused_ sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
 {
     Launch *launch = userdata;
     int signal = (int)info->ssi_signo;
-    bool group_has_it = witness_saw(&launch->witness, signal);
+    bool group_has_it = pgrp_signal_received(&launch->pgrp_signal, signal);
     bool command_has_it = group_has_it && getpgid(launch->pid) == getpgrp();
 
     if (signal == SIGINT || signal == SIGTERM || signal == SIGQUIT)
-        launch_let_go(launch, WIND_DOWN_USEC);
+        launch_watch_only(launch, WIND_DOWN_USEC);
 
     /* It is not reaped yet, so the PID is still its own. */
     if (!command_has_it && launch->pid > 0)
@@ -196,8 +196,8 @@ static int command_place(Launch *launch, Backend backend)
     CgroupPath top;
 
     bool wanted = backend != BACKEND_PROC && !governor_observes(&workload->governor);
-    bool placed =
-        wanted && site_prepare(launch->pid, launch->witness.pid, workload->policy->name, &top, &why_not) >= 0;
+    bool placed = wanted && cgroup_setup_prepare(launch->pid, launch->pgrp_signal.pid, workload->policy->name,
+                                                 &top, &why_not) >= 0;
     if (wanted && !placed && backend == BACKEND_CGROUP) {
         log_error("cannot use the cgroup back end: %s", why_not.data);
         return -EOPNOTSUPP;
@@ -240,7 +240,7 @@ int launch_run(Launch *launch, Backend backend)
         return EXIT_OWN_FAILURE;
     }
 
-    launch_let_go(launch, WIND_DOWN_USEC);
+    launch_watch_only(launch, WIND_DOWN_USEC);
     FEATURES_CALL(workload, finished, &launch->status);
     return launch->status;
 }

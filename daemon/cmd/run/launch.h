@@ -16,7 +16,7 @@ typedef struct Launch {
     char *const *argv;
     char **environment; /* NAME=VALUE, set for the command alone; features may add to it */
 
-    Witness witness;
+    PgrpSignal pgrp_signal;
     pid_t pid;
     int gate_fd; /* the command waits on this, until it is in its place */
     int status;

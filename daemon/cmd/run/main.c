@@ -32,21 +32,21 @@ static const char usage[] =
     "The status is the command's, 128+N after signal N, 125 if memgov fails, and 126 or 127 if the\n"
     "command cannot start.\n";
 
-typedef struct Options {
+typedef struct RunOptions {
     const char *policy, *events, *record, *socket;
     char **settings;
     Backend backend;
     Verbosity verbosity;
     bool strict, help;
     char **command;
-} Options;
+} RunOptions;
 
-static void options_done(Options *options)
+static void options_done(RunOptions *options)
 {
     strv_free(options->settings);
 }
 
-static int setting_add(Options *options, const char *key, const char *value)
+static int setting_add(RunOptions *options, const char *key, const char *value)
 {
     _cleanup_(text_done) Text text = { 0 };
     text_addf(&text, "%s%s", key, value);
@@ -70,7 +70,7 @@ static int backend_parse(const char *text, Backend *ret)
     return -EINVAL;
 }
 
-static int option_take(Options *options, int option)
+static int option_take(RunOptions *options, int option)
 {
     switch (option) {
     case 'b':
@@ -108,7 +108,7 @@ static int option_take(Options *options, int option)
     }
 }
 
-static int options_parse(int argc, char **argv, Options *options)
+static int options_parse(int argc, char **argv, RunOptions *options)
 {
     static const struct option table[] = {
         { "policy", required_argument, NULL, 'p' },
@@ -140,7 +140,7 @@ static int options_parse(int argc, char **argv, Options *options)
     return 0;
 }
 
-static int policy_get(const Options *options, Policy **ret)
+static int policy_get(const RunOptions *options, Policy **ret)
 {
     _cleanup_(text_done) Text faults = { 0 };
     PolicySource source = {
@@ -153,23 +153,23 @@ static int policy_get(const Options *options, Policy **ret)
 }
 
 /* Each logs its own errors. */
-static int features_attach(Launch *launch, const Options *options)
+static int features_attach(Launch *launch, const RunOptions *options)
 {
     /* The latest is called first: the coroner's findings reach the closing words, and those the recorder. */
     int r = options->record ? recorder_attach(launch, options->record) : 0;
     if (r < 0)
         return r;
-    if (closing_attach(launch, options->strict) < 0 || coroner_attach(launch) < 0 ||
-        pager_attach(launch->workload) < 0)
+    if (summary_attach(launch, options->strict) < 0 || oom_watch_attach(launch) < 0 ||
+        reclaimer_attach(launch->workload) < 0)
         return log_errno(-ENOMEM, "cannot start");
     r = options->socket ? control_attach(launch->workload, options->socket) : 0;
     if (r < 0)
         return log_errno(r, "cannot listen on %s", options->socket);
     r = jobs_attach(launch);
-    return r < 0 ? r : swapper_attach(launch);
+    return r < 0 ? r : temp_swap_attach(launch);
 }
 
-static int run(const Options *options, Policy *policy)
+static int run(const RunOptions *options, Policy *policy)
 {
     _cleanup_(engine_done) Engine engine = { 0 };
     _cleanup_(launch_done) Launch launch = { 0 };
@@ -193,7 +193,7 @@ static int run(const Options *options, Policy *policy)
 
 int verb_run(int argc, char **argv)
 {
-    _cleanup_(options_done) Options options = { 0 };
+    _cleanup_(options_done) RunOptions options = { 0 };
     if (options_parse(argc, argv, &options) < 0)
         return EXIT_USAGE;
     if (options.help) {

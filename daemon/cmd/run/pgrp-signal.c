@@ -8,7 +8,7 @@
 
 #define ANSWER_MSEC 1000
 
-static _Noreturn void witness_main(int fd)
+static _Noreturn void pgrp_signal_main(int fd)
 {
     sigset_t set;
     sigfillset(&set);
@@ -25,7 +25,7 @@ static _Noreturn void witness_main(int fd)
     _exit(EXIT_SUCCESS);
 }
 
-int witness_start(Witness *witness, Children *children)
+int pgrp_signal_start(PgrpSignal *pgrp_signal, Children *children)
 {
     int fds[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) < 0)
@@ -36,28 +36,28 @@ int witness_start(Witness *witness, Children *children)
     if (pid < 0)
         return -errno;
     if (pid == 0)
-        witness_main(theirs);
+        pgrp_signal_main(theirs);
 
-    *witness = (Witness){ .children = children, .pid = pid, .fd = TAKE_FD(ours) };
+    *pgrp_signal = (PgrpSignal){ .children = children, .pid = pid, .fd = TAKE_FD(ours) };
     return child_watch(children, pid, NULL, NULL);
 }
 
-void witness_stop(Witness *witness)
+void pgrp_signal_stop(PgrpSignal *pgrp_signal)
 {
-    if (witness->pid > 0) {
-        child_end(witness->children, witness->pid);
-        fd_close(witness->fd);
-        witness->pid = 0;
+    if (pgrp_signal->pid > 0) {
+        child_end(pgrp_signal->children, pgrp_signal->pid);
+        fd_close(pgrp_signal->fd);
+        pgrp_signal->pid = 0;
     }
 }
 
-bool witness_saw(Witness *witness, int signal)
+bool pgrp_signal_received(PgrpSignal *pgrp_signal, int signal)
 {
     bool saw = false;
-    if (witness->pid > 0 &&
-        (send(witness->fd, &signal, sizeof(signal), MSG_NOSIGNAL) < 0 ||
-         poll(&(struct pollfd){ .fd = witness->fd, .events = POLLIN }, 1, ANSWER_MSEC) <= 0 ||
-         recv(witness->fd, &saw, sizeof(saw), 0) <= 0))
-        witness_stop(witness);
+    if (pgrp_signal->pid > 0 &&
+        (send(pgrp_signal->fd, &signal, sizeof(signal), MSG_NOSIGNAL) < 0 ||
+         poll(&(struct pollfd){ .fd = pgrp_signal->fd, .events = POLLIN }, 1, ANSWER_MSEC) <= 0 ||
+         recv(pgrp_signal->fd, &saw, sizeof(saw), 0) <= 0))
+        pgrp_signal_stop(pgrp_signal);
     return saw;
 }

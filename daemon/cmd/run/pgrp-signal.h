@@ -7,14 +7,14 @@
 
 #include "linux/child.h"
 
-typedef struct Witness {
+typedef struct PgrpSignal {
     Children *children;
     pid_t pid;
     int fd;
-} Witness;
+} PgrpSignal;
 
-int witness_start(Witness *witness, Children *children);
-void witness_stop(Witness *witness);
+int pgrp_signal_start(PgrpSignal *pgrp_signal, Children *children);
+void pgrp_signal_stop(PgrpSignal *pgrp_signal);
 
 /* Whether the group got this signal since the last time of asking. */
-bool witness_saw(Witness *witness, int signal);
+bool pgrp_signal_received(PgrpSignal *pgrp_signal, int signal);

@@ -13,7 +13,7 @@
 typedef struct Recorder {
     Feature feature;
     const char *path;
-    Outlet outlet;
+    NonblockWriter file;
     RunFacts facts;
     uint64_t start_usec, start_stall_usec;
     bool begun, stepped;
@@ -32,8 +32,8 @@ static Recorder *recorder_of(Feature *feature)
 /* A full backlog loses whole lines. Any other error may leave half of one, which nothing must follow. */
 static bool recorder_send(Recorder *recorder)
 {
-    bool usable = recorder->outlet.error == 0 || recorder->outlet.error == -ENOBUFS;
-    bool sent = usable && !recorder->line.cut && outlet_write(&recorder->outlet, &recorder->line) >= 0;
+    bool usable = recorder->file.error == 0 || recorder->file.error == -ENOBUFS;
+    bool sent = usable && !recorder->line.cut && nonblock_writer_write(&recorder->file, &recorder->line) >= 0;
 
     text_clear(&recorder->line);
     return sent;
@@ -73,9 +73,9 @@ static bool process_has_name(const Process *process, uint64_t now)
                               (process->named_usec > 0 && now >= process->named_usec + NAME_WAIT_USEC));
 }
 
-static int recorder_list_processes(Recorder *recorder, const Tree *tree, Snapshot *snapshot)
+static int recorder_list_processes(Recorder *recorder, const Tree *tree, RecordedSample *snapshot)
 {
-    size_t most = MIN(tree->processes.n, PROFILE_PROCESSES_MOST), n = 0;
+    size_t most = MIN(tree->processes.n, PROFILE_PROCESSES_MAX), n = 0;
     int r = ARRAY_RESERVE(recorder->processes, recorder->processes_capacity, most);
     if (r < 0)
         return r;
@@ -106,7 +106,7 @@ static void on_stepped(Feature *feature)
     if (!tree->leader || (tree->leader->top && tree->leader->top->stat.forked))
         return;
 
-    Snapshot snapshot = { .totals = recorder_totals(recorder) };
+    RecordedSample snapshot = { .totals = recorder_totals(recorder) };
     if (recorder_list_processes(recorder, tree, &snapshot) >= 0 &&
         recording_write_sample(&recorder->writer, &recorder->line, &snapshot) > 0 && recorder_send(recorder))
         recording_writer_commit(&recorder->writer, &snapshot);
@@ -153,7 +153,7 @@ static void on_free(Feature *feature)
 {
     Recorder *recorder = recorder_of(feature);
 
-    int r = outlet_close(&recorder->outlet);
+    int r = nonblock_writer_close(&recorder->file);
     if (r < 0)
         log_errno(r, "part of the recording %s is lost", recorder->path);
     recording_writer_done(&recorder->writer);
@@ -170,7 +170,8 @@ int recorder_attach(Launch *launch, const char *path)
     Workload *workload = launch->workload;
 
     _cleanup_free_ Recorder *recorder = calloc(1, sizeof(Recorder));
-    int r = recorder ? outlet_open_file(&recorder->outlet, workload->engine->event, path, O_TRUNC) : -ENOMEM;
+    int r = recorder ? nonblock_writer_open_file(&recorder->file, workload->engine->event, path, O_TRUNC)
+                     : -ENOMEM;
     if (r < 0)
         return log_errno(r, "cannot record to %s", path);
 

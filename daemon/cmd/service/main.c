@@ -54,8 +54,8 @@ static void config_load(Daemon *daemon)
 static void daemon_load(Daemon *daemon)
 {
     config_load(daemon);
-    roster_load(&daemon->engine);
-    workloads_greet(&daemon->engine);
+    workloads_reload(&daemon->engine);
+    workloads_restore_state(&daemon->engine);
     int r = reserve_set(&daemon->reserve, &daemon->engine, daemon->config.host.reserve);
     if (r < 0)
         log_errno(r, "cannot watch the host's reserve");

@@ -10,7 +10,7 @@
 #define FIRST_USEC SECONDS(1)
 
 struct MetricsWrite {
-    Errand errand;
+    ThreadTask task;
     Text text;
     int result;
     char path[];
@@ -28,16 +28,16 @@ static void result_take(Metrics *metrics, const char *path, int result)
     metrics->error = result;
 }
 
-static void write_work(Errand *errand)
+static void write_work(ThreadTask *task)
 {
-    MetricsWrite *write = CONTAINER_OF(errand, MetricsWrite, errand);
+    MetricsWrite *write = CONTAINER_OF(task, MetricsWrite, task);
     write->result = file_replace(write->path, write->text.data, write->text.length, 0644);
 }
 
-static void write_done(Errand *errand)
+static void write_done(ThreadTask *task)
 {
-    MetricsWrite *write = CONTAINER_OF(errand, MetricsWrite, errand);
-    Metrics *metrics = errand->owner;
+    MetricsWrite *write = CONTAINER_OF(task, MetricsWrite, task);
+    Metrics *metrics = task->owner;
     if (metrics) {
         metrics->writing = NULL;
         result_take(metrics, write->path, write->result);
@@ -50,13 +50,13 @@ static void write_done(Errand *errand)
 
 static int metrics_render(const Metrics *metrics, Text *out)
 {
-    _cleanup_free_ Measured *workloads = NULL;
+    _cleanup_free_ WorkloadReport *workloads = NULL;
     size_t n = 0, capacity = 0;
     LIST_FOREACH(workload, metrics->engine->workloads) {
         if (ARRAY_RESERVE(workloads, capacity, n + 1) < 0)
             return -ENOMEM;
         workload_refresh(workload);
-        workloads[n++] = workload_measured(workload);
+        workloads[n++] = workload_report_get(workload);
     }
     metrics_write(workloads, n, wall_clock_usec(), metrics->interval_usec, out);
     return out->cut ? -ENOMEM : 0;
@@ -69,11 +69,11 @@ static int write_start(Metrics *metrics)
     if (!write)
         return -ENOMEM;
 
-    write->errand = (Errand){ .work = write_work, .done = write_done, .owner = metrics };
+    write->task = (ThreadTask){ .work = write_work, .done = write_done, .owner = metrics };
     string_copy(write->path, size, metrics->path);
     int r = metrics_render(metrics, &write->text);
     if (r >= 0)
-        r = errand_start(metrics->engine->errands, &write->errand);
+        r = thread_pool_submit(metrics->engine->threads, &write->task);
     if (r < 0)
         text_done(&write->text);
     else
@@ -117,7 +117,7 @@ void metrics_configure(Metrics *metrics, Engine *engine, const HostConfig *confi
 void metrics_done(Metrics *metrics)
 {
     if (metrics->writing)
-        errands_disown(metrics->engine->errands, metrics);
+        thread_pool_disown(metrics->engine->threads, metrics);
     if (metrics->path)
         unlink(metrics->path);
     sd_event_source_disable_unref(metrics->timer);

@@ -2,45 +2,46 @@
 
 #include <inttypes.h>
 
-typedef enum Kind {
-    KIND_NUMBER, /* no sample while it is UNLIMITED */
-    KIND_SECONDS,
-    KIND_RATIO,
-    KIND_FLAG,
-} Kind;
+typedef enum MetricType {
+    METRIC_NUMBER, /* no sample while it is UNLIMITED */
+    METRIC_SECONDS,
+    METRIC_RATIO,
+    METRIC_FLAG,
+} MetricType;
 
-#define AT(member) offsetof(Measured, status.member)
+#define AT(member) offsetof(WorkloadReport, status.member)
 
 /* A name that ends in _total is a counter. */
 static const struct {
     const char *name;
-    Kind kind;
+    MetricType kind;
     size_t offset;
     const char *help;
 } metrics[] = {
-    { "used_bytes", KIND_NUMBER, AT(used), "RAM that counts against the budget." },
-    { "weight_bytes", KIND_NUMBER, AT(weight), "Anonymous, shared and swapped memory." },
-    { "cache_bytes", KIND_NUMBER, AT(cache), "Page cache that the kernel can drop." },
-    { "budget_bytes", KIND_NUMBER, AT(budget), "The budget, if there is one." },
-    { "pressure_ratio", KIND_RATIO, AT(pressure), "Share of the last window spent stalled on memory." },
-    { "pressure_threshold_ratio", KIND_RATIO, AT(threshold), "The share that counts as pressure." },
-    { "stalled_seconds_total", KIND_SECONDS, AT(stall_usec), "Time in which some task waited for memory." },
-    { "workers", KIND_NUMBER, AT(n_workers), "Workers, without the leader." },
-    { "frozen_workers", KIND_NUMBER, AT(n_frozen), "Workers that are frozen." },
-    { "held_workers", KIND_NUMBER, AT(n_held), "Workers that are held at memory.high." },
-    { "due_workers", KIND_NUMBER, AT(n_waiting), "Workers that should be recycled, and are spared." },
-    { "leaving_workers", KIND_NUMBER, AT(n_leaving), "Workers that were told to go." },
-    { "leaking_workers", KIND_NUMBER, AT(n_leaking), "Workers that were found to leak." },
-    { "parallelism", KIND_NUMBER, AT(parallelism), "The most workers allowed, while it is throttled." },
-    { "heaviest_worker_bytes", KIND_NUMBER, AT(heaviest), "Weight of the heaviest worker." },
-    { "worker_time_left_seconds", KIND_SECONDS, AT(least_left_usec),
+    { "used_bytes", METRIC_NUMBER, AT(used), "RAM that counts against the budget." },
+    { "weight_bytes", METRIC_NUMBER, AT(weight), "Anonymous, shared and swapped memory." },
+    { "cache_bytes", METRIC_NUMBER, AT(cache), "Page cache that the kernel can drop." },
+    { "budget_bytes", METRIC_NUMBER, AT(budget), "The budget, if there is one." },
+    { "pressure_ratio", METRIC_RATIO, AT(pressure), "Share of the last window spent stalled on memory." },
+    { "pressure_threshold_ratio", METRIC_RATIO, AT(threshold), "The share that counts as pressure." },
+    { "stalled_seconds_total", METRIC_SECONDS, AT(stall_usec), "Time in which some task waited for memory." },
+    { "workers", METRIC_NUMBER, AT(n_workers), "Workers, without the leader." },
+    { "frozen_workers", METRIC_NUMBER, AT(n_frozen), "Workers that are frozen." },
+    { "held_workers", METRIC_NUMBER, AT(n_held), "Workers that are held at memory.high." },
+    { "due_workers", METRIC_NUMBER, AT(n_waiting), "Workers that should be recycled, and are spared." },
+    { "leaving_workers", METRIC_NUMBER, AT(n_leaving), "Workers that were told to go." },
+    { "leaking_workers", METRIC_NUMBER, AT(n_leaking), "Workers that were found to leak." },
+    { "parallelism", METRIC_NUMBER, AT(parallelism), "The most workers allowed, while it is throttled." },
+    { "heaviest_worker_bytes", METRIC_NUMBER, AT(heaviest), "Weight of the heaviest worker." },
+    { "worker_time_left_seconds", METRIC_SECONDS, AT(min_left_usec),
       "Time until the first growing worker reaches its limit." },
-    { "enforced", KIND_FLAG, AT(enforced), "1 if the kernel enforces memory.high on the workers." },
-    { "observing", KIND_FLAG, AT(observing), "1 in observe mode, where actions are only logged." },
-    { "paused", KIND_FLAG, AT(paused), "1 after 'memgov pause'." },
-    { "recycling_paused", KIND_FLAG, AT(recycling_paused), "1 while replacements fail to come." },
-    { "kills_total", KIND_NUMBER, offsetof(Measured, counts.kills), "Times that memgov killed a worker." },
-    { "errors_total", KIND_NUMBER, offsetof(Measured, counts.errors), "Events logged as errors." },
+    { "enforced", METRIC_FLAG, AT(enforced), "1 if the kernel enforces memory.high on the workers." },
+    { "observing", METRIC_FLAG, AT(observing), "1 in observe mode, where actions are only logged." },
+    { "paused", METRIC_FLAG, AT(paused), "1 after 'memgov pause'." },
+    { "recycling_paused", METRIC_FLAG, AT(recycling_paused), "1 while replacements fail to come." },
+    { "kills_total", METRIC_NUMBER, offsetof(WorkloadReport, counts.kills),
+      "Times that memgov killed a worker." },
+    { "errors_total", METRIC_NUMBER, offsetof(WorkloadReport, counts.errors), "Events logged as errors." },
 };
 
 static void family_begin(Text *out, const char *name, const char *help)
@@ -62,45 +63,46 @@ static void sample_begin(Text *out, const char *name, const char *workload)
     out->cut |= plain.cut;
 }
 
-static uint64_t value_get(Kind kind, const void *value)
+static uint64_t value_get(MetricType kind, const void *value)
 {
-    if (kind == KIND_FLAG)
+    if (kind == METRIC_FLAG)
         return *(const bool *)value;
-    return kind == KIND_RATIO ? *(const unsigned *)value : *(const uint64_t *)value;
+    return kind == METRIC_RATIO ? *(const unsigned *)value : *(const uint64_t *)value;
 }
 
-static void value_add(Text *out, Kind kind, uint64_t value)
+static void value_add(Text *out, MetricType kind, uint64_t value)
 {
-    if (kind == KIND_SECONDS)
+    if (kind == METRIC_SECONDS)
         text_addf(out, " %" PRIu64 ".%03" PRIu64 "\n", value / SECONDS(1), value / MSEC(1) % 1000);
-    else if (kind == KIND_RATIO)
+    else if (kind == METRIC_RATIO)
         text_addf(out, " %" PRIu64 ".%04" PRIu64 "\n", value / PERCENT(100), value % PERCENT(100));
     else
         text_addf(out, " %" PRIu64 "\n", value);
 }
 
 /* Every action has a sample from the start, or increase() would miss the first of its kind. */
-static void actions_write(const Measured *workloads, size_t n, Text *out)
+static void actions_write(const WorkloadReport *workloads, size_t n, Text *out)
 {
     family_begin(out, "actions_total", "Events, by action.");
     ARRAY_FOREACH(workload, workloads, n)
         for (Action action = 0; action < N_ACTIONS; action++) {
             sample_begin(out, "actions_total", workload->status.name);
             text_addf(out, ",action=\"%s\"}", action_code(action));
-            value_add(out, KIND_NUMBER, workload->counts.actions[action]);
+            value_add(out, METRIC_NUMBER, workload->counts.actions[action]);
         }
 }
 
-void metrics_write(const Measured *workloads, size_t n, uint64_t time_usec, uint64_t interval_usec, Text *out)
+void metrics_write(const WorkloadReport *workloads, size_t n, uint64_t time_usec, uint64_t interval_usec,
+                   Text *out)
 {
     family_begin(out, "build_info", "The daemon's version.");
     text_add(out, "memgov_build_info{version=\"" MEMGOV_VERSION "\"} 1\n");
     family_begin(out, "written_timestamp_seconds", "When this file was written.");
     text_add(out, "memgov_written_timestamp_seconds");
-    value_add(out, KIND_SECONDS, time_usec);
+    value_add(out, METRIC_SECONDS, time_usec);
     family_begin(out, "write_interval_seconds", "How often it is written.");
     text_add(out, "memgov_write_interval_seconds");
-    value_add(out, KIND_SECONDS, interval_usec);
+    value_add(out, METRIC_SECONDS, interval_usec);
 
     ARRAY_FOREACH(metric, metrics, ELEMENTSOF(metrics)) {
         family_begin(out, metric->name, metric->help);

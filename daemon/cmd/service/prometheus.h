@@ -4,16 +4,16 @@
 #include "control/status.h"
 
 /* Events since the workload was loaded. */
-typedef struct Counts {
+typedef struct EventCounts {
     uint64_t actions[N_ACTIONS];
     uint64_t errors;
     uint64_t kills; /* that can lose work */
-} Counts;
+} EventCounts;
 
-typedef struct Measured {
+typedef struct WorkloadReport {
     WorkloadStatus status;
-    Counts counts;
-} Measured;
+    EventCounts counts;
+} WorkloadReport;
 
-void metrics_write(const Measured *workloads, size_t n, uint64_t time_usec, uint64_t interval_usec,
+void metrics_write(const WorkloadReport *workloads, size_t n, uint64_t time_usec, uint64_t interval_usec,
                    Text *out);

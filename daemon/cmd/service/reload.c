@@ -39,7 +39,7 @@ static int source_attach(Workload *workload)
 {
     if (workload->policy->match.units)
         return fleet_attach(workload);
-    return workload->policy->match.pool ? pool_attach(workload) : loose_attach(workload);
+    return workload->policy->match.pool ? pool_attach(workload) : adopt_attach(workload);
 }
 
 static int workload_start(Engine *engine, Policy *policy)
@@ -49,7 +49,7 @@ static int workload_start(Engine *engine, Policy *policy)
     if (r < 0)
         return r;
 
-    r = pager_attach(workload);
+    r = reclaimer_attach(workload);
     if (r >= 0)
         r = source_attach(workload);
     if (r < 0)
@@ -142,7 +142,7 @@ static void leftover_visit(const char *name, const char *top, void *userdata)
 {
     const Workload *workload = engine_find(userdata, name);
     const char *pool = workload ? workload->policy->match.pool : NULL;
-    const char *home = pool ? pool : SHELTER_PREFIX;
+    const char *home = pool ? pool : ADOPT_SCOPE_PREFIX;
     if (!workload || governor_observes(&workload->governor) || workload->policy->match.units ||
         !strstr(top, home)) {
         subtree_dismantle(top);
@@ -150,7 +150,7 @@ static void leftover_visit(const char *name, const char *top, void *userdata)
     }
 }
 
-void roster_load(Engine *engine)
+void workloads_reload(Engine *engine)
 {
     _cleanup_(strv_freep) char **paths = NULL;
     int r = policy_files_list(&paths);

@@ -4,4 +4,4 @@
 #include "engine/workload.h"
 
 /* Starts, changes and ends workloads. One whose file is broken keeps its last good policy. */
-void roster_load(Engine *engine);
+void workloads_reload(Engine *engine);

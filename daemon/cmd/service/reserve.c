@@ -7,57 +7,59 @@
 
 /* It looks again by the time that the fastest allocation could have reached the reserve. */
 #define FASTEST_BYTES_PER_SECOND GIB(1)
-#define POLL_LEAST_USEC MSEC(200)
-#define POLL_MOST_USEC SECONDS(10)
+#define POLL_MIN_USEC MSEC(200)
+#define POLL_MAX_USEC SECONDS(10)
 
 /* How long a workload may take to start on a remedy, or to get from one to the next. */
 #define PATIENCE_USEC SECONDS(3)
 #define REPEAT_USEC MINUTES(5)
 
-#define RESERVE_MOST PERCENT(75)
+#define RESERVE_MAX PERCENT(75)
 
 /* Marks a workload that has been asked in this shortage. */
-typedef struct Claim {
+typedef struct HostRequest {
     Feature feature;
     Reserve *reserve;
-} Claim;
+} HostRequest;
 
-static Claim *claim_of(Feature *feature)
+static HostRequest *host_request_of(Feature *feature)
 {
-    return CONTAINER_OF(feature, Claim, feature);
+    return CONTAINER_OF(feature, HostRequest, feature);
 }
 
 /* Read anew for each step: a figure from before a worker's exit would cost a second one its life. */
-static void claim_sample(Feature *feature)
+static void host_request_sample(Feature *feature)
 {
-    feature->workload->governor.sample.host_claim =
-        less_by(claim_of(feature)->reserve->bytes, host_memory_available());
+    feature->workload->governor.sample.host_shortfall =
+        less_by(host_request_of(feature)->reserve->bytes, host_memory_available());
 }
 
-static void claim_note(Feature *feature, const Event *event)
+static void host_request_note(Feature *feature, const Event *event)
 {
     Action action = event->decision->action;
     bool frees = action == ACTION_RECYCLED || action == ACTION_RECLAIM || action == ACTION_THROTTLE;
     if (frees && !event_is_dry_run(event))
-        claim_of(feature)->reserve->hope_usec = now_usec() + PATIENCE_USEC;
+        host_request_of(feature)->reserve->relief_deadline_usec = now_usec() + PATIENCE_USEC;
 }
 
-static void claim_free(Feature *feature)
+static void host_request_free(Feature *feature)
 {
-    feature->workload->governor.sample.host_claim = 0;
-    free(claim_of(feature));
+    feature->workload->governor.sample.host_shortfall = 0;
+    free(host_request_of(feature));
 }
 
-static const FeatureOps claim_ops = { .sampled = claim_sample, .logged = claim_note, .free = claim_free };
+static const FeatureOps host_request_ops = { .sampled = host_request_sample,
+                                             .logged = host_request_note,
+                                             .free = host_request_free };
 
-static void claims_drop(Reserve *reserve)
+static void host_requests_drop(Reserve *reserve)
 {
-    reserve->hope_usec = 0;
+    reserve->relief_deadline_usec = 0;
     LIST_FOREACH(workload, reserve->engine->workloads) {
-        Feature *feature = workload_find_feature(workload, &claim_ops);
+        Feature *feature = workload_find_feature(workload, &host_request_ops);
         if (feature) {
             LIST_REMOVE(workload->features, feature);
-            claim_free(feature);
+            host_request_free(feature);
             workload_wake(workload);
         }
     }
@@ -74,7 +76,7 @@ static Workload *workload_next(const Engine *engine)
 {
     Workload *next = NULL;
     LIST_FOREACH(workload, engine->workloads)
-        if (workload->governor.sample.used > 0 && !workload_find_feature(workload, &claim_ops) &&
+        if (workload->governor.sample.used > 0 && !workload_find_feature(workload, &host_request_ops) &&
             (!next || workload_goes_before(workload, next)))
             next = workload;
     return next;
@@ -90,13 +92,13 @@ static bool workload_can_give(const Workload *workload)
 
 static void workload_ask(Reserve *reserve, Workload *workload, uint64_t available)
 {
-    Claim *claim = malloc(sizeof(Claim));
-    if (!claim)
+    HostRequest *request = malloc(sizeof(HostRequest));
+    if (!request)
         return;
-    claim->reserve = reserve;
-    workload_add_feature(workload, &claim->feature, &claim_ops);
+    request->reserve = reserve;
+    workload_add_feature(workload, &request->feature, &host_request_ops);
     workload_wake(workload);
-    reserve->hope_usec = now_usec() + (workload_can_give(workload) ? PATIENCE_USEC : 0);
+    reserve->relief_deadline_usec = now_usec() + (workload_can_give(workload) ? PATIENCE_USEC : 0);
 
     /* A host that hovers at the line asks the same one again and again. */
     uint64_t now = now_usec(), name = hash_string(workload->policy->name);
@@ -109,7 +111,7 @@ static void workload_ask(Reserve *reserve, Workload *workload, uint64_t availabl
     text_addf(
         &text,
         "%s is available, below its reserve of %s, and at priority %d this workload is next to give way",
-        size_figure(available).text, size_figure(reserve->bytes).text, workload->policy->workload.priority);
+        format_size(available).text, format_size(reserve->bytes).text, workload->policy->workload.priority);
     workload_report(workload,
                     &(Decision){ ACTION_WARN, REASON_HOST_SHORT, .bytes = available, .detail = text.data },
                     NULL);
@@ -118,13 +120,13 @@ static void workload_ask(Reserve *reserve, Workload *workload, uint64_t availabl
 static void exhaustion_explain(Reserve *reserve, uint64_t available)
 {
     uint64_t now = now_usec();
-    if (reserve->told_usec > 0 && now < reserve->told_usec + REPEAT_USEC)
+    if (reserve->logged_usec > 0 && now < reserve->logged_usec + REPEAT_USEC)
         return;
-    reserve->told_usec = now;
+    reserve->logged_usec = now;
 
     Text text = TEXT_FIXED(256);
     text_addf(&text, "%s is available, below its reserve of %s, and no workload has more to give",
-              size_figure(available).text, size_figure(reserve->bytes).text);
+              format_size(available).text, format_size(reserve->bytes).text);
     engine_report(reserve->engine, "memgov",
                   &(Decision){ ACTION_WARN, REASON_HOST_SHORT, .bytes = available, .detail = text.data });
 }
@@ -142,9 +144,9 @@ static void shortage_step(Reserve *reserve, uint64_t available)
 {
     uint64_t now = now_usec();
     LIST_FOREACH(workload, reserve->engine->workloads)
-        if (workload_find_feature(workload, &claim_ops) && workload_is_giving(workload))
-            reserve->hope_usec = now + PATIENCE_USEC;
-    if (now < reserve->hope_usec)
+        if (workload_find_feature(workload, &host_request_ops) && workload_is_giving(workload))
+            reserve->relief_deadline_usec = now + PATIENCE_USEC;
+    if (now < reserve->relief_deadline_usec)
         return;
 
     Workload *next = workload_next(reserve->engine);
@@ -161,11 +163,11 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
 
     if (available < reserve->bytes)
         shortage_step(reserve, available);
-    else if (reserve->hope_usec > 0)
-        claims_drop(reserve);
+    else if (reserve->relief_deadline_usec > 0)
+        host_requests_drop(reserve);
 
     uint64_t wait_usec = less_by(available, reserve->bytes) / (FASTEST_BYTES_PER_SECOND / SECONDS(1));
-    timer_arm(timer, now + CLAMP(wait_usec, POLL_LEAST_USEC, POLL_MOST_USEC));
+    timer_arm(timer, now + CLAMP(wait_usec, POLL_MIN_USEC, POLL_MAX_USEC));
     return 0;
 }
 
@@ -178,10 +180,10 @@ int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
 
     /* One that was copied from a larger host would have every worker recycled for ever. */
     uint64_t total = host_memory_total();
-    if (reserve->bytes > share_of(total, RESERVE_MOST)) {
+    if (reserve->bytes > share_of(total, RESERVE_MAX)) {
         Text text = TEXT_FIXED(256);
         text_addf(&text, "host.reserve = %s is more than %s of this host's %s, so no reserve is kept",
-                  size_figure(reserve->bytes).text, share_figure(RESERVE_MOST).text, size_figure(total).text);
+                  format_size(reserve->bytes).text, format_share(RESERVE_MAX).text, format_size(total).text);
         engine_report(engine, "memgov", &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = text.data });
         return 0;
     }
@@ -196,6 +198,6 @@ int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
 void reserve_done(Reserve *reserve)
 {
     if (reserve->timer)
-        claims_drop(reserve);
+        host_requests_drop(reserve);
     reserve->timer = sd_event_source_disable_unref(reserve->timer);
 }

@@ -11,11 +11,11 @@ typedef struct Reserve {
     Engine *engine;
     sd_event_source *timer;
     uint64_t bytes;
-    uint64_t hope_usec; /* relief may yet come until then; 0 while the host is not short */
+    uint64_t relief_deadline_usec; /* relief may yet come until then; 0 while the host is not short */
 
     /* What was logged last. */
     uint64_t asked, asked_usec; /* a hash of the name */
-    uint64_t told_usec;
+    uint64_t logged_usec;
 } Reserve;
 
 /* Starts, changes or, with an amount of 0, ends the watch. */

@@ -8,64 +8,65 @@
 
 /* How long it takes from a measurement until a freeze has taken hold. */
 #define REACTION_USEC MSEC(50)
-#define POLL_LEAST_USEC MSEC(10)
+#define POLL_MIN_USEC MSEC(10)
 #define POLL_WAITING_USEC MSEC(100)
-#define POLL_MOST_USEC MSEC(250)
+#define POLL_MAX_USEC MSEC(250)
 
 /* Without tripwires, polling must catch a job that starts to grow this fast, in bytes a second. */
 #define BURST_RATE GIB(1)
 
-#define TRIPWIRE_LEAST MIB(16)
+#define TRIPWIRE_MIN MIB(16)
 
 /* The share of its likely need that must be spare. The rest will be, since others end as it grows. */
 #define FIT_TO_START PERCENT(66)
 #define FIT_TO_GO_ON PERCENT(25)
 
-unsigned batch_slots_most(const Governor *governor)
+unsigned batch_slots_max(const Governor *governor)
 {
     const Policy *policy = governor->policy;
     unsigned most = policy->throttle.max > 0 ? policy->throttle.max : governor->sample.n_cpus;
     return MAX(MAX(most, policy->throttle.min), 1);
 }
 
-static Ledger ledger_open(const Governor *governor)
+static JobBudget job_budget_open(const Governor *governor)
 {
     const Sample *sample = &governor->sample;
 
     /* Under pressure the jobs' files need room too; and a recycle must not come before a freeze. */
     bool early = governor->pressure.sustained || governor->policy->recycle.method != RECYCLE_NONE;
-    uint64_t line = early ? governor->action_line : share_of(sample->budget, LINE_HOLD);
+    uint64_t line = early ? governor->action_threshold : share_of(sample->budget, THRESHOLD_HOLD);
     line = MIN(line, GIB(1) << 20);
-    if (sample->host_claim > 0)
-        line = MIN(line, less_by(sample->used, sample->host_claim));
+    if (sample->host_shortfall > 0)
+        line = MIN(line, less_by(sample->used, sample->host_shortfall));
 
     uint64_t held = 0;
     WORKER_FOREACH(worker, governor)
         if (worker_is_job(worker))
             held += worker->sample.resident;
 
-    Ledger ledger = { .capacity = less_by(line, less_by(sample->used, held)) };
-    ledger.crumb = MAX(ledger.capacity / 256, KIB(512));
-    ledger.worst = claim_worst_unknown(governor, ledger.capacity);
-    ledger.free = ledger.returned = ledger.slack = ledger.spare = less_by(line, sample->used);
-    return ledger;
+    JobBudget budget = { .capacity = less_by(line, less_by(sample->used, held)) };
+    budget.min_grant = MAX(budget.capacity / 256, KIB(512));
+    budget.worst = estimate_worst_unknown(governor, budget.capacity);
+    budget.free = budget.returned = budget.slack = budget.spare = less_by(line, sample->used);
+    return budget;
 }
 
-static void job_estimate(const Governor *governor, const Ledger *ledger, Worker *worker)
+static void job_estimate(const Governor *governor, const JobBudget *budget, Worker *worker)
 {
     BatchWorker *job = &worker->batch;
     uint64_t peak = worker->trend.peak, resident = worker->sample.resident;
     bool can_freeze = job_can_freeze(governor, worker);
 
     job->need = job->likely = 0;
-    if (job->made_way || worker->recycle.phase != PHASE_RUNNING)
+    if (job->preempted || worker->recycle.phase != PHASE_RUNNING)
         return;
 
-    if (!can_freeze && job->has_ticket && !worker->sample.top_gone) {
-        job->need = job->likely = less_by(claim_unheld(governor, ledger, job->forecast, peak), resident);
+    if (!can_freeze && job->has_request && !worker->sample.top_gone) {
+        job->need = job->likely = less_by(estimate_unheld(governor, budget, job->forecast, peak), resident);
     } else if (can_freeze && (worker->want.frozen || !job_has_settled(governor, worker))) {
-        job->need = MAX(less_by(claim_worst(ledger, job->forecast, peak), resident), ledger->crumb);
-        job->likely = MIN(less_by(claim_likely(governor, ledger, job->forecast, peak), resident), job->need);
+        job->need = MAX(less_by(estimate_worst(budget, job->forecast, peak), resident), budget->min_grant);
+        job->likely =
+            MIN(less_by(estimate_likely(governor, budget, job->forecast, peak), resident), job->need);
     }
 }
 
@@ -96,14 +97,14 @@ static void jobs_sort(Governor *governor)
 }
 
 /* Tokens limit the number of jobs where they can. The number of CPUs is no reason to freeze any. */
-static bool jobs_are_too_many(const Governor *governor, const Ledger *ledger)
+static bool jobs_are_too_many(const Governor *governor, const JobBudget *budget)
 {
     const Policy *policy = governor->policy;
-    return policy->throttle.max > 0 && ledger->n_running >= batch_slots_most(governor) &&
+    return policy->throttle.max > 0 && budget->n_running >= batch_slots_max(governor) &&
            (policy->throttle.method == THROTTLE_FREEZE || governor->batch.pool_ignored);
 }
 
-static bool job_fits(const Governor *governor, const Ledger *ledger, const Worker *worker, uint64_t stride)
+static bool job_fits(const Governor *governor, const JobBudget *budget, const Worker *worker, uint64_t stride)
 {
     const BatchWorker *job = &worker->batch;
     if (job->need == 0)
@@ -111,63 +112,63 @@ static bool job_fits(const Governor *governor, const Ledger *ledger, const Worke
 
     /* A known job that has hardly begun loses nothing by waiting until it fits. */
     if (job->forecast.peak > 0 && worker->sample.resident < job->likely / 8 &&
-        ledger->spare < share_of(job->likely, FIT_TO_START))
+        budget->spare < share_of(job->likely, FIT_TO_START))
         return false;
 
     /* It takes more to be thawed than to go on running, so that no job flaps, or bursts unseen. */
     bool frozen = job->frozen_usec > 0;
-    uint64_t burst = governor->sample.enforced ? 0 : BURST_RATE / (SECONDS(1) / (2 * POLL_LEAST_USEC));
+    uint64_t burst = governor->sample.enforced ? 0 : BURST_RATE / (SECONDS(1) / (2 * POLL_MIN_USEC));
     uint64_t least = MIN(frozen ? MAX(3 * stride, MIN(burst, job->likely)) : stride, job->need);
-    if (ledger->n_growing == 0)
-        return ledger->free >= least;
+    if (budget->n_growing == 0)
+        return budget->free >= least;
 
     /* A job that would get only halfway holds memory that others could finish in. */
-    return ledger->slack >= least &&
-           ledger->spare >= share_of(job->likely, frozen ? FIT_TO_START : FIT_TO_GO_ON);
+    return budget->slack >= least &&
+           budget->spare >= share_of(job->likely, frozen ? FIT_TO_START : FIT_TO_GO_ON);
 }
 
-static void job_run(Governor *governor, Ledger *ledger, Worker *worker, uint64_t stride)
+static void job_run(Governor *governor, JobBudget *budget, Worker *worker, uint64_t stride)
 {
     BatchWorker *job = &worker->batch;
-    job_thaw(governor, worker, governor->sample.hands_off ? REASON_PAUSED : REASON_ROOM);
-    job->turn_weight = 0;
+    job_thaw(governor, worker, governor->sample.watch_only ? REASON_PAUSED : REASON_ROOM);
+    job->freeze_at_weight = 0;
 
     bool can_freeze = job_can_freeze(governor, worker);
     uint64_t grant = can_freeze ? MIN(MAX(job->likely / 4, stride), job->need) : job->need;
-    job->room = MAX(MIN(grant, ledger->slack), ledger->crumb);
+    job->room = MAX(MIN(grant, budget->slack), budget->min_grant);
 
-    ledger->slack = less_by(ledger->slack, grant);
-    ledger->spare = less_by(ledger->spare, MAX(job->likely, grant));
-    ledger->heaviest = MAX(ledger->heaviest, worker->sample.resident + job->likely);
-    ledger->n_running++;
+    budget->slack = less_by(budget->slack, grant);
+    budget->spare = less_by(budget->spare, MAX(job->likely, grant));
+    budget->heaviest = MAX(budget->heaviest, worker->sample.resident + job->likely);
+    budget->n_running++;
 }
 
-static void job_place(Governor *governor, Ledger *ledger, Worker *worker)
+static void job_place(Governor *governor, JobBudget *budget, Worker *worker)
 {
     BatchWorker *job = &worker->batch;
-    uint64_t stride = MAX(trend_gain(&worker->trend, REACTION_USEC), ledger->crumb);
+    uint64_t stride = MAX(trend_gain(&worker->trend, REACTION_USEC), budget->min_grant);
     bool can_freeze = job_can_freeze(governor, worker);
-    bool stuck = ledger->n_growing == 0 && (ledger->n_running == 0 || job->overdue);
+    bool stuck = budget->n_growing == 0 && (budget->n_running == 0 || job->overdue);
 
-    if (can_freeze && jobs_are_too_many(governor, ledger)) {
-        job_hold(governor, ledger, worker, REASON_TOO_MANY_JOBS, true);
-    } else if (!can_freeze || job_fits(governor, ledger, worker, stride)) {
-        job_run(governor, ledger, worker, stride);
+    if (can_freeze && jobs_are_too_many(governor, budget)) {
+        job_hold(governor, budget, worker, REASON_TOO_MANY_JOBS, true);
+    } else if (!can_freeze || job_fits(governor, budget, worker, stride)) {
+        job_run(governor, budget, worker, stride);
         job->overdue = false;
-    } else if (stuck && job_forces_way(governor, ledger, worker)) {
-        job_run(governor, ledger, worker, stride);
+    } else if (stuck && job_preempts_others(governor, budget, worker)) {
+        job_run(governor, budget, worker, stride);
     } else {
-        job_hold(governor, ledger, worker, REASON_NO_ROOM, ledger->free < stride);
+        job_hold(governor, budget, worker, REASON_NO_ROOM, budget->free < stride);
     }
 
-    ledger->slack = MIN(ledger->slack, less_by(ledger->returned, job->need));
-    ledger->returned += worker->sample.resident;
-    ledger->n_growing += can_freeze && job->need > 0;
-    ledger->n_ticketed += job->has_ticket && !worker->sample.top_gone;
-    ledger->n_jobs++;
+    budget->slack = MIN(budget->slack, less_by(budget->returned, job->need));
+    budget->returned += worker->sample.resident;
+    budget->n_growing += can_freeze && job->need > 0;
+    budget->n_requested += job->has_request && !worker->sample.top_gone;
+    budget->n_jobs++;
 }
 
-static void jobs_place(Governor *governor, Ledger *ledger)
+static void jobs_place(Governor *governor, JobBudget *budget)
 {
     Batch *batch = &governor->batch;
     uint64_t held = 0;
@@ -175,23 +176,23 @@ static void jobs_place(Governor *governor, Ledger *ledger)
     WORKER_FOREACH(worker, governor) {
         if (!worker_is_job(worker))
             continue;
-        job_estimate(governor, ledger, worker);
+        job_estimate(governor, budget, worker);
         held += worker->sample.resident;
         batch->n_jobs++;
 
         /* Without tripwires, each job that runs overshoots a little before it is frozen. */
         if (!governor->sample.enforced && !worker->want.frozen && worker->batch.need > 0)
-            ledger->returned =
-                less_by(ledger->returned, ledger->crumb + trend_gain(&worker->trend, REACTION_USEC));
+            budget->returned =
+                less_by(budget->returned, budget->min_grant + trend_gain(&worker->trend, REACTION_USEC));
     }
-    batch->told_stuck &= batch->n_jobs > 1;
+    batch->logged_stuck &= batch->n_jobs > 1;
     jobs_sort(governor);
 
     WORKER_FOREACH(worker, governor) {
         if (!worker_is_job(worker))
             continue;
-        worker->batch.had_peers |= held - worker->sample.resident >= ledger->crumb;
-        job_place(governor, ledger, worker);
+        worker->batch.had_peers |= held - worker->sample.resident >= budget->min_grant;
+        job_place(governor, budget, worker);
     }
 }
 
@@ -200,25 +201,25 @@ static void jobs_place(Governor *governor, Ledger *ledger)
  * moving the limit does not wake it: one batch of pages over 2 MiB costs a second. So a tripwire is kept high
  * enough, and out of the way of a job that may grow. Returns whether polling must make up for that.
  */
-static bool tripwire_widen(const Ledger *ledger, Worker *worker)
+static bool tripwire_widen(const JobBudget *budget, Worker *worker)
 {
     BatchWorker *job = &worker->batch;
-    if (job->turn_weight == 0)
-        job->room = MAX(job->room, MIN(trend_gain(&worker->trend, POLL_MOST_USEC * 2),
-                                       ledger->free / 2 / MAX(ledger->n_jobs, 1)));
+    if (job->freeze_at_weight == 0)
+        job->room = MAX(job->room, MIN(trend_gain(&worker->trend, POLL_MAX_USEC * 2),
+                                       budget->free / 2 / MAX(budget->n_jobs, 1)));
 
-    uint64_t least = less_by(TRIPWIRE_LEAST, worker->sample.charged);
+    uint64_t least = less_by(TRIPWIRE_MIN, worker->sample.charged);
     bool widened = job->room < least;
     job->room = MAX(job->room, least);
     return widened;
 }
 
 /* Shares out what nobody has claimed, and measures again before any job can have used up its room. */
-static void watch_schedule(Governor *governor, const Ledger *ledger)
+static void watch_schedule(Governor *governor, const JobBudget *budget)
 {
     Batch *batch = &governor->batch;
     bool enforced = governor->sample.enforced;
-    uint64_t least_room = UNLIMITED;
+    uint64_t min_room = UNLIMITED;
 
     WORKER_FOREACH(worker, governor) {
         BatchWorker *job = &worker->batch;
@@ -230,21 +231,21 @@ static void watch_schedule(Governor *governor, const Ledger *ledger)
             continue;
         }
 
-        if (job->turn_weight == 0)
-            job->room += (job->need == 0 ? ledger->spare / 2 : MIN(ledger->slack, ledger->spare)) /
-                         MAX(ledger->n_jobs, 1);
+        if (job->freeze_at_weight == 0)
+            job->room += (job->need == 0 ? budget->spare / 2 : MIN(budget->slack, budget->spare)) /
+                         MAX(budget->n_jobs, 1);
         uint64_t room = job->room;
-        if ((!enforced || tripwire_widen(ledger, worker)) && job->frozen_usec == 0 &&
+        if ((!enforced || tripwire_widen(budget, worker)) && job->frozen_usec == 0 &&
             (!enforced || job->need > 0))
-            least_room = MIN(least_room, room);
+            min_room = MIN(min_room, room);
         batch->fastest = MAX(batch->fastest, trend_gain(&worker->trend, SECONDS(1)));
     }
 
-    uint64_t interval = POLL_MOST_USEC, rate = MAX(BURST_RATE, 2 * batch->fastest);
-    uint64_t shortest = enforced ? REACTION_USEC : POLL_LEAST_USEC + MSEC(ledger->n_jobs);
-    if (least_room != UNLIMITED)
-        interval = CLAMP(least_room / (rate / 1000) * 1000, shortest, interval);
-    governor_census_by(governor, governor->sample.now_usec + interval);
+    uint64_t interval = POLL_MAX_USEC, rate = MAX(BURST_RATE, 2 * batch->fastest);
+    uint64_t shortest = enforced ? REACTION_USEC : POLL_MIN_USEC + MSEC(budget->n_jobs);
+    if (min_room != UNLIMITED)
+        interval = CLAMP(min_room / (rate / 1000) * 1000, shortest, interval);
+    governor_measure_all_by(governor, governor->sample.now_usec + interval);
 }
 
 static void jobs_let_go(Governor *governor)
@@ -259,8 +260,8 @@ static void jobs_let_go(Governor *governor)
 void batch_step(Governor *governor)
 {
     Batch *batch = &governor->batch;
-    batch->uses_tickets |= batch->tickets != NULL;
-    if (!policy_runs_jobs(governor->policy) && !batch->uses_tickets) {
+    batch->uses_requests |= batch->requests != NULL;
+    if (!policy_runs_jobs(governor->policy) && !batch->uses_requests) {
         /* A new policy may have taken the method away. */
         if (batch->n_jobs > 0)
             jobs_let_go(governor);
@@ -268,12 +269,12 @@ void batch_step(Governor *governor)
         return;
     }
 
-    claims_learn(governor);
-    Ledger ledger = ledger_open(governor);
-    jobs_place(governor, &ledger);
-    frozen_page_out(governor, &ledger);
-    watch_schedule(governor, &ledger);
-    admission_step(governor, &ledger);
-    if (ledger.wanted > 0)
-        governor_census_by(governor, governor->sample.now_usec + POLL_WAITING_USEC);
+    estimates_learn(governor);
+    JobBudget budget = job_budget_open(governor);
+    jobs_place(governor, &budget);
+    frozen_page_out(governor, &budget);
+    watch_schedule(governor, &budget);
+    admission_step(governor, &budget);
+    if (budget.wanted > 0)
+        governor_measure_all_by(governor, governor->sample.now_usec + POLL_WAITING_USEC);
 }

@@ -16,26 +16,26 @@ typedef struct BatchWorker {
     uint64_t key;         /* under which its peak is remembered, or 0 */
     uint64_t key_command; /* the hash of the command line that the key was made of */
     Forecast forecast;
-    bool has_ticket; /* it asked before it started */
-    bool can_retry;  /* it is run again if it has to make way */
+    bool has_request; /* it asked before it started */
+    bool can_retry;   /* it is run again if it has to make way */
 
     uint64_t room;  /* how far it may grow before the next step; 0 leaves that to limits.c */
-    bool made_way;  /* it was killed, to be run again */
+    bool preempted; /* it was killed, to be run again */
     bool had_peers; /* it has shared the budget with another job */
 
     /* A job's own clock stands still while it is frozen. */
     uint64_t run_usec, grew_run_usec;
     uint64_t seen_usec, seen_grew_usec, seen_cpu_usec;
-    uint64_t frozen_usec;  /* since when, or 0 */
-    uint64_t turn_weight;  /* there is no room for it, and it is frozen at this weight; or 0 */
-    uint64_t need, likely; /* what it may yet take at worst, and what it probably will */
-    bool overdue;          /* it has waited for max_stall */
+    uint64_t frozen_usec;      /* since when, or 0 */
+    uint64_t freeze_at_weight; /* there is no room for it, and it is frozen at this weight; or 0 */
+    uint64_t need, likely;     /* what it may yet take at worst, and what it probably will */
+    bool overdue;              /* it has waited for max_stall */
     bool paged_out;
 } BatchWorker;
 
 /* A job that asks before it starts. The caller owns it, and drops it when the job has become a worker. */
-typedef struct Ticket {
-    struct Ticket *next, *prev;
+typedef struct JobRequest {
+    struct JobRequest *next, *prev;
     pid_t pid;
     char name[WORKER_NAME_SIZE];
     Forecast forecast;
@@ -43,11 +43,11 @@ typedef struct Ticket {
     bool admitted;
     uint64_t since_usec; /* of the first step that kept it waiting, or 0 */
     bool explained;
-} Ticket;
+} JobRequest;
 
 typedef struct Batch {
-    Ticket *tickets; /* newest first */
-    unsigned slots;  /* for the jobserver: how many jobs there may be, those that exist included */
+    JobRequest *requests; /* newest first */
+    unsigned slots;       /* for the jobserver: how many jobs there may be, those that exist included */
     unsigned n_jobs;
 
     /* What this run has shown. */
@@ -59,14 +59,14 @@ typedef struct Batch {
     uint64_t pause_usec; /* the longest that a job rested and then grew on */
 
     uint64_t active_usec; /* when a job with a ticket last started, grew or used the processor */
-    bool told_overdue;
+    bool logged_overdue;
 
-    bool uses_tickets;
+    bool uses_requests;
     bool pool_ignored; /* set from outside: tokens do not limit the number of jobs */
-    bool told_stuck;
+    bool logged_stuck;
 } Batch;
 
 void batch_step(Governor *governor);
 
 /* The most jobs that a jobserver allows. */
-unsigned batch_slots_most(const Governor *governor);
+unsigned batch_slots_max(const Governor *governor);

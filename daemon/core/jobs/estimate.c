@@ -15,8 +15,8 @@
 /* Of unknown jobs that cannot be held, one more runs at a time whenever this many have finished. */
 #define TRUST_STEP 2
 
-#define SETTLE_LEAST_USEC MSEC(250)
-#define SETTLE_MOST_USEC SECONDS(30)
+#define SETTLE_MIN_USEC MSEC(250)
+#define SETTLE_MAX_USEC SECONDS(30)
 
 static void peak_note(Batch *batch, uint64_t peak)
 {
@@ -51,7 +51,7 @@ static void job_clock_advance(Batch *batch, Worker *worker, uint64_t now_usec)
     job->seen_usec = now_usec;
 }
 
-void claims_learn(Governor *governor)
+void estimates_learn(Governor *governor)
 {
     Batch *batch = &governor->batch;
     WORKER_FOREACH(worker, governor) {
@@ -59,7 +59,7 @@ void claims_learn(Governor *governor)
             continue;
         if (!worker->sample.gone)
             job_clock_advance(batch, worker, governor->sample.now_usec);
-        else if (!worker->batch.made_way && (worker->batch.has_ticket || !batch->uses_tickets))
+        else if (!worker->batch.preempted && (worker->batch.has_request || !batch->uses_requests))
             peak_note(batch, worker->trend.peak);
         batch->record = MAX(batch->record, worker->trend.peak);
     }
@@ -74,11 +74,11 @@ bool job_has_settled(const Governor *governor, const Worker *worker)
 {
     const BatchWorker *job = &worker->batch;
     uint64_t wait_usec =
-        MAX(MAX(SETTLE_LEAST_USEC, job->grew_run_usec / 10), governor->batch.pause_usec * 3 / 2);
+        MAX(MAX(SETTLE_MIN_USEC, job->grew_run_usec / 10), governor->batch.pause_usec * 3 / 2);
     if (worker->trend.peak < share_of(job->forecast.peak, PERCENT(90)) ||
         (job->forecast.peak == 0 && governor->policy->workers.max != UNLIMITED))
         wait_usec = NEVER;
-    return job->run_usec - job->grew_run_usec >= MIN(wait_usec, SETTLE_MOST_USEC);
+    return job->run_usec - job->grew_run_usec >= MIN(wait_usec, SETTLE_MAX_USEC);
 }
 
 static uint64_t largest_finished(const Batch *batch)
@@ -86,7 +86,7 @@ static uint64_t largest_finished(const Batch *batch)
     return batch->n_peaks > 0 ? batch->peaks[batch->n_peaks - 1] : 0;
 }
 
-uint64_t claim_worst_unknown(const Governor *governor, uint64_t capacity)
+uint64_t estimate_worst_unknown(const Governor *governor, uint64_t capacity)
 {
     /* A hard limit on each job takes the guessing out of it. */
     if (governor->policy->workers.max != UNLIMITED)
@@ -106,17 +106,17 @@ uint64_t claim_worst_unknown(const Governor *governor, uint64_t capacity)
     return MIN(worst, capacity);
 }
 
-uint64_t claim_worst(const Ledger *ledger, Forecast forecast, uint64_t peak)
+uint64_t estimate_worst(const JobBudget *budget, Forecast forecast, uint64_t peak)
 {
     if (forecast_holds(forecast, peak))
-        return MIN(share_of(forecast.peak, MARGIN_KNOWN) + MIB(1), ledger->capacity);
-    return MIN(MAX(ledger->worst, 2 * forecast.peak), ledger->capacity);
+        return MIN(share_of(forecast.peak, MARGIN_KNOWN) + MIB(1), budget->capacity);
+    return MIN(MAX(budget->worst, 2 * forecast.peak), budget->capacity);
 }
 
-uint64_t claim_likely(const Governor *governor, const Ledger *ledger, Forecast forecast, uint64_t peak)
+uint64_t estimate_likely(const Governor *governor, const JobBudget *budget, Forecast forecast, uint64_t peak)
 {
     const Batch *batch = &governor->batch;
-    uint64_t worst = claim_worst(ledger, forecast, peak);
+    uint64_t worst = estimate_worst(budget, forecast, peak);
     if (forecast_holds(forecast, peak))
         return MIN(forecast.peak, worst);
     if (forecast.cut_short)
@@ -129,23 +129,23 @@ uint64_t claim_likely(const Governor *governor, const Ledger *ledger, Forecast f
     if (first < batch->n_peaks)
         return batch->peaks[first + (batch->n_peaks - 1 - first) / 2];
 
-    uint64_t guess = MAX(UNCHARTED_LIKELY * peak, ledger->capacity / 4 / batch_slots_most(governor));
-    return MIN(MIN(guess, worst), MAX(2 * UNCHARTED_LIKELY * batch->record, ledger->crumb));
+    uint64_t guess = MAX(UNCHARTED_LIKELY * peak, budget->capacity / 4 / batch_slots_max(governor));
+    return MIN(MIN(guess, worst), MAX(2 * UNCHARTED_LIKELY * batch->record, budget->min_grant));
 }
 
-uint64_t claim_unheld(const Governor *governor, const Ledger *ledger, Forecast forecast, uint64_t peak)
+uint64_t estimate_unheld(const Governor *governor, const JobBudget *budget, Forecast forecast, uint64_t peak)
 {
     if (forecast_holds(forecast, peak) || forecast.cut_short)
-        return claim_worst(ledger, forecast, peak);
+        return estimate_worst(budget, forecast, peak);
 
     if (governor->policy->workers.max != UNLIMITED)
-        return ledger->worst;
+        return budget->worst;
 
     /* The first few run alone, and trust grows as they finish. */
     const Batch *batch = &governor->batch;
     uint64_t claim =
-        MAX(ledger->capacity / (1 + batch->n_finished / TRUST_STEP), share_of(batch->record, MARGIN_RECORD));
+        MAX(budget->capacity / (1 + batch->n_finished / TRUST_STEP), share_of(batch->record, MARGIN_RECORD));
     if (peak > share_of(largest_finished(batch), MARGIN_KNOWN))
         claim = MAX(claim, UNCHARTED_WORST * peak);
-    return MIN(claim, ledger->capacity);
+    return MIN(claim, budget->capacity);
 }

@@ -1,7 +1,7 @@
 /* What is done to a job for which there is no room. */
 #include "core/jobs/batch-internal.h"
 
-static void job_freeze(Governor *governor, const Ledger *ledger, Worker *worker, Reason reason)
+static void job_freeze(Governor *governor, const JobBudget *budget, Worker *worker, Reason reason)
 {
     BatchWorker *job = &worker->batch;
     if (job->frozen_usec > 0)
@@ -13,7 +13,7 @@ static void job_freeze(Governor *governor, const Ledger *ledger, Worker *worker,
 
     Decision *decision = governor_decide(governor, ACTION_FREEZE, reason, worker);
     decision->amount = job->likely;
-    decision->to = ledger->n_running;
+    decision->to = budget->n_running;
     decision->routine = true;
 }
 
@@ -34,68 +34,68 @@ void job_thaw(Governor *governor, Worker *worker, Reason reason)
  * Only growth freezes a job, since one that needs no more had better finish. After max_stall it is thawed
  * until it has grown a little, which may be never: it may only have to release a lock.
  */
-void job_hold(Governor *governor, Ledger *ledger, Worker *worker, Reason reason, bool at_once)
+void job_hold(Governor *governor, JobBudget *budget, Worker *worker, Reason reason, bool at_once)
 {
     BatchWorker *job = &worker->batch;
     uint64_t max_stall_usec = governor->policy->workers.max_stall_usec;
 
     if (job->frozen_usec > 0 && governor->sample.now_usec - job->frozen_usec >= max_stall_usec) {
         job_thaw(governor, worker, REASON_MAX_STALL);
-        job->turn_weight = worker->sample.weight + ledger->crumb / 2;
+        job->freeze_at_weight = worker->sample.weight + budget->min_grant / 2;
         job->overdue = true;
-    } else if (job->turn_weight == 0) {
-        job->turn_weight = worker->sample.weight + ledger->crumb / 2;
+    } else if (job->freeze_at_weight == 0) {
+        job->freeze_at_weight = worker->sample.weight + budget->min_grant / 2;
     }
 
-    if (worker->sample.weight >= job->turn_weight || (at_once && !job->overdue))
-        job_freeze(governor, ledger, worker, reason);
+    if (worker->sample.weight >= job->freeze_at_weight || (at_once && !job->overdue))
+        job_freeze(governor, budget, worker, reason);
     if (job->frozen_usec > 0)
         governor_step_by(governor, more_by(job->frozen_usec, max_stall_usec));
 
-    job->room = ledger->crumb / 2;
-    if (ledger->wanted == 0)
-        ledger->wanted = MAX(job->likely, ledger->crumb);
-    ledger->overdue |= job->overdue;
+    job->room = budget->min_grant / 2;
+    if (budget->wanted == 0)
+        budget->wanted = MAX(job->likely, budget->min_grant);
+    budget->overdue |= job->overdue;
 }
 
 /* Ends the job that loses least by starting again. Returns whether there was one. */
-static bool job_make_way(Governor *governor, const Ledger *ledger, const Worker *first)
+static bool job_make_way(Governor *governor, const JobBudget *budget, const Worker *first)
 {
     Worker *chosen = NULL;
     WORKER_FOREACH(worker, governor)
         if (worker != first && job_can_freeze(governor, worker) && worker->batch.can_retry &&
-            worker->sample.resident >= ledger->crumb &&
+            worker->sample.resident >= budget->min_grant &&
             (!chosen || worker->batch.run_usec < chosen->batch.run_usec))
             chosen = worker;
     if (!chosen || governor_observes(governor))
         return false;
 
     governor_decide(governor, ACTION_KILL, REASON_MAKES_WAY, chosen)->detail = first->name;
-    chosen->batch.made_way = true;
+    chosen->batch.preempted = true;
     chosen->batch.need = chosen->batch.likely = chosen->batch.frozen_usec = 0;
     chosen->want.frozen = false;
     return true;
 }
 
 /* The first job has no room, and to wait is of no use. Returns whether it must go on regardless. */
-bool job_forces_way(Governor *governor, const Ledger *ledger, Worker *first)
+bool job_preempts_others(Governor *governor, const JobBudget *budget, Worker *first)
 {
     Batch *batch = &governor->batch;
     if (governor->sample.swap_free >= first->batch.need)
         return true;
-    if (job_make_way(governor, ledger, first)) {
+    if (job_make_way(governor, budget, first)) {
         first->batch.overdue = false;
         return false;
     }
 
-    if (!batch->told_stuck && batch->n_jobs > 1)
+    if (!batch->logged_stuck && batch->n_jobs > 1)
         governor_decide(governor, ACTION_WARN, REASON_NO_ROOM, first)->to = batch->n_jobs - 1;
-    batch->told_stuck = true;
+    batch->logged_stuck = true;
     return true;
 }
 
 /* Swap is slow, so a job is paged out only when it has waited a while, or its memory is wanted now. */
-void frozen_page_out(Governor *governor, const Ledger *ledger)
+void frozen_page_out(Governor *governor, const JobBudget *budget)
 {
     const Sample *sample = &governor->sample;
     uint64_t swap_free = governor->policy->reclaim.enabled ? sample->swap_free : 0;
@@ -104,7 +104,7 @@ void frozen_page_out(Governor *governor, const Ledger *ledger)
         BatchWorker *job = &worker->batch;
         uint64_t resident = worker->sample.resident;
         if (!worker_is_job(worker) || !worker->want.frozen || job->paged_out || resident > swap_free ||
-            resident < 4 * ledger->crumb)
+            resident < 4 * budget->min_grant)
             continue;
         if (governor->shortage == SHORTAGE_NONE &&
             sample->now_usec - job->frozen_usec < governor->policy->reclaim.idle_usec)

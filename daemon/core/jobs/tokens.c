@@ -35,7 +35,7 @@ TokenFinding tokens_audit(Tokens *tokens, const TokenCount *count, unsigned *ret
         return TOKENS_SURPLUS;
     }
 
-    int least = MAX(count->n_jobs - 1, 0), most = MAX(count->n_seats - 1, least);
+    int least = MAX(count->n_jobs - 1, 0), most = MAX(count->max_active - 1, least);
     if (tokens->ignored && !tokens->ever_taken)
         least = 0;
     int error = error_track(tokens, out - CLAMP(out, least, most), count->now_usec);

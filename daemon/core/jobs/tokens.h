@@ -18,9 +18,9 @@ typedef struct Tokens {
 typedef struct TokenCount {
     uint64_t now_usec;
     int in_pool;
-    int n_jobs;  /* that should have taken a token, with the one that needs none */
-    int n_seats; /* the most that could be at work */
-    int most;    /* the full size of the pool, in jobs */
+    int n_jobs;     /* that should have taken a token, with the one that needs none */
+    int max_active; /* the most that could be at work */
+    int most;       /* the full size of the pool, in jobs */
 } TokenCount;
 
 typedef enum TokenFinding {

@@ -7,18 +7,18 @@
 void leak_judge(Governor *governor, Worker *worker);
 
 /* leak-siblings.c */
-typedef enum Testimony {
-    TESTIMONY_NONE,
-    TESTIMONY_CLEARS, /* it is only catching up with them */
-    TESTIMONY_ACCUSES,
-} Testimony;
+typedef enum SiblingEvidence {
+    SIBLINGS_NO_EVIDENCE,
+    SIBLINGS_AGAINST_LEAK, /* it is only catching up with them */
+    SIBLINGS_FOR_LEAK,
+} SiblingEvidence;
 
-Testimony siblings_testify(const Governor *governor, const Worker *worker, Span span, uint64_t gain);
+SiblingEvidence siblings_compare(const Governor *governor, const Worker *worker, Span span, uint64_t gain);
 
 /* leak-schedule.c */
 
 /* The weight at which this worker is recycled whatever the others do, or UNLIMITED. */
-uint64_t leak_own_line(const Governor *governor, const Worker *worker);
+uint64_t leak_own_limit(const Governor *governor, const Worker *worker);
 /* Gives a worker that was just found to leak its place in the queue. */
 void leak_stagger(Governor *governor, Worker *worker);
 /* Chooses the workers that should go in the coming period. */
@@ -26,10 +26,10 @@ void leak_schedule(Governor *governor);
 
 /* leak.c */
 uint64_t leak_span_usec(const Leak *leak, Span span);
-void leak_await_look(Governor *governor, Worker *worker);
+void leak_await_scan(Governor *governor, Worker *worker);
 
 /* Whether a span this long begins in the worker's first window, when heaps and caches fill evenly. */
-static inline bool leak_span_is_youth(const Governor *governor, const Worker *worker, uint64_t usec)
+static inline bool leak_span_is_warm_up(const Governor *governor, const Worker *worker, uint64_t usec)
 {
     return less_by(governor->sample.now_usec, worker->born_usec) <
            more_by(usec, governor->policy->leak.window_usec);

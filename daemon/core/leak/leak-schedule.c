@@ -3,7 +3,7 @@
 
 /* Multiples of the golden ratio fill a range evenly, however many there are. */
 #define GOLDEN_SHARE 6181U
-#define LEAD_SHARE_LEAST PERCENT(20)
+#define LEAD_SHARE_MIN PERCENT(20)
 
 #define WEIGHT_CLASSES 64
 
@@ -12,16 +12,16 @@ static uint64_t time_to_gain(uint64_t bytes, uint64_t growth)
     return (uint64_t)MIN((double)bytes / (double)growth * (double)MINUTES(1), 1e18);
 }
 
-uint64_t leak_own_line(const Governor *governor, const Worker *worker)
+uint64_t leak_own_limit(const Governor *governor, const Worker *worker)
 {
     if (!worker_is_governable(worker))
         return UNLIMITED;
-    return MIN(recycle_high(governor, worker), share_of(governor->policy->workers.max, LINE_ACTION));
+    return MIN(recycle_high(governor, worker), share_of(governor->policy->workers.max, THRESHOLD_ACTION));
 }
 
 static LeakForecast own_forecast(const Governor *governor, const Worker *worker)
 {
-    uint64_t line = leak_own_line(governor, worker);
+    uint64_t line = leak_own_limit(governor, worker);
     if (line == UNLIMITED || worker->leak.growth == 0)
         return (LeakForecast){ .usec = NEVER };
 
@@ -38,7 +38,7 @@ static LeakForecast budget_forecast(const Governor *governor)
     if (sample->budget == UNLIMITED || governor->leak.growth == 0)
         return (LeakForecast){ .usec = NEVER };
 
-    uint64_t room = less_by(share_of(sample->budget, LINE_ACTION), sample->used);
+    uint64_t room = less_by(share_of(sample->budget, THRESHOLD_ACTION), sample->used);
     return (LeakForecast){ .usec = time_to_gain(room, governor->leak.growth), .limit = sample->budget };
 }
 
@@ -51,7 +51,7 @@ LeakForecast leak_forecast(const Governor *governor, const Worker *worker)
 void leak_stagger(Governor *governor, Worker *worker)
 {
     unsigned place = governor->leak.n_verdicts++ % PERCENT(100) * GOLDEN_SHARE % PERCENT(100);
-    unsigned share = PERCENT(100) - (unsigned)share_of(PERCENT(100) - LEAD_SHARE_LEAST, place);
+    unsigned share = PERCENT(100) - (unsigned)share_of(PERCENT(100) - LEAD_SHARE_MIN, place);
 
     /* With less than the horizon left, what is left is shared out. */
     worker->leak.lead_usec =
@@ -67,7 +67,7 @@ static bool worker_can_be_chosen(const Worker *worker)
 static void worker_choose(Governor *governor, Worker *worker)
 {
     worker->leak.chosen = true;
-    leak_await_look(governor, worker);
+    leak_await_scan(governor, worker);
 }
 
 static uint64_t worker_leaked(const Worker *worker)
@@ -86,7 +86,7 @@ static uint64_t budget_quota(const Governor *governor)
     double leaked = (double)leak->growth * (double)leak->period_usec / (double)MINUTES(1);
     uint64_t quota = (uint64_t)(2 * leaked * (1 - (double)left / (double)horizon));
     WORKER_FOREACH(worker, governor)
-        if (worker->leak.chosen && worker->recycle.spared != REASON_BUSY)
+        if (worker->leak.chosen && worker->recycle.deferral != REASON_BUSY)
             quota = less_by(quota, worker_leaked(worker));
     return quota;
 }

@@ -1,52 +1,55 @@
 /* Siblings run the same code under much the same load, and so show what is normal. */
 #include "core/leak/leak-internal.h"
 
-#define WITNESSES_LEAST 2
-#define WITNESSES_MOST 15
+#define WITNESSES_MIN 2
+#define WITNESSES_MAX 15
 
 /* Bounds the cost of one question, however large the fleet. */
-#define SEARCH_MOST 64
+#define SEARCH_MAX 64
 
 /* Load is never spread quite evenly. */
 #define OUTGROWS_TIMES 3
 
 /* Counts of siblings. */
-typedef struct Tally {
+typedef struct SiblingCounts {
     unsigned n_seen;     /* with a history as long as the span */
     unsigned n_outgrown; /* that gained far less, and are lighter */
     unsigned n_above;    /* that gained far less, but are no lighter */
     unsigned n_apart;    /* of another age */
     unsigned n_in_line;  /* whose weight differs by about what the worker gains in that time */
-} Tally;
+} SiblingCounts;
 
-static void tally_growth(Tally *tally, const Worker *worker, const Worker *sibling, Span span, uint64_t gain)
+static void tally_growth(SiblingCounts *counts, const Worker *worker, const Worker *sibling, Span span,
+                         uint64_t gain)
 {
     Rise rise;
-    if (!floors_rise(&sibling->leak.floors, span, &rise))
+    if (!min_history_rise(&sibling->leak.min_history, span, &rise))
         return;
 
-    tally->n_seen++;
-    uint64_t own = floors_latest(&worker->leak.floors), other = floors_latest(&sibling->leak.floors);
+    counts->n_seen++;
+    uint64_t own = min_history_latest(&worker->leak.min_history),
+             other = min_history_latest(&sibling->leak.min_history);
     if (OUTGROWS_TIMES * less_by(MAX(other, rise.to), rise.from) >= gain)
         return;
     if (own <= other)
-        tally->n_above++;
+        counts->n_above++;
     else if (own > sibling->leak.peak + gain / 2 && gain > 2 * sibling->leak.swing)
-        tally->n_outgrown++;
+        counts->n_outgrown++;
 }
 
 /* Load lifts old and young alike. When they all leak, the older are the heavier. */
-static void tally_age(Tally *tally, const Worker *worker, const Worker *sibling, uint64_t usec, uint64_t gain)
+static void tally_age(SiblingCounts *counts, const Worker *worker, const Worker *sibling, uint64_t usec,
+                      uint64_t gain)
 {
     double spans = ((double)worker->born_usec - (double)sibling->born_usec) / (double)usec;
     if (spans > -0.5 && spans < 0.5)
         return;
 
-    double heavier =
-        (double)floors_latest(&sibling->leak.floors) - (double)floors_latest(&worker->leak.floors);
+    double heavier = (double)min_history_latest(&sibling->leak.min_history) -
+                     (double)min_history_latest(&worker->leak.min_history);
     double ratio = heavier / (spans * (double)gain);
-    tally->n_apart++;
-    tally->n_in_line += sibling->leak.suspect && ratio > 0.5 && ratio < 2;
+    counts->n_apart++;
+    counts->n_in_line += sibling->leak.suspect && ratio > 0.5 && ratio < 2;
 }
 
 /* Units of one template, or processes of one name. */
@@ -58,29 +61,29 @@ static bool workers_are_alike(const Worker *a, const Worker *b)
 
 static bool is_most(unsigned n, unsigned of)
 {
-    return n >= WITNESSES_LEAST && 2 * n > of;
+    return n >= WITNESSES_MIN && 2 * n > of;
 }
 
-Testimony siblings_testify(const Governor *governor, const Worker *worker, Span span, uint64_t gain)
+SiblingEvidence siblings_compare(const Governor *governor, const Worker *worker, Span span, uint64_t gain)
 {
     uint64_t usec = leak_span_usec(&governor->leak, span);
-    Tally tally = { 0 };
+    SiblingCounts counts = { 0 };
     if (worker->is_leader)
-        return TESTIMONY_NONE;
+        return SIBLINGS_NO_EVIDENCE;
 
-    for (size_t i = 1; i < MIN(governor->n_workers, SEARCH_MOST) && tally.n_seen < WITNESSES_MOST; i++) {
+    for (size_t i = 1; i < MIN(governor->n_workers, SEARCH_MAX) && counts.n_seen < WITNESSES_MAX; i++) {
         const Worker *sibling = governor->workers[(worker->index + i) % governor->n_workers];
-        if (sibling->is_leader || sibling->sample.gone || sibling->leak.floors.n_closed[0] == 0 ||
+        if (sibling->is_leader || sibling->sample.gone || sibling->leak.min_history.n_closed[0] == 0 ||
             !workers_are_alike(worker, sibling))
             continue;
-        tally_growth(&tally, worker, sibling, span, gain);
-        if (!leak_span_is_youth(governor, worker, usec))
-            tally_age(&tally, worker, sibling, usec, gain);
+        tally_growth(&counts, worker, sibling, span, gain);
+        if (!leak_span_is_warm_up(governor, worker, usec))
+            tally_age(&counts, worker, sibling, usec, gain);
     }
 
-    if (is_most(tally.n_above, tally.n_seen))
-        return TESTIMONY_CLEARS;
-    if (is_most(tally.n_outgrown, tally.n_seen) || is_most(tally.n_in_line, tally.n_apart))
-        return TESTIMONY_ACCUSES;
-    return TESTIMONY_NONE;
+    if (is_most(counts.n_above, counts.n_seen))
+        return SIBLINGS_AGAINST_LEAK;
+    if (is_most(counts.n_outgrown, counts.n_seen) || is_most(counts.n_in_line, counts.n_apart))
+        return SIBLINGS_FOR_LEAK;
+    return SIBLINGS_NO_EVIDENCE;
 }

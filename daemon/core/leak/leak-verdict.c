@@ -3,9 +3,9 @@
 
 #define DAY_USEC HOURS(24)
 
-#define SUSPECT_GAIN_LEAST MIB(1)
+#define SUSPECT_GAIN_MIN MIB(1)
 #define SUSPECT_SHARE PERCENT(2)
-#define GAIN_LEAST MIB(8)
+#define GAIN_MIN MIB(8)
 
 /* With other evidence, this much growth is enough. */
 #define BACKED_SHARE PERCENT(20)
@@ -30,7 +30,7 @@ static uint64_t rise_gain(const Rise *rise)
 static bool rise_is_steady(const Rise *rise)
 {
     uint64_t gain = rise_gain(rise);
-    if (gain < MAX(SUSPECT_GAIN_LEAST, share_of(rise->from, SUSPECT_SHARE)))
+    if (gain < MAX(SUSPECT_GAIN_MIN, share_of(rise->from, SUSPECT_SHARE)))
         return false;
 
     ARRAY_FOREACH(quarter, rise->quarters, SPAN_QUARTERS)
@@ -48,13 +48,13 @@ static uint64_t gain_allowed(const Governor *governor, const Worker *worker, con
         i++;
     uint64_t allowed = share_of(rise->from, allowances[i].share), least = share_of(rise->from, BACKED_SHARE);
 
-    if (leak_span_is_youth(governor, worker, usec) && usec <= DAY_USEC)
+    if (leak_span_is_warm_up(governor, worker, usec) && usec <= DAY_USEC)
         allowed *= 2;
     /* A whole day has shown what load does to it. */
     if (worker->leak.n_periods * governor->leak.period_usec > usec + DAY_USEC)
         allowed = MIN(allowed, 2 * least + 3 * worker->leak.swing);
     /* Its limit says what a sound worker needs, and it has come three quarters of the way. */
-    uint64_t room = less_by(leak_own_line(governor, worker), rise->to);
+    uint64_t room = less_by(leak_own_limit(governor, worker), rise->to);
     return room < allowed / 3 ? MIN(allowed, MAX(3 * room, least)) : allowed;
 }
 
@@ -62,15 +62,15 @@ static bool rise_is_leak(const Governor *governor, const Worker *worker, Span sp
 {
     uint64_t gain = rise_gain(rise), usec = leak_span_usec(&governor->leak, span);
     uint64_t allowed = gain_allowed(governor, worker, rise, usec);
-    if (gain < MAX(GAIN_LEAST, MIN(allowed, share_of(rise->from, BACKED_SHARE))))
+    if (gain < MAX(GAIN_MIN, MIN(allowed, share_of(rise->from, BACKED_SHARE))))
         return false;
 
     /* It has given back as much before: after a long garbage cycle, a large job or a busy day. */
     if (usec <= DAY_USEC && gain < worker->leak.swing + worker->leak.swing / 2)
         return false;
 
-    Testimony testimony = siblings_testify(governor, worker, span, gain);
-    return testimony == TESTIMONY_NONE ? gain >= allowed : testimony == TESTIMONY_ACCUSES;
+    SiblingEvidence evidence = siblings_compare(governor, worker, span, gain);
+    return evidence == SIBLINGS_NO_EVIDENCE ? gain >= allowed : evidence == SIBLINGS_FOR_LEAK;
 }
 
 static int64_t rise_growth(const Leak *leak, Span span, const Rise *rise)
@@ -92,22 +92,22 @@ static void verdict_reach(Governor *governor, Worker *worker, Span span, const R
     state->span = span;
     state->growth = state->verdict_growth = growth;
     if (is_new) {
-        state->base = state->told ? MIN(state->base, rise->from) : rise->from;
+        state->base = state->logged ? MIN(state->base, rise->from) : rise->from;
         leak_stagger(governor, worker);
     }
-    if (!state->told && state->look_usec == 0)
-        leak_await_look(governor, worker);
+    if (!state->logged && state->scan_usec == 0)
+        leak_await_scan(governor, worker);
 }
 
 /* Keeps the rate current, and withdraws a verdict once the growth has stopped or the memory is back. */
 static void verdict_review(const Leak *leak, LeakWorker *state)
 {
     Rise rise;
-    if (state->growth == 0 || !floors_rise(&state->floors, state->span, &rise))
+    if (state->growth == 0 || !min_history_rise(&state->min_history, state->span, &rise))
         return;
 
     state->growth = rise_growth(leak, state->span, &rise);
-    if (state->growth <= state->verdict_growth / 4 || floors_latest(&state->floors) <= rise.from) {
+    if (state->growth <= state->verdict_growth / 4 || min_history_latest(&state->min_history) <= rise.from) {
         state->growth = 0;
         state->due = state->chosen = false;
     }
@@ -116,7 +116,7 @@ static void verdict_review(const Leak *leak, LeakWorker *state)
 /* What a program frees once it has started says nothing about its later life. */
 static void swing_update(LeakWorker *state)
 {
-    uint64_t latest = floors_latest(&state->floors);
+    uint64_t latest = min_history_latest(&state->min_history);
     state->peak = state->n_periods > SPAN_QUARTERS ? MAX(state->peak, latest) : latest;
     state->swing = MAX(state->swing, state->peak - latest);
 }
@@ -125,12 +125,13 @@ static void span_judge(Governor *governor, Worker *worker, Span span)
 {
     LeakWorker *state = &worker->leak;
     Rise rise;
-    if (!floors_rise(&state->floors, span, &rise) || !rise_is_steady(&rise))
+    if (!min_history_rise(&state->min_history, span, &rise) || !rise_is_steady(&rise))
         return;
 
     uint64_t usec = leak_span_usec(&governor->leak, span);
     state->suspect_usec = MAX(state->suspect_usec, governor->sample.now_usec + usec);
-    if (usec >= FLOOR_PERIODS * governor->leak.period_usec && rise_is_leak(governor, worker, span, &rise))
+    if (usec >= MIN_HISTORY_PERIODS * governor->leak.period_usec &&
+        rise_is_leak(governor, worker, span, &rise))
         verdict_reach(governor, worker, span, &rise);
 }
 
@@ -141,9 +142,9 @@ void leak_judge(Governor *governor, Worker *worker)
     verdict_review(&governor->leak, state);
 
     /* Above the first level, the shortest stride would repeat the level below. */
-    uint8_t n_levels = (uint8_t)floors_count_fresh(&state->floors);
+    uint8_t n_levels = (uint8_t)min_history_count_fresh(&state->min_history);
     for (uint8_t level = 0; level < n_levels; level++)
-        for (uint8_t stride = level == 0 ? 1 : 2; stride <= SPAN_STRIDE_MOST; stride++)
+        for (uint8_t stride = level == 0 ? 1 : 2; stride <= SPAN_STRIDE_MAX; stride++)
             span_judge(governor, worker, (Span){ level, stride });
     state->suspect = state->growth > 0 || governor->sample.now_usec < state->suspect_usec;
 }

@@ -1,7 +1,7 @@
 /* A step only lowers each worker's floor. The thinking is done when a period ends, 12 times a window. */
 #include "core/leak/leak-internal.h"
 
-#define PERIOD_LEAST_USEC MSEC(50)
+#define PERIOD_MIN_USEC MSEC(50)
 
 /* A quarter of the longest span holds a whole day, and so a night, whatever the window. */
 #define LONGEST_SPAN_USEC HOURS(4 * 24)
@@ -17,20 +17,20 @@ uint64_t leak_span_usec(const Leak *leak, Span span)
     return usec;
 }
 
-void leak_await_look(Governor *governor, Worker *worker)
+void leak_await_scan(Governor *governor, Worker *worker)
 {
-    worker->leak.look_usec = governor->sample.now_usec + (governor->leak.looks ? LOOK_USEC : 0);
+    worker->leak.scan_usec = governor->sample.now_usec + (governor->leak.scans ? LOOK_USEC : 0);
 }
 
-void leak_looked(Worker *worker)
+void leak_scan_done(Worker *worker)
 {
-    worker->leak.look_usec = MIN(worker->leak.look_usec, 1);
+    worker->leak.scan_usec = MIN(worker->leak.scan_usec, 1);
 }
 
 static uint64_t period_wanted(const Policy *policy)
 {
-    uint64_t period = MIN(policy->leak.window_usec, HOURS(365 * 24)) / FLOOR_PERIODS;
-    return policy->leak.detect ? MAX(period, PERIOD_LEAST_USEC) : 0;
+    uint64_t period = MIN(policy->leak.window_usec, HOURS(365 * 24)) / MIN_HISTORY_PERIODS;
+    return policy->leak.detect ? MAX(period, PERIOD_MIN_USEC) : 0;
 }
 
 /* History in periods of another length is of no use. */
@@ -38,13 +38,13 @@ static void leak_restart(Governor *governor, uint64_t period_usec)
 {
     Leak *leak = &governor->leak;
     *leak = (Leak){
-        .looks = leak->looks,
+        .scans = leak->scans,
         .period_usec = period_usec,
         .fanout = 3,
         .close_usec = governor->sample.now_usec,
     };
     while (period_usec > 0 &&
-           leak_span_usec(leak, (Span){ FLOOR_LEVELS - 1, SPAN_STRIDE_MOST }) < LONGEST_SPAN_USEC)
+           leak_span_usec(leak, (Span){ MIN_HISTORY_LEVELS - 1, SPAN_STRIDE_MAX }) < LONGEST_SPAN_USEC)
         leak->fanout++;
 
     WORKER_FOREACH(worker, governor)
@@ -56,9 +56,9 @@ static void period_close(Governor *governor)
     Leak *leak = &governor->leak;
     WORKER_FOREACH(worker, governor) {
         if (worker->leak.n_periods++ == 0)
-            worker->leak.floors.open[0] = floor_from_bytes(worker->sample.weight);
+            worker->leak.min_history.open[0] = min_history_kib(worker->sample.weight);
         else
-            floors_close(&worker->leak.floors, leak->fanout, worker->sample.weight);
+            min_history_close(&worker->leak.min_history, leak->fanout, worker->sample.weight);
     }
 
     /* Only now are the siblings' floors up to date too. */
@@ -75,9 +75,9 @@ static void period_close(Governor *governor)
 static void look_end(Governor *governor, Worker *worker)
 {
     LeakWorker *state = &worker->leak;
-    state->look_usec = 0;
+    state->scan_usec = 0;
     state->due = state->chosen;
-    if (state->told || state->growth == 0)
+    if (state->logged || state->growth == 0)
         return;
 
     LeakForecast forecast = leak_forecast(governor, worker);
@@ -85,7 +85,7 @@ static void look_end(Governor *governor, Worker *worker)
     decision->growth = state->growth;
     decision->limit = forecast.limit;
     decision->usec = forecast.limit > 0 ? forecast.usec : 0;
-    state->told = true;
+    state->logged = true;
 }
 
 void leak_step(Governor *governor)
@@ -98,20 +98,20 @@ void leak_step(Governor *governor)
         return;
 
     /* Periods that were slept through still count, or growth would seem faster than it is. */
-    leak->close_usec = MAX(leak->close_usec, less_by(now, FLOOR_PERIODS * period_usec));
+    leak->close_usec = MAX(leak->close_usec, less_by(now, MIN_HISTORY_PERIODS * period_usec));
     for (; leak->close_usec <= now; leak->close_usec += period_usec)
         period_close(governor);
     if (period_usec < 2 * governor->sample.poll_usec)
-        governor_census_by(governor, leak->close_usec);
+        governor_measure_all_by(governor, leak->close_usec);
 
     WORKER_FOREACH(worker, governor) {
         if (worker->sample.gone)
             continue;
 
-        floors_add(&worker->leak.floors, worker->sample.weight);
-        if (worker->leak.look_usec > now)
-            governor_step_by(governor, worker->leak.look_usec);
-        else if (worker->leak.look_usec > 0)
+        min_history_add(&worker->leak.min_history, worker->sample.weight);
+        if (worker->leak.scan_usec > now)
+            governor_step_by(governor, worker->leak.scan_usec);
+        else if (worker->leak.scan_usec > 0)
             look_end(governor, worker);
     }
 }

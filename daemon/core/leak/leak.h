@@ -9,10 +9,10 @@ typedef struct LeakWorker {
     bool due;       /* it leaks, and should go at its next idle moment */
     bool suspect;   /* it grows steadily, whatever the cause */
     bool chosen;    /* it will be due, once it has been looked at */
-    bool told;
+    bool logged;
     uint32_t n_periods; /* that have begun since it was first seen */
-    uint64_t look_usec; /* until when a look at its mappings is awaited, or 0 */
-    Floors floors;
+    uint64_t scan_usec; /* until when a look at its mappings is awaited, or 0 */
+    MinHistory min_history;
 
     uint64_t peak;          /* its highest floor */
     uint64_t swing;         /* the most that its floor ever fell */
@@ -24,7 +24,7 @@ typedef struct LeakWorker {
 } LeakWorker;
 
 typedef struct Leak {
-    bool looks; /* set from outside, by whoever serves look_usec and calls leak_looked() */
+    bool scans; /* set from outside, by whoever serves scan_usec and calls leak_scan_done() */
 
     uint64_t period_usec; /* of the first level of floors; 0 while detection is off */
     unsigned fanout;
@@ -43,4 +43,4 @@ void leak_step(Governor *governor);
 LeakForecast leak_forecast(const Governor *governor, const Worker *worker);
 
 /* The look is done or has failed, so the next step may go on with what waited for it. */
-void leak_looked(Worker *worker);
+void leak_scan_done(Worker *worker);

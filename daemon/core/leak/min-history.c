@@ -1,45 +1,45 @@
 #include "core/leak/min-history.h"
 
-static void level_close(Floors *floors, unsigned level)
+static void level_close(MinHistory *min_history, unsigned level)
 {
-    uint32_t *closed = floors->closed[level];
-    memmove(closed + 1, closed, FLOOR_PERIODS * sizeof(*closed));
-    closed[0] = floors->open[level];
-    floors->n_merged[level] = 0;
-    if (floors->n_closed[level] <= FLOOR_PERIODS)
-        floors->n_closed[level]++;
+    uint32_t *closed = min_history->closed[level];
+    memmove(closed + 1, closed, MIN_HISTORY_PERIODS * sizeof(*closed));
+    closed[0] = min_history->open[level];
+    min_history->n_merged[level] = 0;
+    if (min_history->n_closed[level] <= MIN_HISTORY_PERIODS)
+        min_history->n_closed[level]++;
 }
 
-void floors_close(Floors *floors, unsigned fanout, uint64_t bytes)
+void min_history_close(MinHistory *min_history, unsigned fanout, uint64_t bytes)
 {
-    level_close(floors, 0);
-    floors->open[0] = floor_from_bytes(bytes);
+    level_close(min_history, 0);
+    min_history->open[0] = min_history_kib(bytes);
 
-    for (unsigned level = 1; level < FLOOR_LEVELS; level++) {
-        uint32_t least = floors->closed[level - 1][0];
-        if (floors->n_merged[level] == 0 || least < floors->open[level])
-            floors->open[level] = least;
-        if (++floors->n_merged[level] < fanout)
+    for (unsigned level = 1; level < MIN_HISTORY_LEVELS; level++) {
+        uint32_t least = min_history->closed[level - 1][0];
+        if (min_history->n_merged[level] == 0 || least < min_history->open[level])
+            min_history->open[level] = least;
+        if (++min_history->n_merged[level] < fanout)
             return;
-        level_close(floors, level);
+        level_close(min_history, level);
     }
 }
 
-unsigned floors_count_fresh(const Floors *floors)
+unsigned min_history_count_fresh(const MinHistory *min_history)
 {
     unsigned n = 0;
-    while (n < FLOOR_LEVELS && floors->n_closed[n] > 0 && floors->n_merged[n] == 0)
+    while (n < MIN_HISTORY_LEVELS && min_history->n_closed[n] > 0 && min_history->n_merged[n] == 0)
         n++;
     return n;
 }
 
-bool floors_rise(const Floors *floors, Span span, Rise *ret)
+bool min_history_rise(const MinHistory *min_history, Span span, Rise *ret)
 {
-    if (floors->n_closed[span.level] <= SPAN_QUARTERS * span.stride)
+    if (min_history->n_closed[span.level] <= SPAN_QUARTERS * span.stride)
         return false;
 
     /* Going back in time, the least weight since then can only fall. */
-    const uint32_t *period = floors->closed[span.level];
+    const uint32_t *period = min_history->closed[span.level];
     uint32_t least = *period;
     ret->to = KIB(least);
     for (size_t quarter = SPAN_QUARTERS; quarter-- > 0;) {

@@ -6,16 +6,16 @@
 
 #include "base/quantity.h"
 
-#define FLOOR_LEVELS 7
-#define FLOOR_PERIODS 12
+#define MIN_HISTORY_LEVELS 7
+#define MIN_HISTORY_PERIODS 12
 
 /* Weights are in KiB, which halves the size. */
-typedef struct Floors {
-    uint32_t open[FLOOR_LEVELS]; /* the least so far in the present period */
-    uint8_t n_merged[FLOOR_LEVELS];
-    uint8_t n_closed[FLOOR_LEVELS];
-    uint32_t closed[FLOOR_LEVELS][FLOOR_PERIODS + 1]; /* newest first */
-} Floors;
+typedef struct MinHistory {
+    uint32_t open[MIN_HISTORY_LEVELS]; /* the least so far in the present period */
+    uint8_t n_merged[MIN_HISTORY_LEVELS];
+    uint8_t n_closed[MIN_HISTORY_LEVELS];
+    uint32_t closed[MIN_HISTORY_LEVELS][MIN_HISTORY_PERIODS + 1]; /* newest first */
+} MinHistory;
 
 /* A stretch of history up to now, in four quarters. */
 typedef struct Span {
@@ -24,7 +24,7 @@ typedef struct Span {
 } Span;
 
 #define SPAN_QUARTERS 4
-#define SPAN_STRIDE_MOST (FLOOR_PERIODS / SPAN_QUARTERS)
+#define SPAN_STRIDE_MAX (MIN_HISTORY_PERIODS / SPAN_QUARTERS)
 
 /* What a worker gained in a span and has not given back since, in bytes. */
 typedef struct Rise {
@@ -32,29 +32,29 @@ typedef struct Rise {
     uint64_t quarters[SPAN_QUARTERS]; /* oldest first */
 } Rise;
 
-static inline uint32_t floor_from_bytes(uint64_t bytes)
+static inline uint32_t min_history_kib(uint64_t bytes)
 {
     return (uint32_t)MIN(bytes >> 10, UINT32_MAX);
 }
 
-static inline void floors_add(Floors *floors, uint64_t bytes)
+static inline void min_history_add(MinHistory *min_history, uint64_t bytes)
 {
-    floors->open[0] = MIN(floors->open[0], floor_from_bytes(bytes));
+    min_history->open[0] = MIN(min_history->open[0], min_history_kib(bytes));
 }
 
 /* The least weight in the last period of the first level. */
-static inline uint64_t floors_latest(const Floors *floors)
+static inline uint64_t min_history_latest(const MinHistory *min_history)
 {
-    return KIB(floors->closed[0][0]);
+    return KIB(min_history->closed[0][0]);
 }
 
 /*
  * Ends a period of the first level, and begins the next at this weight. `fanout` periods of one level
  * make one of the next.
  */
-void floors_close(Floors *floors, unsigned fanout, uint64_t bytes);
+void min_history_close(MinHistory *min_history, unsigned fanout, uint64_t bytes);
 /* How many levels ended a period at the last close. */
-unsigned floors_count_fresh(const Floors *floors);
+unsigned min_history_count_fresh(const MinHistory *min_history);
 
 /* Returns false while the history is shorter than the span. */
-bool floors_rise(const Floors *floors, Span span, Rise *ret);
+bool min_history_rise(const MinHistory *min_history, Span span, Rise *ret);

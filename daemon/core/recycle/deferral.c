@@ -3,51 +3,51 @@
 
 #define REPEAT_USEC MINUTES(5)
 
-static bool reason_is_queue(Reason spared)
+static bool reason_is_queue(Reason deferral)
 {
-    return spared == REASON_TOO_MANY_DOWN || spared == REASON_SPACING;
+    return deferral == REASON_TOO_MANY_DOWN || deferral == REASON_SPACING;
 }
 
 /* Thousands may be waiting their turn, and the census is enough for those that are within their limits. */
 static bool spared_needs_watching(const RecycleWorker *state)
 {
-    return state->spared == REASON_BUSY || state->spared == REASON_ASKING ||
+    return state->deferral == REASON_BUSY || state->deferral == REASON_ASKING ||
            (state->cause != REASON_LEAKING && !cause_is_shortage(state->cause));
 }
 
 /* Says once why each worker that should go stays. */
-void spared_explain(Governor *governor, Reason veto)
+void deferrals_explain(Governor *governor, Reason veto)
 {
     WORKER_FOREACH(worker, governor) {
         RecycleWorker *state = &worker->recycle;
         if (state->cause == REASON_NONE || !worker_is_running(worker))
             continue;
 
-        if (state->spared == REASON_NONE)
-            state->spared = veto;
+        if (state->deferral == REASON_NONE)
+            state->deferral = veto;
         if (veto != REASON_NO_REMEDY && veto != REASON_PAUSED && veto != REASON_RECYCLING_PAUSED) {
             worker->want.watch |= spared_needs_watching(state);
             governor_step_by(governor,
-                             governor->sample.now_usec + MAX(SPARED_WATCH_USEC, MSEC(governor->n_workers)));
+                             governor->sample.now_usec + MAX(DEFERRED_WATCH_USEC, MSEC(governor->n_workers)));
         }
 
         /* A shortage has many candidates, and is explained as a whole. */
-        if (cause_is_shortage(state->cause) || state->spared == REASON_NONE ||
-            state->spared == REASON_ASKING || state->spared == REASON_RECYCLING_PAUSED ||
-            state->told == state->spared || state->told == REASON_BUSY ||
-            (reason_is_queue(state->told) && reason_is_queue(state->spared)))
+        if (cause_is_shortage(state->cause) || state->deferral == REASON_NONE ||
+            state->deferral == REASON_ASKING || state->deferral == REASON_RECYCLING_PAUSED ||
+            state->logged == state->deferral || state->logged == REASON_BUSY ||
+            (reason_is_queue(state->logged) && reason_is_queue(state->deferral)))
             continue;
-        state->told = state->spared;
+        state->logged = state->deferral;
 
         if (veto == REASON_NO_REMEDY) {
-            state->told = veto;
+            state->logged = veto;
             recycle_decide(governor, ACTION_WARN, state->cause, worker)->detail =
                 "recycle.method is none, so it stays";
-            state->spared = veto;
+            state->deferral = veto;
         } else {
-            Decision *decision = recycle_decide(governor, ACTION_HOLD, state->spared, worker);
+            Decision *decision = recycle_decide(governor, ACTION_HOLD, state->deferral, worker);
             decision->to = (unsigned)governor->recycle.n_down;
-            decision->routine = reason_is_queue(state->spared);
+            decision->routine = reason_is_queue(state->deferral);
         }
     }
 }
@@ -70,7 +70,7 @@ void shortage_explain(Governor *governor, Reason obstacle)
 {
     Recycle *recycle = &governor->recycle;
     if (obstacle == REASON_ASKING || obstacle == REASON_TOO_MANY_DOWN ||
-        (obstacle == recycle->told && governor->sample.now_usec < recycle->told_until_usec))
+        (obstacle == recycle->logged && governor->sample.now_usec < recycle->logged_until_usec))
         return;
     /* Throttling and paging out fill the budget on purpose, and speak for themselves. */
     if (obstacle == REASON_NO_REMEDY &&
@@ -88,6 +88,6 @@ void shortage_explain(Governor *governor, Reason obstacle)
         obstacle == REASON_BUSY || obstacle == REASON_PAUSED || obstacle == REASON_RECYCLING_PAUSED;
     Decision *decision = governor_decide(governor, passing ? ACTION_HOLD : ACTION_WARN, obstacle, heaviest);
     decision->amount = governor->sample.shared;
-    recycle->told = obstacle;
-    recycle->told_until_usec = governor->sample.now_usec + REPEAT_USEC;
+    recycle->logged = obstacle;
+    recycle->logged_until_usec = governor->sample.now_usec + REPEAT_USEC;
 }

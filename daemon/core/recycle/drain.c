@@ -2,7 +2,7 @@
 #include "core/recycle/recycle-internal.h"
 
 #define WATCH_USEC MSEC(100)
-#define WATCH_MOST_USEC MSEC(750)
+#define WATCH_MAX_USEC MSEC(750)
 
 /* What an exit handler may take without being thought to leak on. */
 #define EXIT_ALLOWANCE MIB(8)
@@ -16,7 +16,7 @@ static Reason rival_reason(const Worker *worker)
         return REASON_PROTECTED;
     if (worker->recycle.phase != PHASE_RUNNING)
         return REASON_LEAVING;
-    return worker->recycle.spared != REASON_NONE ? worker->recycle.spared : REASON_LIGHTER;
+    return worker->recycle.deferral != REASON_NONE ? worker->recycle.deferral : REASON_LIGHTER;
 }
 
 static void rivals_name(Governor *governor, Decision *decision)
@@ -29,20 +29,20 @@ static void rivals_name(Governor *governor, Decision *decision)
 
     size_t n = 0;
     ARRAY_FOREACH(place, heaviest->places, heaviest->n)
-        if (place->worker != decision->worker && n < DECISION_RIVALS)
-            decision->rivals[n++] = (Rival){ place->worker, rival_reason(place->worker) };
+        if (place->worker != decision->worker && n < DECISION_SKIPPED_MAX)
+            decision->skipped[n++] = (Skipped){ place->worker, rival_reason(place->worker) };
 }
 
 static void drain_tell(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
     Decision *decision = recycle_decide(governor, ACTION_RECYCLE, state->cause, worker);
-    if (state->spared == REASON_BUSY)
+    if (state->deferral == REASON_BUSY)
         decision->detail = "it is busy, but cannot wait any longer";
     rivals_name(governor, decision);
 
-    state->told_usec = governor->recycle.last_usec = governor->sample.now_usec;
-    state->told_weight = worker->sample.weight;
+    state->signalled_usec = governor->recycle.last_usec = governor->sample.now_usec;
+    state->signalled_weight = worker->sample.weight;
     if (governor_observes(governor)) {
         state->phase = PHASE_PRETENDED;
         return;
@@ -52,7 +52,7 @@ static void drain_tell(Governor *governor, Worker *worker)
     state->phase = worker->sample.top_gone ? PHASE_SWEEPING : PHASE_DRAINING;
     worker->want.frozen = false;
     worker->want.question = QUESTION_NONE;
-    vacancy_open(governor, worker);
+    replacement_open(governor, worker);
 }
 
 /* A step costs in proportion to the workers, and an exit brings one anyway. */
@@ -60,7 +60,7 @@ static void drain_watch(Governor *governor, Worker *worker)
 {
     worker->want.watch = true;
     governor_step_by(governor, governor->sample.now_usec +
-                                   CLAMP(MSEC(governor->n_workers), WATCH_USEC, WATCH_MOST_USEC));
+                                   CLAMP(MSEC(governor->n_workers), WATCH_USEC, WATCH_MAX_USEC));
 }
 
 void drain_begin(Governor *governor, Worker *worker)
@@ -80,7 +80,7 @@ void drain_begin(Governor *governor, Worker *worker)
 static void prepare_step(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
-    if (governor->sample.hands_off || worker->is_protected ||
+    if (governor->sample.watch_only || worker->is_protected ||
         governor->policy->recycle.method == RECYCLE_NONE) {
         worker->want.question = QUESTION_NONE;
         state->phase = PHASE_RUNNING;
@@ -100,11 +100,11 @@ static Reason kill_reason(const Governor *governor, const Worker *worker)
     const Sample *sample = &governor->sample;
     const RecycleWorker *state = &worker->recycle;
 
-    if (sample->now_usec >= more_by(state->told_usec, governor->policy->recycle.grace_usec))
+    if (sample->now_usec >= more_by(state->signalled_usec, governor->policy->recycle.grace_usec))
         return REASON_GRACE_ENDED;
     /* The kernel is about to kill, and might pick a bystander. */
-    if (sample->used >= share_of(sample->budget, LINE_KILL) &&
-        worker->sample.weight > state->told_weight + EXIT_ALLOWANCE)
+    if (sample->used >= share_of(sample->budget, THRESHOLD_KILL) &&
+        worker->sample.weight > state->signalled_weight + EXIT_ALLOWANCE)
         return REASON_BREAKS_BUDGET;
     return REASON_NONE;
 }
@@ -126,13 +126,13 @@ void drain_step(Governor *governor, Worker *worker)
         governor_decide(governor, ACTION_WARN, REASON_WILL_NOT_DIE, worker)->usec = DYING_USEC;
         state->stuck = true;
     }
-    if (state->phase == PHASE_KILLED || governor->sample.hands_off)
+    if (state->phase == PHASE_KILLED || governor->sample.watch_only)
         return;
 
     Reason reason = kill_reason(governor, worker);
     if (reason != REASON_NONE) {
         governor_decide(governor, ACTION_KILL, reason, worker)->usec =
-            governor->sample.now_usec - state->told_usec;
+            governor->sample.now_usec - state->signalled_usec;
         state->phase = PHASE_KILLED;
         state->killed_usec = governor->sample.now_usec;
     } else if (state->phase == PHASE_DRAINING && worker->sample.top_gone &&

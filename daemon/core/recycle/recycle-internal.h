@@ -3,7 +3,7 @@
 
 #include "core/governor.h"
 
-#define SPARED_WATCH_USEC MSEC(250)
+#define DEFERRED_WATCH_USEC MSEC(250)
 
 static inline bool cause_is_shortage(Reason cause)
 {
@@ -22,18 +22,18 @@ void busy_ask(Governor *governor, Worker *worker);
 void busy_take_sample(Governor *governor, Worker *worker);
 
 /* lineage.c */
-void lineage_take_sample(Governor *governor, Worker *worker);
+void restart_loop_take_sample(Governor *governor, Worker *worker);
 /* Whether a worker above workers.high is spared for now, since it may merely be as large as a fresh one. */
-bool lineage_spares(Governor *governor, Worker *worker);
+bool restart_loop_defers(Governor *governor, Worker *worker);
 /* The same for one that is near workers.max. */
-bool lineage_spares_at_max(Governor *governor, Worker *worker);
+bool restart_loop_defers_at_max(Governor *governor, Worker *worker);
 /* Whether a replacement would soon be as heavy as this worker is. */
-bool lineage_is_fresh(const Governor *governor, const Worker *worker);
-Lineage lineage_hand_down(const Governor *governor, const Worker *worker);
+bool restart_loop_is_fresh(const Governor *governor, const Worker *worker);
+RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker);
 
 /* vacancy.c */
-void vacancy_open(Governor *governor, Worker *worker);
-void vacancies_step(Governor *governor);
+void replacement_open(Governor *governor, Worker *worker);
+void replacements_step(Governor *governor);
 
 /* drain.c */
 void drain_begin(Governor *governor, Worker *worker);
@@ -44,9 +44,9 @@ Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worke
 /* What ranks workers: the weight that each is about to have. */
 uint64_t recycle_score(const Governor *governor, const Worker *worker);
 /* The heaviest worker that has a cause, and was passed over for no other reason than this one. */
-Worker *candidate_find(const Governor *governor, uint64_t excess, Reason spared);
+Worker *candidate_find(const Governor *governor, uint64_t excess, Reason deferral);
 
 /* spared.c. `veto` is what stopped the choosing. */
-void spared_explain(Governor *governor, Reason veto);
+void deferrals_explain(Governor *governor, Reason veto);
 Reason shortage_obstacle(const Governor *governor, Reason veto);
 void shortage_explain(Governor *governor, Reason obstacle);

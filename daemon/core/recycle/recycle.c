@@ -2,7 +2,7 @@
 #include "core/recycle/recycle-internal.h"
 
 #define SCORE_AHEAD_USEC SECONDS(5)
-#define USELESS_MOST 2
+#define USELESS_MAX 2
 
 /* A worker that was last found busy longer ago than this has most likely been idle since. */
 #define SAME_JOB_USEC SECONDS(30)
@@ -20,7 +20,7 @@ size_t recycle_concurrency(const Governor *governor)
 static uint64_t worker_yield(const Governor *governor, const Worker *worker)
 {
     return less_by(worker->sample.weight,
-                   governor->recycle.n_useless >= USELESS_MOST ? worker->sample.shared : 0);
+                   governor->recycle.n_useless >= USELESS_MAX ? worker->sample.shared : 0);
 }
 
 uint64_t recycle_score(const Governor *governor, const Worker *worker)
@@ -70,16 +70,16 @@ static Reason own_cause(Governor *governor, Worker *worker)
 {
     bool above_high = above_high_for_long(governor, worker);
 
-    if (worker->sample.weight >= share_of(governor->policy->workers.max, LINE_ACTION) &&
-        !lineage_spares_at_max(governor, worker))
+    if (worker->sample.weight >= share_of(governor->policy->workers.max, THRESHOLD_ACTION) &&
+        !restart_loop_defers_at_max(governor, worker))
         return REASON_NEAR_MAX;
     if (worker->recycle.requested)
         return REASON_REQUESTED;
-    if (above_high && !lineage_spares(governor, worker))
+    if (above_high && !restart_loop_defers(governor, worker))
         return REASON_ABOVE_HIGH;
     if (above_high) {
         worker->want.watch = true;
-        governor_step_by(governor, governor->sample.now_usec + SPARED_WATCH_USEC);
+        governor_step_by(governor, governor->sample.now_usec + DEFERRED_WATCH_USEC);
     }
     return worker->leak.due ? REASON_LEAKING : REASON_NONE;
 }
@@ -89,7 +89,7 @@ static bool worker_is_worth_it(const Governor *governor, const Worker *worker)
 {
     uint64_t trifle = governor->sample.used / 8 / governor->n_workers;
     return worker_is_running(worker) && worker_yield(governor, worker) > trifle &&
-           !lineage_is_fresh(governor, worker);
+           !restart_loop_is_fresh(governor, worker);
 }
 
 /* Gives each worker its cause. In a shortage, all that are at least half as heavy as the heaviest have one.
@@ -107,22 +107,23 @@ static void causes_assign(Governor *governor, uint64_t excess)
         if (!worker_is_running(worker))
             continue;
 
-        lineage_take_sample(governor, worker);
+        restart_loop_take_sample(governor, worker);
         /* before_command may have taken it out of service, so it goes even if the cause has lapsed. */
         Reason cause = own_cause(governor, worker);
         state->cause = cause == REASON_NONE && state->prepared ? state->cause : cause;
-        state->spared = REASON_NONE;
+        state->deferral = REASON_NONE;
         if (state->cause == REASON_NONE && excess > 0) {
-            if (lineage_is_fresh(governor, worker))
-                state->spared = REASON_FRESH;
+            if (restart_loop_is_fresh(governor, worker))
+                state->deferral = REASON_FRESH;
             else if (worker_is_worth_it(governor, worker) && recycle_score(governor, worker) >= top_score / 2)
                 state->cause = governor_shortage_cause(governor);
         }
 
         if (state->cause == REASON_NONE) {
             state->wanted_usec = state->busy_usec = 0;
-            if (worker->sample.weight < share_of(recycle_high(governor, worker), LINE_ACTION) && excess == 0)
-                state->told = REASON_NONE;
+            if (worker->sample.weight < share_of(recycle_high(governor, worker), THRESHOLD_ACTION) &&
+                excess == 0)
+                state->logged = REASON_NONE;
         } else if (state->wanted_usec == 0) {
             state->wanted_usec = governor->sample.now_usec;
         }
@@ -150,37 +151,37 @@ static void busy_spare(Governor *governor, Worker *worker)
         state->busy_usec = now;
     state->busy_seen_usec = now;
     if (!worker_cannot_wait(governor, worker))
-        state->spared = REASON_BUSY;
+        state->deferral = REASON_BUSY;
 }
 
 /* Spacing must not keep a worker waiting until it reaches workers.max, where it goes even if busy. */
 static bool worker_is_urgent(const Governor *governor, const Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker),
-             line = share_of(governor->policy->workers.max, LINE_ACTION);
+             line = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
     return worker->sample.weight >= line - less_by(line, high) / 2 && line != UNLIMITED;
 }
 
 /* Whether it has a cause, and was passed over for no other reason than this one. */
-static bool worker_is_candidate(const Worker *worker, uint64_t excess, Reason spared)
+static bool worker_is_candidate(const Worker *worker, uint64_t excess, Reason deferral)
 {
     const RecycleWorker *state = &worker->recycle;
-    return state->cause != REASON_NONE && state->spared == spared && worker_is_running(worker) &&
+    return state->cause != REASON_NONE && state->deferral == deferral && worker_is_running(worker) &&
            (excess > 0 || state->prepared || !cause_is_shortage(state->cause));
 }
 
-static Ranking candidates_rank(const Governor *governor, uint64_t excess, Reason spared)
+static Ranking candidates_rank(const Governor *governor, uint64_t excess, Reason deferral)
 {
     Ranking ranking = { 0 };
     WORKER_FOREACH(worker, governor)
-        if (worker_is_candidate(worker, excess, spared))
+        if (worker_is_candidate(worker, excess, deferral))
             ranking_offer(&ranking, worker, recycle_score(governor, worker));
     return ranking;
 }
 
-Worker *candidate_find(const Governor *governor, uint64_t excess, Reason spared)
+Worker *candidate_find(const Governor *governor, uint64_t excess, Reason deferral)
 {
-    return candidates_rank(governor, excess, spared).places[0].worker;
+    return candidates_rank(governor, excess, deferral).places[0].worker;
 }
 
 /* Why nobody can be recycled right now. */
@@ -189,12 +190,12 @@ static Reason recycle_veto(Governor *governor, size_t n_asked, bool urgent)
     const Recycle *recycle = &governor->recycle;
     if (governor->policy->recycle.method == RECYCLE_NONE)
         return REASON_NO_REMEDY;
-    if (governor->sample.hands_off)
+    if (governor->sample.watch_only)
         return REASON_PAUSED;
     if (recycle->paused)
         return REASON_RECYCLING_PAUSED;
     if (recycle->n_down + n_asked >= recycle_concurrency(governor) ||
-        recycle->n_vacancies + n_asked >= recycle->vacancies_capacity)
+        recycle->n_replacements + n_asked >= recycle->replacements_capacity)
         return REASON_TOO_MANY_DOWN;
 
     uint64_t spacing_usec = governor->policy->recycle.spacing_usec;
@@ -233,8 +234,8 @@ static Reason candidate_try(Governor *governor, Worker *worker, uint64_t *excess
     if (veto != REASON_NONE)
         return veto;
 
-    worker->recycle.spared = busy_known(governor, worker);
-    if (worker->recycle.spared == REASON_NONE || worker_cannot_wait(governor, worker)) {
+    worker->recycle.deferral = busy_known(governor, worker);
+    if (worker->recycle.deferral == REASON_NONE || worker_cannot_wait(governor, worker)) {
         victim_take(governor, worker, excess);
     } else {
         busy_ask(governor, worker);
@@ -274,7 +275,7 @@ static void victim_force(Governor *governor, uint64_t *excess)
         return;
 
     Worker *asked = candidate_find(governor, *excess, REASON_ASKING);
-    if (asked && sample->used < share_of(sample->budget, LINE_KILL))
+    if (asked && sample->used < share_of(sample->budget, THRESHOLD_KILL))
         return;
 
     Worker *worker = asked ? asked : candidate_find(governor, *excess, REASON_BUSY);
@@ -286,7 +287,7 @@ void recycle_step(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
     recycle->heaviest.n = 0;
-    vacancies_step(governor);
+    replacements_step(governor);
 
     /* Memory that is on its way back needs no second victim. */
     uint64_t excess = governor->excess;
@@ -300,7 +301,7 @@ void recycle_step(Governor *governor)
     causes_assign(governor, excess);
     Reason veto = victims_choose(governor, &excess);
     victim_force(governor, &excess);
-    spared_explain(governor, veto);
+    deferrals_explain(governor, veto);
 
     Reason obstacle = excess > 0 ? shortage_obstacle(governor, veto) : REASON_NONE;
     if (obstacle != REASON_NONE && recycle->n_down == 0)

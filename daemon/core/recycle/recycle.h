@@ -15,32 +15,32 @@ typedef enum Phase {
 } Phase;
 
 /* What a worker hands down to its replacement, so that a restart loop can be seen. */
-typedef struct Lineage {
+typedef struct RestartLoop {
     bool is_replacement;
     bool born_heavy;      /* its forerunner rose straight past the limit, and stopped there */
     unsigned n_short;     /* lives in a row that were cut short */
-    uint64_t most_weight; /* the most that any of those short lives reached */
+    uint64_t max_weight;  /* the most that any of those short lives reached */
     uint64_t raised_high; /* stands in for a workers.high that a fresh worker does not fit in */
-} Lineage;
+} RestartLoop;
 
 typedef struct RecycleWorker {
     Phase phase;
-    Reason cause;   /* why it should go, as of the last step; or why it went */
-    Reason spared;  /* why it has not, as of the last step */
-    Reason told;    /* the last reason for sparing it that was logged */
-    bool requested; /* by the operator */
-    bool prepared;  /* before_command has run */
-    bool stuck;     /* it was killed, and will not die */
-    bool counted;   /* as a replacement, or as there before any was awaited */
+    Reason cause;    /* why it should go, as of the last step; or why it went */
+    Reason deferral; /* why it has not, as of the last step */
+    Reason logged;   /* the last reason for sparing it that was logged */
+    bool requested;  /* by the operator */
+    bool prepared;   /* before_command has run */
+    bool stuck;      /* it was killed, and will not die */
+    bool counted;    /* as a replacement, or as there before any was awaited */
 
     uint64_t above_usec;  /* since when it is above workers.high, or 0 */
     uint64_t wanted_usec; /* since when it has had a cause, or 0 */
     uint64_t busy_usec;   /* since when being busy has spared it, or 0 */
     uint64_t busy_seen_usec;
-    uint64_t told_usec, told_weight;
+    uint64_t signalled_usec, signalled_weight;
     uint64_t killed_usec;
 
-    Lineage lineage;
+    RestartLoop restart_loop;
     uint64_t fresh_weight; /* where it first came to rest, or 0 */
 
     uint64_t answer_usec; /* when busy_command or ready_command last answered */
@@ -51,24 +51,24 @@ typedef struct RecycleWorker {
 } RecycleWorker;
 
 /* The place of a recycled worker, until another fills it. */
-typedef struct Vacancy {
-    Worker *leaver;    /* NULL once it is gone */
-    Worker *successor; /* NULL until one appears */
+typedef struct Replacement {
+    Worker *old_worker; /* NULL once it is gone */
+    Worker *new_worker; /* NULL until one appears */
     pid_t pid;
     char name[WORKER_NAME_SIZE];
     uint64_t identity;
     uint64_t weight, shared;
-    uint64_t told_usec, gone_usec;
+    uint64_t signalled_usec, gone_usec;
     uint64_t host_shared; /* when it was told to go */
-    Lineage lineage;
-    bool expects_successor;
+    RestartLoop restart_loop;
+    bool expects_new_worker;
     bool failed;
     bool closed;
-} Vacancy;
+} Replacement;
 
 typedef struct Recycle {
-    Vacancy *vacancies;
-    size_t n_vacancies, vacancies_capacity;
+    Replacement *replacements;
+    size_t n_replacements, replacements_capacity;
     size_t n_down;            /* told to go or about to be, and not yet replaced */
     uint64_t last_usec;       /* of the last recycle */
     uint64_t settled_usec;    /* pressure lags, and is not to be trusted before this */
@@ -79,9 +79,9 @@ typedef struct Recycle {
     uint64_t missed_identity;
     unsigned n_useless; /* recycles in a row that left their memory behind */
     bool relief_coming; /* a recycle is under way or awaited, so holding a worker can help */
-    bool told_limit_too_low;
-    Reason told; /* the last reason for not relieving the workload that was logged */
-    uint64_t told_until_usec;
+    bool logged_limit_too_low;
+    Reason logged; /* the last reason for not relieving the workload that was logged */
+    uint64_t logged_until_usec;
 
     /* Good for one step, so that many recycles in it cost no more passes over the workers than one. */
     Ranking heaviest; /* empty until it is needed */

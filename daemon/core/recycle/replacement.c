@@ -4,74 +4,74 @@
 #include "base/text.h"
 
 #define READY_RETRY_USEC SECONDS(1)
-#define RETRY_LEAST_USEC SECONDS(1)
-#define RETRY_MOST_USEC MINUTES(1)
+#define RETRY_MIN_USEC SECONDS(1)
+#define RETRY_MAX_USEC MINUTES(1)
 
 /* One unit that fails to restart says little about the others. One pool master speaks for all. */
-#define MISSED_RESTARTS_MOST 3
+#define MISSED_RESTARTS_MAX 3
 
 /* systemd calls a simple service started as soon as it has forked, even if it fails a moment later. */
 #define UNIT_PROVEN_USEC SECONDS(1)
 
-void vacancy_open(Governor *governor, Worker *worker)
+void replacement_open(Governor *governor, Worker *worker)
 {
     Recycle *recycle = &governor->recycle;
-    if (recycle->n_vacancies == recycle->vacancies_capacity)
+    if (recycle->n_replacements == recycle->replacements_capacity)
         return;
 
-    Vacancy *vacancy = &recycle->vacancies[recycle->n_vacancies++];
-    *vacancy = (Vacancy){
-        .leaver = worker,
+    Replacement *replacement = &recycle->replacements[recycle->n_replacements++];
+    *replacement = (Replacement){
+        .old_worker = worker,
         .pid = worker->pid,
         .identity = worker->identity,
         .weight = worker->sample.weight,
         .shared = worker->sample.shared,
-        .told_usec = governor->sample.now_usec,
+        .signalled_usec = governor->sample.now_usec,
         .host_shared = governor->sample.host_shared,
-        .lineage = lineage_hand_down(governor, worker),
-        .expects_successor = governor->policy->recycle.replace_timeout_usec > 0 && !worker->sample.top_gone,
+        .restart_loop = restart_loop_inherit(governor, worker),
+        .expects_new_worker = governor->policy->recycle.replace_timeout_usec > 0 && !worker->sample.top_gone,
     };
-    string_copy(vacancy->name, sizeof(vacancy->name), worker->unit ? worker->unit : worker->name);
+    string_copy(replacement->name, sizeof(replacement->name), worker->unit ? worker->unit : worker->name);
 }
 
 void recycle_failed(Governor *governor, pid_t pid, uint64_t identity)
 {
-    ARRAY_FOREACH(vacancy, governor->recycle.vacancies, governor->recycle.n_vacancies)
-        if (identity ? vacancy->identity == identity : vacancy->pid == pid)
-            vacancy->failed = true;
+    ARRAY_FOREACH(replacement, governor->recycle.replacements, governor->recycle.n_replacements)
+        if (identity ? replacement->identity == identity : replacement->pid == pid)
+            replacement->failed = true;
 }
 
 void recycle_forget(Governor *governor, uint64_t identity)
 {
-    ARRAY_FOREACH(vacancy, governor->recycle.vacancies, governor->recycle.n_vacancies)
-        if (vacancy->identity == identity)
-            vacancy->expects_successor = false;
+    ARRAY_FOREACH(replacement, governor->recycle.replacements, governor->recycle.n_replacements)
+        if (replacement->identity == identity)
+            replacement->expects_new_worker = false;
 }
 
 /* It was never told, so it must not be killed for staying. */
-static void leaver_reprieve(Worker *leaver)
+static void old_worker_reprieve(Worker *old_worker)
 {
-    if (leaver && leaver->recycle.phase == PHASE_DRAINING) {
-        leaver->recycle.phase = PHASE_RUNNING;
-        leaver->recycle.requested = leaver->recycle.prepared = false;
+    if (old_worker && old_worker->recycle.phase == PHASE_DRAINING) {
+        old_worker->recycle.phase = PHASE_RUNNING;
+        old_worker->recycle.requested = old_worker->recycle.prepared = false;
     }
 }
 
 void recycle_withdraw(Governor *governor, uint64_t identity)
 {
     recycle_forget(governor, identity);
-    ARRAY_FOREACH(vacancy, governor->recycle.vacancies, governor->recycle.n_vacancies)
-        if (vacancy->identity == identity)
-            leaver_reprieve(vacancy->leaver);
+    ARRAY_FOREACH(replacement, governor->recycle.replacements, governor->recycle.n_replacements)
+        if (replacement->identity == identity)
+            old_worker_reprieve(replacement->old_worker);
 }
 
 void recycle_resume(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
-    recycle->paused = recycle->told_limit_too_low = false;
+    recycle->paused = recycle->logged_limit_too_low = false;
     recycle->n_missed = recycle->n_useless = 0;
     recycle->retry_usec = 0;
-    recycle->told = REASON_NONE;
+    recycle->logged = REASON_NONE;
 }
 
 static bool newcomer_has_lasted(Governor *governor, const Worker *worker)
@@ -89,10 +89,11 @@ static void newcomer_count(Governor *governor, Worker *worker)
     Recycle *recycle = &governor->recycle;
     worker->recycle.counted = true;
 
-    ARRAY_FOREACH(vacancy, recycle->vacancies, recycle->n_vacancies) {
-        if (!vacancy->successor && vacancy->expects_successor && vacancy->identity == worker->identity) {
-            vacancy->successor = worker;
-            worker->recycle.lineage = vacancy->lineage;
+    ARRAY_FOREACH(replacement, recycle->replacements, recycle->n_replacements) {
+        if (!replacement->new_worker && replacement->expects_new_worker &&
+            replacement->identity == worker->identity) {
+            replacement->new_worker = worker;
+            worker->recycle.restart_loop = replacement->restart_loop;
             return;
         }
     }
@@ -107,7 +108,7 @@ static void newcomer_count(Governor *governor, Worker *worker)
     }
 }
 
-static bool successor_is_ready(Governor *governor, Worker *worker)
+static bool new_worker_is_ready(Governor *governor, Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
     if (!newcomer_has_lasted(governor, worker))
@@ -123,40 +124,41 @@ static bool successor_is_ready(Governor *governor, Worker *worker)
     return false;
 }
 
-static void vacancy_note_exit(Governor *governor, Vacancy *vacancy)
+static void replacement_note_exit(Governor *governor, Replacement *replacement)
 {
     Recycle *recycle = &governor->recycle;
     recycle->retry_wait_usec = 0;
-    vacancy->leaver = NULL;
-    vacancy->gone_usec = governor->sample.now_usec;
-    recycle->settled_usec = vacancy->gone_usec + 2 * governor->policy->pressure.window_usec;
+    replacement->old_worker = NULL;
+    replacement->gone_usec = governor->sample.now_usec;
+    recycle->settled_usec = replacement->gone_usec + 2 * governor->policy->pressure.window_usec;
 
     /* Files in tmpfs and System V segments outlive their maker. /proc shows them only in the host's total. */
-    bool left_behind = vacancy->shared > vacancy->weight / 2 &&
-                       less_by(vacancy->host_shared, governor->sample.host_shared) < vacancy->shared / 2;
+    bool left_behind =
+        replacement->shared > replacement->weight / 2 &&
+        less_by(replacement->host_shared, governor->sample.host_shared) < replacement->shared / 2;
     recycle->n_useless = left_behind ? recycle->n_useless + 1 : 0;
 }
 
-static Decision *vacancy_close(Governor *governor, Vacancy *vacancy, Action action, Reason reason)
+static Decision *replacement_close(Governor *governor, Replacement *replacement, Action action, Reason reason)
 {
     Decision *decision = governor_decide(governor, action, reason, NULL);
-    decision->pid = vacancy->pid;
-    decision->name = vacancy->name;
-    decision->bytes = vacancy->weight;
+    decision->pid = replacement->pid;
+    decision->name = replacement->name;
+    decision->bytes = replacement->weight;
     decision->growth = 0;
-    decision->usec = governor->sample.now_usec - vacancy->told_usec;
-    vacancy->closed = true;
+    decision->usec = governor->sample.now_usec - replacement->signalled_usec;
+    replacement->closed = true;
     return decision;
 }
 
-static void vacancy_miss(Governor *governor, Vacancy *vacancy)
+static void replacement_miss(Governor *governor, Replacement *replacement)
 {
     Recycle *recycle = &governor->recycle;
-    vacancy_close(governor, vacancy, ACTION_WARN, REASON_NO_REPLACEMENT);
-    leaver_reprieve(vacancy->leaver);
+    replacement_close(governor, replacement, ACTION_WARN, REASON_NO_REPLACEMENT);
+    old_worker_reprieve(replacement->old_worker);
 
-    recycle->missed_identity = vacancy->identity;
-    unsigned most = governor->policy->recycle.method == RECYCLE_RESTART ? MISSED_RESTARTS_MOST : 1;
+    recycle->missed_identity = replacement->identity;
+    unsigned most = governor->policy->recycle.method == RECYCLE_RESTART ? MISSED_RESTARTS_MAX : 1;
     if (++recycle->n_missed >= most && !recycle->paused) {
         recycle->paused = true;
         governor_decide(governor, ACTION_HOLD, REASON_RECYCLING_PAUSED, NULL)->to = recycle->n_missed;
@@ -164,48 +166,48 @@ static void vacancy_miss(Governor *governor, Vacancy *vacancy)
 }
 
 /* In a pool, no worker was lost and none will come, so a pause must end by itself. */
-static void vacancy_postpone(Governor *governor, Vacancy *vacancy)
+static void replacement_postpone(Governor *governor, Replacement *replacement)
 {
-    uint64_t wait_usec = CLAMP(2 * governor->recycle.retry_wait_usec, RETRY_LEAST_USEC, RETRY_MOST_USEC);
+    uint64_t wait_usec = CLAMP(2 * governor->recycle.retry_wait_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
     governor->recycle.retry_wait_usec = wait_usec;
-    vacancy_close(governor, vacancy, ACTION_WARN, REASON_NOT_TOLD)->usec = wait_usec;
-    leaver_reprieve(vacancy->leaver);
+    replacement_close(governor, replacement, ACTION_WARN, REASON_NOT_TOLD)->usec = wait_usec;
+    old_worker_reprieve(replacement->old_worker);
     governor->recycle.paused = true;
     governor->recycle.retry_usec = governor->sample.now_usec + wait_usec;
 }
 
-static void vacancy_step(Governor *governor, Vacancy *vacancy)
+static void replacement_step(Governor *governor, Replacement *replacement)
 {
-    if (vacancy->gone_usec == 0 && (!vacancy->leaver || vacancy->leaver->sample.gone))
-        vacancy_note_exit(governor, vacancy);
-    if (vacancy->successor && vacancy->successor->sample.gone)
-        vacancy->successor = NULL;
+    if (replacement->gone_usec == 0 && (!replacement->old_worker || replacement->old_worker->sample.gone))
+        replacement_note_exit(governor, replacement);
+    if (replacement->new_worker && replacement->new_worker->sample.gone)
+        replacement->new_worker = NULL;
 
-    bool filled = vacancy->successor && successor_is_ready(governor, vacancy->successor);
-    if (vacancy->failed && vacancy->leaver && vacancy->identity == 0) {
-        vacancy_postpone(governor, vacancy);
-    } else if (vacancy->failed) {
-        vacancy_miss(governor, vacancy);
-    } else if (vacancy->leaver) {
-        vacancy->closed = vacancy->leaver->recycle.stuck;
+    bool filled = replacement->new_worker && new_worker_is_ready(governor, replacement->new_worker);
+    if (replacement->failed && replacement->old_worker && replacement->identity == 0) {
+        replacement_postpone(governor, replacement);
+    } else if (replacement->failed) {
+        replacement_miss(governor, replacement);
+    } else if (replacement->old_worker) {
+        replacement->closed = replacement->old_worker->recycle.stuck;
     } else if (filled) {
-        Decision *decision = vacancy_close(governor, vacancy, ACTION_RECYCLED, REASON_REPLACED);
-        decision->worker = vacancy->successor;
-        decision->to = (unsigned)vacancy->successor->pid;
-        vacancy->successor->recycle.answer_usec = 0;
+        Decision *decision = replacement_close(governor, replacement, ACTION_RECYCLED, REASON_REPLACED);
+        decision->worker = replacement->new_worker;
+        decision->to = (unsigned)replacement->new_worker->pid;
+        replacement->new_worker->recycle.answer_usec = 0;
         governor->recycle.n_missed = 0;
-    } else if (!vacancy->expects_successor || governor->sample.hands_off) {
-        vacancy->closed = true;
+    } else if (!replacement->expects_new_worker || governor->sample.watch_only) {
+        replacement->closed = true;
     } else {
-        uint64_t deadline = more_by(vacancy->gone_usec, governor->policy->recycle.replace_timeout_usec);
+        uint64_t deadline = more_by(replacement->gone_usec, governor->policy->recycle.replace_timeout_usec);
         if (governor->sample.now_usec >= deadline)
-            vacancy_miss(governor, vacancy);
+            replacement_miss(governor, replacement);
         else
             governor_step_by(governor, deadline);
     }
 }
 
-void vacancies_step(Governor *governor)
+void replacements_step(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
 
@@ -216,10 +218,10 @@ void vacancies_step(Governor *governor)
 
     /* A closed vacancy is kept until now, since the last step's decisions point to its name. */
     size_t n_open = 0;
-    ARRAY_FOREACH(vacancy, recycle->vacancies, recycle->n_vacancies)
-        if (!vacancy->closed)
-            recycle->vacancies[n_open++] = *vacancy;
-    recycle->n_vacancies = n_open;
+    ARRAY_FOREACH(replacement, recycle->replacements, recycle->n_replacements)
+        if (!replacement->closed)
+            recycle->replacements[n_open++] = *replacement;
+    recycle->n_replacements = n_open;
 
     WORKER_FOREACH(worker, governor)
         if (!worker->recycle.counted && !worker->is_leader && !worker->sample.gone &&
@@ -227,11 +229,11 @@ void vacancies_step(Governor *governor)
             newcomer_count(governor, worker);
 
     recycle->n_down = 0;
-    ARRAY_FOREACH(vacancy, recycle->vacancies, recycle->n_vacancies) {
-        vacancy_step(governor, vacancy);
-        recycle->n_down += !vacancy->closed;
+    ARRAY_FOREACH(replacement, recycle->replacements, recycle->n_replacements) {
+        replacement_step(governor, replacement);
+        recycle->n_down += !replacement->closed;
         /* Its room is free only at the next step. */
-        if (vacancy->closed)
+        if (replacement->closed)
             governor_step_by(governor, governor->sample.now_usec + 1);
     }
 }

@@ -10,7 +10,7 @@
 #define SHORT_LIFE_USEC SECONDS(30)
 
 /* After this many short lives in a row, one worker may grow on, to see whether it would stop. */
-#define SHORT_LIVES_MOST 6
+#define SHORT_LIVES_MAX 6
 
 static uint64_t worker_age(const Governor *governor, const Worker *worker)
 {
@@ -19,10 +19,10 @@ static uint64_t worker_age(const Governor *governor, const Worker *worker)
 
 uint64_t recycle_high(const Governor *governor, const Worker *worker)
 {
-    return MAX(governor->policy->workers.high, worker->recycle.lineage.raised_high);
+    return MAX(governor->policy->workers.high, worker->recycle.restart_loop.raised_high);
 }
 
-void lineage_take_sample(Governor *governor, Worker *worker)
+void restart_loop_take_sample(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
     if (state->fresh_weight > 0 || worker_age(governor, worker) > SHORT_LIFE_USEC ||
@@ -31,7 +31,7 @@ void lineage_take_sample(Governor *governor, Worker *worker)
 
     if (trend_flat_usec(&worker->trend) >= REST_USEC) {
         state->fresh_weight = MAX(worker->sample.weight, 1);
-    } else if (state->lineage.is_replacement) {
+    } else if (state->restart_loop.is_replacement) {
         worker->want.watch = true;
         governor_step_by(governor, governor->sample.now_usec + REST_USEC / 2);
     }
@@ -42,89 +42,90 @@ static bool rested_below_high(const Governor *governor, const Worker *worker)
     return worker->recycle.fresh_weight > 0 && worker->recycle.fresh_weight <= recycle_high(governor, worker);
 }
 
-static void lineage_back_off(Governor *governor, Worker *worker)
+static void restart_loop_back_off(Governor *governor, Worker *worker)
 {
-    Lineage *lineage = &worker->recycle.lineage;
-    *lineage =
-        (Lineage){ .is_replacement = true, .raised_high = worker->sample.weight + worker->sample.weight / 4 };
+    RestartLoop *restart_loop = &worker->recycle.restart_loop;
+    *restart_loop = (RestartLoop){ .is_replacement = true,
+                                   .raised_high = worker->sample.weight + worker->sample.weight / 4 };
     worker->recycle.fresh_weight = worker->sample.weight;
 
-    if (!governor->recycle.told_limit_too_low) {
+    if (!governor->recycle.logged_limit_too_low) {
         Decision *decision = governor_decide(governor, ACTION_WARN, REASON_LIMIT_TOO_LOW, worker);
         decision->limit = governor->policy->workers.high;
-        decision->amount = lineage->raised_high;
-        governor->recycle.told_limit_too_low = true;
+        decision->amount = restart_loop->raised_high;
+        governor->recycle.logged_limit_too_low = true;
     }
 }
 
-bool lineage_spares(Governor *governor, Worker *worker)
+bool restart_loop_defers(Governor *governor, Worker *worker)
 {
-    const Lineage *lineage = &worker->recycle.lineage;
+    const RestartLoop *restart_loop = &worker->recycle.restart_loop;
     uint64_t flat = trend_flat_usec(&worker->trend), high = recycle_high(governor, worker);
     if (worker_age(governor, worker) > SHORT_LIFE_USEC + governor->policy->workers.sustain_usec)
         return false;
 
     /* One that is merely large comes to rest near where its forerunner did. */
-    bool suspect = lineage->born_heavy && !rested_below_high(governor, worker) &&
-                   worker->sample.weight / 2 < lineage->most_weight &&
+    bool suspect = restart_loop->born_heavy && !rested_below_high(governor, worker) &&
+                   worker->sample.weight / 2 < restart_loop->max_weight &&
                    (flat >= PAUSE_USEC || governor->policy->workers.sustain_usec < PAUSE_USEC);
-    bool on_trial = lineage->n_short >= SHORT_LIVES_MOST && worker->sample.weight / 2 < high;
+    bool on_trial = restart_loop->n_short >= SHORT_LIVES_MAX && worker->sample.weight / 2 < high;
     if (!suspect && !on_trial)
         return false;
 
     if (flat >= VERDICT_USEC)
-        lineage_back_off(governor, worker);
+        restart_loop_back_off(governor, worker);
     return true;
 }
 
 /* With a hard limit this near there is no room for a trial, but a leak outgrows its forerunners at once. */
-static bool lineage_repeats(const Worker *worker)
+static bool restart_loop_repeats(const Worker *worker)
 {
-    const Lineage *lineage = &worker->recycle.lineage;
-    return lineage->n_short >= SHORT_LIVES_MOST &&
-           worker->sample.weight <= lineage->most_weight + lineage->most_weight / 100 + KIB(256);
+    const RestartLoop *restart_loop = &worker->recycle.restart_loop;
+    return restart_loop->n_short >= SHORT_LIVES_MAX &&
+           worker->sample.weight <= restart_loop->max_weight + restart_loop->max_weight / 100 + KIB(256);
 }
 
-bool lineage_spares_at_max(Governor *governor, Worker *worker)
+bool restart_loop_defers_at_max(Governor *governor, Worker *worker)
 {
-    if (!lineage_repeats(worker))
+    if (!restart_loop_repeats(worker))
         return false;
 
-    if (worker->recycle.fresh_weight > 0 && !governor->recycle.told_limit_too_low) {
+    if (worker->recycle.fresh_weight > 0 && !governor->recycle.logged_limit_too_low) {
         Decision *decision = governor_decide(governor, ACTION_WARN, REASON_NEAR_MAX, worker);
         decision->limit = governor->policy->workers.max;
         decision->detail = "a fresh worker is that large, so it stays. Raise workers.max";
-        governor->recycle.told_limit_too_low = true;
+        governor->recycle.logged_limit_too_low = true;
     }
     return true;
 }
 
-bool lineage_is_fresh(const Governor *governor, const Worker *worker)
+bool restart_loop_is_fresh(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
-    if (!state->lineage.is_replacement)
+    if (!state->restart_loop.is_replacement)
         return false;
     if (state->fresh_weight > 0)
         return worker->sample.weight <= state->fresh_weight + state->fresh_weight / 10 + MIB(1);
     if (governor->shortage == SHORTAGE_CRITICAL)
-        return lineage_repeats(worker);
-    return state->lineage.n_short >= SHORT_LIVES_MOST;
+        return restart_loop_repeats(worker);
+    return state->restart_loop.n_short >= SHORT_LIVES_MAX;
 }
 
-Lineage lineage_hand_down(const Governor *governor, const Worker *worker)
+RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
     bool is_short = worker_age(governor, worker) < SHORT_LIFE_USEC;
-    bool was_tried = state->lineage.n_short >= SHORT_LIVES_MOST;
+    bool was_tried = state->restart_loop.n_short >= SHORT_LIVES_MAX;
 
-    return (Lineage){
+    return (RestartLoop){
         .is_replacement = true,
         .born_heavy = state->cause == REASON_ABOVE_HIGH && !rested_below_high(governor, worker) &&
                       trend_flat_usec(&worker->trend) >= PAUSE_USEC,
-        .most_weight =
-            MAX(worker->sample.weight, state->lineage.n_short > 0 ? state->lineage.most_weight : 0),
-        .n_short = is_short && !was_tried ? state->lineage.n_short + 1 : 0,
-        .raised_high =
-            is_short || state->fresh_weight > governor->policy->workers.high ? state->lineage.raised_high : 0,
+        .max_weight =
+            MAX(worker->sample.weight, state->restart_loop.n_short > 0 ? state->restart_loop.max_weight : 0),
+        .n_short = is_short && !was_tried ? state->restart_loop.n_short + 1 : 0,
+        .raised_high = is_short || state->fresh_weight > governor->policy->workers.high
+                           ? state->restart_loop.raised_high
+                           : 0,
     };
 }

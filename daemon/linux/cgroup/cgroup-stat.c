@@ -4,15 +4,15 @@
 
 #include "linux/file.h"
 
-static int file_open(const Group *group, const char *name)
+static int file_open(const CgroupStat *group, const char *name)
 {
     int fd = open(cgroup_file(group->path, name).text, O_RDONLY | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }
 
-int group_open(Group *group, const char *path)
+int cgroup_stat_open(CgroupStat *group, const char *path)
 {
-    *group = GROUP_CLOSED;
+    *group = CGROUP_STAT_CLOSED;
     group->path = strdup(path);
     if (!group->path)
         return -ENOMEM;
@@ -23,17 +23,17 @@ int group_open(Group *group, const char *path)
     group->swap_fd = file_open(group, "memory.swap.current");
     int r = MIN(group->current_fd, group->stat_fd);
     if (r < 0)
-        group_close(group);
+        cgroup_stat_close(group);
     return MIN(r, 0);
 }
 
-void group_close(Group *group)
+void cgroup_stat_close(CgroupStat *group)
 {
     fd_close(group->current_fd);
     fd_close(group->stat_fd);
     fd_close(group->swap_fd);
     free(group->path);
-    *group = GROUP_CLOSED;
+    *group = CGROUP_STAT_CLOSED;
 }
 
 static int number_read(int fd, uint64_t *ret)
@@ -43,14 +43,14 @@ static int number_read(int fd, uint64_t *ret)
     return r < 0 ? r : limit_parse(text, ret);
 }
 
-int group_read_charge(Group *group)
+int cgroup_stat_read_current(CgroupStat *group)
 {
     uint64_t before = group->charged;
     int r = number_read(group->current_fd, &group->charged);
     return r < 0 ? r : group->charged != before;
 }
 
-int group_read_stat(Group *group)
+int cgroup_stat_read(CgroupStat *group)
 {
     char text[4096];
     int r = fd_read_small(group->stat_fd, text, sizeof(text));
@@ -61,7 +61,7 @@ int group_read_stat(Group *group)
     return group->swap_fd >= 0 ? number_read(group->swap_fd, &group->swapped) : 0;
 }
 
-uint64_t group_cpu_usec(const Group *group)
+uint64_t cgroup_stat_cpu_usec(const CgroupStat *group)
 {
     char text[512];
     cgroup_read(group->path, "cpu.stat", text, sizeof(text));

@@ -27,7 +27,7 @@ uint64_t host_memory_available(void)
     return less_by(keyed_get(text, "MemFree") + keyed_get(text, "Cached"), keyed_get(text, "Shmem"));
 }
 
-void host_memory_glance(uint64_t *ret_swap_free, uint64_t *ret_shared)
+void host_sysinfo(uint64_t *ret_swap_free, uint64_t *ret_shared)
 {
     struct sysinfo info = { 0 };
     sysinfo(&info);

@@ -6,7 +6,7 @@
 uint64_t host_memory_total(void);
 uint64_t host_memory_available(void);
 /* One system call, so it is cheap enough for every step. */
-void host_memory_glance(uint64_t *ret_swap_free, uint64_t *ret_shared);
+void host_sysinfo(uint64_t *ret_swap_free, uint64_t *ret_shared);
 unsigned host_cpus(void);
 
 /* The tightest memory limit on this process, in cgroup v1 or v2; or UNLIMITED. */

@@ -10,9 +10,9 @@
 
 /* A worker that wakes loses no more than this before the page-out stops. */
 #define CHUNK_BYTES MIB(16)
-#define PROGRESS_LEAST KIB(512)
+#define PROGRESS_MIN KIB(512)
 /* The first pass over pages that were used of late only ages them. */
-#define FRUITLESS_MOST 2
+#define FRUITLESS_MAX 2
 
 int page_out_probe(const char *cgroup)
 {
@@ -38,24 +38,24 @@ static int chunk_reclaim(const char *cgroup, uint64_t bytes)
     return r == -EAGAIN ? 0 : r;
 }
 
-static int group_read(Group *group)
+static int group_read(CgroupStat *group)
 {
-    int r = group_read_charge(group);
-    return r < 0 ? r : group_read_stat(group);
+    int r = cgroup_stat_read_current(group);
+    return r < 0 ? r : cgroup_stat_read(group);
 }
 
 int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, uint64_t *ret)
 {
-    _cleanup_(group_close) Group group = GROUP_CLOSED;
-    int r = group_open(&group, cgroup);
+    _cleanup_(cgroup_stat_close) CgroupStat group = CGROUP_STAT_CLOSED;
+    int r = cgroup_stat_open(&group, cgroup);
     if (r >= 0)
         r = group_read(&group);
 
     *ret = 0;
-    for (int n_fruitless = 0; r >= 0 && n_fruitless < FRUITLESS_MOST && !*cancelled;) {
-        uint64_t resident = group_resident(&group), charged = group.charged;
+    for (int n_fruitless = 0; r >= 0 && n_fruitless < FRUITLESS_MAX && !*cancelled;) {
+        uint64_t resident = cgroup_stat_resident(&group), charged = group.charged;
         uint64_t chunk = MIN(MIN(less_by(bytes, *ret), resident), CHUNK_BYTES);
-        if (chunk < PROGRESS_LEAST)
+        if (chunk < PROGRESS_MIN)
             break;
 
         r = chunk_reclaim(cgroup, chunk);
@@ -64,9 +64,9 @@ int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, u
         if (r < 0 || *cancelled)
             break;
 
-        uint64_t gone = less_by(resident, group_resident(&group));
+        uint64_t gone = less_by(resident, cgroup_stat_resident(&group));
         *ret += gone;
-        n_fruitless += MAX(gone, less_by(charged, group.charged)) < PROGRESS_LEAST;
+        n_fruitless += MAX(gone, less_by(charged, group.charged)) < PROGRESS_MIN;
     }
     return MIN(r, 0);
 }

@@ -8,52 +8,52 @@
 #include "linux/file.h"
 
 /* What the kernel allows; without CAP_SYS_RESOURCE, only multiples of the last. */
-#define WINDOW_LEAST_USEC MSEC(500)
-#define WINDOW_MOST_USEC SECONDS(10)
+#define WINDOW_MIN_USEC MSEC(500)
+#define WINDOW_MAX_USEC SECONDS(10)
 #define WINDOW_UNPRIVILEGED_USEC SECONDS(2)
 
-static int stall_read(const Stall *stall, uint64_t *ret_usec)
+static int stall_read(const Psi *psi, uint64_t *ret_usec)
 {
     char text[256];
-    int r = fd_read_small(stall->fd, text, sizeof(text));
+    int r = fd_read_small(psi->fd, text, sizeof(text));
     return r < 0 ? r : pressure_parse(text, ret_usec);
 }
 
-int stall_open(Stall *stall, const char *cgroup)
+int psi_open(Psi *psi, const char *cgroup)
 {
     CgroupPath path =
         cgroup ? cgroup_file(cgroup, "memory.pressure") : (CgroupPath){ "/proc/pressure/memory" };
-    stall->fd = open(path.text, O_RDWR | O_CLOEXEC);
-    if (stall->fd < 0)
-        stall->fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    psi->fd = open(path.text, O_RDWR | O_CLOEXEC);
+    if (psi->fd < 0)
+        psi->fd = open(path.text, O_RDONLY | O_CLOEXEC);
 
     uint64_t usec;
-    int r = stall->fd < 0 ? -errno : stall_read(stall, &usec);
+    int r = psi->fd < 0 ? -errno : stall_read(psi, &usec);
     if (r < 0)
-        stall_close(stall);
+        psi_close(psi);
     return r;
 }
 
-void stall_close(Stall *stall)
+void psi_close(Psi *psi)
 {
-    stall->alarm = sd_event_source_disable_unref(stall->alarm);
-    stall->fd = fd_close(stall->fd);
+    psi->alarm = sd_event_source_disable_unref(psi->alarm);
+    psi->fd = fd_close(psi->fd);
 }
 
-uint64_t stall_read_usec(const Stall *stall)
+uint64_t psi_read_usec(const Psi *psi)
 {
     uint64_t usec;
-    return stall->fd >= 0 && stall_read(stall, &usec) == 0 ? usec : 0;
+    return psi->fd >= 0 && stall_read(psi, &usec) == 0 ? usec : 0;
 }
 
 static int on_alarm(sd_event_source *source, _unused_ int fd, uint32_t events, void *userdata)
 {
-    Stall *stall = userdata;
+    Psi *psi = userdata;
 
     /* Once its group is removed, the descriptor is ready for ever. */
     if (events & EPOLLERR)
         sd_event_source_set_enabled(source, SD_EVENT_OFF);
-    stall->handler(stall->userdata);
+    psi->handler(psi->userdata);
     return 0;
 }
 
@@ -67,10 +67,10 @@ static int trigger_write(int fd, unsigned threshold, uint64_t window_usec)
     return write(fd, text, (size_t)n + 1) < 0 ? -errno : 0;
 }
 
-int stall_alarm(Stall *stall, sd_event *event, unsigned threshold, uint64_t window_usec)
+int stall_alarm(Psi *psi, sd_event *event, unsigned threshold, uint64_t window_usec)
 {
-    int r = trigger_write(stall->fd, threshold, CLAMP(window_usec, WINDOW_LEAST_USEC, WINDOW_MOST_USEC));
+    int r = trigger_write(psi->fd, threshold, CLAMP(window_usec, WINDOW_MIN_USEC, WINDOW_MAX_USEC));
     if (r == -EINVAL)
-        r = trigger_write(stall->fd, threshold, WINDOW_UNPRIVILEGED_USEC);
-    return r < 0 ? r : sd_event_add_io(event, &stall->alarm, stall->fd, EPOLLPRI, on_alarm, stall);
+        r = trigger_write(psi->fd, threshold, WINDOW_UNPRIVILEGED_USEC);
+    return r < 0 ? r : sd_event_add_io(event, &psi->alarm, psi->fd, EPOLLPRI, on_alarm, psi);
 }

@@ -5,21 +5,21 @@
 
 #include "base/quantity.h"
 
-typedef struct Stall {
+typedef struct Psi {
     int fd;
     sd_event_source *alarm;
     void (*handler)(void *userdata);
     void *userdata;
-} Stall;
+} Psi;
 
-#define STALL_CLOSED ((Stall){ .fd = -1 })
+#define PSI_CLOSED ((Psi){ .fd = -1 })
 
 /* A NULL cgroup is the host. Fails when the kernel's PSI is off. */
-int stall_open(Stall *stall, const char *cgroup);
-void stall_close(Stall *stall);
+int psi_open(Psi *psi, const char *cgroup);
+void psi_close(Psi *psi);
 
 /* The total time in which some task waited for memory; 0 while it is closed. */
-uint64_t stall_read_usec(const Stall *stall);
+uint64_t psi_read_usec(const Psi *psi);
 
 /* Calls `handler` when stalls pass this share of a window. Each alarm costs a kernel thread. */
-int stall_alarm(Stall *stall, sd_event *event, unsigned threshold, uint64_t window_usec);
+int stall_alarm(Psi *psi, sd_event *event, unsigned threshold, uint64_t window_usec);

@@ -4,8 +4,8 @@
 
 #include "linux/proc/parse.h"
 
-#define NAMED_MOST 3
-#define NAMED_SHARE_LEAST PERCENT(5)
+#define NAMED_MAX 3
+#define NAMED_SHARE_MIN PERCENT(5)
 
 /* These keep their places. The rest go to the heaviest names, and what finds no place counts as "other". */
 enum {
@@ -41,7 +41,7 @@ static const struct {
 static void mappings_add(Mappings *mappings, const Mapping *mapping)
 {
     Mapping *lightest = &mappings->items[N_FIXED_PLACES];
-    ARRAY_FOREACH(item, mappings->items, MAPPINGS_MOST) {
+    ARRAY_FOREACH(item, mappings->items, MAPPINGS_MAX) {
         if (streq(item->name, mapping->name)) {
             item->weight += mapping->weight;
             return;
@@ -113,7 +113,7 @@ void mappings_parser_feed(MappingsParser *parser, const char *line)
 static uint64_t mapping_gain(const Mappings *before, const Mapping *mapping)
 {
     if (before)
-        ARRAY_FOREACH(item, before->items, MAPPINGS_MOST)
+        ARRAY_FOREACH(item, before->items, MAPPINGS_MAX)
             if (streq(item->name, mapping->name))
                 return less_by(mapping->weight, item->weight);
     return mapping->weight;
@@ -121,22 +121,22 @@ static uint64_t mapping_gain(const Mappings *before, const Mapping *mapping)
 
 size_t mappings_describe(const Mappings *before, const Mappings *after, Text *out)
 {
-    uint64_t gains[MAPPINGS_MOST], total = 0;
-    for (size_t i = 0; i < MAPPINGS_MOST; i++) {
+    uint64_t gains[MAPPINGS_MAX], total = 0;
+    for (size_t i = 0; i < MAPPINGS_MAX; i++) {
         gains[i] = mapping_gain(before, &after->items[i]);
         total += gains[i];
     }
 
     size_t n_named = 0;
-    for (; n_named < NAMED_MOST; n_named++) {
+    for (; n_named < NAMED_MAX; n_named++) {
         size_t most = 0;
-        for (size_t i = 1; i < MAPPINGS_MOST; i++)
+        for (size_t i = 1; i < MAPPINGS_MAX; i++)
             most = gains[i] > gains[most] ? i : most;
-        if (gains[most] <= share_of(total, NAMED_SHARE_LEAST))
+        if (gains[most] <= share_of(total, NAMED_SHARE_MIN))
             break;
 
         text_addf(out, "%s%s %s%s", n_named > 0 ? ", " : "", after->items[most].name, before ? "+" : "",
-                  size_figure(gains[most]).text);
+                  format_size(gains[most]).text);
         gains[most] = 0;
     }
     return n_named;

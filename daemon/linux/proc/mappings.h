@@ -4,7 +4,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 
-#define MAPPINGS_MOST 10
+#define MAPPINGS_MAX 10
 #define MAPPING_NAME_SIZE 56
 
 /* All the mappings of one kind or name. */
@@ -14,7 +14,7 @@ typedef struct Mapping {
 } Mapping;
 
 typedef struct Mappings {
-    Mapping items[MAPPINGS_MOST];
+    Mapping items[MAPPINGS_MAX];
 } Mappings;
 
 typedef struct MappingsParser {

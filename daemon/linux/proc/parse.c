@@ -89,9 +89,9 @@ int limit_parse(const char *text, uint64_t *ret)
     return 0;
 }
 
-Figure limit_text(uint64_t bytes)
+ShortText limit_text(uint64_t bytes)
 {
-    return bytes == UNLIMITED ? (Figure){ "max" } : figure_of("%" PRIu64, bytes);
+    return bytes == UNLIMITED ? (ShortText){ "max" } : short_text("%" PRIu64, bytes);
 }
 
 int pressure_parse(const char *text, uint64_t *ret_usec)

@@ -28,7 +28,7 @@ uint64_t keyed_get(const char *text, const char *key);
 
 /* A file with one number, or with "max" for UNLIMITED. */
 int limit_parse(const char *text, uint64_t *ret);
-Figure limit_text(uint64_t bytes);
+ShortText limit_text(uint64_t bytes);
 
 /* The total time in which some task stalled. */
 int pressure_parse(const char *text, uint64_t *ret_usec);

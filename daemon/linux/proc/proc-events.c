@@ -13,7 +13,7 @@
 #include "linux/file.h"
 
 #define BUFFER_BYTES (1 << 20)
-#define DRAIN_MOST 4096
+#define DRAIN_MAX 4096
 
 #define EVENT_OFFSET (NLMSG_HDRLEN + sizeof(struct cn_msg))
 #define FIELD_OFFSET(field) (EVENT_OFFSET + offsetof(struct proc_event, field))
@@ -75,7 +75,7 @@ static void filter_attach(int fd)
 static int subscribe(int fd)
 {
     int r = request_send(fd, PROC_CN_MCAST_LISTEN);
-    for (int i = 0; r >= 0 && i < DRAIN_MOST; i++) {
+    for (int i = 0; r >= 0 && i < DRAIN_MAX; i++) {
         struct proc_event event = { 0 };
         uint32_t ack = 0;
         r = message_receive(fd, &ack, &event);
@@ -87,46 +87,46 @@ static int subscribe(int fd)
     return r < 0 ? r : -EOPNOTSUPP;
 }
 
-static bool news_from_event(const struct proc_event *event, ProcessNews *ret)
+static bool news_from_event(const struct proc_event *event, ProcEvent *ret)
 {
     if (event->what == PROC_EVENT_FORK) {
-        *ret = (ProcessNews){ PROCESS_FORKED, event->event_data.fork.child_tgid,
-                              event->event_data.fork.parent_tgid, false };
+        *ret = (ProcEvent){ PROCESS_FORKED, event->event_data.fork.child_tgid,
+                            event->event_data.fork.parent_tgid, false };
         return event->event_data.fork.child_pid == ret->pid;
     }
     if (event->what == PROC_EVENT_EXIT) {
         int status = (int)event->event_data.exit.exit_code;
-        *ret = (ProcessNews){ PROCESS_EXITED, event->event_data.exit.process_tgid, 0,
-                              WTERMSIG(status) == SIGKILL };
+        *ret = (ProcEvent){ PROCESS_EXITED, event->event_data.exit.process_tgid, 0,
+                            WTERMSIG(status) == SIGKILL };
         return event->event_data.exit.process_pid == ret->pid;
     }
-    *ret = (ProcessNews){ PROCESS_RENAMED, event->event_data.exec.process_tgid, 0, false };
+    *ret = (ProcEvent){ PROCESS_RENAMED, event->event_data.exec.process_tgid, 0, false };
     return event->what == PROC_EVENT_EXEC || event->what == PROC_EVENT_COMM;
 }
 
-void forks_drain(Forks *forks)
+void proc_events_drain(ProcEvents *proc_events)
 {
-    for (int i = 0; forks->source && i < DRAIN_MOST; i++) {
+    for (int i = 0; proc_events->source && i < DRAIN_MAX; i++) {
         struct proc_event event = { 0 };
-        ProcessNews news = { .change = PROCESS_NEWS_LOST };
+        ProcEvent proc_event = { .change = PROCESS_EVENTS_LOST };
         uint32_t ack = 0;
 
-        int r = message_receive(sd_event_source_get_io_fd(forks->source), &ack, &event);
+        int r = message_receive(sd_event_source_get_io_fd(proc_events->source), &ack, &event);
         if (r == 0)
             return;
-        if (r == -ENOBUFS || (r > 0 && news_from_event(&event, &news)))
-            forks->handler(&news, forks->userdata);
+        if (r == -ENOBUFS || (r > 0 && news_from_event(&event, &proc_event)))
+            proc_events->handler(&proc_event, proc_events->userdata);
     }
 }
 
 static int on_readable(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events,
                        void *userdata)
 {
-    forks_drain(userdata);
+    proc_events_drain(userdata);
     return 0;
 }
 
-int forks_open(Forks *forks, sd_event *event)
+int proc_events_open(ProcEvents *proc_events, sd_event *event)
 {
     _cleanup_close_ int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_CONNECTOR);
     struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = CN_IDX_PROC };
@@ -140,21 +140,21 @@ int forks_open(Forks *forks, sd_event *event)
 
     int r = subscribe(fd);
     if (r >= 0)
-        r = sd_event_add_io(event, &forks->source, fd, EPOLLIN, on_readable, forks);
+        r = sd_event_add_io(event, &proc_events->source, fd, EPOLLIN, on_readable, proc_events);
     if (r < 0)
         return r;
 
     /* On a host that forks all the time, news is taken in batches. */
-    sd_event_source_set_ratelimit(forks->source, MSEC(20), 4);
-    sd_event_source_set_io_fd_own(forks->source, true);
+    sd_event_source_set_ratelimit(proc_events->source, MSEC(20), 4);
+    sd_event_source_set_io_fd_own(proc_events->source, true);
     TAKE_FD(fd);
     return 0;
 }
 
-void forks_close(Forks *forks)
+void proc_events_close(ProcEvents *proc_events)
 {
     /* Linux 6.1 keeps sending until it is told not to. */
-    if (forks->source)
-        request_send(sd_event_source_get_io_fd(forks->source), PROC_CN_MCAST_IGNORE);
-    forks->source = sd_event_source_disable_unref(forks->source);
+    if (proc_events->source)
+        request_send(sd_event_source_get_io_fd(proc_events->source), PROC_CN_MCAST_IGNORE);
+    proc_events->source = sd_event_source_disable_unref(proc_events->source);
 }

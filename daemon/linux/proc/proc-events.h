@@ -10,25 +10,25 @@ typedef enum ProcessChange {
     PROCESS_FORKED,
     PROCESS_RENAMED, /* by exec, or by itself */
     PROCESS_EXITED,
-    PROCESS_NEWS_LOST,
+    PROCESS_EVENTS_LOST,
 } ProcessChange;
 
-typedef struct ProcessNews {
+typedef struct ProcEvent {
     ProcessChange change;
     pid_t pid;
     pid_t parent; /* of a fork */
     bool killed;  /* of an exit: by SIGKILL */
-} ProcessNews;
+} ProcEvent;
 
-typedef struct Forks {
+typedef struct ProcEvents {
     sd_event_source *source; /* NULL where the kernel offers no such news */
-    void (*handler)(const ProcessNews *news, void *userdata);
+    void (*handler)(const ProcEvent *proc_event, void *userdata);
     void *userdata;
-} Forks;
+} ProcEvents;
 
 /* Set the handler first. This fails in a container, and without root before Linux 6.6. */
-int forks_open(Forks *forks, sd_event *event);
-void forks_close(Forks *forks);
+int proc_events_open(ProcEvents *proc_events, sd_event *event);
+void proc_events_close(ProcEvents *proc_events);
 
 /* Hands over the news that is waiting. */
-void forks_drain(Forks *forks);
+void proc_events_drain(ProcEvents *proc_events);

@@ -9,7 +9,7 @@
 #include "linux/file.h"
 #include "linux/proc/columns.h"
 
-#define ARGUMENTS_MOST ((size_t)KIB(128))
+#define ARGUMENTS_MAX ((size_t)KIB(128))
 
 typedef struct ProcPath {
     char text[48];
@@ -113,7 +113,7 @@ uint64_t proc_age_usec(uint64_t start_ticks)
     return less_by(SECONDS(now.tv_sec) + (uint64_t)now.tv_nsec / 1000, ticks_to_usec(start_ticks));
 }
 
-int proc_shares_read(pid_t pid, ProcShares *ret)
+int proc_smaps_rollup_read(pid_t pid, SmapsRollup *ret)
 {
     /* smaps has the same lines as its summary, which came with Linux 4.14. */
     _cleanup_fclose_ FILE *file = fopen(proc_path(pid, "smaps_rollup").text, "re");
@@ -122,19 +122,19 @@ int proc_shares_read(pid_t pid, ProcShares *ret)
     if (!file)
         return -errno;
 
-    SharesParser parser = { 0 };
+    SmapsRollupParser parser = { 0 };
     for (char line[256]; fgets(line, sizeof(line), file);)
-        shares_parser_feed(&parser, line);
+        smaps_rollup_parser_feed(&parser, line);
     if (ferror(file))
         return -ESRCH;
 
-    *ret = shares_parser_finish(&parser);
+    *ret = smaps_rollup_parser_finish(&parser);
     return 0;
 }
 
 int proc_arguments_read(pid_t pid, Text *ret)
 {
-    int r = file_read_all(AT_FDCWD, proc_path(pid, "cmdline").text, ARGUMENTS_MOST, ret);
+    int r = file_read_all(AT_FDCWD, proc_path(pid, "cmdline").text, ARGUMENTS_MAX, ret);
     return r == -EFBIG ? 0 : r;
 }
 

@@ -30,7 +30,7 @@ uint64_t ticks_to_usec(uint64_t ticks);
 uint64_t proc_age_usec(uint64_t start_ticks);
 
 /* These take the process's memory lock, and can block for as long as it stalls: call them on an errand. */
-int proc_shares_read(pid_t pid, ProcShares *ret);
+int proc_smaps_rollup_read(pid_t pid, SmapsRollup *ret);
 int proc_arguments_read(pid_t pid, Text *ret);
 
 /* Returns a pidfd for the process that started at this time, or -ENOSYS on a kernel without them. */

@@ -2,7 +2,7 @@
 
 #include "linux/proc/parse.h"
 
-void shares_parser_feed(SharesParser *parser, const char *line)
+void smaps_rollup_parser_feed(SmapsRollupParser *parser, const char *line)
 {
     parser->anonymous += keyed_get(line, "Anonymous");
     parser->own += keyed_get(line, "Private_Dirty");
@@ -12,11 +12,11 @@ void shares_parser_feed(SharesParser *parser, const char *line)
     parser->has_shared_part |= keyed_find(line, "Pss_Shmem", &parser->shared_part);
 }
 
-ProcShares shares_parser_finish(const SharesParser *parser)
+SmapsRollup smaps_rollup_parser_finish(const SmapsRollupParser *parser)
 {
     /* Private_Dirty also counts shared memory that nobody else maps. */
     uint64_t own_anonymous = less_by(parser->own, parser->shared_part);
-    return (ProcShares){
+    return (SmapsRollup){
         .anonymous_in_common = MIN(less_by(parser->anonymous, own_anonymous), parser->common),
         .swapped_in_common = parser->swapped_part > 0 ? less_by(parser->swapped, parser->swapped_part) : 0,
         .shared_part = parser->has_shared_part ? parser->shared_part : UNLIMITED,

@@ -3,17 +3,17 @@
 
 #include "base/macro.h"
 
-typedef struct ProcShares {
+typedef struct SmapsRollup {
     uint64_t anonymous_in_common; /* anonymous pages that another process maps too */
     uint64_t swapped_in_common;   /* what of its swap the others that map it account for */
     uint64_t shared_part;         /* its proportional part of the shared memory that it maps, or UNLIMITED */
-} ProcShares;
+} SmapsRollup;
 
 /* Starts zeroed. */
-typedef struct SharesParser {
+typedef struct SmapsRollupParser {
     uint64_t anonymous, own, common, swapped, swapped_part, shared_part;
     bool has_shared_part;
-} SharesParser;
+} SmapsRollupParser;
 
-void shares_parser_feed(SharesParser *parser, const char *line);
-ProcShares shares_parser_finish(const SharesParser *parser);
+void smaps_rollup_parser_feed(SmapsRollupParser *parser, const char *line);
+SmapsRollup smaps_rollup_parser_finish(const SmapsRollupParser *parser);

@@ -60,7 +60,7 @@ static int ties_append(sd_bus_message *message, bool system)
     return r;
 }
 
-static int request_new(sd_bus *bus, const char *unit, pid_t pid, pid_t keeper, const char *workload,
+static int request_new(sd_bus *bus, const char *unit, pid_t pid, pid_t placeholder, const char *workload,
                        sd_bus_message **ret)
 {
     Text description = TEXT_FIXED(512);
@@ -76,7 +76,7 @@ static int request_new(sd_bus *bus, const char *unit, pid_t pid, pid_t keeper, c
     if (r >= 0)
         r = sd_bus_message_append(*ret, "(sv)(sv)(sv)(sv)", "Description", "s", description.data, "Delegate",
                                   "b", 1, "CollectMode", "s", "inactive-or-failed", "PIDs", "au", 2,
-                                  (uint32_t)pid, (uint32_t)keeper);
+                                  (uint32_t)pid, (uint32_t)placeholder);
     if (r >= 0)
         r = limits_append(*ret);
     if (r >= 0)
@@ -98,7 +98,7 @@ static int job_wait(sd_bus *bus, const Job *job)
     return job->done ? 0 : -EIO;
 }
 
-int scope_start(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret, Text *error)
+int scope_start(pid_t pid, pid_t placeholder, const char *workload, CgroupPath *ret, Text *error)
 {
     _cleanup_(sd_bus_error_free) sd_bus_error refusal = SD_BUS_ERROR_NULL;
     _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
@@ -114,7 +114,7 @@ int scope_start(pid_t pid, pid_t keeper, const char *workload, CgroupPath *ret, 
         r = sd_bus_match_signal_async(bus, NULL, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, "JobRemoved",
                                       on_job_removed, NULL, &job);
     if (r >= 0)
-        r = request_new(bus, unit, pid, keeper, workload, &request);
+        r = request_new(bus, unit, pid, placeholder, workload, &request);
     if (r >= 0)
         r = sd_bus_call(bus, request, TIMEOUT_USEC, &refusal, NULL);
     if (r >= 0)

@@ -26,7 +26,7 @@ bool unit_holds_processes(const char *unit)
     return unit_is_service(unit);
 }
 
-bool cgroup_is_loose(const char *path)
+bool cgroup_allows_leaving(const char *path)
 {
     char unit[UNIT_NAME_SIZE];
     size_t length = unit_from_cgroup(path, unit);

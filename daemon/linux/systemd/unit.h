@@ -23,7 +23,7 @@ bool unit_holds_processes(const char *unit);
  * Whether a process may be taken out of this cgroup: not out of a service or a delegated scope, whose owner
  * would lose it, nor from under a memory limit.
  */
-bool cgroup_is_loose(const char *path);
+bool cgroup_allows_leaving(const char *path);
 /* "" if memgov runs in no unit. */
 void unit_of_self(char ret[static UNIT_NAME_SIZE]);
 

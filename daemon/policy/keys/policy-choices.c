@@ -59,7 +59,7 @@ static const Word *choice_find(const Word *words, const char *typed, Text *cause
     return NULL;
 }
 
-static int choice_read(const Key *key, char *value, void *field, Text *cause)
+static int choice_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     const Word *word = choice_find(key->words, scalar_strip(value), cause);
     if (!word)
@@ -68,19 +68,19 @@ static int choice_read(const Key *key, char *value, void *field, Text *cause)
     return 0;
 }
 
-static void choice_write(const Key *key, const void *field, Text *out)
+static void choice_write(const PolicyKey *key, const void *field, Text *out)
 {
     text_add(out, word_by_value(key->words, *(const unsigned *)field)->name);
 }
 
-static void spelling_json(const Key *key, const void *field, Text *out)
+static void spelling_json(const PolicyKey *key, const void *field, Text *out)
 {
     Text spelling = TEXT_FIXED(32);
     key->type->write(key, field, &spelling);
     json_add_string(out, key->name, spelling.data);
 }
 
-static int flags_read(const Key *key, char *value, void *field, Text *cause)
+static int flags_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     _cleanup_(strv_freep) char **names = NULL;
     quotes_strip(value);
@@ -101,7 +101,7 @@ static int flags_read(const Key *key, char *value, void *field, Text *cause)
     return 0;
 }
 
-static void flags_write(const Key *key, const void *field, Text *out)
+static void flags_write(const PolicyKey *key, const void *field, Text *out)
 {
     unsigned flags = *(const unsigned *)field;
     const char *separator = "";
@@ -112,7 +112,7 @@ static void flags_write(const Key *key, const void *field, Text *out)
         }
 }
 
-static void flags_json(const Key *key, const void *field, Text *out)
+static void flags_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_array_begin(out, key->name);
     for (const Word *word = key->words; word->name; word++)
@@ -121,7 +121,7 @@ static void flags_json(const Key *key, const void *field, Text *out)
     json_array_end(out);
 }
 
-static int bool_read(_unused_ const Key *key, char *value, void *field, Text *cause)
+static int bool_read(_unused_ const PolicyKey *key, char *value, void *field, Text *cause)
 {
     const Word *word = choice_find(truths, scalar_strip(value), cause);
     if (!word)
@@ -130,12 +130,12 @@ static int bool_read(_unused_ const Key *key, char *value, void *field, Text *ca
     return 0;
 }
 
-static void bool_write(_unused_ const Key *key, const void *field, Text *out)
+static void bool_write(_unused_ const PolicyKey *key, const void *field, Text *out)
 {
     text_add(out, word_by_value(truths, *(const bool *)field)->name);
 }
 
-static void bool_json(const Key *key, const void *field, Text *out)
+static void bool_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_add_bool(out, key->name, *(const bool *)field);
 }
@@ -155,7 +155,7 @@ static int signal_by_name(const char *name)
     return word ? (int)word->value : 0;
 }
 
-static int signal_read(_unused_ const Key *key, char *value, void *field, Text *cause)
+static int signal_read(_unused_ const PolicyKey *key, char *value, void *field, Text *cause)
 {
     const char *typed = scalar_strip(value), *name = typed + (strncasecmp(typed, "SIG", 3) == 0 ? 3 : 0);
     *(int *)field = signal_by_name(name);
@@ -167,7 +167,7 @@ static int signal_read(_unused_ const Key *key, char *value, void *field, Text *
     return -EINVAL;
 }
 
-static void signal_write(_unused_ const Key *key, const void *field, Text *out)
+static void signal_write(_unused_ const PolicyKey *key, const void *field, Text *out)
 {
     int number = *(const int *)field;
     const Word *word = word_by_value(signals, (uint64_t)number);

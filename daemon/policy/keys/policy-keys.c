@@ -1,16 +1,16 @@
 #include "policy/keys/policy-keys.h"
 
 #define YEAR_USEC HOURS(365 * 24)
-#define COUNT_MOST 1000000
+#define COUNT_MAX 1000000
 /* Anything smaller is a number whose unit was forgotten. */
-#define SIZE_LEAST MIB(1)
+#define SIZE_MIN MIB(1)
 
 #define WORDS(...) .words = ((const Word[]){ __VA_ARGS__, { NULL, 0 } })
 #define FIELD(object, group, key, field) \
     .section = #group, .name = #key, .offset = offsetof(object, group.field)
 #define KEY(group, key, kind) FIELD(Policy, group, key, key), .type = &key_##kind
 #define TIME(group, key) FIELD(Policy, group, key, key##_usec), .type = &key_time, .most = YEAR_USEC
-#define COUNT(group, key) KEY(group, key, count), .least = 1, .most = COUNT_MOST
+#define COUNT(group, key) KEY(group, key, count), .least = 1, .most = COUNT_MAX
 
 static const Word no_limit[] = {
     { "none", UNLIMITED }, { "infinity", UNLIMITED }, { "unlimited", UNLIMITED }, { "max", UNLIMITED }, { 0 },
@@ -21,17 +21,17 @@ static const Word automatic[] = {
 static const Word forever[] = { { "infinity", NEVER }, { "never", NEVER }, { 0 } };
 static const Word off[] = { { "none", 0 }, { "off", 0 }, { "0", 0 }, { "0%", 0 }, { 0 } };
 
-static const Key policy_keys[] = {
-    { KEY(workload, version, count), .least = 1, .most = COUNT_MOST },
+static const PolicyKey policy_keys[] = {
+    { KEY(workload, version, count), .least = 1, .most = COUNT_MAX },
     { KEY(workload, preset, preset) },
-    { KEY(workload, budget, size_or_share), .least = SIZE_LEAST, .words = automatic },
+    { KEY(workload, budget, size_or_share), .least = SIZE_MIN, .words = automatic },
     { KEY(workload, mode, choice), WORDS({ "enforce", MODE_ENFORCE }, { "observe", MODE_OBSERVE }) },
-    { KEY(workload, priority, integer), .most = COUNT_MOST },
+    { KEY(workload, priority, integer), .most = COUNT_MAX },
     { KEY(workload, swap, choice),
       WORDS({ "none", SWAP_NONE }, { "zram", SWAP_ZRAM }, { "file", SWAP_FILE }) },
-    { KEY(workload, swap_size, size), .least = SIZE_LEAST, .words = automatic },
+    { KEY(workload, swap_size, size), .least = SIZE_MIN, .words = automatic },
     { KEY(workload, swap_directory, path) },
-    { KEY(workload, go_memory_limit, size_or_share), .least = SIZE_LEAST, .words = no_limit },
+    { KEY(workload, go_memory_limit, size_or_share), .least = SIZE_MIN, .words = no_limit },
     { KEY(workload, huge_pages, bool) },
 
     { KEY(match, pool, unit) },
@@ -39,8 +39,8 @@ static const Key policy_keys[] = {
     { KEY(match, command, text) },
     { KEY(match, user, text) },
 
-    { KEY(workers, high, size), .least = SIZE_LEAST, .words = no_limit },
-    { KEY(workers, max, size), .least = SIZE_LEAST, .words = no_limit },
+    { KEY(workers, high, size), .least = SIZE_MIN, .words = no_limit },
+    { KEY(workers, max, size), .least = SIZE_MIN, .words = no_limit },
     { TIME(workers, sustain) },
     { TIME(workers, max_stall), .least = MSEC(1) },
     { KEY(workers, command, text) },
@@ -80,7 +80,7 @@ static const Key policy_keys[] = {
     { KEY(recycle, busy_command, command) },
     { COUNT(recycle, idle_processes) },
     { TIME(recycle, max_wait), .words = forever },
-    { KEY(recycle, concurrency, count_or_share), .least = 1, .most = COUNT_MOST },
+    { KEY(recycle, concurrency, count_or_share), .least = 1, .most = COUNT_MAX },
     { TIME(recycle, spacing) },
     { TIME(recycle, replace_timeout), .words = off },
     { KEY(recycle, before_command, command) },
@@ -91,11 +91,11 @@ static const Key policy_keys[] = {
     { TIME(leak, window), .least = SECONDS(1) },
     { TIME(leak, horizon), .words = off },
 };
-_Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MOST, "raise KEYS_MOST");
+_Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MAX, "raise KEYS_MOST");
 
-static const Key host_config_keys[] = {
-    { FIELD(HostConfig, host, version, version), .type = &key_count, .least = 1, .most = COUNT_MOST },
-    { FIELD(HostConfig, host, reserve, reserve), .type = &key_size_or_share, .least = SIZE_LEAST,
+static const PolicyKey host_config_keys[] = {
+    { FIELD(HostConfig, host, version, version), .type = &key_count, .least = 1, .most = COUNT_MAX },
+    { FIELD(HostConfig, host, reserve, reserve), .type = &key_size_or_share, .least = SIZE_MIN,
       .words = off },
 
     { FIELD(HostConfig, metrics, file, file), .type = &key_path },

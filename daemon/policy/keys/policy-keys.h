@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "core/policy.h"
 
-#define KEYS_MOST 64
+#define KEYS_MAX 64
 #define ENVIRONMENT_SECTION "environment"
 
-typedef struct Key Key;
+typedef struct PolicyKey PolicyKey;
 
 /* A word that stands for a number. Of several for one number the first is written. Lists end with NULL. */
 typedef struct Word {
@@ -18,14 +18,14 @@ typedef struct Word {
 /* `field` points to the type's own C type. */
 typedef struct KeyType {
     /* It may change `value`, and finds the field zeroed. -EINVAL comes with a cause. */
-    int (*parse)(const Key *key, char *value, void *field, Text *cause);
-    void (*write)(const Key *key, const void *field, Text *out);
-    void (*write_json)(const Key *key, const void *field, Text *out);
+    int (*parse)(const PolicyKey *key, char *value, void *field, Text *cause);
+    void (*write)(const PolicyKey *key, const void *field, Text *out);
+    void (*write_json)(const PolicyKey *key, const void *field, Text *out);
     void (*done)(void *field); /* NULL when it owns no memory */
     size_t size;
 } KeyType;
 
-struct Key {
+struct PolicyKey {
     const char *section, *name;
     size_t offset;
     const KeyType *type;
@@ -34,7 +34,7 @@ struct Key {
 };
 
 typedef struct Schema {
-    const Key *keys; /* grouped by section */
+    const PolicyKey *keys; /* grouped by section */
     size_t n_keys;
     bool has_environment;
 } Schema;
@@ -49,12 +49,12 @@ extern const KeyType key_choice, key_flags, key_bool, key_signal;
 /* policy-strings.c */
 extern const KeyType key_text, key_path, key_preset, key_unit, key_units, key_names, key_globs, key_command;
 
-static inline void *key_field(const Key *key, const void *object)
+static inline void *key_field(const PolicyKey *key, const void *object)
 {
     return (char *)object + key->offset;
 }
 
-static inline bool key_starts_section(const Schema *schema, const Key *key)
+static inline bool key_starts_section(const Schema *schema, const PolicyKey *key)
 {
     return key == schema->keys || !streq(key[-1].section, key->section);
 }
@@ -70,7 +70,7 @@ const char *schema_section(const Schema *schema, const char *typed);
 
 /* These return NULL with a cause that names what was probably meant. */
 const char *schema_find_section(const Schema *schema, const char *typed, Text *cause);
-const Key *schema_find_key(const Schema *schema, const char *section, const char *typed, Text *cause);
+const PolicyKey *schema_find_key(const Schema *schema, const char *section, const char *typed, Text *cause);
 
 /* Adds "; it belongs in [SECTION]" if there is a key of this name, and says whether there is. */
 bool schema_tell_homes(const Schema *schema, const char *typed, Text *cause);

@@ -35,7 +35,7 @@ static void exact_write(const Measure *measure, uint64_t value, Text *out)
     text_addf(out, "%" PRIu64 "%s", value / unit->value, value > 0 ? unit->name : "");
 }
 
-static void number_write(const Key *key, const Measure *measure, uint64_t value, Text *out)
+static void number_write(const PolicyKey *key, const Measure *measure, uint64_t value, Text *out)
 {
     const Word *word = word_by_value(key->words, value);
     if (word)
@@ -44,7 +44,8 @@ static void number_write(const Key *key, const Measure *measure, uint64_t value,
         exact_write(measure, value, out);
 }
 
-static int number_parse(const Key *key, const Measure *measure, const char *text, uint64_t *ret, Text *cause)
+static int number_parse(const PolicyKey *key, const Measure *measure, const char *text, uint64_t *ret,
+                        Text *cause)
 {
     const Word *word = word_by_name(key->words, text);
     if (word) {
@@ -74,37 +75,37 @@ static int number_parse(const Key *key, const Measure *measure, const char *text
     return -EINVAL;
 }
 
-static int size_read(const Key *key, char *value, void *field, Text *cause)
+static int size_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     return number_parse(key, &sizes, scalar_strip(value), field, cause);
 }
 
-static void size_write(const Key *key, const void *field, Text *out)
+static void size_write(const PolicyKey *key, const void *field, Text *out)
 {
     number_write(key, &sizes, *(const uint64_t *)field, out);
 }
 
-static void size_json(const Key *key, const void *field, Text *out)
+static void size_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_add_unsigned(out, key->name, *(const uint64_t *)field);
 }
 
-static int time_read(const Key *key, char *value, void *field, Text *cause)
+static int time_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     return number_parse(key, &times, scalar_strip(value), field, cause);
 }
 
-static void time_write(const Key *key, const void *field, Text *out)
+static void time_write(const PolicyKey *key, const void *field, Text *out)
 {
     number_write(key, &times, *(const uint64_t *)field, out);
 }
 
-static void time_json(const Key *key, const void *field, Text *out)
+static void time_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_add_seconds(out, key->name, *(const uint64_t *)field);
 }
 
-static int count_read(const Key *key, char *value, void *field, Text *cause)
+static int count_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     uint64_t count = 0;
     int r = number_parse(key, &counts, scalar_strip(value), &count, cause);
@@ -112,17 +113,17 @@ static int count_read(const Key *key, char *value, void *field, Text *cause)
     return r;
 }
 
-static void count_write(const Key *key, const void *field, Text *out)
+static void count_write(const PolicyKey *key, const void *field, Text *out)
 {
     number_write(key, &counts, *(const unsigned *)field, out);
 }
 
-static void count_json(const Key *key, const void *field, Text *out)
+static void count_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_add_unsigned(out, key->name, *(const unsigned *)field);
 }
 
-static int integer_read(const Key *key, char *value, void *field, Text *cause)
+static int integer_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     const char *text = scalar_strip(value);
     uint64_t magnitude;
@@ -135,12 +136,12 @@ static int integer_read(const Key *key, char *value, void *field, Text *cause)
     return 0;
 }
 
-static void integer_write(_unused_ const Key *key, const void *field, Text *out)
+static void integer_write(_unused_ const PolicyKey *key, const void *field, Text *out)
 {
     text_addf(out, "%d", *(const int *)field);
 }
 
-static void integer_json(const Key *key, const void *field, Text *out)
+static void integer_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_add_signed(out, key->name, *(const int *)field);
 }
@@ -158,29 +159,29 @@ static void percent_write(unsigned share, Text *out)
     text_addf(out, "%g%%", share / 100.0);
 }
 
-static int share_read(_unused_ const Key *key, char *value, void *field, Text *cause)
+static int share_read(_unused_ const PolicyKey *key, char *value, void *field, Text *cause)
 {
     return percent_parse(scalar_strip(value), field, cause);
 }
 
-static void share_write(_unused_ const Key *key, const void *field, Text *out)
+static void share_write(_unused_ const PolicyKey *key, const void *field, Text *out)
 {
     percent_write(*(const unsigned *)field, out);
 }
 
-static void share_json(const Key *key, const void *field, Text *out)
+static void share_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_object_begin(out, key->name);
     json_add_percent(out, "percent", *(const unsigned *)field);
     json_object_end(out);
 }
 
-static const Measure *amount_measure(const Key *key)
+static const Measure *amount_measure(const PolicyKey *key)
 {
     return key->type == &key_size_or_share ? &sizes : &counts;
 }
 
-static int amount_read(const Key *key, char *value, void *field, Text *cause)
+static int amount_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     Amount *amount = field;
     const char *text = scalar_strip(value);
@@ -193,7 +194,7 @@ static int amount_read(const Key *key, char *value, void *field, Text *cause)
     return r;
 }
 
-static void amount_write(const Key *key, const void *field, Text *out)
+static void amount_write(const PolicyKey *key, const void *field, Text *out)
 {
     const Amount *amount = field;
     if (amount->is_share)
@@ -202,7 +203,7 @@ static void amount_write(const Key *key, const void *field, Text *out)
         number_write(key, amount_measure(key), amount->value, out);
 }
 
-static void amount_json(const Key *key, const void *field, Text *out)
+static void amount_json(const PolicyKey *key, const void *field, Text *out)
 {
     const Amount *amount = field;
     if (amount->is_share)

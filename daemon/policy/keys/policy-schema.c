@@ -31,7 +31,7 @@ char *scalar_strip(char *value)
 
 const char *schema_section(const Schema *schema, const char *typed)
 {
-    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
+    for (const PolicyKey *key = schema->keys; key < schema->keys + schema->n_keys; key++)
         if (key_starts_section(schema, key) && spelling_same(key->section, typed))
             return key->section;
     return schema->has_environment && spelling_same(ENVIRONMENT_SECTION, typed) ? ENVIRONMENT_SECTION : NULL;
@@ -44,7 +44,7 @@ const char *schema_find_section(const Schema *schema, const char *typed, Text *c
         return section;
 
     Guess guess = { .typed = typed };
-    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
+    for (const PolicyKey *key = schema->keys; key < schema->keys + schema->n_keys; key++)
         if (key_starts_section(schema, key))
             guess_offer(&guess, key->section);
     if (schema->has_environment)
@@ -63,7 +63,7 @@ const char *schema_find_section(const Schema *schema, const char *typed, Text *c
 bool schema_tell_homes(const Schema *schema, const char *typed, Text *cause)
 {
     bool found = false;
-    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
+    for (const PolicyKey *key = schema->keys; key < schema->keys + schema->n_keys; key++)
         if (spelling_same(key->name, typed)) {
             text_addf(cause, "%s [%s]", found ? " or" : "; it belongs in", key->section);
             found = true;
@@ -71,10 +71,10 @@ bool schema_tell_homes(const Schema *schema, const char *typed, Text *cause)
     return found;
 }
 
-const Key *schema_find_key(const Schema *schema, const char *section, const char *typed, Text *cause)
+const PolicyKey *schema_find_key(const Schema *schema, const char *section, const char *typed, Text *cause)
 {
     Guess guess = { .typed = typed };
-    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++) {
+    for (const PolicyKey *key = schema->keys; key < schema->keys + schema->n_keys; key++) {
         if (!streq(key->section, section))
             continue;
         if (spelling_same(key->name, typed))
@@ -95,7 +95,7 @@ const Key *schema_find_key(const Schema *schema, const char *section, const char
 
 void schema_done(const Schema *schema, void *object)
 {
-    for (const Key *key = schema->keys; key < schema->keys + schema->n_keys; key++)
+    for (const PolicyKey *key = schema->keys; key < schema->keys + schema->n_keys; key++)
         if (key->type->done)
             key->type->done(key_field(key, object));
 }

@@ -8,16 +8,16 @@
 #include "policy/policy.h"
 #include "policy/shell-quote.h"
 
-#define UNIT_NAME_MOST 255
+#define UNIT_NAME_MAX 255
 
-static int string_read(_unused_ const Key *key, char *value, void *field, _unused_ Text *cause)
+static int string_read(_unused_ const PolicyKey *key, char *value, void *field, _unused_ Text *cause)
 {
     quotes_strip(value);
     *(char **)field = *value ? strdup(value) : NULL;
     return *value && !*(char **)field ? -ENOMEM : 0;
 }
 
-static void string_write(_unused_ const Key *key, const void *field, Text *out)
+static void string_write(_unused_ const PolicyKey *key, const void *field, Text *out)
 {
     const char *string = *(char *const *)field;
     if (!string || !*string)
@@ -32,7 +32,7 @@ static void string_write(_unused_ const Key *key, const void *field, Text *out)
         quotes_add(out, string);
 }
 
-static void string_json(const Key *key, const void *field, Text *out)
+static void string_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_add_string(out, key->name, *(char *const *)field);
 }
@@ -42,7 +42,7 @@ static void string_done(void *field)
     free(TAKE_PTR(*(char **)field));
 }
 
-static int path_read(const Key *key, char *value, void *field, Text *cause)
+static int path_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     int r = string_read(key, value, field, cause);
     if (r < 0 || !*value || *value == '/')
@@ -51,7 +51,7 @@ static int path_read(const Key *key, char *value, void *field, Text *cause)
     return -EINVAL;
 }
 
-static int preset_read(const Key *key, char *value, void *field, Text *cause)
+static int preset_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     value = scalar_strip(value);
     for (char *p = value; *p; p++)
@@ -79,7 +79,7 @@ static int unit_complete(char **name, bool may_be_glob, Text *cause)
         *name = longer;
     }
 
-    bool is_valid = **name != '.' && strlen(*name) <= UNIT_NAME_MOST && (may_be_glob || !is_glob);
+    bool is_valid = **name != '.' && strlen(*name) <= UNIT_NAME_MAX && (may_be_glob || !is_glob);
     for (const char *p = *name; *p; p++)
         is_valid =
             is_valid && (isalnum((unsigned char)*p) || strchr(is_glob ? ":-_.\\@*?[]!^" : ":-_.\\@", *p));
@@ -92,13 +92,13 @@ static int unit_complete(char **name, bool may_be_glob, Text *cause)
     return -EINVAL;
 }
 
-static int unit_read(const Key *key, char *value, void *field, Text *cause)
+static int unit_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     int r = string_read(key, value, field, cause);
     return r < 0 || !*value ? r : unit_complete(field, false, cause);
 }
 
-static int list_read(_unused_ const Key *key, char *value, void *field, Text *cause)
+static int list_read(_unused_ const PolicyKey *key, char *value, void *field, Text *cause)
 {
     if (streq(value, "\"\"") || streq(value, "''"))
         return 0;
@@ -113,7 +113,7 @@ static int list_read(_unused_ const Key *key, char *value, void *field, Text *ca
 }
 
 /* Names seldom hold blanks, so quotes around the whole value enclose the list and not one name. */
-static int names_read(const Key *key, char *value, void *field, Text *cause)
+static int names_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     quotes_strip(value);
     return list_read(key, value, field, cause);
@@ -126,7 +126,7 @@ static bool is_ambiguous(const char *value)
 }
 
 /* A wrong guess would protect every worker ("postgres: *") or none ("cron* sshd*"). */
-static int globs_read(const Key *key, char *value, void *field, Text *cause)
+static int globs_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     if (!is_ambiguous(value))
         return list_read(key, value, field, cause);
@@ -135,7 +135,7 @@ static int globs_read(const Key *key, char *value, void *field, Text *cause)
     return -EINVAL;
 }
 
-static int units_read(const Key *key, char *value, void *field, Text *cause)
+static int units_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     int r = names_read(key, value, field, cause);
     for (char **name = *(char ***)field; r == 0 && name && *name; name++)
@@ -143,7 +143,7 @@ static int units_read(const Key *key, char *value, void *field, Text *cause)
     return r;
 }
 
-static int command_read(_unused_ const Key *key, char *value, void *field, Text *cause)
+static int command_read(_unused_ const PolicyKey *key, char *value, void *field, Text *cause)
 {
     quotes_strip(value);
     int r = words_split(value, WORDS_COMMAND, field, cause);
@@ -154,7 +154,7 @@ static int command_read(_unused_ const Key *key, char *value, void *field, Text 
     return -EINVAL;
 }
 
-static void globs_write(_unused_ const Key *key, const void *field, Text *out)
+static void globs_write(_unused_ const PolicyKey *key, const void *field, Text *out)
 {
     size_t start = out->length;
     words_join(out, *(char **const *)field);
@@ -163,7 +163,7 @@ static void globs_write(_unused_ const Key *key, const void *field, Text *out)
 }
 
 /* For the types that strip quotes around the whole value: a lone quoted word needs a second pair. */
-static void list_write(_unused_ const Key *key, const void *field, Text *out)
+static void list_write(_unused_ const PolicyKey *key, const void *field, Text *out)
 {
     char *const *words = *(char **const *)field;
     _cleanup_(text_done) Text joined = { 0 };
@@ -176,7 +176,7 @@ static void list_write(_unused_ const Key *key, const void *field, Text *out)
     out->cut |= joined.cut;
 }
 
-static void list_json(const Key *key, const void *field, Text *out)
+static void list_json(const PolicyKey *key, const void *field, Text *out)
 {
     json_array_begin(out, key->name);
     STRV_FOREACH(word, *(char **const *)field)

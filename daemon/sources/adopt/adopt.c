@@ -8,27 +8,27 @@
 #include "sources/tree/tree.h"
 
 /* A new process is looked at after this long, by when most have called exec or ended. */
-#define NEWS_DELAY_USEC MSEC(200)
-#define NEWCOMERS_MOST 4096
+#define EVENT_DELAY_USEC MSEC(200)
+#define NEW_PIDS_MAX 4096
 
 /* Between searches of all processes. News can be lost, and there is none of a change of user or title. */
-#define SEARCH_WITH_NEWS_USEC SECONDS(30)
+#define SEARCH_WITH_EVENTS_USEC SECONDS(30)
 #define SEARCH_BLIND_USEC SECONDS(2)
 
-typedef struct Loose {
+typedef struct AdoptSource {
     Feature feature;
     Tree *tree;
-    Shelter shelter;
+    AdoptScope scope;
     uid_t uid;
 
     sd_event_source *timer;
-    Pids newcomers;
+    Pids new_pids;
     uint64_t search_usec; /* when all are next looked at */
     bool searching;
-} Loose;
+} AdoptSource;
 
 typedef struct Search {
-    Errand errand;
+    ThreadTask task;
     char *command;
     uid_t uid;
     bool all;
@@ -36,11 +36,11 @@ typedef struct Search {
     Matches matches;
 } Search;
 
-static const FeatureOps loose_ops;
+static const FeatureOps adopt_ops;
 
-static Loose *loose_of(Feature *feature)
+static AdoptSource *adopt_of(Feature *feature)
 {
-    return CONTAINER_OF(feature, Loose, feature);
+    return CONTAINER_OF(feature, AdoptSource, feature);
 }
 
 static bool tree_has_worker(const Tree *tree, pid_t pid)
@@ -50,18 +50,19 @@ static bool tree_has_worker(const Tree *tree, pid_t pid)
 }
 
 /* A policy that names the process's unit has the better claim, and else the first by name. */
-static bool match_is_anothers(const Loose *loose, const Match *match, const char *cgroup)
+static bool match_is_anothers(const AdoptSource *adopt, const Match *match, const char *cgroup)
 {
     char unit[UNIT_NAME_SIZE];
     unit_from_cgroup(cgroup, unit);
 
-    const Workload *workload = loose->feature.workload;
+    const Workload *workload = adopt->feature.workload;
     LIST_FOREACH(other, workload->engine->workloads) {
-        Feature *feature = workload_find_feature(other, &loose_ops);
-        if (!feature && unit[0] && match_takes_unit(other->policy, unit) && !startswith(unit, SHELTER_PREFIX))
+        Feature *feature = workload_find_feature(other, &adopt_ops);
+        if (!feature && unit[0] && match_takes_unit(other->policy, unit) &&
+            !startswith(unit, ADOPT_SCOPE_PREFIX))
             return true;
         if (feature && strcmp(other->policy->name, workload->policy->name) < 0 &&
-            match_fits(match, other->policy->match.command, loose_of(feature)->uid))
+            match_fits(match, other->policy->match.command, adopt_of(feature)->uid))
             return true;
     }
 
@@ -84,12 +85,12 @@ static bool process_is_governed(const Engine *engine, pid_t pid)
 }
 
 /* A worker takes in its descendants, so the ancestors of another workload's processes cannot be one. */
-static int elders_list(const Loose *loose, Map *ret)
+static int ancestors_list(const AdoptSource *adopt, Map *ret)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
     int r = 0;
-    LIST_FOREACH(workload, loose->feature.workload->engine->workloads)
-        if (tree_of(workload) && tree_of(workload) != loose->tree)
+    LIST_FOREACH(workload, adopt->feature.workload->engine->workloads)
+        if (tree_of(workload) && tree_of(workload) != adopt->tree)
             LIST_FOREACH(branch, tree_of(workload)->branches)
                 if (r >= 0 && branch->top)
                     r = process_ancestors(branch->top->pid, &pids);
@@ -100,14 +101,14 @@ static int elders_list(const Loose *loose, Map *ret)
     return r;
 }
 
-static void match_adopt(Loose *loose, const Match *match)
+static void match_adopt(AdoptSource *adopt, const Match *match)
 {
-    Tree *tree = loose->tree;
+    Tree *tree = adopt->tree;
     CgroupPath cgroup = { "" };
     ProcStat stat;
 
     proc_cgroup_read(match->pid, "", cgroup.text, sizeof(cgroup.text));
-    if (match_is_anothers(loose, match, cgroup.text) ||
+    if (match_is_anothers(adopt, match, cgroup.text) ||
         process_is_governed(tree->workload->engine, match->pid) || proc_stat_read(match->pid, &stat) < 0 ||
         stat.start_ticks != match->start_ticks)
         return;
@@ -115,45 +116,45 @@ static void match_adopt(Loose *loose, const Match *match)
     /* Those that stayed in the scope through a clean stop are nobody's. The next scan sorts them anew. */
     LIST_FOREACH(process, tree->leader->processes)
         process_remove(process);
-    if (tree_adopt(tree, match->pid) == 0 && tree->placement && cgroup_is_loose(cgroup.text))
+    if (tree_adopt(tree, match->pid) == 0 && tree->placement && cgroup_allows_leaving(cgroup.text))
         tree_find(tree, match->pid)->branch->home = strdup(cgroup.text);
 }
 
-static void search_schedule(Loose *loose)
+static void search_schedule(AdoptSource *adopt)
 {
-    uint64_t soon_usec = loose->newcomers.n > 0 ? now_usec() + NEWS_DELAY_USEC : NEVER;
-    if (!loose->searching)
-        timer_arm(loose->timer, MIN(soon_usec, loose->search_usec));
+    uint64_t soon_usec = adopt->new_pids.n > 0 ? now_usec() + EVENT_DELAY_USEC : NEVER;
+    if (!adopt->searching)
+        timer_arm(adopt->timer, MIN(soon_usec, adopt->search_usec));
 }
 
-static void search_work(Errand *errand)
+static void search_work(ThreadTask *task)
 {
-    Search *search = CONTAINER_OF(errand, Search, errand);
+    Search *search = CONTAINER_OF(task, Search, task);
     match_processes(search->command, search->uid, search->all ? NULL : &search->pids, &search->matches);
 }
 
-static void search_take(Loose *loose, const Search *search)
+static void search_take(AdoptSource *adopt, const Search *search)
 {
-    _cleanup_(map_done) Map elders = { 0 };
-    if (!loose->tree->leader || search->matches.n == 0 || elders_list(loose, &elders) < 0)
+    _cleanup_(map_done) Map ancestors = { 0 };
+    if (!adopt->tree->leader || search->matches.n == 0 || ancestors_list(adopt, &ancestors) < 0)
         return;
 
     ARRAY_FOREACH(match, search->matches.items, search->matches.n)
-        if (!map_get(&elders, (uint64_t)match->pid) && !tree_has_worker(loose->tree, match->pid))
-            match_adopt(loose, match);
+        if (!map_get(&ancestors, (uint64_t)match->pid) && !tree_has_worker(adopt->tree, match->pid))
+            match_adopt(adopt, match);
 
     /* The descendants of a worker that is watched in place are in none of the tree's cgroups. */
-    loose->tree->adopting |= search->all;
+    adopt->tree->adopting |= search->all;
 }
 
-static void search_done(Errand *errand)
+static void search_done(ThreadTask *task)
 {
-    Search *search = CONTAINER_OF(errand, Search, errand);
-    Loose *loose = errand->owner;
-    if (loose) {
-        loose->searching = false;
-        search_take(loose, search);
-        search_schedule(loose);
+    Search *search = CONTAINER_OF(task, Search, task);
+    AdoptSource *adopt = task->owner;
+    if (adopt) {
+        adopt->searching = false;
+        search_take(adopt, search);
+        search_schedule(adopt);
     }
     matches_done(&search->matches);
     pids_done(&search->pids);
@@ -163,8 +164,8 @@ static void search_done(Errand *errand)
 
 static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
-    Loose *loose = userdata;
-    Workload *workload = loose->feature.workload;
+    AdoptSource *adopt = userdata;
+    Workload *workload = adopt->feature.workload;
     const char *command = workload->policy->match.command;
     uint64_t now = now_usec();
 
@@ -174,53 +175,54 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
         return 0;
     }
     *search = (Search){
-        .errand = { search_work, search_done, loose },
+        .task = { search_work, search_done, adopt },
         .command = command ? strdup(command) : NULL,
-        .uid = loose->uid,
-        .all = now >= loose->search_usec,
-        .pids = loose->newcomers,
+        .uid = adopt->uid,
+        .all = now >= adopt->search_usec,
+        .pids = adopt->new_pids,
     };
-    loose->newcomers = (Pids){ 0 };
+    adopt->new_pids = (Pids){ 0 };
     if (search->all)
-        loose->search_usec =
-            now + (workload->engine->forks.source ? SEARCH_WITH_NEWS_USEC : SEARCH_BLIND_USEC);
+        adopt->search_usec =
+            now + (workload->engine->proc_events.source ? SEARCH_WITH_EVENTS_USEC : SEARCH_BLIND_USEC);
 
-    loose->searching = true;
-    if ((command && !search->command) || errand_start(workload->engine->errands, &search->errand) < 0)
-        search_done(&search->errand);
+    adopt->searching = true;
+    if ((command && !search->command) || thread_pool_submit(workload->engine->threads, &search->task) < 0)
+        search_done(&search->task);
     return 0;
 }
 
-static void loose_take_news(Feature *feature, const ProcessNews *news)
+static void adopt_on_proc_event(Feature *feature, const ProcEvent *proc_event)
 {
-    Loose *loose = loose_of(feature);
-    if (news->change == PROCESS_EXITED || !loose->tree->leader || tree_has_worker(loose->tree, news->pid))
+    AdoptSource *adopt = adopt_of(feature);
+    if (proc_event->change == PROCESS_EXITED || !adopt->tree->leader ||
+        tree_has_worker(adopt->tree, proc_event->pid))
         return;
 
-    bool is_first = loose->newcomers.n == 0;
-    if (news->change == PROCESS_NEWS_LOST || loose->newcomers.n >= NEWCOMERS_MOST ||
-        pids_add(&loose->newcomers, news->pid) < 0) {
+    bool is_first = adopt->new_pids.n == 0;
+    if (proc_event->change == PROCESS_EVENTS_LOST || adopt->new_pids.n >= NEW_PIDS_MAX ||
+        pids_add(&adopt->new_pids, proc_event->pid) < 0) {
         uint64_t soon_usec = now_usec() + SEARCH_BLIND_USEC;
-        loose->search_usec = MIN(loose->search_usec, soon_usec);
+        adopt->search_usec = MIN(adopt->search_usec, soon_usec);
     }
     if (is_first)
-        search_schedule(loose);
+        search_schedule(adopt);
 }
 
-static void loose_begin(Loose *loose, const char *top, const char *why_not)
+static void adopt_begin(AdoptSource *adopt, const char *top, const char *why_not)
 {
-    Workload *workload = loose->feature.workload;
-    bool is_first = !loose->tree->leader;
+    Workload *workload = adopt->feature.workload;
+    bool is_first = !adopt->tree->leader;
     if (!is_first)
-        tree_detach(loose->tree);
+        tree_detach(adopt->tree);
 
-    int r = tree_attach(loose->tree, 0, top);
+    int r = tree_attach(adopt->tree, 0, top);
     if (r < 0 && top) {
         why_not = strerror(-r);
-        r = tree_attach(loose->tree, 0, NULL);
+        r = tree_attach(adopt->tree, 0, NULL);
     }
     if (r < 0) {
-        workload_complain(workload, REASON_FAILED, r, "cannot govern its processes");
+        workload_warn_ratelimited(workload, REASON_FAILED, r, "cannot govern its processes");
         return;
     }
 
@@ -230,16 +232,16 @@ static void loose_begin(Loose *loose, const char *top, const char *why_not)
                         NULL);
     if (why_not)
         workload_report(workload, &(Decision){ ACTION_WARN, REASON_NO_ENFORCEMENT, .detail = why_not }, NULL);
-    loose->search_usec = 0;
-    search_schedule(loose);
+    adopt->search_usec = 0;
+    search_schedule(adopt);
 }
 
-static void on_shelter_changed(Shelter *shelter, const char *top, const char *why_not)
+static void on_scope_changed(AdoptScope *scope, const char *top, const char *why_not)
 {
-    loose_begin(CONTAINER_OF(shelter, Loose, shelter), top, why_not);
+    adopt_begin(CONTAINER_OF(scope, AdoptSource, scope), top, why_not);
 }
 
-static bool process_is_sheltered(Process *process)
+static bool process_is_in_scope(Process *process)
 {
     CgroupPath path;
     const Slot *slot = process->branch->slot;
@@ -249,52 +251,52 @@ static bool process_is_sheltered(Process *process)
 }
 
 /* A scope that was left empty has ended, and then they stay in the shelter. */
-static void workers_send_home(Loose *loose)
+static void workers_send_home(AdoptSource *adopt)
 {
-    LIST_FOREACH(branch, loose->tree->branches)
+    LIST_FOREACH(branch, adopt->tree->branches)
         LIST_FOREACH(process, branch->processes)
-            if (branch->home && process_is_sheltered(process))
+            if (branch->home && process_is_in_scope(process))
                 cgroup_attach(branch->home, process->pid);
 }
 
-static void loose_free(Feature *feature)
+static void adopt_free(Feature *feature)
 {
-    Loose *loose = loose_of(feature);
+    AdoptSource *adopt = adopt_of(feature);
     Workload *workload = feature->workload;
-    if (loose->tree && loose->tree->leader) {
-        workers_send_home(loose);
-        tree_detach(loose->tree);
+    if (adopt->tree && adopt->tree->leader) {
+        workers_send_home(adopt);
+        tree_detach(adopt->tree);
         workload_report(
             workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = "its limits are lifted" }, NULL);
     }
 
-    shelter_close(&loose->shelter);
-    errands_disown(workload->engine->errands, loose);
-    sd_event_source_disable_unref(loose->timer);
-    pids_done(&loose->newcomers);
-    free(loose);
+    adopt_scope_close(&adopt->scope);
+    thread_pool_disown(workload->engine->threads, adopt);
+    sd_event_source_disable_unref(adopt->timer);
+    pids_done(&adopt->new_pids);
+    free(adopt);
 }
 
-static const FeatureOps loose_ops = { .news = loose_take_news, .free = loose_free };
+static const FeatureOps adopt_ops = { .proc_event = adopt_on_proc_event, .free = adopt_free };
 
-int loose_attach(Workload *workload)
+int adopt_attach(Workload *workload)
 {
-    Loose *loose = calloc(1, sizeof(Loose));
-    if (!loose)
+    AdoptSource *adopt = calloc(1, sizeof(AdoptSource));
+    if (!adopt)
         return -ENOMEM;
-    workload_add_feature(workload, &loose->feature, &loose_ops);
-    loose->shelter = (Shelter){ .workload = workload, .changed = on_shelter_changed };
+    workload_add_feature(workload, &adopt->feature, &adopt_ops);
+    adopt->scope = (AdoptScope){ .workload = workload, .changed = on_scope_changed };
 
-    int r = match_user(workload->policy, &loose->uid);
+    int r = match_user(workload->policy, &adopt->uid);
     if (r >= 0)
-        r = tree_new(workload, &loose->tree);
+        r = tree_new(workload, &adopt->tree);
     if (r >= 0)
-        r = timer_new(workload->engine->event, on_timer, loose, &loose->timer);
+        r = timer_new(workload->engine->event, on_timer, adopt, &adopt->timer);
     if (r < 0)
         return r;
 
     if (!governor_observes(&workload->governor))
-        return shelter_open(&loose->shelter);
-    loose_begin(loose, NULL, NULL);
+        return adopt_scope_open(&adopt->scope);
+    adopt_begin(adopt, NULL, NULL);
     return 0;
 }

@@ -3,4 +3,4 @@
 
 #include "engine/workload.h"
 
-int loose_attach(Workload *workload);
+int adopt_attach(Workload *workload);

@@ -11,49 +11,49 @@
 #define POLL_USEC MSEC(50)
 #define PATIENCE_USEC SECONDS(30)
 #define RETRY_USEC SECONDS(2)
-#define SHELTER_SLICE "system.slice"
+#define ADOPT_SCOPE_SLICE "system.slice"
 
-static CgroupPath shelter_base(const Shelter *shelter)
+static CgroupPath adopt_scope_base(const AdoptScope *scope)
 {
     CgroupPath base;
-    snprintf(base.text, sizeof(base.text), "/" SHELTER_SLICE "/" SHELTER_PREFIX "%s.scope",
-             shelter->workload->policy->name);
+    snprintf(base.text, sizeof(base.text), "/" ADOPT_SCOPE_SLICE "/" ADOPT_SCOPE_PREFIX "%s.scope",
+             scope->workload->policy->name);
     return base;
 }
 
-static void keeper_stop(Shelter *shelter)
+static void placeholder_stop(AdoptScope *scope)
 {
-    if (shelter->keeper > 0) {
-        child_end(&shelter->workload->engine->children, shelter->keeper);
-        fd_close(shelter->keeper_fd);
+    if (scope->placeholder > 0) {
+        child_end(&scope->workload->engine->children, scope->placeholder);
+        fd_close(scope->placeholder_fd);
     }
-    shelter->keeper = 0;
-    timer_arm(shelter->timer, NEVER);
-    shelter->requested = false;
-    shelter->call = sd_bus_slot_unref(shelter->call);
+    scope->placeholder = 0;
+    timer_arm(scope->timer, NEVER);
+    scope->requested = false;
+    scope->call = sd_bus_slot_unref(scope->call);
 }
 
-static int shelter_give_up(Shelter *shelter, const char *why)
+static int adopt_scope_give_up(AdoptScope *scope, const char *why)
 {
-    keeper_stop(shelter);
-    shelter->changed(shelter, NULL, why);
+    placeholder_stop(scope);
+    scope->changed(scope, NULL, why);
     return 0;
 }
 
 /* Somebody stopped the scope. */
-static void on_keeper_exit(int status, void *userdata)
+static void on_placeholder_exit(int status, void *userdata)
 {
-    Shelter *shelter = userdata;
-    shelter->keeper = 0;
-    fd_close(shelter->keeper_fd);
-    shelter_give_up(shelter, status == EXIT_NOT_FOUND ? "cannot run 'cat'" : "its scope was stopped");
+    AdoptScope *scope = userdata;
+    scope->placeholder = 0;
+    fd_close(scope->placeholder_fd);
+    adopt_scope_give_up(scope, status == EXIT_NOT_FOUND ? "cannot run 'cat'" : "its scope was stopped");
     if (status != EXIT_NOT_FOUND)
-        timer_arm(shelter->timer, now_usec() + RETRY_USEC);
+        timer_arm(scope->timer, now_usec() + RETRY_USEC);
 }
 
-static int keeper_start(Shelter *shelter)
+static int placeholder_start(AdoptScope *scope)
 {
-    Children *children = &shelter->workload->engine->children;
+    Children *children = &scope->workload->engine->children;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
@@ -66,110 +66,111 @@ static int keeper_start(Shelter *shelter)
         execlp("cat", "cat", NULL);
         _exit(EXIT_NOT_FOUND);
     }
-    int r = pid < 0 ? -errno : child_watch(children, pid, on_keeper_exit, shelter);
+    int r = pid < 0 ? -errno : child_watch(children, pid, on_placeholder_exit, scope);
     if (r < 0)
         return r;
 
-    shelter->keeper = pid;
-    shelter->keeper_fd = TAKE_FD(output);
-    shelter->deadline_usec = now_usec() + PATIENCE_USEC;
+    scope->placeholder = pid;
+    scope->placeholder_fd = TAKE_FD(output);
+    scope->deadline_usec = now_usec() + PATIENCE_USEC;
     return 0;
 }
 
 static int on_started(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
 {
-    Shelter *shelter = userdata;
+    AdoptScope *scope = userdata;
     const sd_bus_error *refusal = sd_bus_message_get_error(reply);
-    shelter->call = sd_bus_slot_unref(shelter->call);
+    scope->call = sd_bus_slot_unref(scope->call);
 
     /* The last one may still be on its way out. */
     if (sd_bus_error_has_name(refusal, SYSTEMD_NAME ".UnitExists"))
-        shelter->requested = false;
+        scope->requested = false;
     else if (refusal)
-        shelter_give_up(shelter, refusal->message ? refusal->message : refusal->name);
+        adopt_scope_give_up(scope, refusal->message ? refusal->message : refusal->name);
     return 0;
 }
 
-static void scope_request(Shelter *shelter, const char *unit)
+static void scope_request(AdoptScope *scope, const char *unit)
 {
-    sd_bus *connection = shelter->workload->engine->bus.connection;
-    shelter->requested =
+    sd_bus *connection = scope->workload->engine->bus.connection;
+    scope->requested =
         connection && sd_bus_call_method_async(
-                          connection, &shelter->call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
-                          "StartTransientUnit", on_started, shelter, "ssa(sv)a(sa(sv))", unit, "fail", 6,
+                          connection, &scope->call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
+                          "StartTransientUnit", on_started, scope, "ssa(sv)a(sa(sv))", unit, "fail", 6,
                           "Description", "s", "Processes that memgov has adopted", "Slice", "s",
-                          SHELTER_SLICE, "Delegate", "b", 1, "TasksMax", "t", UINT64_MAX, "CollectMode", "s",
-                          "inactive-or-failed", "PIDs", "au", 1, (uint32_t)shelter->keeper, 0) >= 0;
+                          ADOPT_SCOPE_SLICE, "Delegate", "b", 1, "TasksMax", "t", UINT64_MAX, "CollectMode",
+                          "s", "inactive-or-failed", "PIDs", "au", 1, (uint32_t)scope->placeholder, 0) >= 0;
 }
 
 /* A scope that is there already holds the workers of an earlier daemon. */
-static bool keeper_enter(Shelter *shelter, const char *base)
+static bool placeholder_enter(AdoptScope *scope, const char *base)
 {
     char events[64];
     CgroupPath now, leader = cgroup_child(base, SUBTREE_NAME "/" SUBTREE_LEADER);
-    if (proc_cgroup_read(shelter->keeper, "", now.text, sizeof(now.text)) == 0 && streq(now.text, base))
+    if (proc_cgroup_read(scope->placeholder, "", now.text, sizeof(now.text)) == 0 && streq(now.text, base))
         return true;
-    if (shelter->requested)
+    if (scope->requested)
         return false;
 
     if (cgroup_read(base, "cgroup.events", events, sizeof(events)) > 0 && keyed_get(events, "populated") > 0)
-        return cgroup_attach(leader.text, shelter->keeper) == 0 || cgroup_attach(base, shelter->keeper) == 0;
-    scope_request(shelter, strrchr(base, '/') + 1);
+        return cgroup_attach(leader.text, scope->placeholder) == 0 ||
+               cgroup_attach(base, scope->placeholder) == 0;
+    scope_request(scope, strrchr(base, '/') + 1);
     return false;
 }
 
 static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
-    Shelter *shelter = userdata;
+    AdoptScope *scope = userdata;
     const char *missing = cgroup_prepare();
-    int r = missing || shelter->keeper > 0 ? 0 : keeper_start(shelter);
+    int r = missing || scope->placeholder > 0 ? 0 : placeholder_start(scope);
     if (missing || r < 0)
-        return shelter_give_up(shelter, missing ? missing : strerror(-r));
+        return adopt_scope_give_up(scope, missing ? missing : strerror(-r));
 
-    CgroupPath base = shelter_base(shelter), top = cgroup_child(base.text, SUBTREE_NAME);
-    if (!keeper_enter(shelter, base.text)) {
-        if (now_usec() >= shelter->deadline_usec)
-            return shelter_give_up(shelter, "systemd gave no scope");
+    CgroupPath base = adopt_scope_base(scope), top = cgroup_child(base.text, SUBTREE_NAME);
+    if (!placeholder_enter(scope, base.text)) {
+        if (now_usec() >= scope->deadline_usec)
+            return adopt_scope_give_up(scope, "systemd gave no scope");
         timer_arm(timer, now_usec() + POLL_USEC);
         return 0;
     }
 
-    r = mark_write(shelter->workload->policy->name, top.text);
+    r = mark_write(scope->workload->policy->name, top.text);
     if (r >= 0)
         r = subtree_build(top.text);
     if (r < 0)
-        return shelter_give_up(shelter, strerror(-r));
-    shelter->changed(shelter, top.text, NULL);
+        return adopt_scope_give_up(scope, strerror(-r));
+    scope->changed(scope, top.text, NULL);
     return 0;
 }
 
 static void on_connected(BusUser *user, _unused_ sd_bus *connection)
 {
-    Shelter *shelter = CONTAINER_OF(user, Shelter, bus_user);
-    shelter->call = sd_bus_slot_unref(shelter->call);
-    shelter->requested = false;
+    AdoptScope *scope = CONTAINER_OF(user, AdoptScope, bus_user);
+    scope->call = sd_bus_slot_unref(scope->call);
+    scope->requested = false;
 }
 
-int shelter_open(Shelter *shelter)
+int adopt_scope_open(AdoptScope *scope)
 {
-    Engine *engine = shelter->workload->engine;
-    int r = timer_new(engine->event, on_timer, shelter, &shelter->timer);
+    Engine *engine = scope->workload->engine;
+    int r = timer_new(engine->event, on_timer, scope, &scope->timer);
     if (r < 0)
         return r;
 
-    shelter->bus_user.connected = on_connected;
-    bus_join(&engine->bus, &shelter->bus_user);
-    timer_arm(shelter->timer, 0);
+    scope->bus_user.connected = on_connected;
+    bus_join(&engine->bus, &scope->bus_user);
+    timer_arm(scope->timer, 0);
     return 0;
 }
 
-void shelter_close(Shelter *shelter)
+void adopt_scope_close(AdoptScope *scope)
 {
-    if (!shelter->timer)
+    if (!scope->timer)
         return;
 
-    keeper_stop(shelter);
-    mark_remove(shelter->workload->policy->name);
-    bus_leave(&shelter->workload->engine->bus, &shelter->bus_user);
-    shelter->timer = sd_event_source_disable_unref(shelter->timer);
+    placeholder_stop(scope);
+    mark_remove(scope->workload->policy->name);
+    bus_leave(&scope->workload->engine->bus, &scope->bus_user);
+    scope->timer = sd_event_source_disable_unref(scope->timer);
 }

@@ -6,24 +6,24 @@
 
 #include "engine/workload.h"
 
-#define SHELTER_PREFIX "memgov-adopted-"
+#define ADOPT_SCOPE_PREFIX "memgov-adopted-"
 
-typedef struct Shelter Shelter;
+typedef struct AdoptScope AdoptScope;
 
-struct Shelter {
+struct AdoptScope {
     Workload *workload;
     /* `top` is the workload's cgroup; or NULL, with why there is none. It is called again if that changes. */
-    void (*changed)(Shelter *shelter, const char *top, const char *why_not);
+    void (*changed)(AdoptScope *scope, const char *top, const char *why_not);
 
     BusUser bus_user;
     sd_bus_slot *call;
     sd_event_source *timer;
     uint64_t deadline_usec; /* for the scope to appear */
-    pid_t keeper;
-    int keeper_fd; /* it ends when this is closed */
+    pid_t placeholder;
+    int placeholder_fd; /* it ends when this is closed */
     bool requested;
 };
 
 /* Fill in the first two fields, and zero the rest. */
-int shelter_open(Shelter *shelter);
-void shelter_close(Shelter *shelter);
+int adopt_scope_open(AdoptScope *scope);
+void adopt_scope_close(AdoptScope *scope);

@@ -7,42 +7,42 @@
 #include "linux/file.h"
 #include "sources/tree/tree.h"
 
-#define FREE_SLOTS_MOST 16
+#define FREE_SLOTS_MAX 16
 
 /* More than this left in an empty slot would be blamed on its next worker. */
-#define RESIDUE_MOST MIB(2)
+#define RESIDUE_MAX MIB(2)
 
 /* A limit that was found in place is not known, so the first wanted value is always written. */
 #define UNKNOWN 0
 
 #define CPU_WEIGHT_NORMAL "100"
-#define CPU_WEIGHT_HURRIED "1000"
+#define CPU_WEIGHT_HIGH "1000"
 
 static void failure_report(Workload *workload, int error, const char *what, const char *path)
 {
     /* systemd removes the groups of a service that has stopped, and news of that is on its way. */
     if (error < 0 && error != -ENOENT && error != -ENODEV)
-        workload_complain(workload, REASON_FAILED, error, "cannot set %s of %s", what, path);
+        workload_warn_ratelimited(workload, REASON_FAILED, error, "cannot set %s of %s", what, path);
 }
 
 typedef struct Lowering {
-    Errand errand;
+    ThreadTask task;
     Workload *workload;
     CgroupPath path;
     uint64_t bytes;
     int error;
 } Lowering;
 
-static void lowering_work(Errand *errand)
+static void lowering_work(ThreadTask *task)
 {
-    Lowering *lowering = CONTAINER_OF(errand, Lowering, errand);
+    Lowering *lowering = CONTAINER_OF(task, Lowering, task);
     lowering->error = cgroup_write_limit(lowering->path.text, "memory.max", lowering->bytes);
 }
 
-static void lowering_done(Errand *errand)
+static void lowering_done(ThreadTask *task)
 {
-    Lowering *lowering = CONTAINER_OF(errand, Lowering, errand);
-    HardLimit *limit = errand->owner;
+    Lowering *lowering = CONTAINER_OF(task, Lowering, task);
+    HardLimit *limit = task->owner;
     if (limit) {
         limit->lowering = false;
         failure_report(lowering->workload, lowering->error, "memory.max", lowering->path.text);
@@ -52,7 +52,7 @@ static void lowering_done(Errand *errand)
 }
 
 /* Below the present charge, the kernel reclaims in the writer, which therefore is a thread. */
-static void hard_limit_set(Workload *workload, HardLimit *limit, const Group *group, uint64_t bytes)
+static void hard_limit_set(Workload *workload, HardLimit *limit, const CgroupStat *group, uint64_t bytes)
 {
     if (limit->lowering || limit->bytes == bytes)
         return;
@@ -67,9 +67,9 @@ static void hard_limit_set(Workload *workload, HardLimit *limit, const Group *gr
     if (!lowering)
         return;
     *lowering =
-        (Lowering){ .errand = { lowering_work, lowering_done, limit }, .workload = workload, .bytes = bytes };
+        (Lowering){ .task = { lowering_work, lowering_done, limit }, .workload = workload, .bytes = bytes };
     string_copy(lowering->path.text, sizeof(lowering->path.text), group->path);
-    if (errand_start(workload->engine->errands, &lowering->errand) == 0)
+    if (thread_pool_submit(workload->engine->threads, &lowering->task) == 0)
         *limit = (HardLimit){ .bytes = bytes, .lowering = true };
     else
         free(lowering);
@@ -81,24 +81,26 @@ void placement_limit(Placement *placement, uint64_t max)
     if (max != UNLIMITED)
         max = less_by(max, workload->reserved);
 
-    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > group_used(&placement->top))
+    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > cgroup_stat_used(&placement->top))
         hard_limit_set(workload, &placement->max, &placement->top, max);
 }
 
 /* These only steer the kernel, so the work goes on without them where they cannot be set. */
 static void slot_favour(Slot *slot, const WorkerWant *want)
 {
-    const char *path = slot->group.path, *weight = want->hurried ? CPU_WEIGHT_HURRIED : CPU_WEIGHT_NORMAL;
-    if (slot->favoured != want->favoured)
-        cgroup_set_limit(path, "memory.low", want->favoured ? UNLIMITED : 0);
+    const char *path = slot->group.path,
+               *weight = want->cpu_weight_high ? CPU_WEIGHT_HIGH : CPU_WEIGHT_NORMAL;
+    if (slot->memory_low != want->memory_low)
+        cgroup_set_limit(path, "memory.low", want->memory_low ? UNLIMITED : 0);
 
     /* The CPU controller changes how all workers are scheduled, so it stays off until it is needed. */
-    if (slot->hurried != want->hurried && cgroup_write(path, "cpu.weight", weight) == -ENOENT &&
-        want->hurried && subtree_share_cpu(slot->placement->top.path) == 0)
+    if (slot->cpu_weight_high != want->cpu_weight_high &&
+        cgroup_write(path, "cpu.weight", weight) == -ENOENT && want->cpu_weight_high &&
+        subtree_share_cpu(slot->placement->top.path) == 0)
         cgroup_write(path, "cpu.weight", weight);
 
-    slot->favoured = want->favoured;
-    slot->hurried = want->hurried;
+    slot->memory_low = want->memory_low;
+    slot->cpu_weight_high = want->cpu_weight_high;
 }
 
 void slot_limit(Slot *slot, const WorkerWant *want)
@@ -109,7 +111,7 @@ void slot_limit(Slot *slot, const WorkerWant *want)
     if (slot->high != want->high) {
         int r = cgroup_set_limit(path, "memory.high", want->high);
         if (r < 0) {
-            Figure text = limit_text(want->high);
+            ShortText text = limit_text(want->high);
             r = fd_write_all(slot->high_fd, text.text, strlen(text.text));
         }
         slot->is_lost |= r == -ENODEV;
@@ -162,7 +164,7 @@ static int on_slot_events(_unused_ sd_event_source *source, _unused_ int fd, _un
 {
     Slot *slot = userdata;
     slot_read_events(slot);
-    slot->placement->stirred = true;
+    slot->placement->event_pending = true;
     workload_wake(slot->placement->workload);
     return 0;
 }
@@ -172,7 +174,7 @@ static int on_top_events(sd_event_source *source, _unused_ int fd, _unused_ uint
     Placement *placement = userdata;
     char text[256];
     events_read(source, text, sizeof(text));
-    placement->stirred = true;
+    placement->event_pending = true;
     workload_wake(placement->workload);
     return 0;
 }
@@ -192,9 +194,9 @@ static int events_watch(Workload *workload, CgroupPath file, sd_event_io_handler
 static void slot_free(Slot *slot)
 {
     LIST_REMOVE(slot->placement->slots, slot);
-    errands_disown(slot->placement->workload->engine->errands, &slot->max);
+    thread_pool_disown(slot->placement->workload->engine->threads, &slot->max);
     sd_event_source_disable_unref(slot->events);
-    group_close(&slot->group);
+    cgroup_stat_close(&slot->group);
     fd_close(slot->high_fd);
     free(slot);
 }
@@ -212,9 +214,9 @@ static int slot_open(Placement *placement, const char *name, bool is_new, Slot *
     CgroupPath path = cgroup_child(placement->top.path, name);
     /* A limit that outlived the last daemon stays until there is room to change it. */
     slot->max.bytes = is_new ? UNLIMITED : cgroup_limit(path.text, "memory.max");
-    slot->group = GROUP_CLOSED;
+    slot->group = CGROUP_STAT_CLOSED;
     slot->high_fd = open(cgroup_file(path.text, "memory.high").text, O_WRONLY | O_CLOEXEC);
-    int r = slot->high_fd < 0 ? -errno : group_open(&slot->group, path.text);
+    int r = slot->high_fd < 0 ? -errno : cgroup_stat_open(&slot->group, path.text);
     if (r >= 0)
         r = events_watch(placement->workload, cgroup_file(path.text, "memory.events"), on_slot_events, slot,
                          &slot->events);
@@ -224,7 +226,7 @@ static int slot_open(Placement *placement, const char *name, bool is_new, Slot *
     }
 
     slot_read_events(slot);
-    slot->n_oom_kills_told = slot->n_oom_kills;
+    slot->n_oom_kills_logged = slot->n_oom_kills;
     *ret = slot;
     return 0;
 }
@@ -234,7 +236,7 @@ void slot_occupy(Slot *slot, Branch *branch)
     slot->branch = branch;
     slot->needs_thaw = slot->is_free;
     slot->is_free = slot->at_high = false;
-    slot->n_oom_kills_told = slot->n_oom_kills;
+    slot->n_oom_kills_logged = slot->n_oom_kills;
     slot->group.charged = UNLIMITED; /* so that the next sample reads it all */
     branch->slot = slot;
     branch->member.group = &slot->group;
@@ -302,8 +304,8 @@ void placement_tidy(Placement *placement)
         if (r != -ENOENT && (r < 0 || keyed_get(text, "populated") > 0))
             continue;
 
-        slot->is_free = r > 0 && n_free < FREE_SLOTS_MOST && group_read_stat(&slot->group) == 0 &&
-                        group_weight(&slot->group) <= RESIDUE_MOST;
+        slot->is_free = r > 0 && n_free < FREE_SLOTS_MAX && cgroup_stat_read(&slot->group) == 0 &&
+                        cgroup_stat_weight(&slot->group) <= RESIDUE_MAX;
         n_free += slot->is_free;
         if (!slot->is_free && cgroup_remove(slot->group.path) == 0)
             slot_free(slot);
@@ -336,10 +338,10 @@ static void subtree_undo(const void *top)
 static int placement_open(Placement *placement, const char *top)
 {
     Workload *workload = placement->workload;
-    placement->ticket = guardian_add(workload->engine->guardian, subtree_undo, top, strlen(top) + 1);
-    int r = placement->ticket < 0 ? placement->ticket : group_open(&placement->top, top);
+    placement->undo_id = guardian_add(workload->engine->guardian, subtree_undo, top, strlen(top) + 1);
+    int r = placement->undo_id < 0 ? placement->undo_id : cgroup_stat_open(&placement->top, top);
     if (r >= 0 && subtree_owns_base(top))
-        r = group_open(&placement->base, subtree_base(top).text);
+        r = cgroup_stat_open(&placement->base, subtree_base(top).text);
     if (r >= 0)
         r = events_watch(workload, cgroup_file(top, "memory.events.local"), on_top_events, placement,
                          &placement->events);
@@ -359,8 +361,9 @@ int placement_new(Workload *workload, const char *top, Placement **ret)
     if (!placement)
         return -ENOMEM;
 
-    *placement =
-        (Placement){ .workload = workload, .top = GROUP_CLOSED, .base = GROUP_CLOSED, .stirred = true };
+    *placement = (Placement){
+        .workload = workload, .top = CGROUP_STAT_CLOSED, .base = CGROUP_STAT_CLOSED, .event_pending = true
+    };
     int r = placement_open(placement, top);
     if (r < 0)
         placement_free(placement);
@@ -375,14 +378,14 @@ void placement_free(Placement *placement)
     LIST_FOREACH(slot, placement->slots)
         slot_free(slot);
     sd_event_source_disable_unref(placement->events);
-    errands_disown(engine->errands, &placement->max);
+    thread_pool_disown(engine->threads, &placement->max);
 
-    if (placement->top.path && placement->abandoned)
+    if (placement->top.path && placement->unit_stopping)
         subtree_lift(placement->top.path);
     else if (placement->top.path)
         subtree_dismantle(placement->top.path);
-    guardian_remove(engine->guardian, placement->ticket);
-    group_close(&placement->top);
-    group_close(&placement->base);
+    guardian_remove(engine->guardian, placement->undo_id);
+    cgroup_stat_close(&placement->top);
+    cgroup_stat_close(&placement->base);
     free(placement);
 }

@@ -21,32 +21,34 @@ struct Slot {
     bool is_free;    /* seen to be empty */
     bool needs_thaw; /* used again, and not yet thawed for its new worker */
     bool is_lost;    /* somebody removed it */
-    Group group;
+    CgroupStat group;
 
     uint64_t high;
     int high_fd; /* so that the limit can be lifted with no descriptor to spare */
     HardLimit max;
-    bool frozen, favoured, hurried;
+    bool frozen, memory_low, cpu_weight_high;
 
     sd_event_source *events;
     uint64_t n_high, n_oom_kills;
-    uint64_t n_oom_kills_told;
+    uint64_t n_oom_kills_logged;
     bool at_high;
 };
 
 struct Placement {
     Workload *workload;
-    Group top;
-    Group base; /* open when the base is the workload's alone: it holds what was charged before we came */
+    CgroupStat top;
+    CgroupStat
+        base; /* open when the base is the workload's alone: it holds what was charged before we came */
     Slot *slots;
     Slot *leader;
     unsigned next_number;
 
     HardLimit max;
     sd_event_source *events;
-    bool stirred;   /* the kernel reported something since the last sample */
-    bool abandoned; /* systemd is about to remove the groups, so taking them down would only hold the loop */
-    int ticket;
+    bool event_pending; /* the kernel reported something since the last sample */
+    bool unit_stopping; /* systemd is about to remove the groups, so taking them down would only hold the loop
+                         */
+    int undo_id;
 };
 
 /* Takes over the groups that are there. */
@@ -55,7 +57,7 @@ int placement_new(Workload *workload, const char *top, Placement **ret);
 void placement_free(Placement *placement);
 
 /* The group whose figures are the workload's. */
-static inline Group *placement_whole(Placement *placement)
+static inline CgroupStat *placement_whole(Placement *placement)
 {
     return placement->base.path ? &placement->base : &placement->top;
 }

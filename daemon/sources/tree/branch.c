@@ -3,7 +3,7 @@
 
 #include "linux/file.h"
 
-#define CASUALTY_HOLDS_USEC SECONDS(1)
+#define OOM_VICTIM_HOLDS_USEC SECONDS(1)
 
 Branch *branch_new(Tree *tree)
 {
@@ -35,7 +35,7 @@ static void process_free(Process *process)
     Tree *tree = process->branch->tree;
     process_unlink(process);
     map_remove(&tree->processes, (uint64_t)process->pid);
-    guardian_remove(tree->workload->engine->guardian, process->stop_ticket);
+    guardian_remove(tree->workload->engine->guardian, process->stop_undo_id);
     free(process->command);
     free(process);
 }
@@ -91,25 +91,26 @@ void branch_take(Branch *branch, Process *process)
     LIST_PREPEND(branch->processes, process);
 }
 
-static void casualty_note(Branch *branch, const Process *process)
+static void oom_victim_note(Branch *branch, const Process *process)
 {
     uint64_t now = now_usec();
-    bool likelier = process->killed != branch->casualty.killed ? process->killed
-                                                               : process->weight > branch->casualty.weight;
-    if (!likelier && now < branch->casualty.usec + CASUALTY_HOLDS_USEC)
+    bool likelier = process->killed != branch->oom_victim.killed
+                        ? process->killed
+                        : process->weight > branch->oom_victim.weight;
+    if (!likelier && now < branch->oom_victim.usec + OOM_VICTIM_HOLDS_USEC)
         return;
 
-    branch->casualty.pid = process->pid;
-    branch->casualty.weight = process->weight;
-    branch->casualty.killed = process->killed;
-    branch->casualty.usec = now;
-    string_copy(branch->casualty.name, sizeof(branch->casualty.name),
+    branch->oom_victim.pid = process->pid;
+    branch->oom_victim.weight = process->weight;
+    branch->oom_victim.killed = process->killed;
+    branch->oom_victim.usec = now;
+    string_copy(branch->oom_victim.name, sizeof(branch->oom_victim.name),
                 process->known ? process->name : "unknown");
 }
 
 void process_remove(Process *process)
 {
     FEATURES_CALL(process->branch->tree->workload, process_gone, process);
-    casualty_note(process->branch, process);
+    oom_victim_note(process->branch, process);
     process_free(process);
 }

@@ -4,17 +4,17 @@
 #include "linux/file.h"
 #include "sources/tree/tree.h"
 
-typedef struct Newcomer {
+typedef struct NewProcess {
     pid_t pid;
     ProcStat stat;
     Slot *slot; /* where it was found, or NULL in /proc */
     bool added;
-} Newcomer;
+} NewProcess;
 
-typedef struct Newcomers {
-    Newcomer *items;
+typedef struct NewProcesses {
+    NewProcess *items;
     size_t n, capacity;
-} Newcomers;
+} NewProcesses;
 
 static Process *worker_add(Tree *tree, pid_t pid, pid_t parent, const ProcStat *stat)
 {
@@ -58,25 +58,26 @@ static void tree_take_loss(Tree *tree)
                 process_remove(process);
 }
 
-void tree_take_news(Workload *workload, const ProcessNews *news)
+void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
 {
     Tree *tree = tree_of(workload);
-    Process *process = tree_find(tree, news->change == PROCESS_FORKED ? news->parent : news->pid);
+    Process *process =
+        tree_find(tree, proc_event->change == PROCESS_FORKED ? proc_event->parent : proc_event->pid);
 
-    if (news->change == PROCESS_NEWS_LOST) {
+    if (proc_event->change == PROCESS_EVENTS_LOST) {
         tree_take_loss(tree);
     } else if (!process) {
         return;
-    } else if (news->change == PROCESS_FORKED) {
-        tree_take_fork(tree, process, news->pid);
-    } else if (news->change == PROCESS_RENAMED) {
+    } else if (proc_event->change == PROCESS_FORKED) {
+        tree_take_fork(tree, process, proc_event->pid);
+    } else if (proc_event->change == PROCESS_RENAMED) {
         /* A thread that calls exec takes the place of the main one, whose exit came first. */
         process->exited = process->killed = false;
         process->dirty = true;
         process->named_usec = 0;
     } else {
         process->dirty = true;
-        process->killed = news->killed;
+        process->killed = proc_event->killed;
         process->exited = true;
         if (!process->known)
             process_remove(process);
@@ -85,20 +86,20 @@ void tree_take_news(Workload *workload, const ProcessNews *news)
     workload_wake(workload);
 }
 
-static int newcomer_note(Newcomers *newcomers, pid_t pid, Slot *slot)
+static int new_process_note(NewProcesses *list, pid_t pid, Slot *slot)
 {
-    Newcomer newcomer = { .pid = pid, .slot = slot };
-    int r = proc_stat_read(pid, &newcomer.stat);
-    if (r < 0 || newcomer.stat.dead)
+    NewProcess found = { .pid = pid, .slot = slot };
+    int r = proc_stat_read(pid, &found.stat);
+    if (r < 0 || found.stat.dead)
         return r == -ESRCH || r == -EPERM || r == -EACCES ? 0 : r;
 
-    r = ARRAY_RESERVE(newcomers->items, newcomers->capacity, newcomers->n + 1);
+    r = ARRAY_RESERVE(list->items, list->capacity, list->n + 1);
     if (r == 0)
-        newcomers->items[newcomers->n++] = newcomer;
+        list->items[list->n++] = found;
     return r;
 }
 
-static int slot_scan(Tree *tree, Slot *slot, Newcomers *newcomers)
+static int slot_scan(Tree *tree, Slot *slot, NewProcesses *list)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
     int r = cgroup_pids(slot->group.path, &pids);
@@ -109,12 +110,12 @@ static int slot_scan(Tree *tree, Slot *slot, Newcomers *newcomers)
         if (process)
             process->placed = process->branch->slot == slot;
         else if (r == 0)
-            r = newcomer_note(newcomers, *pid, slot);
+            r = new_process_note(list, *pid, slot);
     }
     return r == -ENOENT || r == -ENODEV ? 0 : r;
 }
 
-static int slots_scan(Tree *tree, Newcomers *newcomers)
+static int slots_scan(Tree *tree, NewProcesses *list)
 {
     /* Those that are where they belong will be seen there. */
     LIST_FOREACH(branch, tree->branches)
@@ -123,7 +124,7 @@ static int slots_scan(Tree *tree, Newcomers *newcomers)
 
     int r = 0;
     LIST_FOREACH(slot, tree->placement->slots)
-        r = r < 0 ? r : slot_scan(tree, slot, newcomers);
+        r = r < 0 ? r : slot_scan(tree, slot, list);
     return r;
 }
 
@@ -132,7 +133,7 @@ static int pid_compare(const void *a, const void *b)
     return (*(const pid_t *)a > *(const pid_t *)b) - (*(const pid_t *)a < *(const pid_t *)b);
 }
 
-static int proc_scan(Tree *tree, Newcomers *newcomers)
+static int proc_scan(Tree *tree, NewProcesses *list)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
     int r = proc_list(&pids);
@@ -140,103 +141,104 @@ static int proc_scan(Tree *tree, Newcomers *newcomers)
         return r;
     qsort(pids.items, pids.n, sizeof(pid_t), pid_compare);
 
-    const Pids *strangers = &tree->strangers;
+    const Pids *foreign_pids = &tree->foreign_pids;
     ARRAY_FOREACH(pid, pids.items, pids.n)
         if (r == 0 && !tree_find(tree, *pid) &&
-            (strangers->n == 0 || !bsearch(pid, strangers->items, strangers->n, sizeof(pid_t), pid_compare)))
-            r = newcomer_note(newcomers, *pid, NULL);
+            (foreign_pids->n == 0 ||
+             !bsearch(pid, foreign_pids->items, foreign_pids->n, sizeof(pid_t), pid_compare)))
+            r = new_process_note(list, *pid, NULL);
 
-    pids_done(&tree->strangers);
-    tree->strangers = pids;
+    pids_done(&tree->foreign_pids);
+    tree->foreign_pids = pids;
     pids = (Pids){ 0 };
     return r;
 }
 
-static int newcomer_compare(const void *a, const void *b)
+static int new_process_compare(const void *a, const void *b)
 {
-    const Newcomer *x = a, *y = b;
+    const NewProcess *x = a, *y = b;
     if (x->stat.start_ticks != y->stat.start_ticks)
         return x->stat.start_ticks < y->stat.start_ticks ? -1 : 1;
     return pid_compare(&x->pid, &y->pid);
 }
 
 /* After a restart, a worker is found in the group that it was given before. */
-static void newcomer_settle(Newcomer *newcomer, Process *process)
+static void new_process_settle(NewProcess *found, Process *process)
 {
-    newcomer->added = true;
-    if (!process || !newcomer->slot)
+    found->added = true;
+    if (!process || !found->slot)
         return;
 
     Branch *branch = process->branch;
-    if (!branch->slot && !newcomer->slot->branch) {
-        slot_occupy(newcomer->slot, branch);
+    if (!branch->slot && !found->slot->branch) {
+        slot_occupy(found->slot, branch);
         branch->late = true;
     }
-    process->placed = branch->slot == newcomer->slot;
+    process->placed = branch->slot == found->slot;
 }
 
 /* A process whose parent is gone belongs to the worker whose group it is in, or else to the leader. */
-static Process *orphan_add(Tree *tree, const Newcomer *newcomer)
+static Process *orphan_add(Tree *tree, const NewProcess *found)
 {
-    Branch *branch = newcomer->slot ? newcomer->slot->branch : tree->leader;
+    Branch *branch = found->slot ? found->slot->branch : tree->leader;
     if (branch && !branch->member.worker.sample.gone)
-        return branch_add(branch, newcomer->pid, 0, &newcomer->stat);
+        return branch_add(branch, found->pid, 0, &found->stat);
 
     /* Without a leader there are no parents, and such a process is a worker's top. */
     if (tree->leader->member.worker.pid == 0)
-        return worker_add(tree, newcomer->pid, 0, &newcomer->stat);
+        return worker_add(tree, found->pid, 0, &found->stat);
 
     branch = branch_new(tree);
     if (!branch)
         return NULL;
-    branch->member.worker.pid = newcomer->pid;
-    string_copy(branch->member.worker.name, WORKER_NAME_SIZE, newcomer->stat.comm);
-    return branch_add(branch, newcomer->pid, 0, &newcomer->stat);
+    branch->member.worker.pid = found->pid;
+    string_copy(branch->member.worker.name, WORKER_NAME_SIZE, found->stat.comm);
+    return branch_add(branch, found->pid, 0, &found->stat);
 }
 
-static bool orphan_is_ours(const Tree *tree, const Newcomer *newcomer)
+static bool orphan_is_ours(const Tree *tree, const NewProcess *found)
 {
-    return newcomer->slot || (tree->keeps_orphans && newcomer->stat.ppid == getpid() &&
-                              !children_have(&tree->workload->engine->children, newcomer->pid));
+    return found->slot || (tree->keeps_orphans && found->stat.ppid == getpid() &&
+                           !children_have(&tree->workload->engine->children, found->pid));
 }
 
 /* Oldest first, parents come before their children, but for a PID that wrapped within one clock tick. */
-static void newcomers_add(Tree *tree, Newcomers *newcomers)
+static void new_processes_add(Tree *tree, NewProcesses *list)
 {
-    if (newcomers->n > 0)
-        qsort(newcomers->items, newcomers->n, sizeof(Newcomer), newcomer_compare);
+    if (list->n > 0)
+        qsort(list->items, list->n, sizeof(NewProcess), new_process_compare);
 
     for (int round = 0; round < 2; round++) {
-        ARRAY_FOREACH(newcomer, newcomers->items, newcomers->n) {
-            if (newcomer->added || tree_find(tree, newcomer->pid))
+        ARRAY_FOREACH(found, list->items, list->n) {
+            if (found->added || tree_find(tree, found->pid))
                 continue;
 
-            Process *parent = tree_find(tree, newcomer->stat.ppid);
-            if (parent && parent->stat.start_ticks <= newcomer->stat.start_ticks)
-                newcomer_settle(newcomer, child_add(tree, parent, newcomer->pid, &newcomer->stat));
-            else if (round > 0 && orphan_is_ours(tree, newcomer))
-                newcomer_settle(newcomer, orphan_add(tree, newcomer));
+            Process *parent = tree_find(tree, found->stat.ppid);
+            if (parent && parent->stat.start_ticks <= found->stat.start_ticks)
+                new_process_settle(found, child_add(tree, parent, found->pid, &found->stat));
+            else if (round > 0 && orphan_is_ours(tree, found))
+                new_process_settle(found, orphan_add(tree, found));
         }
     }
 }
 
 void tree_scan(Tree *tree)
 {
-    Newcomers newcomers = { 0 };
+    NewProcesses list = { 0 };
 
     /* A PID may have changed hands, unseen, since it was a stranger's. */
     if (tree->rescan)
-        tree->strangers.n = 0;
+        tree->foreign_pids.n = 0;
     tree->rescan = false;
 
-    int r = tree->placement ? slots_scan(tree, &newcomers) : 0;
+    int r = tree->placement ? slots_scan(tree, &list) : 0;
     if (r == 0 && (!tree->placement || tree->adopting))
-        r = proc_scan(tree, &newcomers);
+        r = proc_scan(tree, &list);
 
     tree->adopting &= r < 0;
     tree->rescan = r < 0;
-    newcomers_add(tree, &newcomers);
-    free(newcomers.items);
+    new_processes_add(tree, &list);
+    free(list.items);
 }
 
 int tree_adopt(Tree *tree, pid_t pid)

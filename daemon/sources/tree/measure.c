@@ -12,12 +12,12 @@
 /* The kernel drops news when memory is short, and says nothing. */
 #define RESCAN_USEC MINUTES(1)
 
-#define CASUALTY_WAIT_USEC SECONDS(1)
+#define OOM_VICTIM_WAIT_USEC SECONDS(1)
 #define TITLE_SETTLED_USEC SECONDS(2)
 
-static bool tree_has_news(const Tree *tree)
+static bool tree_has_proc_events(const Tree *tree)
 {
-    return tree->workload->engine->forks.source;
+    return tree->workload->engine->proc_events.source;
 }
 
 /* The leader's group also holds what its workers left behind, so it says nothing about the leader. */
@@ -46,7 +46,7 @@ static void processes_refresh(Tree *tree, bool all)
             if (r == -ESRCH)
                 process_remove(process);
             else if (r < 0 || unsettled)
-                tree_look_again(tree, MSEC(100));
+                tree_measure_again(tree, MSEC(100));
         }
     }
 }
@@ -56,7 +56,7 @@ static int on_top_exit(sd_event_source *source, _unused_ int fd, _unused_ uint32
     Branch *branch = userdata;
     sd_event_source_set_enabled(source, SD_EVENT_OFF);
     branch->top->dirty = true;
-    tree_look_again(branch->tree, 0);
+    tree_measure_again(branch->tree, 0);
     return 0;
 }
 
@@ -117,8 +117,8 @@ static void sample_from_proc(Branch *branch, WorkerSample *sample)
 static void sample_from_slot(Branch *branch, WorkerSample *sample, bool thorough)
 {
     Slot *slot = branch->slot;
-    Group *group = &slot->group;
-    int changed = group_read_charge(group);
+    CgroupStat *group = &slot->group;
+    int changed = cgroup_stat_read_current(group);
     slot->is_lost |= changed == -ENODEV;
     sample->charged = group->charged == UNLIMITED ? 0 : group->charged;
     sample->at_high = slot->at_high;
@@ -127,12 +127,12 @@ static void sample_from_slot(Branch *branch, WorkerSample *sample, bool thorough
         return;
 
     if (changed > 0 || thorough || sample->at_high)
-        group_read_stat(group);
-    sample->weight = MAX(sample->weight, group_weight(group));
-    sample->resident = MAX(sample->resident, group_resident(group));
+        cgroup_stat_read(group);
+    sample->weight = MAX(sample->weight, cgroup_stat_weight(group));
+    sample->resident = MAX(sample->resident, cgroup_stat_resident(group));
     sample->shared = MAX(sample->shared, group->stat.shared);
     if (branch->member.worker.want.cpu)
-        sample->cpu_usec = group_cpu_usec(group);
+        sample->cpu_usec = cgroup_stat_cpu_usec(group);
 }
 
 /* The kernel counts a kill before the victim has died, and only that tells who it was. */
@@ -141,15 +141,15 @@ static void oom_report(Branch *branch)
     Slot *slot = branch->slot;
     Worker *worker = &branch->member.worker;
     uint64_t now = tree_now(branch->tree);
-    bool has_casualty = branch->casualty.pid > 0 && now < branch->casualty.usec + CASUALTY_WAIT_USEC;
-    if (has_casualty)
+    bool has_victim = branch->oom_victim.pid > 0 && now < branch->oom_victim.usec + OOM_VICTIM_WAIT_USEC;
+    if (has_victim)
         slot_read_events(slot);
-    if (slot->n_oom_kills == slot->n_oom_kills_told)
+    if (slot->n_oom_kills == slot->n_oom_kills_logged)
         return;
 
     branch->oom_usec = branch->oom_usec > 0 ? branch->oom_usec : now;
-    if (!has_casualty && branch->processes && now < branch->oom_usec + CASUALTY_WAIT_USEC) {
-        tree_look_again(branch->tree, MSEC(50));
+    if (!has_victim && branch->processes && now < branch->oom_usec + OOM_VICTIM_WAIT_USEC) {
+        tree_measure_again(branch->tree, MSEC(50));
         return;
     }
 
@@ -157,15 +157,15 @@ static void oom_report(Branch *branch)
         .action = ACTION_OOM,
         .reason = REASON_KERNEL_KILL,
         .worker = worker,
-        .pid = has_casualty ? branch->casualty.pid : worker->pid,
-        .name = has_casualty ? branch->casualty.name : worker->name,
-        .bytes = has_casualty && branch->casualty.weight > 0 && branch_needs_proc(branch)
-                     ? branch->casualty.weight
+        .pid = has_victim ? branch->oom_victim.pid : worker->pid,
+        .name = has_victim ? branch->oom_victim.name : worker->name,
+        .bytes = has_victim && branch->oom_victim.weight > 0 && branch_needs_proc(branch)
+                     ? branch->oom_victim.weight
                      : worker->sample.weight,
     };
-    branch->n_oom_kills += slot->n_oom_kills - slot->n_oom_kills_told;
-    slot->n_oom_kills_told = slot->n_oom_kills;
-    branch->oom_usec = branch->casualty.usec = 0;
+    branch->n_oom_kills += slot->n_oom_kills - slot->n_oom_kills_logged;
+    slot->n_oom_kills_logged = slot->n_oom_kills;
+    branch->oom_usec = branch->oom_victim.usec = 0;
     workload_report(branch->tree->workload, &decision, NULL);
 }
 
@@ -196,7 +196,7 @@ static void branch_measure(Branch *branch, bool thorough)
 static bool tree_is_full(const Tree *tree)
 {
     const Sample *sample = &tree->workload->governor.sample;
-    return sample->used + sample->cache >= share_of(sample->budget, LINE_ACTION);
+    return sample->used + sample->cache >= share_of(sample->budget, THRESHOLD_ACTION);
 }
 
 static void tree_measure(Tree *tree, bool overdue)
@@ -206,10 +206,11 @@ static void tree_measure(Tree *tree, bool overdue)
     tree->rescan |= overdue || (tree->placement && tree->placement->leader->at_high);
     if (overdue)
         tree->scanned_usec = tree_now(tree);
-    processes_refresh(tree, overdue || !tree_has_news(tree));
+    processes_refresh(tree, overdue || !tree_has_proc_events(tree));
 
-    pid_t last_pid = tree_has_news(tree) ? 0 : proc_last_pid();
-    if (tree->rescan || (!tree_has_news(tree) && (last_pid == 0 || last_pid != tree->scanned_last_pid)))
+    pid_t last_pid = tree_has_proc_events(tree) ? 0 : proc_last_pid();
+    if (tree->rescan ||
+        (!tree_has_proc_events(tree) && (last_pid == 0 || last_pid != tree->scanned_last_pid)))
         tree_scan(tree);
     tree->scanned_last_pid = last_pid;
 
@@ -222,12 +223,12 @@ static void tree_measure(Tree *tree, bool overdue)
 
 static void groups_read(Placement *placement)
 {
-    Group *whole = placement_whole(placement);
-    group_read_charge(whole);
-    group_read_stat(whole);
-    if (whole != &placement->top && group_read_charge(&placement->top) >= 0)
-        group_read_stat(&placement->top);
-    placement->stirred = false;
+    CgroupStat *whole = placement_whole(placement);
+    cgroup_stat_read_current(whole);
+    cgroup_stat_read(whole);
+    if (whole != &placement->top && cgroup_stat_read_current(&placement->top) >= 0)
+        cgroup_stat_read(&placement->top);
+    placement->event_pending = false;
 }
 
 static void totals_fill(Tree *tree, Sample *sample)
@@ -246,13 +247,13 @@ static void totals_fill(Tree *tree, Sample *sample)
         return;
 
     /* Adopted processes are charged elsewhere for what they brought, which only the sum above has. */
-    const Group *whole = placement_whole(tree->placement);
+    const CgroupStat *whole = placement_whole(tree->placement);
     bool adopted = tree->leader->member.worker.pid == 0;
-    sample->used = MAX(group_used(whole), adopted ? sample->used : 0);
-    sample->weight = MAX(group_weight(whole), adopted ? sample->weight : 0);
+    sample->used = MAX(cgroup_stat_used(whole), adopted ? sample->used : 0);
+    sample->weight = MAX(cgroup_stat_weight(whole), adopted ? sample->weight : 0);
     sample->shared = whole->stat.shared;
     sample->refaults = whole->stat.refaults;
-    sample->cache = less_by(whole->charged, group_used(whole));
+    sample->cache = less_by(whole->charged, cgroup_stat_used(whole));
 }
 
 /* A wrapper such as timeout is the leader, but it is not what holds the leader's memory. */
@@ -269,7 +270,7 @@ static void leader_holder_fill(const Branch *leader, Sample *sample)
 /* Whether the kernel will tell of all that matters. */
 static bool tree_is_wired(const Tree *tree)
 {
-    if (!tree->placement || !tree_has_news(tree) || tree_is_full(tree) || tree->rescan)
+    if (!tree->placement || !tree_has_proc_events(tree) || tree_is_full(tree) || tree->rescan)
         return false;
 
     LIST_FOREACH(branch, tree->branches)
@@ -282,7 +283,7 @@ static uint64_t tree_poll_usec(const Tree *tree)
 {
     if (tree->detailed)
         return tree->placement ? POLL_DETAILED_USEC : POLL_BLIND_USEC;
-    if (tree->leader && (!tree_is_wired(tree) || tree->workload->governor.sample.hands_off))
+    if (tree->leader && (!tree_is_wired(tree) || tree->workload->governor.sample.watch_only))
         return POLL_DAEMON_USEC;
     return POLL_IDLE_USEC;
 }
@@ -290,16 +291,16 @@ static uint64_t tree_poll_usec(const Tree *tree)
 /* For an idle workload on the cgroup back end, one read tells that nothing has happened. */
 static bool tree_is_still(Tree *tree)
 {
-    if (tree->changed || tree->detailed || !tree_is_wired(tree) || tree->placement->stirred)
+    if (tree->changed || tree->detailed || !tree_is_wired(tree) || tree->placement->event_pending)
         return false;
 
     LIST_FOREACH(branch, tree->branches)
         if (branch->member.worker.want.cpu)
             return false;
-    return group_read_charge(placement_whole(tree->placement)) == 0;
+    return cgroup_stat_read_current(placement_whole(tree->placement)) == 0;
 }
 
-void tree_observe(Workload *workload, _unused_ bool census)
+void tree_observe(Workload *workload, _unused_ bool measure_all)
 {
     Tree *tree = tree_of(workload);
     Sample *sample = &workload->governor.sample;
@@ -311,7 +312,7 @@ void tree_observe(Workload *workload, _unused_ bool census)
             groups_read(tree->placement);
     }
 
-    sample->stall_usec = stall_read_usec(&tree->stall);
+    sample->stall_usec = psi_read_usec(&tree->psi);
     totals_fill(tree, sample);
     if (tree->leader && tree->detailed)
         leader_holder_fill(tree->leader, sample);

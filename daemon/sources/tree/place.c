@@ -39,7 +39,8 @@ static bool process_place(Process *process)
         branch->slot->is_lost |= r == -ENOENT;
     }
     if (r < 0 && r != -ESRCH && r != -ENOENT && r != -EXDEV)
-        workload_complain(tree->workload, REASON_FAILED, r, "cannot give process %d a cgroup", process->pid);
+        workload_warn_ratelimited(tree->workload, REASON_FAILED, r, "cannot give process %d a cgroup",
+                                  process->pid);
 
     /* What it forked meanwhile stayed behind. */
     tree->rescan |= r >= 0;
@@ -59,5 +60,5 @@ void tree_place(Tree *tree)
         LIST_FOREACH(process, branch->processes)
             if (!process->placed && process->known && !process->exited &&
                 (now_usec() >= deadline || process_place(process)))
-                tree_look_again(tree, 0);
+                tree_measure_again(tree, 0);
 }

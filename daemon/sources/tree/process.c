@@ -8,29 +8,29 @@
 /* A young process may still retitle itself, of which the kernel sends no news. */
 #define RETITLE_AGE_USEC MINUTES(1)
 
-#define SHARES_LEAST KIB(256)
-#define SHARES_IDLE_USEC SECONDS(30)
+#define ROLLUP_MIN KIB(256)
+#define ROLLUP_IDLE_USEC SECONDS(30)
 
 #define VFORK_AGE_USEC SECONDS(5)
 #define VFORK_FAULTS 256
 
 /* What only a thread may read. */
-typedef struct Inquiry {
-    Errand errand;
+typedef struct ProcRead {
+    ThreadTask task;
     pid_t pid;
     uint64_t start_ticks;
-    bool wants_arguments, wants_shares;
+    bool wants_arguments, wants_rollup;
     Text arguments;
-    ProcShares shares;
-} Inquiry;
+    SmapsRollup shares;
+} ProcRead;
 
-static void inquiry_work(Errand *errand)
+static void proc_read_work(ThreadTask *task)
 {
-    Inquiry *inquiry = CONTAINER_OF(errand, Inquiry, errand);
-    if (inquiry->wants_arguments)
-        proc_arguments_read(inquiry->pid, &inquiry->arguments);
-    if (inquiry->wants_shares)
-        inquiry->wants_shares = proc_shares_read(inquiry->pid, &inquiry->shares) == 0;
+    ProcRead *read = CONTAINER_OF(task, ProcRead, task);
+    if (read->wants_arguments)
+        proc_arguments_read(read->pid, &read->arguments);
+    if (read->wants_rollup)
+        read->wants_rollup = proc_smaps_rollup_read(read->pid, &read->shares) == 0;
 }
 
 static void process_take_arguments(Process *process, Text *arguments)
@@ -47,50 +47,50 @@ static void process_take_arguments(Process *process, Text *arguments)
     process->command_hash = hash_bytes(HASH_SEED, arguments->data, arguments->length);
 }
 
-static void inquiry_done(Errand *errand)
+static void proc_read_done(ThreadTask *task)
 {
-    Inquiry *inquiry = CONTAINER_OF(errand, Inquiry, errand);
-    Tree *tree = errand->owner;
-    Process *process = tree ? tree_find(tree, inquiry->pid) : NULL;
+    ProcRead *read = CONTAINER_OF(task, ProcRead, task);
+    Tree *tree = task->owner;
+    Process *process = tree ? tree_find(tree, read->pid) : NULL;
 
-    if (process && process->stat.start_ticks == inquiry->start_ticks) {
-        process->on_errand = false;
+    if (process && process->stat.start_ticks == read->start_ticks) {
+        process->is_reading = false;
         tree->changed = true;
-        if (inquiry->wants_shares) {
-            process->inherited = MIN(process->inherited, inquiry->shares.anonymous_in_common);
-            process->inherited_swap = process->stat.forked ? inquiry->shares.swapped_in_common : 0;
-            process->shared_part = inquiry->shares.shared_part;
+        if (read->wants_rollup) {
+            process->inherited = MIN(process->inherited, read->shares.anonymous_in_common);
+            process->inherited_swap = process->stat.forked ? read->shares.swapped_in_common : 0;
+            process->shared_part = read->shares.shared_part;
         }
         /* An exec in the meantime makes the answer stale. */
-        if (inquiry->arguments.length > 0 && process->named_usec > 0)
-            process_take_arguments(process, &inquiry->arguments);
-        if (inquiry->wants_arguments || process->named_usec == 0) {
+        if (read->arguments.length > 0 && process->named_usec > 0)
+            process_take_arguments(process, &read->arguments);
+        if (read->wants_arguments || process->named_usec == 0) {
             process->dirty = tree->unsorted = true;
             workload_wake(tree->workload);
         }
     }
-    text_done(&inquiry->arguments);
-    free(inquiry);
+    text_done(&read->arguments);
+    free(read);
 }
 
-static bool inquiry_start(Process *process, bool wants_arguments, bool wants_shares)
+static bool proc_read_start(Process *process, bool wants_arguments, bool wants_rollup)
 {
     Tree *tree = process->branch->tree;
-    _cleanup_free_ Inquiry *inquiry = process->on_errand ? NULL : malloc(sizeof(Inquiry));
-    if (!inquiry)
+    _cleanup_free_ ProcRead *read = process->is_reading ? NULL : malloc(sizeof(ProcRead));
+    if (!read)
         return false;
 
-    *inquiry = (Inquiry){
-        .errand = { .work = inquiry_work, .done = inquiry_done, .owner = tree },
+    *read = (ProcRead){
+        .task = { .work = proc_read_work, .done = proc_read_done, .owner = tree },
         .pid = process->pid,
         .start_ticks = process->stat.start_ticks,
         .wants_arguments = wants_arguments,
-        .wants_shares = wants_shares,
+        .wants_rollup = wants_rollup,
     };
-    process->on_errand = errand_start(tree->workload->engine->errands, &inquiry->errand) == 0;
-    if (process->on_errand)
-        inquiry = NULL;
-    return process->on_errand;
+    process->is_reading = thread_pool_submit(tree->workload->engine->threads, &read->task) == 0;
+    if (process->is_reading)
+        read = NULL;
+    return process->is_reading;
 }
 
 void process_take_stat(Process *process, const ProcStat *stat)
@@ -114,7 +114,7 @@ void process_take_stat(Process *process, const ProcStat *stat)
              named_age = less_by(process->named_usec, process->born_usec);
     bool stale = process->named_usec == 0 ||
                  (named_age < RETITLE_AGE_USEC && now > process->named_usec + MAX(named_age, MSEC(500)));
-    if (stale && inquiry_start(process, true, false))
+    if (stale && proc_read_start(process, true, false))
         process->named_usec = now;
 }
 
@@ -142,21 +142,21 @@ static uint64_t inherited_guess(const Process *process)
 }
 
 /* Walking page tables takes time in proportion to the memory, so a large process is asked less often. */
-static void shares_ask(Process *process)
+static void rollup_request(Process *process)
 {
     uint64_t swapped = process->stat.forked ? process->memory.swapped : 0;
-    if (process->inherited + swapped < SHARES_LEAST && process->memory.shared < SHARES_LEAST)
+    if (process->inherited + swapped < ROLLUP_MIN && process->memory.shared < ROLLUP_MIN)
         return;
 
     uint64_t now = tree_now(process->branch->tree);
     uint64_t interval = MSEC(250 + (process->memory.anonymous + process->memory.shared) / MIB(1));
-    if (process->stat.faults == process->shares_faults)
-        interval = SHARES_IDLE_USEC;
+    if (process->stat.faults == process->rollup_faults)
+        interval = ROLLUP_IDLE_USEC;
 
-    if ((process->shares_usec == 0 || now >= process->shares_usec + interval) &&
-        inquiry_start(process, false, true)) {
-        process->shares_usec = now;
-        process->shares_faults = process->stat.faults;
+    if ((process->rollup_usec == 0 || now >= process->rollup_usec + interval) &&
+        proc_read_start(process, false, true)) {
+        process->rollup_usec = now;
+        process->rollup_faults = process->stat.faults;
     }
 }
 
@@ -182,7 +182,7 @@ void process_weigh(Process *process)
     process->weighed_faults = process->stat.faults;
     process->weighed_pages = process->stat.rss_pages;
     if (!vforked)
-        shares_ask(process);
+        rollup_request(process);
 
     /* Before Linux 5.3 there is no telling how many map a segment, so a fork leaves it to its parent. */
     if (process->shared_part == UNLIMITED && process->stat.forked)
@@ -222,17 +222,18 @@ void process_set_stopped(Process *process, bool stopped)
 
     if (stopped) {
         Stopped data = { process->pid, process->stat.start_ticks };
-        process->stop_ticket = guardian_add(guardian, stop_undo, &data, sizeof(data));
-        process->stopped = process->stop_ticket > 0 && process_send(process, SIGSTOP) == 0;
-        if (process->stop_ticket <= 0)
-            workload_complain(workload, REASON_FAILED, 0,
-                              "cannot freeze process %d: it has no cgroup of its own, and nothing would "
-                              "continue it after a crash",
-                              process->pid);
+        process->stop_undo_id = guardian_add(guardian, stop_undo, &data, sizeof(data));
+        process->stopped = process->stop_undo_id > 0 && process_send(process, SIGSTOP) == 0;
+        if (process->stop_undo_id <= 0)
+            workload_warn_ratelimited(
+                workload, REASON_FAILED, 0,
+                "cannot freeze process %d: it has no cgroup of its own, and nothing would "
+                "continue it after a crash",
+                process->pid);
     } else {
         int r = process_send(process, SIGCONT);
         process->stopped = r < 0 && r != -ESRCH;
     }
     if (!process->stopped)
-        process->stop_ticket = guardian_remove(guardian, process->stop_ticket);
+        process->stop_undo_id = guardian_remove(guardian, process->stop_undo_id);
 }

@@ -21,7 +21,7 @@ struct Process {
     bool is_launcher; /* its children are workers */
     bool placed;      /* in its branch's cgroup */
     bool stopped;     /* by us */
-    int stop_ticket;
+    int stop_undo_id;
 
     char name[WORKER_NAME_SIZE];   /* of its program */
     char script[WORKER_NAME_SIZE]; /* that it interprets, or "" */
@@ -37,8 +37,8 @@ struct Process {
     uint64_t inherited;      /* anonymous pages that it still has in common with the process that forked it */
     uint64_t inherited_swap; /* those of them that have been swapped out */
     uint64_t shared_part;    /* of the shared memory that it maps */
-    uint64_t shares_usec, shares_faults;
-    bool on_errand;
+    uint64_t rollup_usec, rollup_faults;
+    bool is_reading;
 };
 
 /* Reads its stat, and has a stale command line read. Returns -ESRCH when it is gone. */

@@ -3,33 +3,33 @@
 
 #include "linux/file.h"
 
-void tree_look_again(Tree *tree, uint64_t usec)
+void tree_measure_again(Tree *tree, uint64_t usec)
 {
     tree->changed = true;
     workload_wake_by(tree->workload, MAX(now_usec() + usec, tree->workload->rested_usec));
 }
 
-static void on_stall(void *userdata)
+static void on_pressure(void *userdata)
 {
     Tree *tree = userdata;
     tree->workload->governor.sample.stall_alarm = true;
-    tree_look_again(tree, 0);
+    tree_measure_again(tree, 0);
 }
 
 /* Without a cgroup of its own, the nearest figure is that of the one it is in, or of the host. */
-static void stall_watch(Tree *tree, pid_t leader)
+static void psi_watch(Tree *tree, pid_t leader)
 {
     if (!tree->placement) {
         CgroupPath path;
         if (proc_cgroup_read(leader, "", path.text, sizeof(path.text)) < 0 ||
-            stall_open(&tree->stall, path.text) < 0)
-            stall_open(&tree->stall, NULL);
+            psi_open(&tree->psi, path.text) < 0)
+            psi_open(&tree->psi, NULL);
         return;
     }
 
-    tree->stall.handler = on_stall;
-    tree->stall.userdata = tree;
-    workload_watch_stall(tree->workload, &tree->stall, tree->placement->top.path);
+    tree->psi.handler = on_pressure;
+    tree->psi.userdata = tree;
+    workload_watch_psi(tree->workload, &tree->psi, tree->placement->top.path);
 }
 
 static int leader_add(Tree *tree, pid_t pid)
@@ -61,7 +61,7 @@ static int leader_add(Tree *tree, pid_t pid)
 int tree_attach(Tree *tree, pid_t leader, const char *top)
 {
     Workload *workload = tree->workload;
-    engine_follow_forks(workload->engine);
+    engine_enable_proc_events(workload->engine);
     workload->governor.sample.now_usec = now_usec();
     workload->governor.want.max = UNLIMITED;
 
@@ -73,10 +73,10 @@ int tree_attach(Tree *tree, pid_t leader, const char *top)
         return r;
     }
 
-    stall_watch(tree, leader);
+    psi_watch(tree, leader);
     tree->scanned_usec = tree_now(tree);
     tree->rescan = true;
-    tree_look_again(tree, 0);
+    tree_measure_again(tree, 0);
     return 0;
 }
 
@@ -91,18 +91,18 @@ void tree_detach(Tree *tree)
     /* The next master starts at its own size, and until then there is none to give workers back to. */
     workload->governor.resize = (Resize){ 0 };
 
-    errands_disown(workload->engine->errands, tree);
-    stall_close(&tree->stall);
+    thread_pool_disown(workload->engine->threads, tree);
+    psi_close(&tree->psi);
     if (tree->placement)
         placement_free(TAKE_PTR(tree->placement));
-    pids_done(&tree->strangers);
+    pids_done(&tree->foreign_pids);
     map_done(&tree->processes);
 }
 
 static void branch_reconcile(Branch *branch)
 {
     WorkerWant want = branch->member.worker.want;
-    want.frozen &= !branch->tree->workload->governor.sample.hands_off &&
+    want.frozen &= !branch->tree->workload->governor.sample.watch_only &&
                    !governor_observes(&branch->tree->workload->governor);
 
     if (branch->slot)
@@ -161,11 +161,11 @@ static int tree_signal(Workload *workload, Member *member, Reach reach, Outcome 
 static void tree_policy_changed(Workload *workload)
 {
     Tree *tree = tree_of(workload);
-    if (tree->placement && tree->stall.fd >= 0) {
-        stall_close(&tree->stall);
-        stall_watch(tree, 0);
+    if (tree->placement && tree->psi.fd >= 0) {
+        psi_close(&tree->psi);
+        psi_watch(tree, 0);
     }
-    tree_look_again(tree, 0);
+    tree_measure_again(tree, 0);
 }
 
 static void tree_free(Workload *workload)
@@ -179,7 +179,7 @@ const Source tree_source = {
     .observe = tree_observe,
     .reconcile = tree_reconcile,
     .signal = tree_signal,
-    .news = tree_take_news,
+    .proc_event = tree_on_proc_event,
     .policy_changed = tree_policy_changed,
     .member_free = branch_free,
     .free = tree_free,
@@ -191,7 +191,7 @@ int tree_new(Workload *workload, Tree **ret)
     if (!tree)
         return -ENOMEM;
 
-    *tree = (Tree){ .workload = workload, .stall = STALL_CLOSED };
+    *tree = (Tree){ .workload = workload, .psi = PSI_CLOSED };
     workload->source = &tree_source;
     workload->source_data = tree;
     *ret = tree;

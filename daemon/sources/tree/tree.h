@@ -34,7 +34,7 @@ struct Branch {
         char name[WORKER_NAME_SIZE];
         uint64_t weight, usec;
         bool killed;
-    } casualty;
+    } oom_victim;
     uint64_t n_oom_kills; /* in all */
     uint64_t oom_usec;    /* since when one has waited for its casualty, or 0 */
 };
@@ -42,7 +42,7 @@ struct Branch {
 struct Tree {
     Workload *workload;
     Placement *placement;
-    Stall stall;
+    Psi psi;
 
     Map processes; /* by PID */
     Branch *branches;
@@ -58,7 +58,7 @@ struct Tree {
     bool adopting; /* there are descendants outside the cgroups */
     uint64_t scanned_usec;
     pid_t scanned_last_pid;
-    Pids strangers; /* in order: the other processes that the last scan of /proc saw */
+    Pids foreign_pids; /* in order: the other processes that the last scan of /proc saw */
 };
 
 extern const Source tree_source;
@@ -96,7 +96,7 @@ int tree_attach(Tree *tree, pid_t leader, const char *top);
 void tree_detach(Tree *tree);
 
 /* Asks for a step that measures it, this soon. */
-void tree_look_again(Tree *tree, uint64_t usec);
+void tree_measure_again(Tree *tree, uint64_t usec);
 
 /* Those of census.c and roles.c may not be called while decisions are applied. */
 
@@ -104,7 +104,7 @@ void tree_look_again(Tree *tree, uint64_t usec);
 int tree_adopt(Tree *tree, pid_t pid);
 /* Looks for processes that no news told of. */
 void tree_scan(Tree *tree);
-void tree_take_news(Workload *workload, const ProcessNews *news);
+void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event);
 
 /* roles.c: makes workers and launchers of the processes whose names have become known. */
 void tree_sort(Tree *tree);
@@ -124,4 +124,4 @@ void process_remove(Process *process);
 void tree_place(Tree *tree);
 
 /* measure.c */
-void tree_observe(Workload *workload, bool census);
+void tree_observe(Workload *workload, bool measure_all);

@@ -8,50 +8,50 @@
 #define RETRY_USEC SECONDS(2)
 
 /* The bus allows a connection 128 open calls, and restarts must not queue behind a thousand questions. */
-#define ASKING_MOST 8
+#define ASKING_MAX 8
 
 #define UNIT_MATCH                                                              \
     "type='signal',sender='" SYSTEMD_NAME "',path_namespace='" UNIT_PATH_PREFIX \
     "',interface='" PROPERTIES_INTERFACE "',member='PropertiesChanged'"
 
 /* A unit that is up, and whose cgroup and main process are not known yet. */
-struct Inquiry {
-    Inquiry *next, *prev;
+struct UnitQuery {
+    UnitQuery *next, *prev;
     Fleet *fleet;
     sd_bus_slot *call; /* NULL while it waits */
     uint32_t main_pid;
     char name[];
 };
 
-static void inquiries_advance(Fleet *fleet);
+static void queries_advance(Fleet *fleet);
 
-static void inquiry_free(Inquiry *inquiry)
+static void query_free(UnitQuery *query)
 {
-    Fleet *fleet = inquiry->fleet;
-    if (inquiry->call)
-        LIST_REMOVE(fleet->asking, inquiry);
+    Fleet *fleet = query->fleet;
+    if (query->call)
+        LIST_REMOVE(fleet->asking, query);
     else
-        LIST_REMOVE(fleet->waiting, inquiry);
-    map_remove(&fleet->inquiries, hash_string(inquiry->name));
-    sd_bus_slot_unref(inquiry->call);
-    free(inquiry);
+        LIST_REMOVE(fleet->waiting, query);
+    map_remove(&fleet->queries, hash_string(query->name));
+    sd_bus_slot_unref(query->call);
+    free(query);
 }
 
 /* The next listing finds whatever was missed. */
 static void fleet_retry(Fleet *fleet, int error, const char *what)
 {
-    workload_complain(fleet->workload, REASON_FAILED, error, "cannot find %s", what);
+    workload_warn_ratelimited(fleet->workload, REASON_FAILED, error, "cannot find %s", what);
     timer_arm(fleet->retry, now_usec() + RETRY_USEC);
 }
 
-static int inquiry_end(Inquiry *inquiry, int error)
+static int query_end(UnitQuery *query, int error)
 {
-    Fleet *fleet = inquiry->fleet;
+    Fleet *fleet = query->fleet;
     if (error < 0)
-        fleet_retry(fleet, error, inquiry->name);
-    inquiry_free(inquiry);
-    inquiries_advance(fleet);
-    if (fleet->inquiries.n == 0)
+        fleet_retry(fleet, error, query->name);
+    query_free(query);
+    queries_advance(fleet);
+    if (fleet->queries.n == 0)
         fleet_wake(fleet);
     return 0;
 }
@@ -66,101 +66,101 @@ static void unaccounted_explain(Fleet *fleet, const char *name, const char *cgro
 {
     const char *missing = cgroup_prepare();
     if (missing || access(cgroup_file(cgroup, "").text, F_OK) == 0)
-        workload_complain(fleet->workload, REASON_FAILED, 0, "cannot weigh %s: %s", name,
-                          missing ? missing : "it needs MemoryAccounting=yes");
+        workload_warn_ratelimited(fleet->workload, REASON_FAILED, 0, "cannot weigh %s: %s", name,
+                                  missing ? missing : "it needs MemoryAccounting=yes");
 }
 
 static int on_cgroup(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
 {
-    Inquiry *inquiry = userdata;
+    UnitQuery *query = userdata;
     const char *cgroup = "";
     int r = reply_read(reply, "s", &cgroup);
     if (r < 0 || cgroup[0] != '/')
-        return inquiry_end(inquiry, r);
+        return query_end(query, r);
 
     /* A unit can be up with no process, or be down again already. */
-    r = unit_add(inquiry->fleet, inquiry->name, cgroup, (pid_t)inquiry->main_pid);
+    r = unit_add(query->fleet, query->name, cgroup, (pid_t)query->main_pid);
     if (r == -ENOENT)
-        unaccounted_explain(inquiry->fleet, inquiry->name, cgroup);
-    return inquiry_end(inquiry, r == -ENOENT || r == -ENODEV || r == -ESRCH ? 0 : r);
+        unaccounted_explain(query->fleet, query->name, cgroup);
+    return query_end(query, r == -ENOENT || r == -ENODEV || r == -ESRCH ? 0 : r);
 }
 
-static int inquiry_ask(Inquiry *inquiry, const char *property, sd_bus_message_handler_t handler)
+static int query_ask(UnitQuery *query, const char *property, sd_bus_message_handler_t handler)
 {
     sd_bus_slot *call;
-    int r = unit_get(inquiry->fleet->workload->engine->bus.connection, &call, inquiry->name, property,
-                     handler, inquiry);
+    int r = unit_get(query->fleet->workload->engine->bus.connection, &call, query->name, property, handler,
+                     query);
     if (r >= 0) {
-        sd_bus_slot_unref(inquiry->call);
-        inquiry->call = call;
+        sd_bus_slot_unref(query->call);
+        query->call = call;
     }
     return r;
 }
 
 static int on_main_pid(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
 {
-    Inquiry *inquiry = userdata;
-    int r = reply_read(reply, "u", &inquiry->main_pid);
+    UnitQuery *query = userdata;
+    int r = reply_read(reply, "u", &query->main_pid);
     if (r >= 0)
-        r = inquiry_ask(inquiry, "ControlGroup", on_cgroup);
-    return r < 0 ? inquiry_end(inquiry, r) : 0;
+        r = query_ask(query, "ControlGroup", on_cgroup);
+    return r < 0 ? query_end(query, r) : 0;
 }
 
-static void inquiries_advance(Fleet *fleet)
+static void queries_advance(Fleet *fleet)
 {
     size_t n_asking = 0;
-    LIST_FOREACH(inquiry, fleet->asking)
+    LIST_FOREACH(query, fleet->asking)
         n_asking++;
 
-    LIST_FOREACH(inquiry, fleet->waiting) {
-        if (n_asking++ >= ASKING_MOST)
+    LIST_FOREACH(query, fleet->waiting) {
+        if (n_asking++ >= ASKING_MAX)
             return;
-        int r = unit_is_service(inquiry->name) ? inquiry_ask(inquiry, "MainPID", on_main_pid)
-                                               : inquiry_ask(inquiry, "ControlGroup", on_cgroup);
+        int r = unit_is_service(query->name) ? query_ask(query, "MainPID", on_main_pid)
+                                             : query_ask(query, "ControlGroup", on_cgroup);
         if (r < 0) {
-            fleet_retry(fleet, r, inquiry->name);
+            fleet_retry(fleet, r, query->name);
             return;
         }
-        LIST_REMOVE(fleet->waiting, inquiry);
-        LIST_PREPEND(fleet->asking, inquiry);
+        LIST_REMOVE(fleet->waiting, query);
+        LIST_PREPEND(fleet->asking, query);
     }
 }
 
 bool fleet_is_up(const Fleet *fleet, const char *name)
 {
-    const Unit *unit = fleet_find(fleet, name);
-    return unit ? !unit->stopping : map_get(&fleet->inquiries, hash_string(name)) != NULL;
+    const UnitMember *unit = fleet_find(fleet, name);
+    return unit ? !unit->stopping : map_get(&fleet->queries, hash_string(name)) != NULL;
 }
 
 static void unit_note_up(Fleet *fleet, const char *name)
 {
     if (fleet_is_up(fleet, name))
         return;
-    Unit *former = fleet_find(fleet, name);
+    UnitMember *former = fleet_find(fleet, name);
     if (former)
         unit_retire(former);
 
     size_t size = strlen(name) + 1;
-    Inquiry *inquiry = calloc(1, sizeof(Inquiry) + size);
-    if (!inquiry || map_put(&fleet->inquiries, hash_string(name), inquiry) < 0) {
-        free(inquiry);
+    UnitQuery *query = calloc(1, sizeof(UnitQuery) + size);
+    if (!query || map_put(&fleet->queries, hash_string(name), query) < 0) {
+        free(query);
         fleet_retry(fleet, -ENOMEM, name);
         return;
     }
-    inquiry->fleet = fleet;
-    memcpy(inquiry->name, name, size);
-    LIST_PREPEND(fleet->waiting, inquiry);
+    query->fleet = fleet;
+    memcpy(query->name, name, size);
+    LIST_PREPEND(fleet->waiting, query);
 }
 
 static void unit_note_state(Fleet *fleet, const char *name, UnitState state)
 {
-    Unit *unit = fleet_find(fleet, name);
-    Inquiry *inquiry = map_get(&fleet->inquiries, hash_string(name));
+    UnitMember *unit = fleet_find(fleet, name);
+    UnitQuery *query = map_get(&fleet->queries, hash_string(name));
 
     if (state == UNIT_UP) {
         unit_note_up(fleet, name);
-    } else if (inquiry) {
-        inquiry_end(inquiry, 0);
+    } else if (query) {
+        query_end(query, 0);
     } else if (unit && state == UNIT_STOPPING) {
         unit->stopping = unit->member.worker.is_protected = true;
     } else if (unit) {
@@ -169,10 +169,10 @@ static void unit_note_state(Fleet *fleet, const char *name, UnitState state)
 
     if (state == UNIT_DOWN && !fleet_restarts(fleet, name))
         overrides_undo(fleet->overrides, fleet, name);
-    inquiries_advance(fleet);
+    queries_advance(fleet);
 }
 
-static void unit_note_details(Unit *unit, sd_bus_message *message)
+static void unit_note_details(UnitMember *unit, sd_bus_message *message)
 {
     const char *result = "";
     uint32_t main_pid = 0;
@@ -201,7 +201,7 @@ static int on_unit_changed(sd_bus_message *message, void *userdata, _unused_ sd_
     if (sd_bus_message_read(message, "s", &interface) < 0)
         return 0;
 
-    Unit *unit = fleet_find(fleet, name);
+    UnitMember *unit = fleet_find(fleet, name);
     if (unit && streq(interface, unit_interface(name)))
         unit_note_details(unit, message);
     else if (streq(interface, SYSTEMD_NAME ".Unit") &&
@@ -217,8 +217,8 @@ static void unit_note_listed(const char *name, void *userdata)
         return;
 
     /* It may have been restarted while there was no connection. */
-    Unit *unit = fleet_find(fleet, name);
-    if (unit && group_read_charge(&unit->group) == -ENODEV)
+    UnitMember *unit = fleet_find(fleet, name);
+    if (unit && cgroup_stat_read_current(&unit->group) == -ENODEV)
         unit_retire(unit);
     else if (unit)
         unit->listed = unit->moved = true;
@@ -240,14 +240,14 @@ static int on_listing(sd_bus_message *reply, void *userdata, _unused_ sd_bus_err
     }
 
     WORKER_FOREACH(worker, governor) {
-        Unit *unit = unit_of(worker);
+        UnitMember *unit = unit_of(worker);
         if (!unit->listed && !worker->sample.gone && !fleet_restarts(fleet, unit->name)) {
             unit_retire(unit);
             overrides_undo(fleet->overrides, fleet, unit->name);
         }
     }
     fleet->listed = true;
-    inquiries_advance(fleet);
+    queries_advance(fleet);
     fleet_wake(fleet);
     return 0;
 }
@@ -269,10 +269,10 @@ void fleet_list(Fleet *fleet)
 
 static void calls_drop(Fleet *fleet)
 {
-    LIST_FOREACH(inquiry, fleet->asking)
-        inquiry_free(inquiry);
-    LIST_FOREACH(inquiry, fleet->waiting)
-        inquiry_free(inquiry);
+    LIST_FOREACH(query, fleet->asking)
+        query_free(query);
+    LIST_FOREACH(query, fleet->waiting)
+        query_free(query);
     restarts_drop(fleet);
     fleet->unit_match = sd_bus_slot_unref(fleet->unit_match);
     fleet->job_match = sd_bus_slot_unref(fleet->job_match);
@@ -321,6 +321,6 @@ void fleet_unfollow(Fleet *fleet)
     if (fleet->bus_user.connected)
         bus_leave(&fleet->workload->engine->bus, &fleet->bus_user);
     calls_drop(fleet);
-    map_done(&fleet->inquiries);
+    map_done(&fleet->queries);
     sd_event_source_disable_unref(fleet->retry);
 }

@@ -3,17 +3,17 @@
 #include "sources/units/fleet.h"
 
 /* The time between censuses grows with the fleet, so that they take the same small share of a CPU. */
-#define CENSUS_LEAST_USEC SECONDS(1)
-#define CENSUS_MOST_USEC SECONDS(30)
+#define MEASURE_ALL_MIN_USEC SECONDS(1)
+#define MEASURE_ALL_MAX_USEC SECONDS(30)
 #define CENSUS_USEC_PER_UNIT MSEC(8)
 
 /* In between, a unit that is about to cross a limit is measured this many times. */
 #define LOOKS_PER_CENSUS 4
 
 /* When memory is tight, cache gives way to weight while the charge stands still. */
-#define STAT_AGE_MOST_USEC MINUTES(1)
+#define STAT_AGE_MAX_USEC MINUTES(1)
 
-#define SUBGROUP_DEPTH_MOST 8
+#define SUBGROUP_DEPTH_MAX 8
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by `depth` */
 static int subtree_pids(const char *path, unsigned depth, Pids *pids)
@@ -27,12 +27,12 @@ static int subtree_pids(const char *path, unsigned depth, Pids *pids)
     return r == -ENOENT || r == -ENODEV ? 0 : r;
 }
 
-int unit_pids(const Unit *unit, Pids *pids)
+int unit_pids(const UnitMember *unit, Pids *pids)
 {
-    return subtree_pids(unit->group.path, SUBGROUP_DEPTH_MOST, pids);
+    return subtree_pids(unit->group.path, SUBGROUP_DEPTH_MAX, pids);
 }
 
-uint64_t unit_oom_kills(const Unit *unit)
+uint64_t unit_oom_kills(const UnitMember *unit)
 {
     char text[256];
     return cgroup_read(unit->group.path, "memory.events", text, sizeof(text)) > 0
@@ -40,54 +40,54 @@ uint64_t unit_oom_kills(const Unit *unit)
                : 0;
 }
 
-void unit_check_oom(Unit *unit, bool fatal)
+void unit_check_oom(UnitMember *unit, bool fatal)
 {
     uint64_t n_kills = unit_oom_kills(unit);
-    if (n_kills <= unit->n_oom_kills && (!fatal || unit->oom_told))
+    if (n_kills <= unit->n_oom_kills && (!fatal || unit->oom_logged))
         return;
 
     Worker *worker = &unit->member.worker;
     unit->n_oom_kills = MAX(n_kills, unit->n_oom_kills + 1);
-    unit->oom_told = true;
+    unit->oom_logged = true;
     Decision decision = { ACTION_OOM,  REASON_KERNEL_KILL, worker,
                           worker->pid, worker->name,       .bytes = worker->sample.weight };
     workload_report(unit->member.workload, &decision, NULL);
 }
 
 /* memory.stat lags the charge by up to two seconds, so it is read once more after that has come to rest. */
-static int unit_read(Unit *unit, uint64_t now_usec, bool thorough)
+static int unit_read(UnitMember *unit, uint64_t now_usec, bool thorough)
 {
-    int moved = group_read_charge(&unit->group);
+    int moved = cgroup_stat_read_current(&unit->group);
     if (moved < 0)
         return moved;
-    if (!moved && !unit->moved && !thorough && now_usec < unit->stat_usec + STAT_AGE_MOST_USEC)
+    if (!moved && !unit->moved && !thorough && now_usec < unit->stat_usec + STAT_AGE_MAX_USEC)
         return 0;
 
     unit->moved = moved;
     unit->stat_usec = now_usec;
-    return group_read_stat(&unit->group);
+    return cgroup_stat_read(&unit->group);
 }
 
-static void unit_count(const Unit *unit, WorkerSample *sample)
+static void unit_count(const UnitMember *unit, WorkerSample *sample)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
     sample->uncounted = false;
     sample->n_processes = unit_pids(unit, &pids) == 0 ? (unsigned)pids.n : UINT_MAX;
 }
 
-static void unit_measure(Unit *unit, const Governor *governor)
+static void unit_measure(UnitMember *unit, const Governor *governor)
 {
     Worker *worker = &unit->member.worker;
     WorkerSample *sample = &worker->sample;
-    Group *group = &unit->group;
-    bool is_asked = worker->recycle.spared == REASON_ASKING || worker->recycle.spared == REASON_BUSY;
-    bool is_full = group->charged >= share_of(governor->policy->workers.max, LINE_ACTION) ||
+    CgroupStat *group = &unit->group;
+    bool is_asked = worker->recycle.deferral == REASON_ASKING || worker->recycle.deferral == REASON_BUSY;
+    bool is_full = group->charged >= share_of(governor->policy->workers.max, THRESHOLD_ACTION) ||
                    (unit->slice->max != UNLIMITED &&
-                    unit->slice->group.charged >= share_of(unit->slice->max, LINE_KILL));
+                    unit->slice->group.charged >= share_of(unit->slice->max, THRESHOLD_KILL));
 
     int r = unit_read(unit, governor->sample.now_usec, is_full);
     /* Its cgroup goes before systemd says why, and that may be a kill which is yet to be told. */
-    if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + CENSUS_LEAST_USEC)
+    if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + MEASURE_ALL_MIN_USEC)
         unit_retire(unit);
     else if (r == -ENODEV)
         unit->stopping = worker->is_protected = true;
@@ -95,12 +95,12 @@ static void unit_measure(Unit *unit, const Governor *governor)
         return;
 
     sample->usec = governor->sample.now_usec;
-    sample->weight = group_weight(group);
-    sample->resident = group_resident(group);
+    sample->weight = cgroup_stat_weight(group);
+    sample->resident = cgroup_stat_resident(group);
     sample->shared = group->stat.shared;
     sample->charged = group->charged;
     if (worker->want.cpu)
-        sample->cpu_usec = group_cpu_usec(group);
+        sample->cpu_usec = cgroup_stat_cpu_usec(group);
     if (sample->n_processes == 0 || (is_asked && (governor->policy->recycle.busy & BUSY_CHILDREN)))
         unit_count(unit, sample);
 }
@@ -109,15 +109,15 @@ static void unit_measure(Unit *unit, const Governor *governor)
 static bool worker_nears_limit(const Governor *governor, const Worker *worker)
 {
     uint64_t weight = worker->sample.weight, high = recycle_high(governor, worker);
-    uint64_t line = share_of(governor->policy->workers.max, LINE_ACTION);
+    uint64_t line = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
     line = weight <= high ? MIN(high, line) : line;
     return weight < line && trend_gain(&worker->trend, governor->sample.poll_usec) >= line - weight;
 }
 
-static void totals_add(Sample *sample, Unit *unit)
+static void totals_add(Sample *sample, UnitMember *unit)
 {
-    const Group *group = &unit->group;
-    uint64_t used = group_used(group);
+    const CgroupStat *group = &unit->group;
+    uint64_t used = cgroup_stat_used(group);
     unit->slice->units_used += used;
     sample->used += used;
     sample->weight += unit->member.worker.sample.weight;
@@ -126,25 +126,25 @@ static void totals_add(Sample *sample, Unit *unit)
     sample->refaults += group->stat.refaults;
 }
 
-void fleet_observe(Workload *workload, bool census)
+void fleet_observe(Workload *workload, bool measure_all)
 {
     Fleet *fleet = fleet_of(workload);
     Governor *governor = &workload->governor;
     Sample *sample = &governor->sample;
-    census |= fleet->wants_census;
-    fleet->wants_census = false;
+    measure_all |= fleet->wants_measure_all;
+    fleet->wants_measure_all = false;
 
     sample->poll_usec =
-        CLAMP(CENSUS_USEC_PER_UNIT * governor->n_workers, CENSUS_LEAST_USEC, CENSUS_MOST_USEC);
+        CLAMP(CENSUS_USEC_PER_UNIT * governor->n_workers, MEASURE_ALL_MIN_USEC, MEASURE_ALL_MAX_USEC);
     sample->used = sample->weight = sample->shared = sample->cache = sample->refaults = sample->stall_usec =
         0;
     LIST_FOREACH(slice, fleet->slices)
         slice->units_used = 0;
 
     WORKER_FOREACH(worker, governor) {
-        Unit *unit = unit_of(worker);
+        UnitMember *unit = unit_of(worker);
         worker->sample.uncounted = true;
-        if (!worker->sample.gone && (census || worker->want.watch || unit->nears_limit))
+        if (!worker->sample.gone && (measure_all || worker->want.watch || unit->nears_limit))
             unit_measure(unit, governor);
         if (worker->sample.gone)
             continue;
@@ -156,13 +156,13 @@ void fleet_observe(Workload *workload, bool census)
             workload_wake_by(workload, sample->now_usec + sample->poll_usec / LOOKS_PER_CENSUS);
     }
 
-    if (census)
+    if (measure_all)
         slices_measure(fleet);
     LIST_FOREACH(slice, fleet->slices) {
         sample->used += slice->other_used;
-        sample->stall_usec += stall_read_usec(&slice->stall);
+        sample->stall_usec += psi_read_usec(&slice->psi);
     }
     sample->budget = workload_budget(workload);
     if (governor->n_workers == 0)
-        sample->poll_usec = CENSUS_MOST_USEC;
+        sample->poll_usec = MEASURE_ALL_MAX_USEC;
 }

@@ -99,7 +99,7 @@ int unit_restart(Member *member)
 
 static void restart_end(Restart *restart, const char *result)
 {
-    const Unit *unit = fleet_find(restart->fleet, restart->name);
+    const UnitMember *unit = fleet_find(restart->fleet, restart->name);
     bool untouched = unit && !unit->stopping && unit->member.worker.recycle.phase != PHASE_RUNNING;
     bool canceled = streq(result, "canceled");
 

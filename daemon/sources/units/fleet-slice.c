@@ -44,7 +44,7 @@ static int on_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_
     WORKER_FOREACH(worker, &fleet->workload->governor)
         if (unit_of(worker)->slice == slice && !worker->sample.gone)
             unit_check_oom(unit_of(worker), false);
-    fleet->wants_census = true;
+    fleet->wants_measure_all = true;
     fleet_wake(fleet);
     return 0;
 }
@@ -74,8 +74,8 @@ void slice_free(Slice *slice)
         overrides_undo(fleet->overrides, fleet, slice_name(slice));
     LIST_REMOVE(fleet->slices, slice);
     sd_event_source_disable_unref(slice->events);
-    stall_close(&slice->stall);
-    group_close(&slice->group);
+    psi_close(&slice->psi);
+    cgroup_stat_close(&slice->group);
     free(slice);
 }
 
@@ -84,7 +84,7 @@ static bool slice_is_at(Slice *slice, const char *path)
 {
     if (!slice->group.path)
         return streq(path, "/");
-    return streq(slice->group.path, path) && group_read_charge(&slice->group) != -ENODEV;
+    return streq(slice->group.path, path) && cgroup_stat_read_current(&slice->group) != -ENODEV;
 }
 
 int slice_join(Fleet *fleet, const char *unit_cgroup, Slice **ret)
@@ -102,18 +102,18 @@ int slice_join(Fleet *fleet, const char *unit_cgroup, Slice **ret)
     if (!slice)
         return -ENOMEM;
     *slice = (Slice){
-        .fleet = fleet, .n_units = 1, .group = GROUP_CLOSED, .stall = STALL_CLOSED, .max = UNLIMITED
+        .fleet = fleet, .n_units = 1, .group = CGROUP_STAT_CLOSED, .psi = PSI_CLOSED, .max = UNLIMITED
     };
     LIST_PREPEND(fleet->slices, slice);
 
     int r = 0;
-    if (!streq(path.text, "/") && (r = group_open(&slice->group, path.text)) >= 0)
+    if (!streq(path.text, "/") && (r = cgroup_stat_open(&slice->group, path.text)) >= 0)
         r = slice_watch(slice);
     if (r < 0) {
         slice_free(slice);
         return r;
     }
-    fleet->wants_census = true;
+    fleet->wants_measure_all = true;
     *ret = slice;
     return 0;
 }
@@ -137,23 +137,23 @@ static bool slice_is_exclusive(const Slice *slice)
 static void on_stall(void *userdata)
 {
     Fleet *fleet = userdata;
-    fleet->workload->governor.sample.stall_alarm = fleet->wants_census = true;
+    fleet->workload->governor.sample.stall_alarm = fleet->wants_measure_all = true;
     fleet_wake(fleet);
 }
 
 static void slice_watch_stall(Slice *slice)
 {
-    stall_close(&slice->stall);
-    slice->stall = (Stall){ .fd = -1, .handler = on_stall, .userdata = slice->fleet };
+    psi_close(&slice->psi);
+    slice->psi = (Psi){ .fd = -1, .handler = on_stall, .userdata = slice->fleet };
     if (slice->exclusive)
-        workload_watch_stall(slice->fleet->workload, &slice->stall, slice->group.path);
+        workload_watch_psi(slice->fleet->workload, &slice->psi, slice->group.path);
 }
 
 /* A pressure trigger can only be made anew. */
 void slices_take_policy(Workload *workload)
 {
     LIST_FOREACH(slice, fleet_of(workload)->slices)
-        if (slice->stall.fd >= 0)
+        if (slice->psi.fd >= 0)
             slice_watch_stall(slice);
 }
 
@@ -186,7 +186,7 @@ void slices_measure(Fleet *fleet)
     bool survey = now >= fleet->surveyed_usec + SURVEY_USEC;
 
     LIST_FOREACH(slice, fleet->slices) {
-        if (slice->n_units == 0 && !fleet->restarts && fleet->inquiries.n == 0) {
+        if (slice->n_units == 0 && !fleet->restarts && fleet->queries.n == 0) {
             slice_free(slice);
             survey = true;
             continue;
@@ -195,9 +195,9 @@ void slices_measure(Fleet *fleet)
         if (!slice->checked)
             slice_check(slice);
 
-        Group *group = &slice->group;
-        bool known = slice->exclusive && group_read_charge(group) >= 0 && group_read_stat(group) >= 0;
-        slice->other_used = known ? less_by(group_used(group), slice->units_used) : 0;
+        CgroupStat *group = &slice->group;
+        bool known = slice->exclusive && cgroup_stat_read_current(group) >= 0 && cgroup_stat_read(group) >= 0;
+        slice->other_used = known ? less_by(cgroup_stat_used(group), slice->units_used) : 0;
     }
     if (!survey)
         return;

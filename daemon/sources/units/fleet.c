@@ -9,7 +9,7 @@
 
 /* A step costs in proportion to the units, and so does the wait for one. */
 #define PACE_USEC_PER_UNIT 500
-#define PACE_MOST_USEC SECONDS(1)
+#define PACE_MAX_USEC SECONDS(1)
 
 bool fleet_owns(const Fleet *fleet, const char *name)
 {
@@ -27,7 +27,7 @@ bool fleet_owns(const Fleet *fleet, const char *name)
 static uint64_t fleet_pace(const Fleet *fleet)
 {
     const Governor *governor = &fleet->workload->governor;
-    uint64_t wait_usec = MIN(PACE_USEC_PER_UNIT * (uint64_t)governor->n_workers, PACE_MOST_USEC);
+    uint64_t wait_usec = MIN(PACE_USEC_PER_UNIT * (uint64_t)governor->n_workers, PACE_MAX_USEC);
     return governor->sample.now_usec + (governor->shortage == SHORTAGE_NONE ? wait_usec : wait_usec / 8);
 }
 
@@ -36,7 +36,7 @@ void fleet_wake(Fleet *fleet)
     workload_wake_by(fleet->workload, MAX(fleet_pace(fleet), fleet->workload->rested_usec));
 }
 
-void unit_set_main(Unit *unit, pid_t pid)
+void unit_set_main(UnitMember *unit, pid_t pid)
 {
     ProcStat stat;
     if (pid <= 0 || pid == unit->member.worker.pid || proc_stat_read(pid, &stat) < 0)
@@ -49,15 +49,15 @@ void unit_set_main(Unit *unit, pid_t pid)
 
 static void unit_free(Member *member)
 {
-    Unit *unit = unit_of(&member->worker);
+    UnitMember *unit = unit_of(&member->worker);
     if (unit->slice)
         unit->slice->n_units--;
-    group_close(&unit->group);
+    cgroup_stat_close(&unit->group);
     free(unit);
 }
 
 /* A scope has no main process, and any of its own stands in for the log. */
-static int unit_find_main(Unit *unit, pid_t main_pid)
+static int unit_find_main(UnitMember *unit, pid_t main_pid)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
     unit->has_main = main_pid > 0;
@@ -70,7 +70,7 @@ static int unit_find_main(Unit *unit, pid_t main_pid)
 int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
 {
     size_t size = strlen(name) + 1;
-    Unit *unit = calloc(1, sizeof(Unit) + size);
+    UnitMember *unit = calloc(1, sizeof(UnitMember) + size);
     if (!unit)
         return -ENOMEM;
 
@@ -83,7 +83,7 @@ int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
     unit->max = UNLIMITED;
     unit->listed = true;
 
-    int r = group_open(&unit->group, cgroup);
+    int r = cgroup_stat_open(&unit->group, cgroup);
     if (r >= 0)
         r = unit_find_main(unit, main_pid);
     if (r >= 0)
@@ -103,7 +103,7 @@ int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
     return 0;
 }
 
-void unit_retire(Unit *unit)
+void unit_retire(UnitMember *unit)
 {
     Fleet *fleet = fleet_of(unit->member.workload);
     map_remove(&fleet->units, unit->member.worker.identity);
@@ -111,7 +111,7 @@ void unit_retire(Unit *unit)
     fleet_wake(fleet);
 }
 
-static bool unit_nears_max(const Unit *unit, const Policy *policy)
+static bool unit_nears_max(const UnitMember *unit, const Policy *policy)
 {
     const Worker *worker = &unit->member.worker;
     uint64_t soon = worker->sample.weight + trend_gain(&worker->trend, SECONDS(5));
@@ -120,7 +120,7 @@ static bool unit_nears_max(const Unit *unit, const Policy *policy)
 
 /* A unit that has needed a limit keeps it through memgov's restarts, which spares systemd two calls each
  * time. */
-static void unit_limit(Fleet *fleet, Unit *unit)
+static void unit_limit(Fleet *fleet, UnitMember *unit)
 {
     uint64_t max = unit->member.worker.want.max;
     if (max == unit->max || unit->stopping || unit->member.worker.sample.gone ||
@@ -156,13 +156,13 @@ static void fleet_reconcile(Workload *workload)
 
     WORKER_FOREACH(worker, &workload->governor) {
         unit_limit(fleet, unit_of(worker));
-        if (counts && worker->sample.uncounted && worker->recycle.spared == REASON_ASKING &&
+        if (counts && worker->sample.uncounted && worker->recycle.deferral == REASON_ASKING &&
             worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING)
             workload_wake(workload);
     }
     slices_limit(fleet);
     workload->governor.want.step_usec = MAX(workload->governor.want.step_usec, fleet_pace(fleet));
-    if (!fleet->settled && fleet->listed && fleet->inquiries.n == 0)
+    if (!fleet->settled && fleet->listed && fleet->queries.n == 0)
         fleet_settle(fleet);
 }
 
@@ -174,7 +174,7 @@ static int signal_one(pid_t pid, uint64_t start_ticks, Outcome *outcome)
     return r;
 }
 
-static bool unit_holds(const Unit *unit, pid_t pid)
+static bool unit_holds(const UnitMember *unit, pid_t pid)
 {
     CgroupPath path;
     const char *rest = proc_cgroup_read(pid, "", path.text, sizeof(path.text)) == 0
@@ -187,17 +187,17 @@ static int fleet_signal(_unused_ Workload *workload, Member *member, Reach reach
 {
     if (reach == REACH_MASTER)
         return -EOPNOTSUPP;
-    Unit *unit = unit_of(&member->worker);
-    int told = reach == REACH_TOP && unit->has_main
-                   ? signal_one(member->worker.pid, unit->start_ticks, outcome)
-                   : -ESRCH;
-    if (told != -ESRCH)
-        return told;
+    UnitMember *unit = unit_of(&member->worker);
+    int logged = reach == REACH_TOP && unit->has_main
+                     ? signal_one(member->worker.pid, unit->start_ticks, outcome)
+                     : -ESRCH;
+    if (logged != -ESRCH)
+        return logged;
 
     /* If the descriptor is dead, the path is that of the unit's next run. */
     _cleanup_(pids_done) Pids pids = { 0 };
     int error = unit_pids(unit, &pids);
-    if (group_read_charge(&unit->group) == -ENODEV)
+    if (cgroup_stat_read_current(&unit->group) == -ENODEV)
         return -ESRCH;
 
     ARRAY_FOREACH(pid, pids.items, pids.n) {
@@ -241,7 +241,8 @@ static void on_refused(void *owner, const char *unit, const char *why)
 {
     Fleet *fleet = owner;
     if (fleet)
-        workload_complain(fleet->workload, REASON_FAILED, 0, "cannot set MemoryMax= of %s: %s", unit, why);
+        workload_warn_ratelimited(fleet->workload, REASON_FAILED, 0, "cannot set MemoryMax= of %s: %s", unit,
+                                  why);
     else
         log_error("cannot restore MemoryMax= of %s: %s", unit, why);
 }
@@ -271,7 +272,7 @@ void fleet_refresh(Workload *workload)
             unit_of(worker)->stopping || strv_match(workload->policy->workers.protect, worker->unit);
     LIST_FOREACH(slice, fleet->slices)
         slice->checked = false;
-    fleet->wants_census = true;
+    fleet->wants_measure_all = true;
     fleet_list(fleet);
 }
 

@@ -9,39 +9,39 @@
 
 typedef struct Fleet Fleet;
 typedef struct Slice Slice;
-typedef struct Inquiry Inquiry;
+typedef struct UnitQuery UnitQuery;
 typedef struct Restart Restart;
 
 /* One run of a unit, from when it is up until it is down. A restart makes a new one. */
-typedef struct Unit {
+typedef struct UnitMember {
     Member member;
     Slice *slice;
-    Group group;
+    CgroupStat group;
     uint64_t start_ticks; /* of its main process */
     uint64_t stat_usec;   /* when memory.stat was last read */
     uint64_t max;         /* the override that was asked for, or UNLIMITED */
     uint64_t n_oom_kills;
     bool has_main; /* without one, a signal goes to all its processes */
-    bool oom_told;
+    bool oom_logged;
     bool moved; /* its charge, at the last look */
     bool nears_limit;
     bool stopping;
     bool listed;
     char name[];
-} Unit;
+} UnitMember;
 
 /* The cgroup above some of the units. */
 struct Slice {
     Slice *next, *prev;
     Fleet *fleet;
     size_t n_units;
-    Group group;
+    CgroupStat group;
     sd_event_source *events;
     uint64_t n_oom_kills;
 
     bool checked;   /* `exclusive` is up to date */
     bool exclusive; /* it holds nothing but this fleet's units */
-    Stall stall;    /* open only then */
+    Psi psi;        /* open only then */
     uint64_t max;   /* the override that was asked for, or UNLIMITED */
     uint64_t units_used;
     uint64_t other_used; /* by units that are starting or gone, and by what those left behind */
@@ -58,13 +58,13 @@ struct Fleet {
     BusUser bus_user;
     sd_bus_slot *unit_match, *job_match, *listing;
     sd_event_source *retry;
-    Inquiry *waiting, *asking;
-    Map inquiries; /* by identity */
+    UnitQuery *waiting, *asking;
+    Map queries; /* by identity */
     Restart *restarts;
 
     bool listed;  /* systemd has said which units there are */
     bool settled; /* and each of those has been through a step */
-    bool wants_census;
+    bool wants_measure_all;
 };
 
 /* Makes a fleet the workload's source. */
@@ -81,12 +81,12 @@ static inline Fleet *fleet_of(const Workload *workload)
     return workload->source_data;
 }
 
-static inline Unit *unit_of(Worker *worker)
+static inline UnitMember *unit_of(Worker *worker)
 {
-    return CONTAINER_OF(member_of(worker), Unit, member);
+    return CONTAINER_OF(member_of(worker), UnitMember, member);
 }
 
-static inline Unit *fleet_find(const Fleet *fleet, const char *name)
+static inline UnitMember *fleet_find(const Fleet *fleet, const char *name)
 {
     return map_get(&fleet->units, hash_string(name));
 }
@@ -94,7 +94,7 @@ static inline Unit *fleet_find(const Fleet *fleet, const char *name)
 /* A hard limit can kill, so one that is not yet in place waits for the end of a pause. */
 static inline bool fleet_defers_limit(const Fleet *fleet, uint64_t present, uint64_t wanted)
 {
-    return wanted < present && fleet->workload->governor.sample.hands_off;
+    return wanted < present && fleet->workload->governor.sample.watch_only;
 }
 
 /* fleet.c */
@@ -102,8 +102,8 @@ bool fleet_owns(const Fleet *fleet, const char *name);
 /* Asks for a step, after a delay that lets one serve many changes. */
 void fleet_wake(Fleet *fleet);
 int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid);
-void unit_set_main(Unit *unit, pid_t pid);
-void unit_retire(Unit *unit);
+void unit_set_main(UnitMember *unit, pid_t pid);
+void unit_retire(UnitMember *unit);
 
 /* fleet-follow.c */
 int fleet_follow(Fleet *fleet);
@@ -118,11 +118,11 @@ int fleet_on_job_removed(sd_bus_message *message, void *userdata, sd_bus_error *
 void restarts_drop(Fleet *fleet);
 
 /* fleet-measure.c */
-void fleet_observe(Workload *workload, bool census);
-int unit_pids(const Unit *unit, Pids *pids);
-uint64_t unit_oom_kills(const Unit *unit);
+void fleet_observe(Workload *workload, bool measure_all);
+int unit_pids(const UnitMember *unit, Pids *pids);
+uint64_t unit_oom_kills(const UnitMember *unit);
 /* `fatal`: systemd says that a kill has ended the unit, whose cgroup may be gone. */
-void unit_check_oom(Unit *unit, bool fatal);
+void unit_check_oom(UnitMember *unit, bool fatal);
 
 /* fleet-slice.c */
 int slice_join(Fleet *fleet, const char *unit_cgroup, Slice **ret);

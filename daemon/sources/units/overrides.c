@@ -13,7 +13,7 @@
 #include "linux/timer.h"
 
 #define RETRY_USEC SECONDS(5)
-#define SILENCE_MOST_USEC SECONDS(20)
+#define SILENCE_MAX_USEC SECONDS(20)
 #define DROP_IN_DIRECTORY "/run/systemd/system.control"
 
 typedef struct Override Override;
@@ -130,9 +130,9 @@ static int on_set(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *
 
 static bool override_fits(const Override *override, uint64_t bytes)
 {
-    _cleanup_(group_close) Group group = GROUP_CLOSED;
-    return group_open(&group, override->cgroup) < 0 || group_read_charge(&group) < 0 ||
-           group_read_stat(&group) < 0 || group_used(&group) < bytes;
+    _cleanup_(cgroup_stat_close) CgroupStat group = CGROUP_STAT_CLOSED;
+    return cgroup_stat_open(&group, override->cgroup) < 0 || cgroup_stat_read_current(&group) < 0 ||
+           cgroup_stat_read(&group) < 0 || cgroup_stat_used(&group) < bytes;
 }
 
 static int current_set(Overrides *overrides, uint64_t present, uint64_t bytes)
@@ -282,8 +282,8 @@ size_t overrides_finish(Overrides *overrides)
         r = sd_bus_process(connection, NULL);
         if (r == 0) {
             /* A thousand can take longer than a service is given to stop. */
-            sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, 2 * SILENCE_MOST_USEC);
-            r = sd_bus_wait(connection, SILENCE_MOST_USEC);
+            sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, 2 * SILENCE_MAX_USEC);
+            r = sd_bus_wait(connection, SILENCE_MAX_USEC);
         }
     }
 

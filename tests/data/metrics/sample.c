@@ -5,7 +5,7 @@
 
 int main(void)
 {
-    const Measured workloads[] = {
+    const WorkloadReport workloads[] = {
         {
             .status = { .name = "shop",
                         .budget = GIB(8),

@@ -24,9 +24,9 @@ static const Usage usage = {
     .has_target = true,
 };
 
-int top_options_take(int argc, char **argv, Options *ret)
+int top_options_take(int argc, char **argv, CtlOptions *ret)
 {
-    *ret = (Options){ .delay_usec = SECONDS(1) };
+    *ret = (CtlOptions){ .delay_usec = SECONDS(1) };
     return options_take(&usage, argc, argv, ret);
 }
 
@@ -49,7 +49,7 @@ static int top_execute(char **argv)
 
 int verb_top(int argc, char **argv)
 {
-    Options options;
+    CtlOptions options;
     int status = top_options_take(argc, argv, &options);
     if (status >= 0)
         return status;

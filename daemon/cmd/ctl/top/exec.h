@@ -4,4 +4,4 @@
 #include "cmd/ctl/client.h"
 
 /* Returns an exit status, or -1 to go on. */
-int top_options_take(int argc, char **argv, Options *ret);
+int top_options_take(int argc, char **argv, CtlOptions *ret);

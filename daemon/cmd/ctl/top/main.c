@@ -14,14 +14,14 @@
 #define STORY_OVERLAP_USEC SECONDS(5)
 
 typedef struct Top {
-    Options options;
+    CtlOptions options;
     View view;
     Text fault; /* of the last update */
 
-    size_t cursor;      /* among the entries */
-    size_t scroll;      /* the first line that is shown */
-    Place chosen;       /* once the user has moved, the cursor follows this through each new order */
-    uint64_t told_usec; /* up to when the open worker's story is known, since the epoch */
+    size_t cursor;           /* among the entries */
+    size_t scroll;           /* the first line that is shown */
+    Place chosen;            /* once the user has moved, the cursor follows this through each new order */
+    uint64_t signalled_usec; /* up to when the open worker's story is known, since the epoch */
 } Top;
 
 static void top_done(Top *top)
@@ -43,20 +43,20 @@ static void worker_update(Top *top)
     _cleanup_(text_done) Text cause = { 0 };
     Text pid = TEXT_FIXED(24);
     text_addf(&pid, "%" PRIu64, view->place.pid);
-    snapshot_take(&view->one, top->options.socket, pid.data, 0, &cause);
+    status_reply_take(&view->one, top->options.socket, pid.data, 0, &cause);
 
-    uint64_t since_usec = less_by(top->told_usec, STORY_OVERLAP_USEC);
-    _cleanup_(story_done) Story news = { pid.data, since_usec, .n_most = STORY_EVENTS };
-    top->told_usec = wall_clock_usec();
-    story_read_journal(&news);
-    story_extend(&view->story, &news);
+    uint64_t since_usec = less_by(top->signalled_usec, STORY_OVERLAP_USEC);
+    _cleanup_(event_log_done) EventLog proc_event = { pid.data, since_usec, .n_max = STORY_EVENTS };
+    top->signalled_usec = wall_clock_usec();
+    event_log_read_journal(&proc_event);
+    event_log_extend(&view->log, &proc_event);
 }
 
 static int top_update(Top *top)
 {
     View *view = &top->view;
     text_clear(&top->fault);
-    int r = snapshot_take(&view->all, top->options.socket, "", UNLIMITED, &top->fault);
+    int r = status_reply_take(&view->all, top->options.socket, "", UNLIMITED, &top->fault);
     if (r >= 0)
         histories_take(&view->histories, &view->all.status);
     if (view->place.pid > 0)
@@ -70,9 +70,9 @@ static void top_enter(Top *top, const WorkloadStatus *workload, const WorkerStat
     top->chosen = (Place){ 0 };
     top->cursor = top->scroll = 0;
     if (worker) {
-        story_done(&top->view.story);
-        top->view.story.n_most = STORY_EVENTS;
-        top->told_usec = less_by(wall_clock_usec(), worker->age_usec);
+        event_log_done(&top->view.log);
+        top->view.log.n_max = STORY_EVENTS;
+        top->signalled_usec = less_by(wall_clock_usec(), worker->age_usec);
         worker_update(top);
     }
 }
@@ -101,7 +101,7 @@ static void cursor_settle(Top *top)
             (entry->worker ? entry->worker->pid : 0) == top->chosen.pid)
             top->cursor = (size_t)(entry - view->entries);
 
-    top->scroll = MIN(top->scroll, (size_t)less_by(view->page.n_lines, body_height()));
+    top->scroll = MIN(top->scroll, (size_t)less_by(view->layout.n_lines, body_height()));
     if (view->n_entries == 0)
         return;
 
@@ -137,8 +137,8 @@ static void heading_draw(const Top *top)
     else
         text_addf(&text, "%zu workload%s, %" PRIu64 " worker%s; the host has %s of %s available",
                   status->n_workloads, status->n_workloads == 1 ? "" : "s", n_workers,
-                  n_workers == 1 ? "" : "s", size_figure(host_memory_available()).text,
-                  size_figure(host_memory_total()).text);
+                  n_workers == 1 ? "" : "s", format_size(host_memory_available()).text,
+                  format_size(host_memory_total()).text);
     screen_put(0, top->fault.length > 0 ? STYLE_ALARM : STYLE_TITLE, false, text.data);
 }
 
@@ -168,21 +168,21 @@ static void top_draw(Top *top)
                 line = entry->line == top->scroll ? entry->titles_line : line;
 
         bool marked = view->n_entries > 0 && view->entries[top->cursor].line == line;
-        if (line < view->page.n_lines)
-            screen_put(row + 2, view->page.lines[line].style, marked, view->page.lines[line].text);
+        if (line < view->layout.n_lines)
+            screen_put(row + 2, view->layout.lines[line].style, marked, view->layout.lines[line].text);
     }
 }
 
 static void key_take(Top *top, int key)
 {
     View *view = &top->view;
-    ssize_t page = (ssize_t)body_height(), whole = (ssize_t)view->page.n_lines;
+    ssize_t layout = (ssize_t)body_height(), whole = (ssize_t)view->layout.n_lines;
     const struct {
         int key;
         ssize_t distance;
     } moves[] = {
-        { KEY_PREVIOUS_LINE, -1 }, { KEY_NEXT_LINE, 1 },  { KEY_PREVIOUS_PAGE, -page },
-        { KEY_NEXT_PAGE, page },   { KEY_FIRST, -whole }, { KEY_LAST, whole },
+        { KEY_PREVIOUS_LINE, -1 }, { KEY_NEXT_LINE, 1 },  { KEY_PREVIOUS_PAGE, -layout },
+        { KEY_NEXT_PAGE, layout }, { KEY_FIRST, -whole }, { KEY_LAST, whole },
     };
     ARRAY_FOREACH(move, moves, ELEMENTSOF(moves))
         if (move->key == key)
@@ -219,10 +219,10 @@ static void top_run(Top *top)
 
 static int target_enter(Top *top)
 {
-    _cleanup_(snapshot_done) Snapshot named = { 0 };
-    int r = snapshot_take(&named, top->options.socket, top->options.target, 0, &top->fault);
+    _cleanup_(status_reply_done) StatusReply named = { 0 };
+    int r = status_reply_take(&named, top->options.socket, top->options.target, 0, &top->fault);
     if (r >= 0 && named.status.n_workloads > 0)
-        top_enter(top, named.status.workloads, snapshot_worker(&named));
+        top_enter(top, named.status.workloads, status_reply_worker(&named));
     return r;
 }
 

@@ -77,7 +77,7 @@ void screen_put(size_t row, Style style, bool marked, const char *text)
     static const struct {
         attr_t attributes;
         short pair;
-    } looks[N_STYLES] = {
+    } scans[N_STYLES] = {
         [STYLE_TITLE] = { A_BOLD, 0 },
         [STYLE_FAINT] = { A_DIM, 0 },
         [STYLE_WARNING] = { A_NORMAL, PAIR_WARNING },
@@ -87,16 +87,16 @@ void screen_put(size_t row, Style style, bool marked, const char *text)
     text_add_showable(&showable, text);
     text_add_fitted(&fitted, text_string(&showable), screen_width());
 
-    short pair = (short)(COLORS > 0 ? looks[style].pair : 0);
+    short pair = (short)(COLORS > 0 ? scans[style].pair : 0);
     mvaddstr((int)row, 0, text_string(&fitted));
-    mvchgat((int)row, 0, -1, looks[style].attributes | (marked ? A_REVERSE : A_NORMAL), pair, NULL);
+    mvchgat((int)row, 0, -1, scans[style].attributes | (marked ? A_REVERSE : A_NORMAL), pair, NULL);
 }
 
 int screen_wait(uint64_t usec)
 {
     static const struct {
         int code;
-        Key key;
+        InputKey key;
     } keys[] = {
         { KEY_UP, KEY_PREVIOUS_LINE },
         { 'k', KEY_PREVIOUS_LINE },

@@ -3,7 +3,7 @@
 
 #include "cmd/ctl/top/view.h"
 
-typedef enum Key {
+typedef enum InputKey {
     /* Below these, a character stands for itself. */
     KEY_NOTHING = 0x1000,
     KEY_HANGUP,
@@ -15,7 +15,7 @@ typedef enum Key {
     KEY_LAST,
     KEY_DEEPER,
     KEY_BACK,
-} Key;
+} InputKey;
 
 int screen_open(void);
 void screen_close(void);

@@ -30,7 +30,7 @@ static int workers_compare(const WorkerStatus *a, const WorkerStatus *b, Order o
 
 static int entries_compare(const void *left, const void *right, void *userdata)
 {
-    const WorkerStatus *a = ((const Entry *)left)->worker, *b = ((const Entry *)right)->worker;
+    const WorkerStatus *a = ((const ViewRow *)left)->worker, *b = ((const ViewRow *)right)->worker;
     const View *view = userdata;
     int r = workers_compare(a, b, view->order);
     if (r == 0)
@@ -41,23 +41,23 @@ static int entries_compare(const void *left, const void *right, void *userdata)
 static void entry_add(View *view, const WorkloadStatus *workload, const WorkerStatus *worker)
 {
     if (ARRAY_RESERVE(view->entries, view->entries_capacity, view->n_entries + 1) == 0)
-        view->entries[view->n_entries++] = (Entry){ workload, worker, 0, 0 };
+        view->entries[view->n_entries++] = (ViewRow){ workload, worker, 0, 0 };
 }
 
 /* The entries from `first` on are the table's rows. */
 static void rows_show(View *view, const Table *table, size_t first)
 {
     for (size_t i = first; i < view->n_entries; i++) {
-        view->entries[i].titles_line = view->page.n_lines;
-        view->entries[i].line = view->page.n_lines + 1 + i - first;
+        view->entries[i].titles_line = view->layout.n_lines;
+        view->entries[i].line = view->layout.n_lines + 1 + i - first;
     }
     if (table->n_rows > 0)
-        table_show(table, &view->page);
+        table_show(table, &view->layout);
 }
 
 static size_t sparkline_width(const View *view)
 {
-    return CLAMP((size_t)less_by(view->page.width, 70) / 2, 10, 30);
+    return CLAMP((size_t)less_by(view->layout.width, 70) / 2, 10, 30);
 }
 
 static void workload_row_add(const View *view, const WorkloadStatus *workload, Table *table)
@@ -68,8 +68,8 @@ static void workload_row_add(const View *view, const WorkloadStatus *workload, T
     if (workload->parallelism != UNLIMITED)
         text_addf(&workers, "/%" PRIu64, workload->parallelism);
 
-    Figure used = size_figure(workload->used), budget = size_figure(workload->budget),
-           growth = growth_figure(workload->growth), stalled = pressure_figure(workload);
+    ShortText used = format_size(workload->used), budget = format_size(workload->budget),
+              growth = format_growth(workload->growth), stalled = format_pressure(workload);
     const char *cells[] = { workload->name, used.text,    budget.text,  history.data,
                             growth.text,    stalled.text, workers.data, workload->state };
     table_add(table, workload_style(workload), cells);
@@ -77,7 +77,7 @@ static void workload_row_add(const View *view, const WorkloadStatus *workload, T
 
 static void workloads_show(View *view)
 {
-    static const Column columns[] = {
+    static const TableColumn columns[] = {
         { "WORKLOAD", .least = 8 },
         { "USED", .right = true },
         { "BUDGET", .right = true, .rank = 1 },
@@ -104,7 +104,7 @@ static void workers_show(View *view, const WorkloadStatus *workloads, size_t n_w
             entry_add(view, workload, worker);
     if (view->n_entries == first)
         return;
-    qsort_r(view->entries + first, view->n_entries - first, sizeof(Entry), entries_compare, view);
+    qsort_r(view->entries + first, view->n_entries - first, sizeof(ViewRow), entries_compare, view);
 
     _cleanup_(table_done) Table table = worker_table();
     ARRAY_FOREACH(entry, view->entries + first, view->n_entries - first) {
@@ -112,7 +112,7 @@ static void workers_show(View *view, const WorkloadStatus *workloads, size_t n_w
         sparkline_add(&view->histories, entry->workload, entry->worker, sparkline_width(view), &history);
         worker_table_add(&table, entry->worker, n_workloads > 1 ? entry->workload->name : NULL, history.data);
     }
-    page_add(&view->page, STYLE_PLAIN, "");
+    layout_add(&view->layout, STYLE_PLAIN, "");
     rows_show(view, &table, first);
 }
 
@@ -121,21 +121,22 @@ static void history_show(View *view, const WorkloadStatus *workload, const Worke
     static const char label[] = "  History   ";
     Text line = TEXT_FIXED(4 * HISTORY_LENGTH);
     sparkline_add(&view->histories, workload, worker,
-                  MIN((size_t)less_by(view->page.width, strlen(label)), HISTORY_LENGTH), &line);
-    page_wrap(&view->page, STYLE_PLAIN, label, line.data + strspn(line.data, " "));
+                  MIN((size_t)less_by(view->layout.width, strlen(label)), HISTORY_LENGTH), &line);
+    layout_wrap(&view->layout, STYLE_PLAIN, label, line.data + strspn(line.data, " "));
 }
 
 static void worker_show(View *view, const WorkloadStatus *workload)
 {
-    const WorkerStatus *worker = snapshot_worker(&view->one);
+    const WorkerStatus *worker = status_reply_worker(&view->one);
     if (worker) {
-        worker_status_show(worker, workload->name, &view->page);
+        worker_status_show(worker, workload->name, &view->layout);
         history_show(view, workload, worker);
     } else {
-        page_wrapf(&view->page, STYLE_TITLE, "", "%" PRIu64 " in %s: gone", view->place.pid, workload->name);
+        layout_wrapf(&view->layout, STYLE_TITLE, "", "%" PRIu64 " in %s: gone", view->place.pid,
+                     workload->name);
     }
-    page_add(&view->page, STYLE_PLAIN, "");
-    story_show(&view->story, &view->page);
+    layout_add(&view->layout, STYLE_PLAIN, "");
+    event_log_show(&view->log, &view->layout);
 }
 
 static const WorkloadStatus *workload_find(const View *view)
@@ -150,18 +151,18 @@ void view_compose(View *view, size_t width)
 {
     const Status *status = &view->all.status;
     const WorkloadStatus *workload = workload_find(view);
-    page_done(&view->page);
-    view->page.width = width;
+    layout_done(&view->layout);
+    view->layout.width = width;
     view->n_entries = 0;
 
     if (workload && view->place.pid > 0) {
         worker_show(view, workload);
     } else if (workload) {
-        workload_status_show(workload, status->time_usec, &view->page);
+        workload_status_show(workload, status->time_usec, &view->layout);
         history_show(view, workload, NULL);
         workers_show(view, workload, 1);
     } else if (view->place.workload[0] || status->n_workloads == 0) {
-        page_add(&view->page, STYLE_PLAIN, "Nothing is governed here.");
+        layout_add(&view->layout, STYLE_PLAIN, "Nothing is governed here.");
     } else {
         workloads_show(view);
         workers_show(view, status->workloads, status->n_workloads);
@@ -170,10 +171,10 @@ void view_compose(View *view, size_t width)
 
 void view_done(View *view)
 {
-    snapshot_done(&view->all);
-    snapshot_done(&view->one);
-    story_done(&view->story);
+    status_reply_done(&view->all);
+    status_reply_done(&view->one);
+    event_log_done(&view->log);
     histories_done(&view->histories);
-    page_done(&view->page);
+    layout_done(&view->layout);
     free(view->entries);
 }

@@ -17,31 +17,31 @@ typedef enum Order {
 
 /* Everything, a workload, or one of its workers. */
 typedef struct Place {
-    char workload[TARGET_MOST + 1];
+    char workload[TARGET_MAX + 1];
     uint64_t pid;
 } Place;
 
 /* A line that can be chosen. */
-typedef struct Entry {
+typedef struct ViewRow {
     const WorkloadStatus *workload;
     const WorkerStatus *worker; /* or NULL */
     size_t line, titles_line;
-} Entry;
+} ViewRow;
 
 typedef struct View {
-    Snapshot all;
+    StatusReply all;
     Histories histories;
     Place place;
     Order order;
     bool reversed;
 
     /* Of the worker that is open. */
-    Snapshot one;
-    Story story;
+    StatusReply one;
+    EventLog log;
 
     /* Made by view_compose(). The entries are good until `all` changes. */
-    Page page;
-    Entry *entries;
+    TextLayout layout;
+    ViewRow *entries;
     size_t n_entries, entries_capacity;
 } View;
 

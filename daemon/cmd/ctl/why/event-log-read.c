@@ -8,7 +8,7 @@
 #include "linux/file.h"
 #include "linux/nonblock-writer.h"
 
-#define LINE_MOST (4 * EVENT_RECORD_SIZE)
+#define RECORD_LINE_MAX (4 * EVENT_RECORD_SIZE)
 
 static int entry_to_json(sd_journal *journal, Text *out)
 {
@@ -45,24 +45,24 @@ static int journal_open(sd_journal **ret)
 }
 
 /* Newest first, so that it can stop as soon as it has enough. */
-int story_read_journal(Story *story)
+int event_log_read_journal(EventLog *log)
 {
     _cleanup_(sd_journal_closep) sd_journal *journal = NULL;
     _cleanup_(json_document_done) JsonDocument document = { 0 };
     _cleanup_(text_done) Text line = { 0 };
 
     int r = journal_open(&journal);
-    while (r >= 0 && story->n_records <= story->n_most && (r = sd_journal_previous(journal)) > 0) {
+    while (r >= 0 && log->n_records <= log->n_max && (r = sd_journal_previous(journal)) > 0) {
         r = entry_to_json(journal, &line);
         if (r >= 0)
             r = json_parse(&document, line.data, line.length);
-        if (r >= 0 && json_seconds_or(document.root, "time", 0) < story->since_usec)
+        if (r >= 0 && json_seconds_or(document.root, "time", 0) < log->since_usec)
             break;
-        if (r >= 0 && story_wants(story, document.root))
-            r = story_add(story, line.data);
+        if (r >= 0 && event_log_wants(log, document.root))
+            r = event_log_add(log, line.data);
     }
-    story_reverse(story);
-    story_trim(story);
+    event_log_reverse(log);
+    event_log_trim(log);
     return MIN(r, 0);
 }
 
@@ -79,24 +79,24 @@ bool journal_is_readable(void)
 }
 
 /* Returns what is wrong with the line, or NULL. */
-static const char *line_take(Story *story, JsonDocument *document, const char *line, size_t length)
+static const char *line_take(EventLog *log, JsonDocument *document, const char *line, size_t length)
 {
     if (json_parse(document, line, length) < 0)
         return document->fault;
     if (!json_get(document->root, "action") || !json_get(document->root, "message"))
         return "it has no action or no message";
-    if (story_wants(story, document->root) && story_add(story, line) < 0)
+    if (event_log_wants(log, document->root) && event_log_add(log, line) < 0)
         return strerror(ENOMEM);
-    if (story->n_records / 2 > story->n_most)
-        story_trim(story);
+    if (log->n_records / 2 > log->n_max)
+        event_log_trim(log);
     return NULL;
 }
 
-int story_read_file(Story *story, const char *path, Text *cause)
+int event_log_read_file(EventLog *log, const char *path, Text *cause)
 {
     _cleanup_(json_document_done) JsonDocument document = { 0 };
     _cleanup_fclose_ FILE *file = fopen(path, "re");
-    char line[LINE_MOST];
+    char line[RECORD_LINE_MAX];
 
     for (size_t number = 1; file && fgets(line, sizeof(line), file); number++) {
         size_t length = strlen(line);
@@ -105,7 +105,7 @@ int story_read_file(Story *story, const char *path, Text *cause)
         if (!whole && feof(file) && line[0] == '{')
             break;
 
-        const char *fault = whole ? line_take(story, &document, line, length) : "it is too long, or not text";
+        const char *fault = whole ? line_take(log, &document, line, length) : "it is too long, or not text";
         if (fault) {
             text_addf(cause, "%s:%zu: not a record of 'memgov run --events': %s", path, number, fault);
             return -EINVAL;
@@ -116,6 +116,6 @@ int story_read_file(Story *story, const char *path, Text *cause)
         text_addf(cause, "cannot read %s: %s", path, strerror(-r));
         return r;
     }
-    story_trim(story);
+    event_log_trim(log);
     return 0;
 }

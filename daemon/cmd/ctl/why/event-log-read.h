@@ -4,9 +4,9 @@
 #include "cmd/ctl/why/event-log.h"
 
 /* All of the journal that this user may read. */
-int story_read_journal(Story *story);
+int event_log_read_journal(EventLog *log);
 /* A file of --events. Each failure comes with a cause. */
-int story_read_file(Story *story, const char *path, Text *cause);
+int event_log_read_file(EventLog *log, const char *path, Text *cause);
 
 /* Whether journald runs here. */
 bool journal_exists(void);

@@ -7,9 +7,9 @@
 
 #define UNDER_TIME "          "
 
-static Figure clock_figure(uint64_t usec, bool whole_day)
+static ShortText format_clock(uint64_t usec, bool whole_day)
 {
-    Figure figure = { "?" };
+    ShortText figure = { "?" };
     time_t seconds = (time_t)(usec / SECONDS(1));
     struct tm local;
     if (!localtime_r(&seconds, &local))
@@ -35,7 +35,7 @@ static Style record_style(const Json *record)
     return action_is(record, (char *const[]){ "recycle", NULL }) ? STYLE_TITLE : STYLE_PLAIN;
 }
 
-static void rivals_show(const char *considered, Page *page)
+static void rivals_show(const char *considered, TextLayout *layout)
 {
     _cleanup_free_ char *copy = strdup(considered);
     for (char *rest = copy, *rival; (rival = strsep(&rest, ";")) && *rival;) {
@@ -43,64 +43,64 @@ static void rivals_show(const char *considered, Page *page)
         const char *phrase = colon && colon[1] ? reason_phrase(colon + 2) : NULL;
         if (phrase)
             *colon = '\0';
-        page_wrapf(page, STYLE_PLAIN, UNDER_TIME "passed over: ", "%s%s%s", rival + (*rival == ' '),
-                   phrase ? ", since " : "", phrase ? phrase : "");
+        layout_wrapf(layout, STYLE_PLAIN, UNDER_TIME "passed over: ", "%s%s%s", rival + (*rival == ' '),
+                     phrase ? ", since " : "", phrase ? phrase : "");
     }
 }
 
-static void sight_show(const Json *record, Page *page)
+static void sight_show(const Json *record, TextLayout *layout)
 {
     uint64_t used = json_unsigned_or(record, "used", 0);
     if (used > 0)
-        page_wrapf(page, STYLE_FAINT, UNDER_TIME "workload:    ",
-                   "%s in use, budget %s; stalled on memory %" PRIu64 "%% of the time",
-                   size_figure(used).text, size_figure(json_unsigned_or(record, "budget", UNLIMITED)).text,
-                   json_unsigned_or(record, "pressure_percent", 0));
+        layout_wrapf(layout, STYLE_FAINT, UNDER_TIME "workload:    ",
+                     "%s in use, budget %s; stalled on memory %" PRIu64 "%% of the time",
+                     format_size(used).text, format_size(json_unsigned_or(record, "budget", UNLIMITED)).text,
+                     json_unsigned_or(record, "pressure_percent", 0));
 }
 
-static void signal_show(const Json *record, Page *page)
+static void signal_show(const Json *record, TextLayout *layout)
 {
     _cleanup_(text_done) Text pids = { 0 };
     for (const Json *pid = json_first(record, "pids"); pid; pid = pid->next)
         text_addf(&pids, "%s%" PRId64, pids.length > 0 ? ", " : "", json_signed_or(pid, NULL, 0));
     if (pids.length > 0)
-        page_wrapf(page, STYLE_FAINT, UNDER_TIME "sent:        ", "%s to %s",
-                   json_string_or(record, "signal", "a signal"), pids.data);
+        layout_wrapf(layout, STYLE_FAINT, UNDER_TIME "sent:        ", "%s to %s",
+                     json_string_or(record, "signal", "a signal"), pids.data);
 }
 
-static void record_show(const Json *record, Page *page)
+static void record_show(const Json *record, TextLayout *layout)
 {
     /* Any user can write to the journal, so only root's records stand unmarked. */
     Text author = TEXT_FIXED(48);
     if (json_unsigned_or(record, "uid", 0) != 0)
         text_addf(&author, "[user %" PRIu64 "] ", json_unsigned_or(record, "uid", 0));
-    page_wrapf(page, record_style(record), clock_figure(json_seconds_or(record, "time", 0), false).text,
-               "%s%s", author.data, json_string_or(record, "message", ""));
+    layout_wrapf(layout, record_style(record), format_clock(json_seconds_or(record, "time", 0), false).text,
+                 "%s%s", author.data, json_string_or(record, "message", ""));
 
     const char *command = json_string_or(record, "command", NULL);
     if (action_is(record, (char *const[]){ "recycle", "kill", "oom", "leak", NULL })) {
         if (command)
-            page_wrap(page, STYLE_FAINT, UNDER_TIME "command:     ", command);
-        sight_show(record, page);
-        signal_show(record, page);
+            layout_wrap(layout, STYLE_FAINT, UNDER_TIME "command:     ", command);
+        sight_show(record, layout);
+        signal_show(record, layout);
     }
-    rivals_show(json_string_or(record, "considered", ""), page);
+    rivals_show(json_string_or(record, "considered", ""), layout);
 }
 
-void story_show(const Story *story, Page *page)
+void event_log_show(const EventLog *log, TextLayout *layout)
 {
     _cleanup_(json_document_done) JsonDocument document = { 0 };
-    Figure day = { "" };
-    ARRAY_FOREACH(record, story->records, story->n_records) {
+    ShortText day = { "" };
+    ARRAY_FOREACH(record, log->records, log->n_records) {
         if (json_parse(&document, *record, strlen(*record)) < 0) {
-            page->failed = true;
+            layout->failed = true;
             return;
         }
 
-        Figure its_day = clock_figure(json_seconds_or(document.root, "time", 0), true);
+        ShortText its_day = format_clock(json_seconds_or(document.root, "time", 0), true);
         if (!streq(its_day.text, day.text))
-            page_add(page, STYLE_FAINT, its_day.text);
+            layout_add(layout, STYLE_FAINT, its_day.text);
         day = its_day;
-        record_show(document.root, page);
+        record_show(document.root, layout);
     }
 }

@@ -7,12 +7,12 @@
 #include "base/strv.h"
 #include "control/protocol.h"
 
-void story_done(Story *story)
+void event_log_done(EventLog *log)
 {
-    ARRAY_FOREACH(record, story->records, story->n_records)
+    ARRAY_FOREACH(record, log->records, log->n_records)
         free(*record);
-    free(story->records);
-    *story = (Story){ 0 };
+    free(log->records);
+    *log = (EventLog){ 0 };
 }
 
 /* Each rival reads "PID (NAME) SIZE: REASON", and "; " parts them. */
@@ -20,7 +20,7 @@ static bool rivals_have(const char *considered, const char *target)
 {
     for (const char *at = considered; *at; at += strspn(at, "; ")) {
         size_t n = strcspn(at, ";");
-        char rival[TARGET_MOST + 32], *name = rival;
+        char rival[TARGET_MAX + 32], *name = rival;
         string_copy(rival, MIN(n + 1, sizeof(rival)), at);
         const char *pid = strsep(&name, " (");
         if (name && *name++ == '(' && (streq(pid, target) || target_is_unit(target, strsep(&name, ")"))))
@@ -38,10 +38,10 @@ static bool record_has_pid(const Json *record, int64_t pid)
     return json_signed_or(record, "pid", 0) == pid || json_signed_or(record, "replacement", 0) == pid;
 }
 
-bool story_wants(const Story *story, const Json *record)
+bool event_log_wants(const EventLog *log, const Json *record)
 {
-    const char *target = story->target;
-    if (json_seconds_or(record, "time", 0) < story->since_usec)
+    const char *target = log->target;
+    if (json_seconds_or(record, "time", 0) < log->since_usec)
         return false;
     return !*target || streq(json_string_or(record, "workload", ""), target) ||
            target_is_unit(target, json_string_or(record, "unit", NULL)) ||
@@ -63,48 +63,48 @@ static void json_add_harmless(Text *out, const char *json)
     }
 }
 
-int story_add(Story *story, const char *line)
+int event_log_add(EventLog *log, const char *line)
 {
     _cleanup_(text_done) Text record = { 0 };
     json_add_harmless(&record, line);
-    if (record.cut || ARRAY_RESERVE(story->records, story->capacity, story->n_records + 1) < 0)
+    if (record.cut || ARRAY_RESERVE(log->records, log->capacity, log->n_records + 1) < 0)
         return -ENOMEM;
-    story->records[story->n_records++] = TAKE_PTR(record.data);
+    log->records[log->n_records++] = TAKE_PTR(record.data);
     return 0;
 }
 
-void story_trim(Story *story)
+void event_log_trim(EventLog *log)
 {
-    size_t n_over = (size_t)less_by(story->n_records, story->n_most);
+    size_t n_over = (size_t)less_by(log->n_records, log->n_max);
     if (n_over == 0)
         return;
 
-    ARRAY_FOREACH(record, story->records, n_over)
+    ARRAY_FOREACH(record, log->records, n_over)
         free(*record);
-    story->n_records -= n_over;
-    story->has_more = true;
-    memmove(story->records, story->records + n_over, story->n_records * sizeof(char *));
+    log->n_records -= n_over;
+    log->has_more = true;
+    memmove(log->records, log->records + n_over, log->n_records * sizeof(char *));
 }
 
-int story_extend(Story *story, const Story *later)
+int event_log_extend(EventLog *log, const EventLog *later)
 {
     int r = 0;
     ARRAY_FOREACH(record, later->records, later->n_records) {
         bool known = false;
-        ARRAY_FOREACH(old, story->records, story->n_records)
+        ARRAY_FOREACH(old, log->records, log->n_records)
             known |= streq(*old, *record);
         if (!known && r == 0)
-            r = story_add(story, *record);
+            r = event_log_add(log, *record);
     }
-    story_trim(story);
+    event_log_trim(log);
     return r;
 }
 
-void story_reverse(Story *story)
+void event_log_reverse(EventLog *log)
 {
-    for (size_t i = 0; i < story->n_records / 2; i++) {
-        char **mirror = &story->records[story->n_records - 1 - i], *record = story->records[i];
-        story->records[i] = *mirror;
+    for (size_t i = 0; i < log->n_records / 2; i++) {
+        char **mirror = &log->records[log->n_records - 1 - i], *record = log->records[i];
+        log->records[i] = *mirror;
         *mirror = record;
     }
 }
@@ -136,11 +136,11 @@ void journal_field_to_json(char *field, Text *out)
     }
 }
 
-void story_write_json(const Story *story, Text *out)
+void event_log_write_json(const EventLog *log, Text *out)
 {
     json_array_begin(out, "events");
-    ARRAY_FOREACH(record, story->records, story->n_records)
-        text_addf(out, "%s%s", record == story->records ? "" : ",", *record);
+    ARRAY_FOREACH(record, log->records, log->n_records)
+        text_addf(out, "%s%s", record == log->records ? "" : ",", *record);
     json_array_end(out);
-    json_add_bool(out, "more", story->has_more);
+    json_add_bool(out, "more", log->has_more);
 }

@@ -5,32 +5,32 @@
 #include "base/text-layout.h"
 
 /* Set the first three; the rest starts zeroed. */
-typedef struct Story {
+typedef struct EventLog {
     const char *target; /* "" for everything */
     uint64_t since_usec;
-    uint64_t n_most;
+    uint64_t n_max;
 
     char **records; /* oldest first */
     size_t n_records, capacity;
     bool has_more; /* there are older ones */
-} Story;
+} EventLog;
 
-void story_done(Story *story);
+void event_log_done(EventLog *log);
 
 /* Whether a record names the target: as its subject, as a replacement, or as one that was passed over. */
-bool story_wants(const Story *story, const Json *record);
+bool event_log_wants(const EventLog *log, const Json *record);
 /* Takes a line that is known to be JSON. */
-int story_add(Story *story, const char *line);
-/* Keeps the last n_most. */
-void story_trim(Story *story);
+int event_log_add(EventLog *log, const char *line);
+/* Keeps the last n_max. */
+void event_log_trim(EventLog *log);
 /* Adds the records of a later reading that it lacks, and trims. */
-int story_extend(Story *story, const Story *later);
-void story_reverse(Story *story);
+int event_log_extend(EventLog *log, const EventLog *later);
+void event_log_reverse(EventLog *log);
 
 /* Adds a journal field, "MEMGOV_KEY=VALUE" or "MESSAGE=VALUE", to an open object as --events would hold it.
  */
 void journal_field_to_json(char *field, Text *out);
 
 /* Adds the members "events" and "more" to an open object. */
-void story_write_json(const Story *story, Text *out);
-void story_show(const Story *story, Page *page);
+void event_log_write_json(const EventLog *log, Text *out);
+void event_log_show(const EventLog *log, TextLayout *layout);

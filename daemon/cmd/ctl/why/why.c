@@ -46,10 +46,10 @@ static int since_parse(const char *text, uint64_t *ret_usec)
     return r;
 }
 
-static int story_read(Story *story, const char *events)
+static int event_log_read(EventLog *log, const char *events)
 {
     _cleanup_(text_done) Text cause = { 0 };
-    int r = events ? story_read_file(story, events, &cause) : story_read_journal(story);
+    int r = events ? event_log_read_file(log, events, &cause) : event_log_read_journal(log);
     if (r < 0 && !events)
         return log_errno(r, "cannot read the journal");
     if (r < 0)
@@ -64,26 +64,26 @@ static int story_read(Story *story, const char *events)
 }
 
 /* Asks the daemon, unless the story is of a file. It is no fault that the target is not governed now. */
-static void present_take(Snapshot *snapshot, const Options *options)
+static void present_take(StatusReply *reply, const CtlOptions *options)
 {
     _cleanup_(text_done) Text cause = { 0 };
     if (!options->target[0] || (options->events && streq(options->socket, CONTROL_SOCKET)))
         return;
 
-    int r = snapshot_take(snapshot, options->socket, options->target, 0, &cause);
+    int r = status_reply_take(reply, options->socket, options->target, 0, &cause);
     if (r < 0 && r != -ECONNREFUSED && r != -EINVAL)
         log_error("%s", text_string(&cause));
 }
 
-static int why_print_json(const Story *story, const Snapshot *snapshot)
+static int why_print_json(const EventLog *log, const StatusReply *reply)
 {
     _cleanup_(text_done) Text out = { 0 };
-    const WorkerStatus *worker = snapshot_worker(snapshot);
+    const WorkerStatus *worker = status_reply_worker(reply);
     json_object_begin(&out, NULL);
-    story_write_json(story, &out);
-    if (snapshot->status.n_workloads > 0) {
+    event_log_write_json(log, &out);
+    if (reply->status.n_workloads > 0) {
         json_object_begin(&out, "workload");
-        workload_status_write(snapshot->status.workloads, &out);
+        workload_status_write(reply->status.workloads, &out);
         json_object_end(&out);
     }
     if (worker) {
@@ -96,49 +96,50 @@ static int why_print_json(const Story *story, const Snapshot *snapshot)
     return text_print(&out);
 }
 
-static int why_print(const Story *story, const Snapshot *snapshot)
+static int why_print(const EventLog *log, const StatusReply *reply)
 {
-    _cleanup_(page_done) Page page = page_for_stdout();
-    const WorkerStatus *worker = snapshot_worker(snapshot);
-    if (story->has_more)
-        page_wrap(&page, STYLE_FAINT, "", "There are older events; --all or --since shows them.");
-    story_show(story, &page);
-    if (story->n_records == 0)
-        page_add(&page, STYLE_PLAIN, "No events.");
+    _cleanup_(layout_done) TextLayout layout = layout_for_stdout();
+    const WorkerStatus *worker = status_reply_worker(reply);
+    if (log->has_more)
+        layout_wrap(&layout, STYLE_FAINT, "", "There are older events; --all or --since shows them.");
+    event_log_show(log, &layout);
+    if (log->n_records == 0)
+        layout_add(&layout, STYLE_PLAIN, "No events.");
 
-    if (snapshot->status.n_workloads > 0) {
-        WorkloadStatus workload = snapshot->status.workloads[0];
+    if (reply->status.n_workloads > 0) {
+        WorkloadStatus workload = reply->status.workloads[0];
         workload.last.action = NULL;
-        page_add(&page, STYLE_PLAIN, "");
-        page_add(&page, STYLE_FAINT, "Now");
+        layout_add(&layout, STYLE_PLAIN, "");
+        layout_add(&layout, STYLE_FAINT, "Now");
         if (worker)
-            worker_status_show(worker, workload.name, &page);
+            worker_status_show(worker, workload.name, &layout);
         else
-            workload_status_show(&workload, snapshot->status.time_usec, &page);
+            workload_status_show(&workload, reply->status.time_usec, &layout);
     }
-    return page_print(&page);
+    return layout_print(&layout);
 }
 
 int verb_why(int argc, char **argv)
 {
-    Options options = { .count = UNLIMITED };
+    CtlOptions options = { .count = UNLIMITED };
     int status = options_take(&usage, argc, argv, &options);
     if (status >= 0)
         return status;
     if (options.count == UNLIMITED && !options.since)
         options.count = EVENTS_DEFAULT;
 
-    _cleanup_(story_done) Story story = { options.target, .n_most = options.all ? UNLIMITED : options.count };
-    if (options.since && since_parse(options.since, &story.since_usec) < 0)
+    _cleanup_(event_log_done)
+        EventLog log = { options.target, .n_max = options.all ? UNLIMITED : options.count };
+    if (options.since && since_parse(options.since, &log.since_usec) < 0)
         return usage_fault(argv[0], "'%s' is neither an age nor a date", options.since);
-    if (story_read(&story, options.events) < 0)
+    if (event_log_read(&log, options.events) < 0)
         return EXIT_FAILURE;
 
-    _cleanup_(snapshot_done) Snapshot snapshot = { 0 };
-    present_take(&snapshot, &options);
-    if (options.target[0] && story.n_records == 0 && !story.has_more && snapshot.status.n_workloads == 0) {
+    _cleanup_(status_reply_done) StatusReply reply = { 0 };
+    present_take(&reply, &options);
+    if (options.target[0] && log.n_records == 0 && !log.has_more && reply.status.n_workloads == 0) {
         log_error("no event names '%s', and it is not governed now", options.target);
         return EXIT_FAILURE;
     }
-    return options.json ? why_print_json(&story, &snapshot) : why_print(&story, &snapshot);
+    return options.json ? why_print_json(&log, &reply) : why_print(&log, &reply);
 }

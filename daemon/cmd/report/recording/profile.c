@@ -73,7 +73,7 @@ static Program *profile_get_program(Profile *profile, const char *full_name)
     char name[PROGRAM_NAME_SIZE];
     string_copy(name, sizeof(name), full_name);
     name[program_name_length(name)] = '\0';
-    if (profile->n_programs + 1 >= PROFILE_PROGRAMS_MOST && !profile_find_program(profile, name))
+    if (profile->n_programs + 1 >= PROFILE_PROGRAMS_MAX && !profile_find_program(profile, name))
         string_copy(name, sizeof(name), "(others)");
 
     Program *program = map_get(&profile->programs_by_name, hash_string(name));
@@ -178,7 +178,7 @@ int profile_name_process(Profile *profile, pid_t pid, const char *name, pid_t wo
     ProfileProcess *process = map_get(&profile->processes, (uint64_t)pid);
     if (!process || process->program != program) {
         profile_end_process(profile, pid);
-        if (profile->processes.n >= PROFILE_PROCESSES_MOST)
+        if (profile->processes.n >= PROFILE_PROCESSES_MAX)
             return -E2BIG;
         process = map_put_new(&profile->processes, (uint64_t)pid, sizeof(ProfileProcess));
         if (!process)
@@ -221,7 +221,7 @@ void profile_add_sample(Profile *profile, const Totals *totals)
     for (size_t i = 0; i < profile->n_programs; i++) {
         Program *program = profile->programs[i];
         program->peak = MAX(program->peak, program->weight);
-        program->n_most = MAX(program->n_most, program->n_alive);
+        program->n_max = MAX(program->n_max, program->n_alive);
         if (is_peak)
             program->at_peak = program->weight;
     }
@@ -253,9 +253,9 @@ void profile_add_event(Profile *profile, const ProfileEvent *event)
     profile->n_actions[event->action]++;
     profile->columns[profile->n_columns - 1].actions |= 1U << event->action;
 
-    if (profile->n_events == PROFILE_EVENTS_MOST)
+    if (profile->n_events == PROFILE_EVENTS_MAX)
         profile_make_room_for(profile, event->action);
-    if (profile->n_events < PROFILE_EVENTS_MOST) {
+    if (profile->n_events < PROFILE_EVENTS_MAX) {
         profile->events[profile->n_events] = *event;
         profile->events[profile->n_events++].usec = profile->last.usec;
     }

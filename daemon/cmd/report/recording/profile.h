@@ -9,9 +9,9 @@
 #include "core/types.h"
 
 #define PROGRAM_NAME_SIZE 128
-#define PROFILE_PROGRAMS_MOST 1024   /* the last stands for all that come later */
-#define PROFILE_PROCESSES_MOST 65536 /* alive at once */
-#define PROFILE_EVENTS_MOST 200      /* listed; all are counted */
+#define PROFILE_PROGRAMS_MAX 1024   /* the last stands for all that come later */
+#define PROFILE_PROCESSES_MAX 65536 /* alive at once */
+#define PROFILE_EVENTS_MAX 200      /* listed; all are counted */
 #define TIMELINE_COLUMNS 1024
 
 /* All the processes that have one name, versions aside. */
@@ -21,17 +21,17 @@ typedef struct Program {
     uint64_t peak;    /* the most that they weighed together */
     uint64_t at_peak; /* what they weighed when the whole tree was heaviest */
     uint64_t largest; /* the most that one of them weighed */
-    uint64_t n_started, n_alive, n_most;
+    uint64_t n_started, n_alive, n_max;
     double late_gain, late_usec; /* summed over those that ended; see program_growth() */
     uint64_t columns[TIMELINE_COLUMNS];
 } Program;
 
 /* A slice of the run, shown by its heaviest moment. Each program holds its own part of that. */
-typedef struct Column {
+typedef struct TimeBucket {
     uint64_t weight, used, budget;
     uint32_t actions; /* a bit for each Action taken meanwhile */
     bool sampled;     /* or else it only carries on from the one before */
-} Column;
+} TimeBucket;
 
 typedef struct ProfileEvent {
     uint64_t usec, bytes, limit;
@@ -66,15 +66,15 @@ typedef struct Profile {
     bool complete; /* the recording has its last line */
     int status;    /* the command's, if so */
 
-    Program *programs[PROFILE_PROGRAMS_MOST]; /* once finished, by their share of the peak */
+    Program *programs[PROFILE_PROGRAMS_MAX]; /* once finished, by their share of the peak */
     size_t n_programs;
 
-    Column columns[TIMELINE_COLUMNS];
+    TimeBucket columns[TIMELINE_COLUMNS];
     size_t n_columns;
     uint64_t column_usec;
 
     uint64_t n_actions[N_ACTIONS];
-    ProfileEvent events[PROFILE_EVENTS_MOST];
+    ProfileEvent events[PROFILE_EVENTS_MAX];
     size_t n_events;
 
     Map processes, workers, programs_by_name;

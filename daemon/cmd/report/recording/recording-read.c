@@ -4,12 +4,12 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define HEADER_MOST KIB(64)
-#define LINE_MOST MIB(16)
+#define HEADER_MAX KIB(64)
+#define RECORD_LINE_MAX MIB(16)
 
 /* With these bounds, no sum over processes and no time in microseconds can overflow. */
-#define BYTES_MOST (UINT64_C(1) << 46)
-#define TIME_MOST (UINT64_C(1) << 40)
+#define BYTES_MAX (UINT64_C(1) << 46)
+#define RECORDING_TIME_MAX (UINT64_C(1) << 40)
 
 void recording_reader_done(RecordingReader *reader)
 {
@@ -53,7 +53,7 @@ static int read_number(RecordingReader *reader, const char *key, Need need, uint
 static int read_msec(RecordingReader *reader, const char *key, Need need, uint64_t *ret_usec)
 {
     uint64_t msec = *ret_usec / MSEC(1);
-    int r = read_number(reader, key, need, TIME_MOST, &msec);
+    int r = read_number(reader, key, need, RECORDING_TIME_MAX, &msec);
     *ret_usec = MSEC(msec);
     return r;
 }
@@ -83,7 +83,7 @@ static int read_header(RecordingReader *reader)
     read_string(reader, "preset", facts->preset, sizeof(facts->preset));
     read_string(reader, "backend", facts->backend, sizeof(facts->backend));
     facts->observing = json_bool_or(reader->document.root, "dry_run", false);
-    r = read_number(reader, "time", OPTIONAL, TIME_MOST, &seconds);
+    r = read_number(reader, "time", OPTIONAL, RECORDING_TIME_MAX, &seconds);
     facts->wall_clock_usec = SECONDS(seconds);
     return r;
 }
@@ -105,7 +105,7 @@ static int change_new(Profile *profile, pid_t pid, const Json *rest)
 static int change_weight(Profile *profile, pid_t pid, const Json *rest)
 {
     uint64_t weight = json_unsigned_or(rest, NULL, UNLIMITED);
-    return weight <= BYTES_MOST ? profile_weigh_process(profile, pid, weight) : -EINVAL;
+    return weight <= BYTES_MAX ? profile_weigh_process(profile, pid, weight) : -EINVAL;
 }
 
 typedef struct ChangeList {
@@ -131,7 +131,7 @@ static int read_changes(RecordingReader *reader, const ChangeList *list)
     if (r == -ESRCH)
         return reader_fail(reader, "process %" PRIu64 " was never listed as new", pid);
     if (r == -E2BIG)
-        return reader_fail(reader, "more than %d processes are alive at once", PROFILE_PROCESSES_MOST);
+        return reader_fail(reader, "more than %d processes are alive at once", PROFILE_PROCESSES_MAX);
     return r;
 }
 
@@ -144,10 +144,10 @@ static int read_sample(RecordingReader *reader)
     };
     Totals totals = reader->profile->last;
 
-    int r = read_number(reader, "weight", REQUIRED, BYTES_MOST, &totals.weight);
+    int r = read_number(reader, "weight", REQUIRED, BYTES_MAX, &totals.weight);
     totals.used = totals.weight;
     if (r >= 0)
-        r = read_number(reader, "used", OPTIONAL, BYTES_MOST, &totals.used);
+        r = read_number(reader, "used", OPTIONAL, BYTES_MAX, &totals.used);
     if (r >= 0)
         r = read_msec(reader, "stall_ms", OPTIONAL, &totals.stall_usec);
     if (r >= 0 && json_get(reader->document.root, "budget")) {
@@ -256,10 +256,10 @@ int recording_reader_feed(RecordingReader *reader, const char *data, size_t n)
         const char *newline = memchr(data, '\n', n);
         size_t length = newline ? (size_t)(newline - data) : n;
 
-        if (reader->n_lines == 0 && reader->line.length + length > HEADER_MOST)
+        if (reader->n_lines == 0 && reader->line.length + length > HEADER_MAX)
             return reader_refuse(reader);
-        if (reader->line.length + length > LINE_MOST)
-            return reader_fail(reader, "the line is longer than %s", size_figure(LINE_MOST).text);
+        if (reader->line.length + length > RECORD_LINE_MAX)
+            return reader_fail(reader, "the line is longer than %s", format_size(RECORD_LINE_MAX).text);
         text_add_bytes(&reader->line, data, length);
         if (reader->line.cut)
             return -ENOMEM;

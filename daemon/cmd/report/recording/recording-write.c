@@ -3,10 +3,10 @@
 #include "base/json.h"
 
 /* Smaller changes are left out until they add up. */
-#define CHANGE_LEAST KIB(64)
+#define CHANGE_MIN KIB(64)
 #define CHANGE_SHARE (PERCENT(1) / 2)
 /* Even a run at rest gets a line this often, so that one cut short shows how long it lasted. */
-#define SILENCE_MOST_USEC SECONDS(30)
+#define SILENCE_MAX_USEC SECONDS(30)
 
 typedef struct Known {
     bool named; /* in a line that was stored */
@@ -14,7 +14,7 @@ typedef struct Known {
     uint64_t round; /* when it was last seen */
 } Known;
 
-static const RecordedProcess *snapshot_end(const Snapshot *snapshot)
+static const RecordedProcess *snapshot_end(const RecordedSample *snapshot)
 {
     return snapshot->n_processes > 0 ? snapshot->processes + snapshot->n_processes : snapshot->processes;
 }
@@ -82,7 +82,7 @@ void recording_write_end(Text *out, const Totals *totals, int status)
 
 static bool size_changed(uint64_t before, uint64_t now)
 {
-    return distance(before, now) >= MAX(CHANGE_LEAST, share_of(before, CHANGE_SHARE));
+    return distance(before, now) >= MAX(CHANGE_MIN, share_of(before, CHANGE_SHARE));
 }
 
 static uint64_t process_identity(const RecordedProcess *process)
@@ -111,7 +111,7 @@ static bool entry_is_gone(const RecordingWriter *writer, const MapEntry *entry)
 }
 
 /* Allocating here means that a commit cannot fail. */
-static int writer_see(RecordingWriter *writer, const Snapshot *snapshot)
+static int writer_see(RecordingWriter *writer, const RecordedSample *snapshot)
 {
     writer->round++;
     for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++) {
@@ -126,14 +126,14 @@ static int writer_see(RecordingWriter *writer, const Snapshot *snapshot)
     return 0;
 }
 
-static bool writer_wants(const RecordingWriter *writer, const Snapshot *snapshot)
+static bool writer_wants(const RecordingWriter *writer, const RecordedSample *snapshot)
 {
     const Totals *before = &writer->totals, *now = &snapshot->totals;
     uint64_t silence_usec = less_by(now->usec, before->usec);
 
-    if (!writer->started || silence_usec >= SILENCE_MOST_USEC || now->budget != before->budget ||
-        now->weight >= writer->peak + CHANGE_LEAST || writer->known.n > snapshot->n_processes ||
-        distance(now->weight, before->weight) > MAX(CHANGE_LEAST, writer->peak / 4))
+    if (!writer->started || silence_usec >= SILENCE_MAX_USEC || now->budget != before->budget ||
+        now->weight >= writer->peak + CHANGE_MIN || writer->known.n > snapshot->n_processes ||
+        distance(now->weight, before->weight) > MAX(CHANGE_MIN, writer->peak / 4))
         return true;
 
     bool changed = size_changed(before->weight, now->weight) || size_changed(before->used, now->used);
@@ -172,7 +172,7 @@ static void write_gone(RecordingWriter *writer, Text *out)
     list_end(out, n);
 }
 
-static void write_new(const RecordingWriter *writer, Text *out, const Snapshot *snapshot)
+static void write_new(const RecordingWriter *writer, Text *out, const RecordedSample *snapshot)
 {
     size_t n = 0;
     for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++)
@@ -187,7 +187,7 @@ static void write_new(const RecordingWriter *writer, Text *out, const Snapshot *
     list_end(out, n);
 }
 
-static void write_weights(const RecordingWriter *writer, Text *out, const Snapshot *snapshot)
+static void write_weights(const RecordingWriter *writer, Text *out, const RecordedSample *snapshot)
 {
     size_t n = 0;
     for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++)
@@ -201,7 +201,7 @@ static void write_weights(const RecordingWriter *writer, Text *out, const Snapsh
     list_end(out, n);
 }
 
-int recording_write_sample(RecordingWriter *writer, Text *out, const Snapshot *snapshot)
+int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSample *snapshot)
 {
     const Totals *totals = &snapshot->totals;
 
@@ -224,7 +224,7 @@ int recording_write_sample(RecordingWriter *writer, Text *out, const Snapshot *s
     return out->cut ? -ENOMEM : 1;
 }
 
-void recording_writer_commit(RecordingWriter *writer, const Snapshot *snapshot)
+void recording_writer_commit(RecordingWriter *writer, const RecordedSample *snapshot)
 {
     writer->started = true;
     writer->totals = snapshot->totals;

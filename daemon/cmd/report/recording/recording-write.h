@@ -15,11 +15,11 @@ typedef struct RecordedProcess {
     uint64_t weight;
 } RecordedProcess;
 
-typedef struct Snapshot {
+typedef struct RecordedSample {
     Totals totals;
     const RecordedProcess *processes;
-    size_t n_processes; /* at most PROFILE_PROCESSES_MOST */
-} Snapshot;
+    size_t n_processes; /* at most PROFILE_PROCESSES_MAX */
+} RecordedSample;
 
 /* What a reader knows by now. A zeroed one is at the start of a recording. */
 typedef struct RecordingWriter {
@@ -37,7 +37,7 @@ void recording_write_event(Text *out, uint64_t usec, const Decision *decision);
 void recording_write_end(Text *out, const Totals *totals, int status);
 
 /* Returns 1 after adding a line, 0 when the snapshot is not worth one, or -ENOMEM. */
-int recording_write_sample(RecordingWriter *writer, Text *out, const Snapshot *snapshot);
+int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSample *snapshot);
 
 /* Says that this snapshot's line was stored. If it was dropped instead, the next one makes up for it. */
-void recording_writer_commit(RecordingWriter *writer, const Snapshot *snapshot);
+void recording_writer_commit(RecordingWriter *writer, const RecordedSample *snapshot);

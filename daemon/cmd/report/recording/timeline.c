@@ -6,10 +6,10 @@ static void timeline_halve(Profile *profile)
 
     for (size_t i = 0; i < n; i++) {
         size_t left = 2 * i, right = MIN(left + 1, profile->n_columns - 1);
-        const Column *a = &profile->columns[left], *b = &profile->columns[right];
+        const TimeBucket *a = &profile->columns[left], *b = &profile->columns[right];
         size_t heavier = b->weight > a->weight ? right : left;
 
-        Column merged = profile->columns[heavier];
+        TimeBucket merged = profile->columns[heavier];
         merged.actions = a->actions | b->actions;
         merged.sampled = a->sampled || b->sampled;
         profile->columns[i] = merged;
@@ -37,14 +37,14 @@ void timeline_extend(Profile *profile, uint64_t usec)
         timeline_halve(profile);
 
     while (profile->n_columns <= usec / profile->column_usec) {
-        profile->columns[profile->n_columns++] = (Column){ 0 };
+        profile->columns[profile->n_columns++] = (TimeBucket){ 0 };
         timeline_fill_last(profile);
     }
 }
 
 void timeline_sample(Profile *profile)
 {
-    Column *column = &profile->columns[profile->n_columns - 1];
+    TimeBucket *column = &profile->columns[profile->n_columns - 1];
 
     if (!column->sampled || profile->last.weight >= column->weight)
         timeline_fill_last(profile);

@@ -45,14 +45,14 @@ static void add_caveats(Text *out, const Suggestion *suggestion, const Profile *
         add_comment(out, "memgov held that run down; left alone, it would have weighed more.");
     if (suggestion->rising && program_growth(suggestion->rising, &growth))
         add_comment(out, "%s was still growing by %s, so a longer run will need more.",
-                    suggestion->rising->name, rate_figure(growth).text);
+                    suggestion->rising->name, format_rate(growth).text);
 }
 
 void suggestion_write_policy(Text *out, const Suggestion *suggestion, const Profile *profile,
                              const Policy *base)
 {
     add_comment(out, "Suggested by memgov from a run of %s that peaked at %s in %s.", profile->facts.command,
-                mebibyte_figure(profile->peak).text, time_figure(profile->last.usec).text);
+                format_mebibytes(profile->peak).text, format_time(profile->last.usec).text);
     add_caveats(out, suggestion, profile);
 
     text_add(out, "\n[workload]\n");
@@ -67,7 +67,7 @@ void suggestion_write_policy(Text *out, const Suggestion *suggestion, const Prof
 
     if (suggests_high(suggestion, base)) {
         text_add(out, "\n[workers]\n");
-        add_comment(out, "The heaviest worker reached %s.", mebibyte_figure(profile->heaviest_worker).text);
+        add_comment(out, "The heaviest worker reached %s.", format_mebibytes(profile->heaviest_worker).text);
         add_size(out, "high", suggestion->high);
     }
 }

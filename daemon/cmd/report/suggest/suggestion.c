@@ -3,10 +3,10 @@
 #include "core/governor.h"
 
 /* The programs' own code must fit too, and it is no part of their weight. */
-#define HEADROOM_LEAST MIB(64)
-#define WORKER_HEADROOM_LEAST MIB(16)
+#define HEADROOM_MIN MIB(64)
+#define WORKER_HEADROOM_MIN MIB(16)
 /* Over less time than this, growth is more likely work than a leak. */
-#define RISING_LEAST_USEC MINUTES(1)
+#define RISING_MIN_USEC MINUTES(1)
 
 /* Up to a figure that a person would write: by less than an eighth, and to whole MiB. */
 static uint64_t round_up(uint64_t bytes)
@@ -22,7 +22,7 @@ static bool program_is_rising(const Profile *profile, const Program *program)
 {
     int64_t per_minute;
     return program_growth(program, &per_minute) && program->peak >= profile->peak / 10 &&
-           program->late_usec / (double)program->n_started >= (double)RISING_LEAST_USEC &&
+           program->late_usec / (double)program->n_started >= (double)RISING_MIN_USEC &&
            (double)per_minute * (double)profile->last.usec / (double)MINUTES(1) >
                (double)program->largest / 4;
 }
@@ -47,12 +47,12 @@ Suggestion suggestion_make(const Profile *profile)
 
     /* The same peak then stays below the lowest line at which memgov acts. */
     uint64_t need = MAX(profile->peak, profile->peak_used);
-    uint64_t budget = MAX(need / LINE_UNDER_PRESSURE * PERCENT(100), need + HEADROOM_LEAST);
+    uint64_t budget = MAX(need / THRESHOLD_UNDER_PRESSURE * PERCENT(100), need + HEADROOM_MIN);
     suggestion.budget = round_up(suggestion.ran_out ? MAX(budget, 3 * need) : budget);
 
     uint64_t worker = profile->heaviest_worker;
     if (worker > 0)
-        suggestion.high = MIN(round_up(worker + MAX(worker / 4, WORKER_HEADROOM_LEAST)), suggestion.budget);
+        suggestion.high = MIN(round_up(worker + MAX(worker / 4, WORKER_HEADROOM_MIN)), suggestion.budget);
 
     for (size_t i = 0; i < profile->n_programs && !suggestion.rising; i++)
         if (program_is_rising(profile, profile->programs[i]))

@@ -7,7 +7,7 @@
 #include "linux/file.h"
 
 /* A job that the kernel kills again and again is too large, whoever else runs. */
-#define KERNEL_KILLS_MOST 8
+#define KERNEL_KILLS_MAX 8
 
 typedef enum Stage {
     STAGE_CONNECTED,
@@ -21,16 +21,16 @@ typedef enum Stage {
 } Stage;
 
 typedef struct Admission Admission;
-typedef struct Applicant Applicant;
+typedef struct JobClient JobClient;
 
-struct Applicant {
-    Applicant *next, *prev;
+struct JobClient {
+    JobClient *next, *prev;
     Admission *admission;
     sd_event_source *source;
     Stage stage;
     bool rescanned; /* for the process that this stage needs */
 
-    Ticket ticket;
+    JobRequest request;
     bool queued;
     uint64_t key;
 
@@ -46,7 +46,7 @@ struct Admission {
     Feature feature;
     Forecasts *forecasts;
     sd_event_source *listener;
-    Applicant *applicants;
+    JobClient *clients;
 };
 
 static Admission *admission_of(Feature *feature)
@@ -54,52 +54,52 @@ static Admission *admission_of(Feature *feature)
     return CONTAINER_OF(feature, Admission, feature);
 }
 
-static Workload *applicant_workload(const Applicant *applicant)
+static Workload *client_workload(const JobClient *client)
 {
-    return applicant->admission->feature.workload;
+    return client->admission->feature.workload;
 }
 
-static void ticket_set_queued(Applicant *applicant, bool queued)
+static void request_set_queued(JobClient *client, bool queued)
 {
-    Batch *batch = &applicant_workload(applicant)->governor.batch;
-    if (queued && !applicant->queued)
-        LIST_PREPEND(batch->tickets, &applicant->ticket);
-    else if (!queued && applicant->queued)
-        LIST_REMOVE(batch->tickets, &applicant->ticket);
-    applicant->queued = queued;
+    Batch *batch = &client_workload(client)->governor.batch;
+    if (queued && !client->queued)
+        LIST_PREPEND(batch->requests, &client->request);
+    else if (!queued && client->queued)
+        LIST_REMOVE(batch->requests, &client->request);
+    client->queued = queued;
 }
 
-static void applicant_free(Applicant *applicant)
+static void client_free(JobClient *client)
 {
-    Admission *admission = applicant->admission;
-    ticket_set_queued(applicant, false);
-    sd_event_source_disable_unref(applicant->source);
-    LIST_REMOVE(admission->applicants, applicant);
-    free(applicant);
+    Admission *admission = client->admission;
+    request_set_queued(client, false);
+    sd_event_source_disable_unref(client->source);
+    LIST_REMOVE(admission->clients, client);
+    free(client);
     sd_event_source_set_enabled(admission->listener, SD_EVENT_ON);
 }
 
 /* A failure shows as the end of the connection. */
-static void applicant_tell(Applicant *applicant, JobWord word, Stage stage)
+static void client_tell(JobClient *client, JobWord word, Stage stage)
 {
-    job_socket_send(sd_event_source_get_io_fd(applicant->source), (JobMessage){ .word = word });
-    applicant->stage = stage;
-    applicant->rescanned = false;
+    job_socket_send(sd_event_source_get_io_fd(client->source), (JobMessage){ .word = word });
+    client->stage = stage;
+    client->rescanned = false;
 }
 
-static bool applicant_take(Applicant *applicant, const JobMessage *message)
+static bool client_take(JobClient *client, const JobMessage *message)
 {
-    if (applicant->stage == STAGE_CONNECTED && message->word == JOB_ASK) {
-        applicant->key = message->key;
-        applicant->ticket.can_retry = message->retry;
-        applicant->ticket.forecast.peak = message->size;
-        string_copy(applicant->ticket.name, sizeof(applicant->ticket.name), message->name);
-        applicant->stage = STAGE_ASKED;
-    } else if (applicant->stage == STAGE_FORKING && message->word == JOB_STARTED) {
-        applicant->stage = STAGE_FORKED;
-    } else if (applicant->stage == STAGE_RUNNING && message->word == JOB_ENDED) {
-        applicant->status = message->value;
-        applicant->stage = STAGE_ENDED;
+    if (client->stage == STAGE_CONNECTED && message->word == JOB_ASK) {
+        client->key = message->key;
+        client->request.can_retry = message->retry;
+        client->request.forecast.peak = message->size;
+        string_copy(client->request.name, sizeof(client->request.name), message->name);
+        client->stage = STAGE_ASKED;
+    } else if (client->stage == STAGE_FORKING && message->word == JOB_STARTED) {
+        client->stage = STAGE_FORKED;
+    } else if (client->stage == STAGE_RUNNING && message->word == JOB_ENDED) {
+        client->status = message->value;
+        client->stage = STAGE_ENDED;
     } else {
         return false;
     }
@@ -108,82 +108,82 @@ static bool applicant_take(Applicant *applicant, const JobMessage *message)
 
 static int on_message(_unused_ sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata)
 {
-    Applicant *applicant = userdata;
+    JobClient *client = userdata;
     JobMessage message;
     int r = job_socket_receive(fd, &message);
     if (r == -EAGAIN)
         return 0;
 
-    tree_look_again(tree_of(applicant_workload(applicant)), 0);
-    if (r < 0 || !applicant_take(applicant, &message))
-        applicant_free(applicant);
+    tree_measure_again(tree_of(client_workload(client)), 0);
+    if (r < 0 || !client_take(client, &message))
+        client_free(client);
     return 0;
 }
 
-static int applicant_accept(Admission *admission, int listen_fd)
+static int client_accept(Admission *admission, int listen_fd)
 {
     pid_t peer;
     _cleanup_close_ int fd = job_socket_accept(listen_fd, &peer);
     if (fd < 0)
         return fd;
-    Applicant *applicant = malloc(sizeof(Applicant));
-    if (!applicant)
+    JobClient *client = malloc(sizeof(JobClient));
+    if (!client)
         return -ENOMEM;
 
-    *applicant = (Applicant){ .admission = admission, .ticket.pid = peer };
-    LIST_PREPEND(admission->applicants, applicant);
-    int r = sd_event_add_io(admission->feature.workload->engine->event, &applicant->source, fd, EPOLLIN,
-                            on_message, applicant);
+    *client = (JobClient){ .admission = admission, .request.pid = peer };
+    LIST_PREPEND(admission->clients, client);
+    int r = sd_event_add_io(admission->feature.workload->engine->event, &client->source, fd, EPOLLIN,
+                            on_message, client);
     if (r < 0) {
-        applicant_free(applicant);
+        client_free(client);
         return r;
     }
-    sd_event_source_set_io_fd_own(applicant->source, true);
+    sd_event_source_set_io_fd_own(client->source, true);
     TAKE_FD(fd);
-    tree_look_again(tree_of(admission->feature.workload), 0);
+    tree_measure_again(tree_of(admission->feature.workload), 0);
     return 0;
 }
 
 static int on_connect(sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata)
 {
     /* Out of descriptors, the rest wait in the backlog until a job ends. */
-    int r = applicant_accept(userdata, fd);
+    int r = client_accept(userdata, fd);
     if (r == -EMFILE || r == -ENFILE)
         sd_event_source_set_enabled(source, SD_EVENT_OFF);
     return 0;
 }
 
 /* Returns whether another look may yet find the process. */
-static bool applicant_rescan(Applicant *applicant, Tree *tree)
+static bool client_rescan(JobClient *client, Tree *tree)
 {
-    if (applicant->rescanned)
+    if (client->rescanned)
         return false;
-    applicant->rescanned = tree->rescan = true;
-    tree_look_again(tree, 0);
+    client->rescanned = tree->rescan = true;
+    tree_measure_again(tree, 0);
     return true;
 }
 
 /* Only the workload's own processes are served. */
-static void applicant_enrol(Applicant *applicant, Tree *tree)
+static void client_register(JobClient *client, Tree *tree)
 {
-    Process *process = tree_find(tree, applicant->ticket.pid);
-    if (!process && applicant_rescan(applicant, tree))
+    Process *process = tree_find(tree, client->request.pid);
+    if (!process && client_rescan(client, tree))
         return;
     if (!process || process->branch->whole) {
-        applicant_free(applicant);
+        client_free(client);
         return;
     }
-    if (applicant->stage != STAGE_ASKED)
+    if (client->stage != STAGE_ASKED)
         return;
 
     tree_promote(tree, process);
-    tree_look_again(tree, 0);
+    tree_measure_again(tree, 0);
 
-    Forecast remembered = forecasts_get(applicant->admission->forecasts, applicant->key);
-    if (applicant->ticket.forecast.peak == 0)
-        applicant->ticket.forecast = remembered;
-    ticket_set_queued(applicant, true);
-    applicant->stage = STAGE_WAITING;
+    Forecast remembered = forecasts_get(client->admission->forecasts, client->key);
+    if (client->request.forecast.peak == 0)
+        client->request.forecast = remembered;
+    request_set_queued(client, true);
+    client->stage = STAGE_WAITING;
 }
 
 static Branch *child_find(const Tree *tree, pid_t parent)
@@ -195,105 +195,105 @@ static Branch *child_find(const Tree *tree, pid_t parent)
 }
 
 /* If its child is no worker, as workers.command may have it, the ticket stands in for it. */
-static void applicant_place(Applicant *applicant, Tree *tree)
+static void client_place(JobClient *client, Tree *tree)
 {
-    Branch *branch = child_find(tree, applicant->ticket.pid);
-    if (branch ? tree->placement && !branch->top->placed : applicant_rescan(applicant, tree))
+    Branch *branch = child_find(tree, client->request.pid);
+    if (branch ? tree->placement && !branch->top->placed : client_rescan(client, tree))
         return;
 
-    applicant->stage = STAGE_PLACED;
-    applicant->cut_short = applicant->ended_for_room = false;
-    applicant->peak = 0;
+    client->stage = STAGE_PLACED;
+    client->cut_short = client->ended_for_room = false;
+    client->peak = 0;
     if (!branch)
         return;
 
     BatchWorker *job = &branch->member.worker.batch;
-    job->forecast = applicant->ticket.forecast;
-    job->can_retry = applicant->ticket.can_retry;
+    job->forecast = client->request.forecast;
+    job->can_retry = client->request.can_retry;
     job->key = 0;
-    job->has_ticket = branch->whole = true;
-    applicant->branch = branch;
-    applicant->pid = branch->member.worker.pid;
-    ticket_set_queued(applicant, false);
+    job->has_request = branch->whole = true;
+    client->branch = branch;
+    client->pid = branch->member.worker.pid;
+    request_set_queued(client, false);
 }
 
 static void admission_sampled(Feature *feature)
 {
     Tree *tree = tree_of(feature->workload);
-    LIST_FOREACH(applicant, admission_of(feature)->applicants) {
-        if (applicant->stage == STAGE_CONNECTED || applicant->stage == STAGE_ASKED)
-            applicant_enrol(applicant, tree);
-        else if (applicant->stage == STAGE_FORKED)
-            applicant_place(applicant, tree);
+    LIST_FOREACH(client, admission_of(feature)->clients) {
+        if (client->stage == STAGE_CONNECTED || client->stage == STAGE_ASKED)
+            client_register(client, tree);
+        else if (client->stage == STAGE_FORKED)
+            client_place(client, tree);
     }
 }
 
-static void applicant_part_from_worker(Applicant *applicant)
+static void client_detach_worker(JobClient *client)
 {
-    const Branch *branch = TAKE_PTR(applicant->branch);
+    const Branch *branch = TAKE_PTR(client->branch);
     if (!branch)
         return;
 
     const Worker *worker = &branch->member.worker;
     bool crowded_out = branch->n_oom_kills > 0 && worker->batch.had_peers &&
-                       worker->trend.peak < share_of(applicant_workload(applicant)->policy->workers.max,
-                                                     LINE_UNDER_PRESSURE) &&
-                       applicant->n_kernel_kills++ < KERNEL_KILLS_MOST;
-    applicant->ended_for_room = worker->batch.made_way || crowded_out;
-    applicant->cut_short = worker->batch.made_way || branch->n_oom_kills > 0;
-    applicant->peak = worker->trend.peak;
+                       worker->trend.peak <
+                           share_of(client_workload(client)->policy->workers.max, THRESHOLD_UNDER_PRESSURE) &&
+                       client->n_kernel_kills++ < KERNEL_KILLS_MAX;
+    client->ended_for_room = worker->batch.preempted || crowded_out;
+    client->cut_short = worker->batch.preempted || branch->n_oom_kills > 0;
+    client->peak = worker->trend.peak;
 }
 
-static void applicant_conclude(Applicant *applicant)
+static void client_conclude(JobClient *client)
 {
-    Workload *workload = applicant_workload(applicant);
-    Ticket *ticket = &applicant->ticket;
-    applicant_part_from_worker(applicant);
-    ticket_set_queued(applicant, false);
+    Workload *workload = client_workload(client);
+    JobRequest *request = &client->request;
+    client_detach_worker(client);
+    request_set_queued(client, false);
 
     /* A job that failed by itself may not have come near its peak. */
-    if (applicant->peak > 0 && (applicant->status == 0 || applicant->cut_short))
-        forecasts_learn(applicant->admission->forecasts, applicant->key,
-                        (Forecast){ applicant->peak, applicant->status != 0 });
+    if (client->peak > 0 && (client->status == 0 || client->cut_short))
+        forecasts_learn(client->admission->forecasts, client->key,
+                        (Forecast){ client->peak, client->status != 0 });
 
-    if (applicant->status == 0 || !ticket->can_retry || !applicant->ended_for_room) {
-        applicant_tell(applicant, JOB_DONE, STAGE_CONNECTED);
+    if (client->status == 0 || !request->can_retry || !client->ended_for_room) {
+        client_tell(client, JOB_DONE, STAGE_CONNECTED);
         return;
     }
 
     Decision decision = { .action = ACTION_HOLD,
                           .reason = REASON_RETRY,
-                          .pid = applicant->pid,
-                          .name = ticket->name,
-                          .bytes = applicant->peak };
+                          .pid = client->pid,
+                          .name = request->name,
+                          .bytes = client->peak };
     workload_report(workload, &decision, NULL);
 
-    if (ticket->forecast.cut_short || ticket->forecast.peak <= applicant->peak)
-        ticket->forecast = (Forecast){ MAX(applicant->peak, ticket->forecast.peak), .cut_short = true };
-    ticket->admitted = false;
-    ticket->since_usec = 0;
-    ticket_set_queued(applicant, true);
-    applicant_tell(applicant, JOB_AGAIN, STAGE_WAITING);
+    if (request->forecast.cut_short || request->forecast.peak <= client->peak)
+        request->forecast = (Forecast){ MAX(client->peak, request->forecast.peak), .cut_short = true };
+    request->admitted = false;
+    request->since_usec = 0;
+    request_set_queued(client, true);
+    client_tell(client, JOB_AGAIN, STAGE_WAITING);
     workload_wake(workload);
 }
 
 static void admission_stepped(Feature *feature)
 {
-    LIST_FOREACH(applicant, admission_of(feature)->applicants) {
-        if (applicant->stage == STAGE_WAITING && applicant->ticket.admitted)
-            applicant_tell(applicant, JOB_GO, STAGE_FORKING);
-        else if (applicant->stage == STAGE_PLACED)
-            applicant_tell(applicant, JOB_PLACED, STAGE_RUNNING);
-        else if (applicant->stage == STAGE_ENDED)
-            applicant_conclude(applicant);
+    LIST_FOREACH(client, admission_of(feature)->clients) {
+        if (client->stage == STAGE_WAITING && client->request.admitted)
+            client_tell(client, JOB_GO, STAGE_FORKING);
+        else if (client->stage == STAGE_PLACED)
+            client_tell(client, JOB_PLACED, STAGE_RUNNING);
+        else if (client->stage == STAGE_ENDED)
+            client_conclude(client);
     }
 }
 
 static void admission_member_gone(Feature *feature, Member *member)
 {
-    LIST_FOREACH(applicant, admission_of(feature)->applicants)
-        if (applicant->branch == branch_of(member))
-            applicant_part_from_worker(applicant);
+    LIST_FOREACH(client, admission_of(feature)->clients)
+        if (client->branch == branch_of(member))
+            client_detach_worker(client);
 }
 
 /* Jobs that wait start when memgov goes, so that none is lost; but not those of a batch that failed. */
@@ -303,18 +303,18 @@ static void admission_finished(Feature *feature, int *status)
     if (*status == 0)
         return;
 
-    while (applicant_accept(admission, sd_event_source_get_io_fd(admission->listener)) == 0)
+    while (client_accept(admission, sd_event_source_get_io_fd(admission->listener)) == 0)
         ;
-    LIST_FOREACH(applicant, admission->applicants)
-        if (applicant->stage <= STAGE_WAITING)
-            applicant_tell(applicant, JOB_DONE, STAGE_CONNECTED);
+    LIST_FOREACH(client, admission->clients)
+        if (client->stage <= STAGE_WAITING)
+            client_tell(client, JOB_DONE, STAGE_CONNECTED);
 }
 
 static void admission_free(Feature *feature)
 {
     Admission *admission = admission_of(feature);
-    LIST_FOREACH(applicant, admission->applicants)
-        applicant_free(applicant);
+    LIST_FOREACH(client, admission->clients)
+        client_free(client);
     sd_event_source_disable_unref(admission->listener);
     free(admission);
 }

@@ -6,7 +6,7 @@
 #include "cmd/run/jobs/peaks-file.h"
 
 /* Until it is this heavy, a job that calls exec is known by its new command. */
-#define WRAPPER_MOST MIB(4)
+#define WRAPPER_MAX MIB(4)
 
 struct Forecasts {
     Feature feature;
@@ -87,9 +87,9 @@ static void forecasts_sampled(Feature *feature)
         uint64_t command = branch->member.command_hash;
 
         /* A fork bears the command line of its parent. */
-        if (worker->is_leader || job->has_ticket || !branch->top || branch->top->stat.forked ||
+        if (worker->is_leader || job->has_request || !branch->top || branch->top->stat.forked ||
             command == 0 || command == job->key_command ||
-            (job->key != 0 && worker->trend.peak > WRAPPER_MOST))
+            (job->key != 0 && worker->trend.peak > WRAPPER_MAX))
             continue;
         job->key_command = command;
         job->key = branch_key(branch);
@@ -102,9 +102,10 @@ static void forecasts_member_gone(Feature *feature, Member *member)
     Forecasts *forecasts = forecasts_of(feature);
     const Worker *worker = &member->worker;
     const Branch *branch = branch_of(member);
-    Forecast outcome = { worker->trend.peak, .cut_short = worker->batch.made_way || branch->n_oom_kills > 0 };
+    Forecast outcome = { worker->trend.peak,
+                         .cut_short = worker->batch.preempted || branch->n_oom_kills > 0 };
 
-    bool sure = outcome.cut_short || !feature->workload->governor.sample.hands_off;
+    bool sure = outcome.cut_short || !feature->workload->governor.sample.watch_only;
     if (worker->batch.key != 0 && !branch->dissolved && worker->sample.gone)
         outcome_keep(forecasts, sure ? &forecasts->learned : &forecasts->doubtful, worker->batch.key,
                      outcome);

@@ -1,6 +1,6 @@
 #include "cmd/run/jobs/job-message.h"
 
-#define SIZE_MOST (GIB(1) << 20)
+#define JOB_SIZE_MAX (GIB(1) << 20)
 
 int job_message_parse(const void *packet, size_t length, JobMessage *ret)
 {
@@ -13,6 +13,6 @@ int job_message_parse(const void *packet, size_t length, JobMessage *ret)
     if (ret->word >= N_JOB_WORDS || ret->value < 0 || !memchr(ret->name, '\0', sizeof(ret->name)))
         return -EBADMSG;
 
-    ret->size = MIN(ret->size, SIZE_MOST);
+    ret->size = MIN(ret->size, JOB_SIZE_MAX);
     return 0;
 }

@@ -58,7 +58,7 @@ int peaks_file_read(const char *path, Peaks *ret, Text *fault)
     if (r == -ENOENT || r == -ENOTDIR)
         return 0;
     if (r == 0)
-        r = file_read_all(AT_FDCWD, path, PEAKS_FILE_MOST, &text);
+        r = file_read_all(AT_FDCWD, path, PEAKS_FILE_MAX, &text);
     if (r >= 0)
         r = peaks_parse(text.data, text.length, ret, &line);
     if (r >= 0)

@@ -6,7 +6,7 @@
 
 #define MAGIC "memgov-peaks "
 #define HEADER MAGIC "1"
-#define PEAK_MOST (GIB(1) << 20)
+#define PEAK_MAX (GIB(1) << 20)
 #define KEY_DIGITS 16
 
 struct Peak {
@@ -39,7 +39,7 @@ Forecast peaks_get(const Peaks *peaks, uint64_t key)
 int peaks_put(Peaks *peaks, uint64_t key, Forecast forecast)
 {
     Peak *peak = map_get(&peaks->by_key, key);
-    if (!peak && peaks->by_key.n >= PEAKS_MOST) {
+    if (!peak && peaks->by_key.n >= PEAKS_MAX) {
         peak = peaks->oldest;
         map_remove(&peaks->by_key, peak->key);
     }
@@ -63,7 +63,7 @@ int peaks_put(Peaks *peaks, uint64_t key, Forecast forecast)
 int peaks_note(Peaks *peaks, uint64_t key, Forecast outcome)
 {
     Forecast known = peaks_get(peaks, key);
-    outcome.peak = CLAMP(outcome.peak, 1, PEAK_MOST);
+    outcome.peak = CLAMP(outcome.peak, 1, PEAK_MAX);
 
     /* One light run, such as a compiler cache's hit, says little about the next. */
     if (outcome.peak < known.peak && outcome.cut_short)
@@ -87,7 +87,7 @@ static int entry_parse(char *line, Peaks *peaks)
     const char *key = strsep(&rest, " "), *bytes = strsep(&rest, " ");
     Forecast forecast = { 0 };
     if (!rest || strlen(key) != KEY_DIGITS || strspn(key, "0123456789abcdef") != KEY_DIGITS ||
-        count_parse(bytes, &forecast.peak) < 0 || forecast.peak == 0 || forecast.peak > PEAK_MOST ||
+        count_parse(bytes, &forecast.peak) < 0 || forecast.peak == 0 || forecast.peak > PEAK_MAX ||
         (!streq(rest, "=") && !streq(rest, ">")))
         return -EBADMSG;
 

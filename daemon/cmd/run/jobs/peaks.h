@@ -11,8 +11,8 @@
 #include "base/text.h"
 #include "core/jobs/batch.h"
 
-#define PEAKS_MOST 16384
-#define PEAKS_FILE_MOST (64 + PEAKS_MOST * 40)
+#define PEAKS_MAX 16384
+#define PEAKS_FILE_MAX (64 + PEAKS_MAX * 40)
 
 typedef struct Peak Peak;
 
@@ -24,7 +24,7 @@ typedef struct Peaks {
 
 void peaks_done(Peaks *peaks);
 Forecast peaks_get(const Peaks *peaks, uint64_t key);
-/* The longest unused gives way when there are PEAKS_MOST. */
+/* The longest unused gives way when there are PEAKS_MAX. */
 int peaks_put(Peaks *peaks, uint64_t key, Forecast forecast);
 /* The same, but weighs how a job went against what is known of it. */
 int peaks_note(Peaks *peaks, uint64_t key, Forecast outcome);

@@ -12,7 +12,7 @@
 #define AUDIT_USEC MSEC(250)
 
 /* A fifo may hold no more than one page. */
-#define TOKENS_MOST 4096
+#define TOKENS_MAX 4096
 
 typedef struct Jobserver {
     Feature feature;
@@ -35,7 +35,7 @@ static Jobserver *jobserver_of(Feature *feature)
 /* Each client runs one job without a token. */
 static int tokens_for(unsigned n_jobs)
 {
-    return (int)CLAMP(n_jobs, 1, TOKENS_MOST) - 1;
+    return (int)CLAMP(n_jobs, 1, TOKENS_MAX) - 1;
 }
 
 static void refill_undo(const void *data)
@@ -47,8 +47,8 @@ static void refill_undo(const void *data)
 
 static int jobserver_n_withheld(const Jobserver *jobserver)
 {
-    return MAX(
-        tokens_for(batch_slots_most(&jobserver->feature.workload->governor)) - jobserver->tokens.issued, 0);
+    return MAX(tokens_for(batch_slots_max(&jobserver->feature.workload->governor)) - jobserver->tokens.issued,
+               0);
 }
 
 static void jobserver_insure(Jobserver *jobserver)
@@ -107,7 +107,7 @@ static int jobs_count(const Tree *tree)
 }
 
 /* A process with children waits for them. Any thread of the others may be at work, as in rustc. */
-static int seats_count(const Tree *tree)
+static int max_active_count(const Tree *tree)
 {
     _cleanup_(map_done) Map parents = { 0 };
     LIST_FOREACH(branch, tree->branches)
@@ -146,7 +146,7 @@ static void jobserver_sampled(Feature *feature)
     Governor *governor = &feature->workload->governor;
     const Tree *tree = tree_of(feature->workload);
     int in_pool = token_pool_count(&jobserver->pool);
-    if (in_pool < 0 || !tree->leader || governor->sample.hands_off) {
+    if (in_pool < 0 || !tree->leader || governor->sample.watch_only) {
         jobserver->tokens.error = 0;
         return;
     }
@@ -155,9 +155,10 @@ static void jobserver_sampled(Feature *feature)
         .now_usec = governor->sample.now_usec,
         .in_pool = in_pool,
         .n_jobs = jobs_count(tree),
-        .most = (int)batch_slots_most(governor),
+        .most = (int)batch_slots_max(governor),
     };
-    count.n_seats = jobserver->tokens.issued - in_pool < count.n_jobs ? count.n_jobs : seats_count(tree);
+    count.max_active =
+        jobserver->tokens.issued - in_pool < count.n_jobs ? count.n_jobs : max_active_count(tree);
 
     unsigned n;
     TokenFinding finding = tokens_audit(&jobserver->tokens, &count, &n);
@@ -192,7 +193,7 @@ static int jobserver_announce(Jobserver *jobserver, Launch *launch)
     const TokenPool *pool = &jobserver->pool;
     JobserverStyle style = launch->workload->policy->throttle.style;
     JobserverAddress address = {
-        .n_jobs = batch_slots_most(&launch->workload->governor),
+        .n_jobs = batch_slots_max(&launch->workload->governor),
         .fifo = style == JOBSERVER_PIPE ? NULL : pool->path,
         .read_fd = style == JOBSERVER_FIFO ? -1 : pool->read_fd,
         .write_fd = pool->write_fd,

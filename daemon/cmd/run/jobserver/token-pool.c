@@ -11,7 +11,7 @@
 #define FIFO_NAME "/jobserver"
 
 /* Shell scripts use descriptors up to 9 as they like. */
-#define INHERITED_FD_LEAST 10
+#define INHERITED_FD_MIN 10
 
 /* The path goes into MAKEFLAGS, where clients do not agree on quoting. */
 static int directory_make(char *path, size_t size)
@@ -34,7 +34,7 @@ static int directory_make(char *path, size_t size)
 static int inherited_open(const char *path, int flags)
 {
     _cleanup_close_ int fd = open(path, flags | O_CLOEXEC);
-    int moved = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, INHERITED_FD_LEAST);
+    int moved = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, INHERITED_FD_MIN);
     return moved < 0 ? -errno : moved;
 }
 

@@ -10,11 +10,11 @@ static const struct {
     { ACTION_RECYCLE, "recycle" },  { ACTION_KILL, "kill" },         { ACTION_OOM, "OOM kill" },
 };
 
-static void actions_format(Text *out, const Tally *tally)
+static void actions_format(Text *out, const RunStats *stats)
 {
     size_t length = out->length;
     ARRAY_FOREACH(entry, counted, ELEMENTSOF(counted)) {
-        unsigned n = tally->actions[entry->action];
+        unsigned n = stats->actions[entry->action];
         if (n > 0)
             text_addf(out, ", %u %s%s", n, entry->noun, n == 1 ? "" : "s");
     }
@@ -22,22 +22,22 @@ static void actions_format(Text *out, const Tally *tally)
         text_add(out, ", no actions");
 }
 
-void summary_format(Text *out, const Tally *tally, int status)
+void summary_format(Text *out, const RunStats *stats, int status)
 {
     text_addf(out, "status %d after %s: peak weight %s", status,
-              time_figure(tally->last.now_usec - tally->started_usec).text,
-              size_figure(tally->at_peak.weight).text);
+              format_time(stats->last.now_usec - stats->started_usec).text,
+              format_size(stats->at_peak.weight).text);
 
-    if (tally->at_peak.weight > share_of(tally->peak_used, PERCENT(105)))
-        text_addf(out, " with swap, at most %s in RAM,", size_figure(tally->peak_used).text);
-    if (tally->last.budget != UNLIMITED)
-        text_addf(out, " against a budget of %s", size_figure(tally->last.budget).text);
+    if (stats->at_peak.weight > share_of(stats->peak_used, PERCENT(105)))
+        text_addf(out, " with swap, at most %s in RAM,", format_size(stats->peak_used).text);
+    if (stats->last.budget != UNLIMITED)
+        text_addf(out, " against a budget of %s", format_size(stats->last.budget).text);
 
-    if (tally->stall_usec > 0)
-        text_addf(out, ", stalled for %s", time_figure(tally->stall_usec).text);
-    else if (tally->struggle_usec == 0)
+    if (stats->stall_usec > 0)
+        text_addf(out, ", stalled for %s", format_time(stats->stall_usec).text);
+    else if (stats->heavy_stall_usec == 0)
         text_add(out, ", no stalls seen");
-    actions_format(out, tally);
+    actions_format(out, stats);
 }
 
 static void victim_format(Text *out, const Victim *victim)
@@ -48,38 +48,38 @@ static void victim_format(Text *out, const Victim *victim)
     }
     text_addf(out, "%s (pid %d", victim->name, victim->pid);
     if (victim->weight > 0)
-        text_addf(out, ", %s", size_figure(victim->weight).text);
+        text_addf(out, ", %s", format_size(victim->weight).text);
     text_add(out, ")");
 }
 
-static void kill_format(Text *out, const Tally *tally, const Verdict *verdict)
+static void kill_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
 {
-    text_add(out, verdict->failed ? "failed because it ran out of memory: "
-                                  : "reported success, but it ran out of memory: ");
-    victim_format(out, &tally->victim);
-    if (tally->n_kills > 1)
-        text_addf(out, " and %u more were killed", tally->n_kills - 1);
+    text_add(out, diagnosis->failed ? "failed because it ran out of memory: "
+                                    : "reported success, but it ran out of memory: ");
+    victim_format(out, &stats->victim);
+    if (stats->n_kills > 1)
+        text_addf(out, " and %u more were killed", stats->n_kills - 1);
     else
         text_add(out, " was killed");
 }
 
-static void struggle_format(Text *out, const Tally *tally, const Verdict *verdict)
+static void heavy_stall_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
 {
-    text_add(out,
-             verdict->failed ? "failed, most likely for lack of memory: " : "was slowed by lack of memory: ");
-    victim_format(out, &tally->sufferer);
+    text_add(out, diagnosis->failed ? "failed, most likely for lack of memory: "
+                                    : "was slowed by lack of memory: ");
+    victim_format(out, &stats->stalled_worker);
     text_addf(out, " %s for %s",
-              verdict->cause == CAUSE_THRASHING ? "thrashed, reading the same files again and again,"
-                                                : "stalled",
-              time_figure(tally->struggle_usec).text);
+              diagnosis->cause == CAUSE_THRASHING ? "thrashed, reading the same files again and again,"
+                                                  : "stalled",
+              format_time(stats->heavy_stall_usec).text);
 }
 
-static void bound_format(Text *out, const Tally *tally, const Verdict *verdict)
+static void bound_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
 {
-    if (verdict->bound == BOUND_WORKER_MAX)
-        text_addf(out, " at its workers.max of %s.", size_figure(tally->victim_max).text);
-    else if (verdict->bound == BOUND_BUDGET)
-        text_addf(out, " at the %s budget.", size_figure(tally->last.budget).text);
+    if (diagnosis->bound == BOUND_WORKER_MAX)
+        text_addf(out, " at its workers.max of %s.", format_size(stats->victim_max).text);
+    else if (diagnosis->bound == BOUND_BUDGET)
+        text_addf(out, " at the %s budget.", format_size(stats->last.budget).text);
     else
         text_add(out, " when the host or an outer limit ran short.");
 }
@@ -91,12 +91,12 @@ static void holdings_format(Text *out, const Holdings *holdings)
         text_add(out, i == 0 ? " At the peak, " : i + 1 < holdings->n ? ", " : " and ");
         if (holder->count > 1)
             text_addf(out, "%u x ", holder->count);
-        text_addf(out, "%s %s%s", holder->name, i == 0 ? "held " : "", size_figure(holder->weight).text);
+        text_addf(out, "%s %s%s", holder->name, i == 0 ? "held " : "", format_size(holder->weight).text);
     }
     if (holdings->n > 0)
         text_add(out, ".");
     if (holdings->shared > holdings->weight / 2)
-        text_addf(out, " %s was shared memory or tmpfs files.", size_figure(holdings->shared).text);
+        text_addf(out, " %s was shared memory or tmpfs files.", format_size(holdings->shared).text);
 }
 
 /* Exact, and as it is typed. */
@@ -110,31 +110,31 @@ static void argument_format(Text *out, uint64_t bytes)
         text_addf(out, "%" PRIu64 "M", bytes / MIB(1));
 }
 
-static void advice_format(Text *out, const Tally *tally, const Verdict *verdict)
+static void advice_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
 {
     /* Raising the budget adds no memory where it is not enforced, or past an outer limit. */
-    bool outside = verdict->bound == BOUND_OUTSIDE || !tally->last.enforced ||
-                   (tally->room > 0 && verdict->suggested > tally->room);
+    bool outside = diagnosis->bound == BOUND_OUTSIDE || !stats->last.enforced ||
+                   (stats->room > 0 && diagnosis->suggested > stats->room);
 
-    text_add(out, verdict->cut_short ? " It never reached its full size; try " : " Try ");
-    if (verdict->bound == BOUND_WORKER_MAX)
+    text_add(out, diagnosis->cut_short ? " It never reached its full size; try " : " Try ");
+    if (diagnosis->bound == BOUND_WORKER_MAX)
         text_add(out, "--set workers.max=");
     else
         text_add(out, outside ? "a machine or container with room for --budget " : "--budget ");
-    argument_format(out, verdict->suggested);
+    argument_format(out, diagnosis->suggested);
 
-    if (tally->last.enforced && !tally->at_peak.had_swap && verdict->bound == BOUND_BUDGET)
+    if (stats->last.enforced && !stats->at_peak.had_swap && diagnosis->bound == BOUND_BUDGET)
         text_add(out, ", or --swap zram");
     text_add(out, ".");
 }
 
-void cause_format(Text *out, const Tally *tally, const Verdict *verdict)
+void cause_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
 {
-    if (verdict->cause == CAUSE_KILL)
-        kill_format(out, tally, verdict);
+    if (diagnosis->cause == CAUSE_KILL)
+        kill_format(out, stats, diagnosis);
     else
-        struggle_format(out, tally, verdict);
-    bound_format(out, tally, verdict);
-    holdings_format(out, &tally->at_peak);
-    advice_format(out, tally, verdict);
+        heavy_stall_format(out, stats, diagnosis);
+    bound_format(out, stats, diagnosis);
+    holdings_format(out, &stats->at_peak);
+    advice_format(out, stats, diagnosis);
 }

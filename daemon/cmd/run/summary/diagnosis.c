@@ -20,12 +20,12 @@
 #define CUT_SHORT_FACTOR 3
 
 /* Workers of more programs than this are left out of the holdings. */
-#define PROGRAMS_MOST 32
+#define PROGRAMS_MAX 32
 
 static void holdings_take(Holdings *holdings, const Governor *governor)
 {
     const Sample *sample = &governor->sample;
-    Holder programs[PROGRAMS_MOST];
+    Holder programs[PROGRAMS_MAX];
     size_t n = 0;
     WORKER_FOREACH(worker, governor) {
         const char *name =
@@ -33,7 +33,7 @@ static void holdings_take(Holdings *holdings, const Governor *governor)
         size_t i = 0;
         while (i < n && !streq(programs[i].name, name))
             i++;
-        if (i == PROGRAMS_MOST || worker->sample.gone)
+        if (i == PROGRAMS_MAX || worker->sample.gone)
             continue;
         if (i == n) {
             programs[n++] = (Holder){ 0 };
@@ -46,7 +46,7 @@ static void holdings_take(Holdings *holdings, const Governor *governor)
     *holdings = (Holdings){ .weight = sample->weight,
                             .shared = sample->shared,
                             .had_swap = sample->swap_free > 0 || sample->weight > sample->used + MIB(4) };
-    while (holdings->n < TALLY_HOLDERS) {
+    while (holdings->n < RUN_STATS_HOLDERS) {
         Holder *heaviest = NULL;
         ARRAY_FOREACH(program, programs, n)
             if (program->weight > (heaviest ? heaviest->weight : 0))
@@ -64,7 +64,7 @@ static void victim_set(Victim *victim, pid_t pid, const char *name, uint64_t wei
     string_copy(victim->name, sizeof(victim->name), name ? name : "");
 }
 
-static void sufferer_take(Tally *tally, const Governor *governor)
+static void sufferer_take(RunStats *stats, const Governor *governor)
 {
     const Worker *newest = NULL;
     WORKER_FOREACH(worker, governor)
@@ -72,7 +72,7 @@ static void sufferer_take(Tally *tally, const Governor *governor)
             (!newest || newest->is_leader || (!worker->is_leader && worker->born_usec > newest->born_usec)))
             newest = worker;
     if (newest)
-        victim_set(&tally->sufferer, newest->pid, newest->name, newest->sample.weight);
+        victim_set(&stats->stalled_worker, newest->pid, newest->name, newest->sample.weight);
 }
 
 static bool window_is_struggle(const Sample *first, const Sample *last)
@@ -86,49 +86,49 @@ static bool window_is_struggle(const Sample *first, const Sample *last)
     return refaults * SECONDS(1) >= STRUGGLE_REFAULTS_PER_SECOND * elapsed_usec;
 }
 
-static void window_close(Tally *tally, const Governor *governor)
+static void window_close(RunStats *stats, const Governor *governor)
 {
     const Sample *sample = &governor->sample;
-    uint64_t elapsed_usec = sample->now_usec - tally->window.now_usec;
+    uint64_t elapsed_usec = sample->now_usec - stats->window.now_usec;
 
     /* A breath between two stalls does not end a streak; it only wears it down. */
-    if (!window_is_struggle(&tally->window, sample)) {
-        tally->streak_usec = less_by(tally->streak_usec, 2 * elapsed_usec);
+    if (!window_is_struggle(&stats->window, sample)) {
+        stats->streak_usec = less_by(stats->streak_usec, 2 * elapsed_usec);
         return;
     }
 
-    tally->struggle_usec += elapsed_usec;
-    tally->struggle_refaults += less_by(sample->refaults, tally->window.refaults);
-    tally->streak_usec += elapsed_usec;
-    if (tally->streak_usec >= STREAK_MATTERS_USEC)
-        tally->struggled_usec = sample->now_usec;
-    if (tally->streak_usec > tally->longest_streak_usec) {
-        tally->longest_streak_usec = tally->streak_usec;
-        tally->struggle_occupied = sample->used + sample->cache;
-        tally->struggle_cache = sample->cache;
-        sufferer_take(tally, governor);
+    stats->heavy_stall_usec += elapsed_usec;
+    stats->heavy_stall_refaults += less_by(sample->refaults, stats->window.refaults);
+    stats->streak_usec += elapsed_usec;
+    if (stats->streak_usec >= STREAK_MATTERS_USEC)
+        stats->heavy_stall_end_usec = sample->now_usec;
+    if (stats->streak_usec > stats->longest_streak_usec) {
+        stats->longest_streak_usec = stats->streak_usec;
+        stats->heavy_stall_occupied = sample->used + sample->cache;
+        stats->heavy_stall_cache = sample->cache;
+        sufferer_take(stats, governor);
     }
 }
 
-void tally_add_step(Tally *tally, const Governor *governor)
+void run_stats_add_step(RunStats *stats, const Governor *governor)
 {
     const Sample *sample = &governor->sample;
-    if (tally->started_usec == 0) {
-        tally->started_usec = sample->now_usec;
-        tally->last = tally->window = *sample;
+    if (stats->started_usec == 0) {
+        stats->started_usec = sample->now_usec;
+        stats->last = stats->window = *sample;
     }
 
     if (stalls_are_own(sample))
-        tally->stall_usec += less_by(sample->stall_usec, tally->last.stall_usec);
-    if (sample->now_usec >= tally->window.now_usec + WINDOW_USEC) {
-        window_close(tally, governor);
-        tally->window = *sample;
+        stats->stall_usec += less_by(sample->stall_usec, stats->last.stall_usec);
+    if (sample->now_usec >= stats->window.now_usec + WINDOW_USEC) {
+        window_close(stats, governor);
+        stats->window = *sample;
     }
 
-    if (sample->weight >= tally->at_peak.weight)
-        holdings_take(&tally->at_peak, governor);
-    tally->peak_used = MAX(tally->peak_used, sample->used);
-    tally->last = *sample;
+    if (sample->weight >= stats->at_peak.weight)
+        holdings_take(&stats->at_peak, governor);
+    stats->peak_used = MAX(stats->peak_used, sample->used);
+    stats->last = *sample;
 }
 
 static bool decision_kills_for_memory(const Decision *decision)
@@ -137,29 +137,29 @@ static bool decision_kills_for_memory(const Decision *decision)
            (decision->action == ACTION_KILL && decision->reason == REASON_BREAKS_BUDGET);
 }
 
-void tally_add_decision(Tally *tally, const Governor *governor, const Decision *decision)
+void run_stats_add_decision(RunStats *stats, const Governor *governor, const Decision *decision)
 {
     if (governor_observes(governor) && decision->action != ACTION_OOM)
         return;
 
-    tally->actions[decision->action]++;
-    tally->n_retries += decision->reason == REASON_RETRY;
-    tally->n_made_way += decision->action == ACTION_KILL && decision->reason == REASON_MAKES_WAY;
-    if (!decision_kills_for_memory(decision) || tally->n_kills++ > 0)
+    stats->actions[decision->action]++;
+    stats->n_retries += decision->reason == REASON_RETRY;
+    stats->n_preempted += decision->action == ACTION_KILL && decision->reason == REASON_MAKES_WAY;
+    if (!decision_kills_for_memory(decision) || stats->n_kills++ > 0)
         return;
 
     const Worker *worker = decision->worker;
-    victim_set(&tally->victim, decision->pid, decision->name, decision->bytes);
-    tally->victim_max = worker ? worker->want.max : UNLIMITED;
+    victim_set(&stats->victim, decision->pid, decision->name, decision->bytes);
+    stats->victim_max = worker ? worker->want.max : UNLIMITED;
 }
 
-void tally_settle_kills(Tally *tally, unsigned n_oom_kills)
+void run_stats_settle_kills(RunStats *stats, unsigned n_oom_kills)
 {
-    unsigned n_missed = (unsigned)less_by(n_oom_kills, tally->actions[ACTION_OOM]);
-    if (tally->n_kills == 0)
-        tally->victim_max = UNLIMITED;
-    tally->actions[ACTION_OOM] += n_missed;
-    tally->n_kills += n_missed;
+    unsigned n_missed = (unsigned)less_by(n_oom_kills, stats->actions[ACTION_OOM]);
+    if (stats->n_kills == 0)
+        stats->victim_max = UNLIMITED;
+    stats->actions[ACTION_OOM] += n_missed;
+    stats->n_kills += n_missed;
 }
 
 /* Two digits are enough for a figure that somebody will type. */
@@ -174,67 +174,67 @@ static uint64_t size_round_up(uint64_t bytes)
 }
 
 /* Stalls are to be expected with swap, and a command that was told to stop did not fail of itself. */
-static bool stalls_can_explain(const Tally *tally, int status)
+static bool stalls_can_explain(const RunStats *stats, int status)
 {
-    return status != 0 && status != 128 + SIGINT && status != 128 + SIGTERM && !tally->at_peak.had_swap;
+    return status != 0 && status != 128 + SIGINT && status != 128 + SIGTERM && !stats->at_peak.had_swap;
 }
 
-static Cause cause_find(const Tally *tally, int status)
+static Cause cause_find(const RunStats *stats, int status)
 {
     /* A job that was run again has lost time, but no work. */
-    if (tally->n_kills > less_by(tally->n_retries, tally->n_made_way))
+    if (stats->n_kills > less_by(stats->n_retries, stats->n_preempted))
         return CAUSE_KILL;
 
-    uint64_t run_usec = tally->last.now_usec - tally->started_usec;
-    bool mattered = tally->struggled_usec > 0;
-    bool dominated = mattered && tally->struggle_usec >= run_usec / 3;
-    bool recent = mattered && tally->last.now_usec - tally->struggled_usec <= AFTERMATH_USEC;
-    bool lasted = status != 0 && tally->longest_streak_usec >= STREAK_TIMES_OUT_USEC;
-    if (!lasted && !(stalls_can_explain(tally, status) ? recent : dominated))
+    uint64_t run_usec = stats->last.now_usec - stats->started_usec;
+    bool mattered = stats->heavy_stall_end_usec > 0;
+    bool dominated = mattered && stats->heavy_stall_usec >= run_usec / 3;
+    bool recent = mattered && stats->last.now_usec - stats->heavy_stall_end_usec <= AFTERMATH_USEC;
+    bool lasted = status != 0 && stats->longest_streak_usec >= STREAK_TIMES_OUT_USEC;
+    if (!lasted && !(stalls_can_explain(stats, status) ? recent : dominated))
         return CAUSE_NONE;
 
-    return !tally->at_peak.had_swap && tally->struggle_refaults >= THRASHING_REFAULTS ? CAUSE_THRASHING
-                                                                                      : CAUSE_STALL;
+    return !stats->at_peak.had_swap && stats->heavy_stall_refaults >= THRASHING_REFAULTS ? CAUSE_THRASHING
+                                                                                         : CAUSE_STALL;
 }
 
-static Bound bound_find(const Tally *tally, Cause cause)
+static Bound bound_find(const RunStats *stats, Cause cause)
 {
-    uint64_t budget = tally->last.budget;
-    if (cause != CAUSE_KILL && tally->struggle_occupied < share_of(budget, LINE_UNDER_PRESSURE))
+    uint64_t budget = stats->last.budget;
+    if (cause != CAUSE_KILL && stats->heavy_stall_occupied < share_of(budget, THRESHOLD_UNDER_PRESSURE))
         return BOUND_OUTSIDE;
-    if (tally->budget_was_hit)
+    if (stats->budget_was_hit)
         return BOUND_BUDGET;
-    if (!tally->last.enforced)
+    if (!stats->last.enforced)
         return BOUND_OUTSIDE;
     if (cause != CAUSE_KILL)
         return BOUND_BUDGET;
-    if (tally->victim.weight >= tally->victim_max / 2)
+    if (stats->victim.weight >= stats->victim_max / 2)
         return BOUND_WORKER_MAX;
-    return tally->peak_used >= share_of(budget, LINE_ACTION) ? BOUND_BUDGET : BOUND_OUTSIDE;
+    return stats->peak_used >= share_of(budget, THRESHOLD_ACTION) ? BOUND_BUDGET : BOUND_OUTSIDE;
 }
 
-static uint64_t need_estimate(const Tally *tally, const Verdict *verdict)
+static uint64_t need_estimate(const RunStats *stats, const Diagnosis *diagnosis)
 {
-    if (verdict->bound == BOUND_WORKER_MAX)
-        return CUT_SHORT_FACTOR * tally->victim_max;
+    if (diagnosis->bound == BOUND_WORKER_MAX)
+        return CUT_SHORT_FACTOR * stats->victim_max;
 
     /* The files that it works with are no more than those that fitted and those that it read again. */
-    uint64_t had =
-        verdict->bound == BOUND_BUDGET ? tally->last.budget : MAX(tally->peak_used, tally->struggle_occupied);
-    uint64_t files = tally->struggle_cache + MIN(tally->struggle_refaults * REFAULT_BYTES, 2 * had);
-    uint64_t seen = share_of(MAX(tally->at_peak.weight + files, had), MARGIN);
-    return verdict->cut_short ? MAX(seen, CUT_SHORT_FACTOR * had) : seen;
+    uint64_t had = diagnosis->bound == BOUND_BUDGET ? stats->last.budget
+                                                    : MAX(stats->peak_used, stats->heavy_stall_occupied);
+    uint64_t files = stats->heavy_stall_cache + MIN(stats->heavy_stall_refaults * REFAULT_BYTES, 2 * had);
+    uint64_t seen = share_of(MAX(stats->at_peak.weight + files, had), MARGIN);
+    return diagnosis->cut_short ? MAX(seen, CUT_SHORT_FACTOR * had) : seen;
 }
 
-Verdict tally_judge(const Tally *tally, int status)
+Diagnosis run_diagnose(const RunStats *stats, int status)
 {
-    Verdict verdict = { .cause = cause_find(tally, status) };
-    if (verdict.cause == CAUSE_NONE)
-        return verdict;
+    Diagnosis diagnosis = { .cause = cause_find(stats, status) };
+    if (diagnosis.cause == CAUSE_NONE)
+        return diagnosis;
 
-    verdict.bound = bound_find(tally, verdict.cause);
-    verdict.failed = verdict.cause == CAUSE_KILL ? status != 0 : stalls_can_explain(tally, status);
-    verdict.cut_short = verdict.failed || verdict.cause == CAUSE_KILL || status > 128;
-    verdict.suggested = size_round_up(need_estimate(tally, &verdict));
-    return verdict;
+    diagnosis.bound = bound_find(stats, diagnosis.cause);
+    diagnosis.failed = diagnosis.cause == CAUSE_KILL ? status != 0 : stalls_can_explain(stats, status);
+    diagnosis.cut_short = diagnosis.failed || diagnosis.cause == CAUSE_KILL || status > 128;
+    diagnosis.suggested = size_round_up(need_estimate(stats, &diagnosis));
+    return diagnosis;
 }

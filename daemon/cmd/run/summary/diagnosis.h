@@ -3,7 +3,7 @@
 
 #include "core/governor.h"
 
-#define TALLY_HOLDERS 3
+#define RUN_STATS_HOLDERS 3
 
 /* The workers that run one program. */
 typedef struct Holder {
@@ -14,7 +14,7 @@ typedef struct Holder {
 
 /* Who held the memory at one moment, heaviest first. */
 typedef struct Holdings {
-    Holder holders[TALLY_HOLDERS];
+    Holder holders[RUN_STATS_HOLDERS];
     size_t n;
     uint64_t weight, shared;
     bool had_swap;
@@ -27,7 +27,7 @@ typedef struct Victim {
 } Victim;
 
 /* A zeroed Tally is empty. */
-typedef struct Tally {
+typedef struct RunStats {
     uint64_t started_usec;
     Sample last, window; /* the latest, and the first of the present second */
     Holdings at_peak;    /* of the weight */
@@ -37,19 +37,19 @@ typedef struct Tally {
 
     uint64_t room;       /* set from outside: the most that a budget can be here, or 0 */
     bool budget_was_hit; /* set from outside, where the kernel tells */
-    unsigned n_kills, n_retries, n_made_way;
+    unsigned n_kills, n_retries, n_preempted;
     Victim victim;       /* of the first kill */
     uint64_t victim_max; /* its own hard limit */
 
     /* A struggle is a time of heavy stalls. */
-    uint64_t struggle_usec, struggle_refaults; /* in total */
+    uint64_t heavy_stall_usec, heavy_stall_refaults; /* in total */
     uint64_t streak_usec, longest_streak_usec;
-    uint64_t struggled_usec; /* the end of the last streak that was long enough to matter */
+    uint64_t heavy_stall_end_usec; /* the end of the last streak that was long enough to matter */
 
     /* At the end of the longest streak. */
-    uint64_t struggle_occupied, struggle_cache;
-    Victim sufferer; /* the newest worker, which has the most left to load */
-} Tally;
+    uint64_t heavy_stall_occupied, heavy_stall_cache;
+    Victim stalled_worker; /* the newest worker, which has the most left to load */
+} RunStats;
 
 typedef enum Cause {
     CAUSE_NONE,
@@ -65,24 +65,24 @@ typedef enum Bound {
     BOUND_OUTSIDE, /* the host, or a limit that somebody else set */
 } Bound;
 
-typedef struct Verdict {
+typedef struct Diagnosis {
     Cause cause;
     Bound bound;
     bool failed;        /* and memory is blamed for that */
     bool cut_short;     /* it never showed all that it needs, so `suggested` is a guess */
     uint64_t suggested; /* for the bound; 0 without a cause */
-} Verdict;
+} Diagnosis;
 
 /* After each step, and for each decision, whoever made it. */
-void tally_add_step(Tally *tally, const Governor *governor);
-void tally_add_decision(Tally *tally, const Governor *governor, const Decision *decision);
+void run_stats_add_step(RunStats *stats, const Governor *governor);
+void run_stats_add_decision(RunStats *stats, const Governor *governor, const Decision *decision);
 /* Takes the kernel's own count, in case some went unseen. */
-void tally_settle_kills(Tally *tally, unsigned n_oom_kills);
+void run_stats_settle_kills(RunStats *stats, unsigned n_oom_kills);
 
-Verdict tally_judge(const Tally *tally, int status);
+Diagnosis run_diagnose(const RunStats *stats, int status);
 
 /* The command reported success, though memory cost it a process. */
-static inline bool verdict_is_hidden_kill(const Verdict *verdict)
+static inline bool diagnosis_is_hidden_kill(const Diagnosis *diagnosis)
 {
-    return verdict->cause == CAUSE_KILL && !verdict->failed;
+    return diagnosis->cause == CAUSE_KILL && !diagnosis->failed;
 }

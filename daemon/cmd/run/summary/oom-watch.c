@@ -16,31 +16,31 @@ typedef struct Death {
     uint64_t weight, usec;
 } Death;
 
-typedef struct Coroner {
+typedef struct OomWatch {
     Feature feature;
     Tree *tree;
-    Enclosure enclosure;
+    OwnCgroup own_cgroup;
 
     uint64_t n_kills, n_unexplained, killed_usec;
     Death suspect, leader;
     Death largest[2]; /* of this second and the one before; they may well be alive */
     uint64_t cache, refaults, files_usec;
-} Coroner;
+} OomWatch;
 
-static Coroner *coroner_of(Feature *feature)
+static OomWatch *oom_watch_of(Feature *feature)
 {
-    return CONTAINER_OF(feature, Coroner, feature);
+    return CONTAINER_OF(feature, OomWatch, feature);
 }
 
-static void largest_follow(Coroner *coroner, uint64_t now)
+static void largest_follow(OomWatch *watch, uint64_t now)
 {
-    if (now >= coroner->largest[0].usec + COINCIDENCE_USEC) {
-        coroner->largest[1] = coroner->largest[0];
-        coroner->largest[0] = (Death){ .usec = now };
+    if (now >= watch->largest[0].usec + COINCIDENCE_USEC) {
+        watch->largest[1] = watch->largest[0];
+        watch->largest[0] = (Death){ .usec = now };
     }
 
-    Death *largest = &coroner->largest[0];
-    LIST_FOREACH(branch, coroner->tree->branches) {
+    Death *largest = &watch->largest[0];
+    LIST_FOREACH(branch, watch->tree->branches) {
         LIST_FOREACH(process, branch->processes) {
             if (process->weight > largest->weight) {
                 largest->pid = process->pid;
@@ -51,10 +51,10 @@ static void largest_follow(Coroner *coroner, uint64_t now)
 }
 
 /* A victim's memory goes before it does, so its last sample may show next to nothing. */
-static uint64_t recent_weight(const Coroner *coroner, const Process *process)
+static uint64_t recent_weight(const OomWatch *watch, const Process *process)
 {
     uint64_t weight = process->weight;
-    ARRAY_FOREACH(largest, coroner->largest, ELEMENTSOF(coroner->largest))
+    ARRAY_FOREACH(largest, watch->largest, ELEMENTSOF(watch->largest))
         if (largest->pid == process->pid)
             weight = MAX(weight, largest->weight);
     return weight;
@@ -70,110 +70,110 @@ static bool weight_is_large(const Tree *tree, uint64_t weight)
     return weight >= MIB(4);
 }
 
-static void coroner_process_gone(Feature *feature, const Process *process)
+static void oom_watch_process_gone(Feature *feature, const Process *process)
 {
-    Coroner *coroner = coroner_of(feature);
-    if (coroner->tree->placement || process->branch->killed)
+    OomWatch *watch = oom_watch_of(feature);
+    if (watch->tree->placement || process->branch->killed)
         return;
 
-    Death death = { .pid = process->pid, .weight = recent_weight(coroner, process), .usec = now_usec() };
+    Death death = { .pid = process->pid, .weight = recent_weight(watch, process), .usec = now_usec() };
     string_copy(death.name, sizeof(death.name), process->known ? process->name : "unknown");
 
     /* How the leader ended is known for sure, but only later. For the others, news of exits may tell. */
-    const Death *suspect = &coroner->suspect;
-    if (process == coroner->tree->leader->top)
-        coroner->leader = death;
-    else if ((process->exited ? process->killed : weight_is_large(coroner->tree, death.weight)) &&
+    const Death *suspect = &watch->suspect;
+    if (process == watch->tree->leader->top)
+        watch->leader = death;
+    else if ((process->exited ? process->killed : weight_is_large(watch->tree, death.weight)) &&
              (suspect->pid == 0 || death.weight > suspect->weight ||
               death.usec > suspect->usec + COINCIDENCE_USEC))
-        coroner->suspect = death;
+        watch->suspect = death;
 }
 
-static void death_report(Coroner *coroner, Death *death)
+static void death_report(OomWatch *watch, Death *death)
 {
     Decision decision = { ACTION_OOM, REASON_KERNEL_KILL, .pid = death->pid, .name = death->name,
                           .bytes = death->weight };
-    workload_report(coroner->feature.workload, &decision, NULL);
-    coroner->n_unexplained--;
+    workload_report(watch->feature.workload, &decision, NULL);
+    watch->n_unexplained--;
     death->pid = 0;
 }
 
-static void strangers_report(Coroner *coroner)
+static void foreign_kills_report(OomWatch *watch)
 {
-    Decision decision = { ACTION_WARN, REASON_KILL_NEARBY, .to = (unsigned)coroner->n_unexplained };
-    workload_report(coroner->feature.workload, &decision, NULL);
-    coroner->n_unexplained = 0;
+    Decision decision = { ACTION_WARN, REASON_KILL_NEARBY, .to = (unsigned)watch->n_unexplained };
+    workload_report(watch->feature.workload, &decision, NULL);
+    watch->n_unexplained = 0;
 }
 
-static void kills_follow(Coroner *coroner, uint64_t now)
+static void kills_follow(OomWatch *watch, uint64_t now)
 {
-    uint64_t n_kills = enclosure_oom_kills(&coroner->enclosure);
-    if (n_kills > coroner->n_kills) {
-        coroner->n_unexplained += n_kills - coroner->n_kills;
-        coroner->n_kills = n_kills;
-        coroner->killed_usec = now;
+    uint64_t n_kills = own_cgroup_oom_kills(&watch->own_cgroup);
+    if (n_kills > watch->n_kills) {
+        watch->n_unexplained += n_kills - watch->n_kills;
+        watch->n_kills = n_kills;
+        watch->killed_usec = now;
     }
 
-    if (coroner->n_unexplained == 0)
+    if (watch->n_unexplained == 0)
         return;
-    if (coroner->suspect.pid > 0 && distance(coroner->suspect.usec, coroner->killed_usec) <= COINCIDENCE_USEC)
-        death_report(coroner, &coroner->suspect);
-    else if (now > coroner->killed_usec + COINCIDENCE_USEC && coroner->leader.pid == 0)
-        strangers_report(coroner);
+    if (watch->suspect.pid > 0 && distance(watch->suspect.usec, watch->killed_usec) <= COINCIDENCE_USEC)
+        death_report(watch, &watch->suspect);
+    else if (now > watch->killed_usec + COINCIDENCE_USEC && watch->leader.pid == 0)
+        foreign_kills_report(watch);
 }
 
-static void coroner_sampled(Feature *feature)
+static void oom_watch_sampled(Feature *feature)
 {
-    Coroner *coroner = coroner_of(feature);
+    OomWatch *watch = oom_watch_of(feature);
     Sample *sample = &feature->workload->governor.sample;
-    if (coroner->tree->placement)
+    if (watch->tree->placement)
         return;
-    largest_follow(coroner, sample->now_usec);
-    kills_follow(coroner, sample->now_usec);
+    largest_follow(watch, sample->now_usec);
+    kills_follow(watch, sample->now_usec);
 
     /* The enclosure's cache competes with the workload only where its limit is the budget. */
     if (sample->budget != feature->workload->ceiling)
         return;
-    if (sample->now_usec >= coroner->files_usec + FILES_POLL_USEC) {
-        enclosure_files(&coroner->enclosure, &coroner->cache, &coroner->refaults);
-        coroner->files_usec = sample->now_usec;
+    if (sample->now_usec >= watch->files_usec + FILES_POLL_USEC) {
+        own_cgroup_files(&watch->own_cgroup, &watch->cache, &watch->refaults);
+        watch->files_usec = sample->now_usec;
     }
-    sample->cache = coroner->cache;
-    sample->refaults = coroner->refaults;
+    sample->cache = watch->cache;
+    sample->refaults = watch->refaults;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
-static void coroner_finished(Feature *feature, int *status)
+static void oom_watch_finished(Feature *feature, int *status)
 {
-    Coroner *coroner = coroner_of(feature);
-    if (coroner->n_unexplained > 0 && *status == STATUS_KILLED && coroner->leader.pid > 0)
-        death_report(coroner, &coroner->leader);
-    if (coroner->n_unexplained > 0)
-        strangers_report(coroner);
+    OomWatch *watch = oom_watch_of(feature);
+    if (watch->n_unexplained > 0 && *status == STATUS_KILLED && watch->leader.pid > 0)
+        death_report(watch, &watch->leader);
+    if (watch->n_unexplained > 0)
+        foreign_kills_report(watch);
 }
 
-static void coroner_free(Feature *feature)
+static void oom_watch_free(Feature *feature)
 {
-    enclosure_close(&coroner_of(feature)->enclosure);
-    free(coroner_of(feature));
+    own_cgroup_close(&oom_watch_of(feature)->own_cgroup);
+    free(oom_watch_of(feature));
 }
 
-int coroner_attach(Launch *launch)
+int oom_watch_attach(Launch *launch)
 {
     static const FeatureOps ops = {
-        .sampled = coroner_sampled,
-        .process_gone = coroner_process_gone,
-        .finished = coroner_finished,
-        .free = coroner_free,
+        .sampled = oom_watch_sampled,
+        .process_gone = oom_watch_process_gone,
+        .finished = oom_watch_finished,
+        .free = oom_watch_free,
     };
 
-    Coroner *coroner = calloc(1, sizeof(Coroner));
-    if (!coroner)
+    OomWatch *watch = calloc(1, sizeof(OomWatch));
+    if (!watch)
         return -ENOMEM;
 
-    coroner->tree = launch->tree;
-    enclosure_open(&coroner->enclosure);
-    coroner->n_kills = enclosure_oom_kills(&coroner->enclosure);
-    workload_add_feature(launch->workload, &coroner->feature, &ops);
+    watch->tree = launch->tree;
+    own_cgroup_open(&watch->own_cgroup);
+    watch->n_kills = own_cgroup_oom_kills(&watch->own_cgroup);
+    workload_add_feature(launch->workload, &watch->feature, &ops);
     return 0;
 }

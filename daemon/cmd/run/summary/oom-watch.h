@@ -4,4 +4,4 @@
 #include "cmd/run/launch.h"
 
 /* Attach it after the features that want to hear of a kill before they finish. */
-int coroner_attach(Launch *launch);
+int oom_watch_attach(Launch *launch);

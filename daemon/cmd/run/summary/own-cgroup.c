@@ -21,7 +21,7 @@ static int own_file_open(const char *mount, const char *path, const char *name)
     return -1;
 }
 
-void enclosure_open(Enclosure *enclosure)
+void own_cgroup_open(OwnCgroup *own_cgroup)
 {
     char path[PATH_MAX] = "";
     bool v1 = proc_cgroup_read(0, "memory", path, sizeof(path)) == 0;
@@ -29,28 +29,28 @@ void enclosure_open(Enclosure *enclosure)
         proc_cgroup_read(0, "", path, sizeof(path));
 
     const char *mount = v1 ? CGROUP_MOUNT "/memory" : CGROUP_MOUNT;
-    enclosure->stat_fd = own_file_open(mount, path, "memory.stat");
-    enclosure->kills_fd = own_file_open(mount, path, v1 ? "memory.oom_control" : "memory.events");
-    if (enclosure->kills_fd < 0)
-        enclosure->kills_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC);
+    own_cgroup->stat_fd = own_file_open(mount, path, "memory.stat");
+    own_cgroup->kills_fd = own_file_open(mount, path, v1 ? "memory.oom_control" : "memory.events");
+    if (own_cgroup->kills_fd < 0)
+        own_cgroup->kills_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC);
 }
 
-void enclosure_close(Enclosure *enclosure)
+void own_cgroup_close(OwnCgroup *own_cgroup)
 {
-    enclosure->kills_fd = fd_close(enclosure->kills_fd);
-    enclosure->stat_fd = fd_close(enclosure->stat_fd);
+    own_cgroup->kills_fd = fd_close(own_cgroup->kills_fd);
+    own_cgroup->stat_fd = fd_close(own_cgroup->stat_fd);
 }
 
-uint64_t enclosure_oom_kills(const Enclosure *enclosure)
+uint64_t own_cgroup_oom_kills(const OwnCgroup *own_cgroup)
 {
     char text[VMSTAT_SIZE];
-    return fd_read_small(enclosure->kills_fd, text, sizeof(text)) > 0 ? keyed_get(text, "oom_kill") : 0;
+    return fd_read_small(own_cgroup->kills_fd, text, sizeof(text)) > 0 ? keyed_get(text, "oom_kill") : 0;
 }
 
-void enclosure_files(const Enclosure *enclosure, uint64_t *ret_cache, uint64_t *ret_refaults)
+void own_cgroup_files(const OwnCgroup *own_cgroup, uint64_t *ret_cache, uint64_t *ret_refaults)
 {
     char text[4096];
-    if (fd_read_small(enclosure->stat_fd, text, sizeof(text)) < 0)
+    if (fd_read_small(own_cgroup->stat_fd, text, sizeof(text)) < 0)
         text[0] = '\0';
 
     /* Both versions use these names. Before Linux 5.9, v1 counts no refaults. */

@@ -3,14 +3,14 @@
 
 #include "linux/proc/parse.h"
 
-typedef struct Enclosure {
+typedef struct OwnCgroup {
     int kills_fd; /* the host's counter where the group has none */
     int stat_fd;
-} Enclosure;
+} OwnCgroup;
 
 /* What cannot be opened reads as zero. */
-void enclosure_open(Enclosure *enclosure);
-void enclosure_close(Enclosure *enclosure);
+void own_cgroup_open(OwnCgroup *own_cgroup);
+void own_cgroup_close(OwnCgroup *own_cgroup);
 
-uint64_t enclosure_oom_kills(const Enclosure *enclosure);
-void enclosure_files(const Enclosure *enclosure, uint64_t *ret_cache, uint64_t *ret_refaults);
+uint64_t own_cgroup_oom_kills(const OwnCgroup *own_cgroup);
+void own_cgroup_files(const OwnCgroup *own_cgroup, uint64_t *ret_cache, uint64_t *ret_refaults);

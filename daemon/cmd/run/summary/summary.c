@@ -2,26 +2,26 @@
 
 #include "cmd/run/summary/diagnosis-text.h"
 
-typedef struct Closing {
+typedef struct Summary {
     Feature feature;
     Tree *tree;
-    Tally tally;
+    RunStats stats;
     bool strict;
-} Closing;
+} Summary;
 
-static Closing *closing_of(Feature *feature)
+static Summary *summary_of(Feature *feature)
 {
-    return CONTAINER_OF(feature, Closing, feature);
+    return CONTAINER_OF(feature, Summary, feature);
 }
 
-static void closing_stepped(Feature *feature)
+static void summary_stepped(Feature *feature)
 {
-    tally_add_step(&closing_of(feature)->tally, &feature->workload->governor);
+    run_stats_add_step(&summary_of(feature)->stats, &feature->workload->governor);
 }
 
-static void closing_logged(Feature *feature, const Event *event)
+static void summary_logged(Feature *feature, const Event *event)
 {
-    tally_add_decision(&closing_of(feature)->tally, &feature->workload->governor, event->decision);
+    run_stats_add_decision(&summary_of(feature)->stats, &feature->workload->governor, event->decision);
 }
 
 static uint64_t event_count(const Placement *placement, const char *file, const char *key)
@@ -31,62 +31,62 @@ static uint64_t event_count(const Placement *placement, const char *file, const 
 }
 
 /* Samples can miss a process that lived for a moment, but the kernel's counters cannot. */
-static void counters_take(Closing *closing)
+static void counters_take(Summary *summary)
 {
-    const Workload *workload = closing->feature.workload;
-    const Placement *placement = closing->tree->placement;
-    closing->tally.room = MIN(workload->ceiling, workload->host_total);
+    const Workload *workload = summary->feature.workload;
+    const Placement *placement = summary->tree->placement;
+    summary->stats.room = MIN(workload->ceiling, workload->host_total);
     if (!placement) {
-        closing->tally.budget_was_hit = workload->governor.sample.budget == workload->ceiling;
+        summary->stats.budget_was_hit = workload->governor.sample.budget == workload->ceiling;
         return;
     }
 
-    closing->tally.budget_was_hit = event_count(placement, "memory.events.local", "oom") > 0;
-    tally_settle_kills(&closing->tally, (unsigned)event_count(placement, "memory.events", "oom_kill"));
+    summary->stats.budget_was_hit = event_count(placement, "memory.events.local", "oom") > 0;
+    run_stats_settle_kills(&summary->stats, (unsigned)event_count(placement, "memory.events", "oom_kill"));
 }
 
-static void cause_report(Closing *closing, const Verdict *verdict, bool status_changed)
+static void cause_report(Summary *summary, const Diagnosis *diagnosis, bool status_changed)
 {
     Text text = TEXT_FIXED(1024);
-    cause_format(&text, &closing->tally, verdict);
+    cause_format(&text, &summary->stats, diagnosis);
     if (status_changed)
         text_addf(&text, " With --strict, the status is %d.", STATUS_KILLED);
 
-    bool lost_work = verdict->failed || verdict->cause == CAUSE_KILL;
+    bool lost_work = diagnosis->failed || diagnosis->cause == CAUSE_KILL;
     Decision decision = {
         .action = ACTION_WARN,
         .reason = lost_work ? REASON_OUT_OF_MEMORY : REASON_SLOWED,
-        .bytes = closing->tally.at_peak.weight,
-        .limit = closing->tally.last.budget,
-        .amount = verdict->suggested,
+        .bytes = summary->stats.at_peak.weight,
+        .limit = summary->stats.last.budget,
+        .amount = diagnosis->suggested,
         .detail = text.data,
     };
-    workload_report(closing->feature.workload, &decision, NULL);
+    workload_report(summary->feature.workload, &decision, NULL);
 }
 
-static void closing_finished(Feature *feature, int *status)
+static void summary_finished(Feature *feature, int *status)
 {
-    Closing *closing = closing_of(feature);
+    Summary *summary = summary_of(feature);
     Workload *workload = feature->workload;
-    counters_take(closing);
+    counters_take(summary);
 
-    Verdict verdict = tally_judge(&closing->tally, *status);
-    bool unmasked = closing->strict && verdict_is_hidden_kill(&verdict);
-    if (verdict.cause != CAUSE_NONE)
-        cause_report(closing, &verdict, unmasked);
+    Diagnosis diagnosis = run_diagnose(&summary->stats, *status);
+    bool unmasked = summary->strict && diagnosis_is_hidden_kill(&diagnosis);
+    if (diagnosis.cause != CAUSE_NONE)
+        cause_report(summary, &diagnosis, unmasked);
 
     /* --quiet is for a run in which all went well. */
-    if (*status != 0 || verdict.cause != CAUSE_NONE)
+    if (*status != 0 || diagnosis.cause != CAUSE_NONE)
         workload->engine->output.verbosity = VERBOSITY_NORMAL;
 
     Text text = TEXT_FIXED(512);
-    summary_format(&text, &closing->tally, *status);
+    summary_format(&text, &summary->stats, *status);
     Decision decision = {
         .action = ACTION_FINISH,
         .reason = REASON_EXITED,
-        .bytes = closing->tally.at_peak.weight,
-        .limit = closing->tally.last.budget,
-        .usec = closing->tally.stall_usec,
+        .bytes = summary->stats.at_peak.weight,
+        .limit = summary->stats.last.budget,
+        .usec = summary->stats.stall_usec,
         .detail = text.data,
     };
     workload_report(workload, &decision, NULL);
@@ -94,26 +94,26 @@ static void closing_finished(Feature *feature, int *status)
         *status = STATUS_KILLED;
 }
 
-static void closing_free(Feature *feature)
+static void summary_free(Feature *feature)
 {
-    free(closing_of(feature));
+    free(summary_of(feature));
 }
 
-int closing_attach(Launch *launch, bool strict)
+int summary_attach(Launch *launch, bool strict)
 {
     static const FeatureOps ops = {
-        .stepped = closing_stepped,
-        .logged = closing_logged,
-        .finished = closing_finished,
-        .free = closing_free,
+        .stepped = summary_stepped,
+        .logged = summary_logged,
+        .finished = summary_finished,
+        .free = summary_free,
     };
 
-    Closing *closing = calloc(1, sizeof(Closing));
-    if (!closing)
+    Summary *summary = calloc(1, sizeof(Summary));
+    if (!summary)
         return -ENOMEM;
 
-    closing->tree = launch->tree;
-    closing->strict = strict;
-    workload_add_feature(launch->workload, &closing->feature, &ops);
+    summary->tree = launch->tree;
+    summary->strict = strict;
+    workload_add_feature(launch->workload, &summary->feature, &ops);
     return 0;
 }

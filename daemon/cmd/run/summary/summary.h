@@ -4,4 +4,4 @@
 #include "cmd/run/launch.h"
 
 /* With `strict`, a kill that the command hides behind status 0 becomes status 137. */
-int closing_attach(Launch *launch, bool strict);
+int summary_attach(Launch *launch, bool strict);

@@ -10,7 +10,7 @@
 /* The default sizes, in budgets. */
 #define ZRAM_BUDGETS 4
 #define FILE_BUDGETS 8
-#define SIZE_LEAST MIB(1)
+#define SIZE_MIN MIB(1)
 
 /* zram takes no more pages from here on, since data that does not compress would leave the workload nothing.
  */
@@ -20,111 +20,111 @@
 #define ORPHAN_POLL_USEC 250000
 
 /* What the guardian needs to know. */
-typedef struct Lease {
+typedef struct SwapUndo {
     SwapArea area;
     pid_t pid; /* of the command, or 0 */
     uint64_t start_ticks;
-} Lease;
+} SwapUndo;
 
-typedef struct Swapper {
+typedef struct TempSwap {
     Feature feature;
     Tree *tree;
-    Lease lease;
-    int lock_fd, stat_fd, ticket;
+    SwapUndo undo;
+    int lock_fd, stat_fd, undo_id;
     uint64_t size;
     bool full;
-} Swapper;
+} TempSwap;
 
-static Swapper *swapper_of(Feature *feature)
+static TempSwap *temp_swap_of(Feature *feature)
 {
-    return CONTAINER_OF(feature, Swapper, feature);
+    return CONTAINER_OF(feature, TempSwap, feature);
 }
 
-static bool lease_is_in_use(const Lease *lease)
+static bool command_is_alive(const SwapUndo *undo)
 {
     ProcStat stat;
-    return lease->pid > 0 && proc_stat_read(lease->pid, &stat) == 0 && !stat.dead &&
-           stat.start_ticks == lease->start_ticks;
+    return undo->pid > 0 && proc_stat_read(undo->pid, &stat) == 0 && !stat.dead &&
+           stat.start_ticks == undo->start_ticks;
 }
 
 /* The command outlives memgov and still needs its swap, so a child waits while the guardian goes on. */
-static void lease_undo(const void *data)
+static void swap_undo_run(const void *data)
 {
-    const Lease *lease = data;
-    int fd = swap_lock(&lease->area);
+    const SwapUndo *undo = data;
+    int fd = swap_lock(&undo->area);
     pid_t pid = fork();
     if (pid > 0)
         return;
 
-    while (lease_is_in_use(lease))
+    while (command_is_alive(undo))
         usleep(ORPHAN_POLL_USEC);
-    swap_remove(&lease->area, fd);
+    swap_remove(&undo->area, fd);
     if (pid == 0)
         _exit(EXIT_SUCCESS);
 }
 
-static void lease_list(Swapper *swapper, Guardian *guardian)
+static void swap_undo_register(TempSwap *swap, Guardian *guardian)
 {
-    int old_ticket = swapper->ticket;
-    swapper->ticket = guardian_add(guardian, lease_undo, &swapper->lease, sizeof(Lease));
-    guardian_remove(guardian, old_ticket);
+    int old_undo_id = swap->undo_id;
+    swap->undo_id = guardian_add(guardian, swap_undo_run, &swap->undo, sizeof(SwapUndo));
+    guardian_remove(guardian, old_undo_id);
 }
 
-static void swapper_logged(Feature *feature, const Event *event)
+static void temp_swap_logged(Feature *feature, const Event *event)
 {
-    Swapper *swapper = swapper_of(feature);
+    TempSwap *swap = temp_swap_of(feature);
     if (event->decision->reason != REASON_STARTED)
         return;
 
-    const Process *command = swapper->tree->leader->top;
-    swapper->lease.pid = command->pid;
-    swapper->lease.start_ticks = command->stat.start_ticks;
-    lease_list(swapper, feature->workload->engine->guardian);
+    const Process *command = swap->tree->leader->top;
+    swap->undo.pid = command->pid;
+    swap->undo.start_ticks = command->stat.start_ticks;
+    swap_undo_register(swap, feature->workload->engine->guardian);
 
-    const Placement *placement = swapper->tree->placement;
+    const Placement *placement = swap->tree->placement;
     if (placement && cgroup_tightest(placement->top.path, "memory.swap.max") == 0)
-        workload_complain(feature->workload, REASON_FAILED, 0,
-                          "the swap will not be used, since an outer cgroup has MemorySwapMax=0");
+        workload_warn_ratelimited(feature->workload, REASON_FAILED, 0,
+                                  "the swap will not be used, since an outer cgroup has MemorySwapMax=0");
 }
 
-static void swapper_sampled(Feature *feature)
+static void temp_swap_sampled(Feature *feature)
 {
-    Swapper *swapper = swapper_of(feature);
+    TempSwap *swap = temp_swap_of(feature);
     Sample *sample = &feature->workload->governor.sample;
-    if (swapper->stat_fd < 0)
+    if (swap->stat_fd < 0)
         return;
 
-    uint64_t taken = zram_used(swapper->stat_fd) + zram_table_bytes(swapper->size);
+    uint64_t taken = zram_used(swap->stat_fd) + zram_table_bytes(swap->size);
     sample->used += taken;
 
     /* A step ahead, since zram grows between two samples, and in steps, since each moves memory.max. */
     uint64_t step = MAX(sample->budget / 100, MIB(1));
     feature->workload->reserved = (taken / step + 2) * step;
 
-    const Placement *placement = swapper->tree->placement;
-    bool full = placement && taken >= share_of(sample->budget, swapper->full ? ZRAM_NOT_FULL : ZRAM_FULL);
-    if (placement && full != swapper->full)
+    const Placement *placement = swap->tree->placement;
+    bool full = placement && taken >= share_of(sample->budget, swap->full ? ZRAM_NOT_FULL : ZRAM_FULL);
+    if (placement && full != swap->full)
         cgroup_set_limit(placement->top.path, "memory.swap.max", full ? 0 : UNLIMITED);
-    swapper->full = full;
+    swap->full = full;
     if (full)
         sample->swap_free = 0;
 }
 
-static void swapper_free(Feature *feature)
+static void temp_swap_free(Feature *feature)
 {
-    Swapper *swapper = swapper_of(feature);
+    TempSwap *swap = temp_swap_of(feature);
 
     /* What the command left running gets its pages back now, and must not be killed for that. */
-    if (swapper->tree->placement)
-        cgroup_set_limit(swapper->tree->placement->top.path, "memory.max", UNLIMITED);
+    if (swap->tree->placement)
+        cgroup_set_limit(swap->tree->placement->top.path, "memory.max", UNLIMITED);
 
-    fd_close(swapper->stat_fd);
-    int r = swapper->lock_fd >= 0 ? swap_remove(&swapper->lease.area, swapper->lock_fd) : 0;
+    fd_close(swap->stat_fd);
+    int r = swap->lock_fd >= 0 ? swap_remove(&swap->undo.area, swap->lock_fd) : 0;
     if (r < 0)
         log_errno(r, "cannot remove swap %s, which the next run with --swap will try again",
-                  swapper->lease.area.path);
-    guardian_remove(feature->workload->engine->guardian, swapper->ticket);
-    free(swapper);
+                  swap->undo.area.path);
+    guardian_remove(feature->workload->engine->guardian, swap->undo_id);
+    free(swap);
 }
 
 static uint64_t size_choose(const Workload *workload, const char *directory)
@@ -132,26 +132,26 @@ static uint64_t size_choose(const Workload *workload, const char *directory)
     const Policy *policy = workload->policy;
     uint64_t budget = MIN(workload_budget(workload), workload->host_total);
     if (policy->workload.swap_size != UNLIMITED)
-        return MAX(policy->workload.swap_size, SIZE_LEAST);
+        return MAX(policy->workload.swap_size, SIZE_MIN);
     if (policy->workload.swap == SWAP_ZRAM)
-        return MAX(ZRAM_BUDGETS * budget, SIZE_LEAST);
-    return MAX(MIN(FILE_BUDGETS * budget, swap_directory_room(directory)), SIZE_LEAST);
+        return MAX(ZRAM_BUDGETS * budget, SIZE_MIN);
+    return MAX(MIN(FILE_BUDGETS * budget, swap_directory_room(directory)), SIZE_MIN);
 }
 
-static int swapper_set_up(Swapper *swapper, const char *directory)
+static int temp_swap_set_up(TempSwap *swap, const char *directory)
 {
-    Workload *workload = swapper->feature.workload;
-    SwapArea *area = &swapper->lease.area;
+    Workload *workload = swap->feature.workload;
+    SwapArea *area = &swap->undo.area;
     swap_sweep(directory);
-    swapper->size = size_choose(workload, directory);
-    swapper->lock_fd = swap_create(area, workload->policy->workload.swap, directory);
-    if (swapper->lock_fd < 0)
-        return swapper->lock_fd;
+    swap->size = size_choose(workload, directory);
+    swap->lock_fd = swap_create(area, workload->policy->workload.swap, directory);
+    if (swap->lock_fd < 0)
+        return swap->lock_fd;
 
-    lease_list(swapper, workload->engine->guardian);
-    int r = swapper->ticket < 0 ? swapper->ticket : swap_activate(area, swapper->lock_fd, swapper->size);
+    swap_undo_register(swap, workload->engine->guardian);
+    int r = swap->undo_id < 0 ? swap->undo_id : swap_activate(area, swap->lock_fd, swap->size);
     if (r >= 0 && area->kind == SWAP_ZRAM)
-        r = swapper->stat_fd = zram_stat_open(area->zram);
+        r = swap->stat_fd = zram_stat_open(area->zram);
     return MIN(r, 0);
 }
 
@@ -181,11 +181,11 @@ static int failure_explain(int error, SwapKind kind, const char *directory)
     return error;
 }
 
-int swapper_attach(Launch *launch)
+int temp_swap_attach(Launch *launch)
 {
-    static const FeatureOps ops = { .sampled = swapper_sampled,
-                                    .logged = swapper_logged,
-                                    .free = swapper_free };
+    static const FeatureOps ops = { .sampled = temp_swap_sampled,
+                                    .logged = temp_swap_logged,
+                                    .free = temp_swap_free };
 
     const Policy *policy = launch->workload->policy;
     if (policy->workload.swap == SWAP_NONE || governor_observes(&launch->workload->governor))
@@ -195,14 +195,14 @@ int swapper_attach(Launch *launch)
         return -EPERM;
     }
 
-    Swapper *swapper = malloc(sizeof(Swapper));
-    if (!swapper)
+    TempSwap *swap = malloc(sizeof(TempSwap));
+    if (!swap)
         return log_errno(-ENOMEM, "cannot set up swap");
-    *swapper = (Swapper){ .tree = launch->tree, .lock_fd = -1, .stat_fd = -1 };
-    workload_add_feature(launch->workload, &swapper->feature, &ops);
+    *swap = (TempSwap){ .tree = launch->tree, .lock_fd = -1, .stat_fd = -1 };
+    workload_add_feature(launch->workload, &swap->feature, &ops);
 
     const char *directory = policy->workload.swap_directory;
     directory = directory ? directory : SWAP_DIRECTORY_DEFAULT;
-    int r = swapper_set_up(swapper, directory);
+    int r = temp_swap_set_up(swap, directory);
     return r < 0 ? failure_explain(r, policy->workload.swap, directory) : 0;
 }

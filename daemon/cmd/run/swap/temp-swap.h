@@ -4,4 +4,4 @@
 #include "cmd/run/launch.h"
 
 /* Does nothing unless the policy asks for swap. It logs its own errors. */
-int swapper_attach(Launch *launch);
+int temp_swap_attach(Launch *launch);
