@@ -1,7 +1,7 @@
 /* What the operator is told of a workload, beyond what the core remembers. */
 #pragma once
 
-#include "cmd/service/prometheus.h"
+#include "control/status.h"
 #include "engine/workload.h"
 
 /* Gives the workload a ledger, unless it has one. */

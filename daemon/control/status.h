@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json-read.h"
-#include "base/text-layout.h"
+#include "base/text.h"
 #include "core/governor.h"
 
 /* Here and below, strings are borrowed, and NULL when they do not apply or may not be seen. */
@@ -47,6 +47,18 @@ typedef struct WorkloadStatus {
     uint64_t n_unlisted, unlisted_weight;
 } WorkloadStatus;
 
+/* Events since the workload was loaded. */
+typedef struct EventCounts {
+    uint64_t actions[N_ACTIONS];
+    uint64_t errors;
+    uint64_t kills; /* that can lose work */
+} EventCounts;
+
+typedef struct WorkloadReport {
+    WorkloadStatus status;
+    EventCounts counts;
+} WorkloadReport;
+
 typedef struct Status {
     uint64_t time_usec;
     WorkloadStatus *workloads;
@@ -77,15 +89,3 @@ void workload_next_action(const Governor *governor, Text *out);
 void worker_next_action(const Governor *governor, const Worker *worker, Text *out);
 /* Words for why a worker should go, or is spared; NULL for any other code. */
 const char *reason_phrase(const char *code);
-
-/* status-page.c */
-void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, TextLayout *layout);
-void worker_status_show(const WorkerStatus *worker, const char *workload, TextLayout *layout);
-Style workload_style(const WorkloadStatus *workload);
-ShortText format_growth(int64_t growth);
-ShortText format_pressure(const WorkloadStatus *workload);
-
-/* A row for a worker. `workload` and `history` may be NULL, and their columns are then left out. */
-Table worker_table(void);
-void worker_table_add(Table *table, const WorkerStatus *worker, const char *workload, const char *history);
-const char *worker_label(const WorkerStatus *worker);

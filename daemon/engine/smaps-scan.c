@@ -1,6 +1,5 @@
 #include "engine/smaps-scan.h"
 
-#include "engine/dossier.h"
 #include "linux/file.h"
 #include "linux/proc/smaps.h"
 #include "sources/tree/tree.h"
@@ -8,6 +7,14 @@
 /* A whole fleet can turn suspect at once, and a look at a stalled worker can hang. */
 #define SCANS_MAX 4
 #define PROCESSES_MAX 32
+
+/* What the scans of one worker have shown. */
+typedef struct SmapsHistory {
+    Mappings first;
+    uint64_t first_usec; /* 0 until a look has succeeded */
+    uint64_t scan_usec;  /* when the last one began */
+    char finding[256];   /* for a record's detail, or "" */
+} SmapsHistory;
 
 typedef struct SmapsScan {
     ThreadTask task;
@@ -55,6 +62,24 @@ static void history_close(SmapsScanner *scanner, const Worker *worker)
 {
     free(history_find(scanner, worker));
     map_remove(&scanner->histories, (uintptr_t)worker);
+}
+
+static void history_update(SmapsHistory *history, const Mappings *mappings)
+{
+    Text text = TEXT_FIXED(sizeof(history->finding));
+    text_addf(&text, "what grew in %s: ", format_time(history->scan_usec - history->first_usec).text);
+    if (history->first_usec == 0 || mappings_describe(&history->first, mappings, &text) == 0) {
+        text_clear(&text);
+        text_add(&text, "it holds: ");
+        if (mappings_describe(NULL, mappings, &text) == 0)
+            return;
+    }
+    string_copy(history->finding, sizeof(history->finding), text_string(&text));
+
+    if (history->first_usec == 0) {
+        history->first = *mappings;
+        history->first_usec = history->scan_usec;
+    }
 }
 
 static void scan_free(SmapsScan *scan)

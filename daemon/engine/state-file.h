@@ -1,7 +1,6 @@
 /* Notes in /run of the cgroups and limits that the daemon made, to be found after its death. */
 #pragma once
 
-#include "engine/mark.h"
 #include "linux/cgroup/cgroup.h"
 
 #define RUNTIME_DIRECTORY "/run/memgov"
@@ -10,6 +9,23 @@
 /* Two daemons would fight over every limit. Returns the descriptor that holds the lock, or -EBUSY. */
 int daemon_lock_take(void);
 bool daemon_is_running(void);
+
+#define CGROUP_MARK_SIZE (PATH_MAX + 32)
+#define LIMIT_MARK_SIZE 256
+
+void cgroup_mark_format(const char *top, Text *out);
+/* Returns the path, which lies in `text`, or NULL. */
+const char *cgroup_mark_parse(char *text);
+
+typedef struct LimitMark {
+    uint64_t original; /* the unit's MemoryMax= before memgov's */
+    uint64_t ours;     /* the last that memgov asked for */
+    uint64_t former;   /* what `ours` replaces, and may not have replaced yet */
+    bool had_drop_in;
+} LimitMark;
+
+void limit_mark_format(const LimitMark *mark, Text *out);
+int limit_mark_parse(const char *text, LimitMark *ret);
 
 int mark_write(const char *workload, const char *top);
 void mark_remove(const char *workload);

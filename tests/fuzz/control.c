@@ -4,8 +4,8 @@
 #include <assert.h>
 
 #include "base/json.h"
+#include "cmd/ctl/status-page.h"
 #include "cmd/ctl/why/event-log.h"
-#include "control/status.h"
 
 static void json_assert(const Text *text)
 {

@@ -1,9 +1,9 @@
 /* Any bytes as a mark in /run, as smaps, as a kernel file of columns, and as the path of a cgroup. */
 #include <assert.h>
 
-#include "engine/mark.h"
-#include "linux/proc/columns.h"
+#include "engine/state-file.h"
 #include "linux/proc/mappings.h"
+#include "linux/proc/parse.h"
 #include "linux/proc/smaps-rollup.h"
 #include "linux/systemd/unit-name.h"
 

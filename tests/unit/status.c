@@ -1,4 +1,4 @@
-#include "control/status.h"
+#include "cmd/ctl/status-page.h"
 
 #include "cmd/ctl/why/event-log.h"
 #include "test.h"

@@ -1,9 +1,9 @@
 /* What the operator's verbs share: options, the question to the daemon, and the terminal. */
 #pragma once
 
+#include "cmd/ctl/status-page.h"
 #include "cmd/options.h"
 #include "control/socket.h"
-#include "control/status.h"
 
 typedef struct CtlOptions {
     const char *socket, *target; /* the target is "" if there is none */

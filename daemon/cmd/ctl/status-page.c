@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "control/status.h"
+#include "cmd/ctl/status-page.h"
 
 ShortText format_growth(int64_t growth)
 {

@@ -17,7 +17,6 @@
 #include "base/strv.h"
 #include "linux/cgroup/trim.h"
 #include "linux/file.h"
-#include "linux/proc/columns.h"
 
 /* A path that does not fit is left empty, which no call accepts. */
 static CgroupPath path_join(const char *mount, const char *path, const char *name)

@@ -44,3 +44,10 @@ void memory_stat_parse(const char *text, MemoryStat *ret);
 
 /* Finds the path in /proc/PID/cgroup: of a v1 controller, or with "" of the v2 hierarchy. */
 int cgroup_path_parse(const char *text, const char *controller, char *ret, size_t size);
+
+/* For files whose numbers have places and no keys: statm, loadavg, mm_stat and cgroup.procs. */
+
+/* Takes the number that the next word starts with, or 0, and moves past the word. False at the end. */
+bool column_next(const char **at, uint64_t *ret);
+/* Counts from 0. One that is missing is 0. */
+uint64_t column_get(const char *text, size_t index);

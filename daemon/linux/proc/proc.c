@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "linux/file.h"
-#include "linux/proc/columns.h"
 
 #define ARGUMENTS_MAX ((size_t)KIB(128))
 

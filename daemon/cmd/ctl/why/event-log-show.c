@@ -2,8 +2,8 @@
 #include <time.h>
 
 #include "base/strv.h"
+#include "cmd/ctl/status-page.h"
 #include "cmd/ctl/why/event-log.h"
-#include "control/status.h"
 
 #define UNDER_TIME "          "
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "linux/file.h"
-#include "linux/proc/columns.h"
+#include "linux/proc/parse.h"
 
 #define CONTROL "/sys/class/zram-control"
 

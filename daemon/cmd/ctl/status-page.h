@@ -1,0 +1,16 @@
+/* Lays out the status of workloads and workers for a terminal. */
+#pragma once
+
+#include "base/text-layout.h"
+#include "control/status.h"
+
+void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, TextLayout *layout);
+void worker_status_show(const WorkerStatus *worker, const char *workload, TextLayout *layout);
+Style workload_style(const WorkloadStatus *workload);
+ShortText format_growth(int64_t growth);
+ShortText format_pressure(const WorkloadStatus *workload);
+
+/* A row for a worker. `workload` and `history` may be NULL, and their columns are then left out. */
+Table worker_table(void);
+void worker_table_add(Table *table, const WorkerStatus *worker, const char *workload, const char *history);
+const char *worker_label(const WorkerStatus *worker);

@@ -1,0 +1,16 @@
+/* `memgov run`, once its options are parsed. */
+#pragma once
+
+#include "cmd/run/launch.h"
+
+typedef struct RunOptions {
+    const char *policy, *events, *record, *socket;
+    char **settings;
+    Backend backend;
+    Verbosity verbosity;
+    bool strict, help;
+    char **command;
+} RunOptions;
+
+/* Runs the command to its end. Returns the status to exit with, and logs its own errors. */
+int run_command(const RunOptions *options);
