@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cmd/service/prometheus.h"
 #include "control/stats.h"
 #include "linux/file.h"
 #include "linux/timer.h"
