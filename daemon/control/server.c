@@ -10,21 +10,21 @@
 #include "linux/file.h"
 #include "linux/timer.h"
 
-/* For the whole exchange, however slowly the client trickles. */
-#define CLIENT_USEC SECONDS(5)
+/* The time limit for a request and its reply together, however slowly the client sends or reads. */
+#define CLIENT_TIMEOUT_USEC SECONDS(5)
 
-/* Root has places of its own, which other users cannot fill. */
+/* Owners (root and memgov's own user) and other users each get CLIENTS_MAX connections. */
 #define CLIENTS_MAX 16
 #define CLIENTS_OF_USER_MAX 4
 
 #define ACCEPT_WINDOW_USEC MSEC(100)
 #define ACCEPTS_MAX 10
 
-/* All other users together get a tenth of the loop's time, and may run this far ahead of that. */
+/* Non-owners together get a tenth of the event loop's time, plus a burst allowance. */
 #define OTHERS_COST_FACTOR 10
 #define OTHERS_CREDIT_USEC SECONDS(5)
 
-/* Governing comes first. */
+/* Lower than normal, so that governing runs before requests are served. */
 #define CONTROL_PRIORITY (SD_EVENT_PRIORITY_NORMAL + 10)
 
 #define LARGE_REPLY KIB(16)
@@ -57,7 +57,7 @@ static void client_free(Client *client)
     text_done(&client->reply);
     free(client);
 
-    /* The daemon's pages are locked, so what the heap keeps is lost to the host. */
+    /* The daemon's memory is locked, so free heap that malloc keeps would be lost to the host. */
     if (large)
         malloc_trim(0);
 }
@@ -90,7 +90,7 @@ static void client_answer(Client *client)
             MAX(control->rate_limit_usec, start_usec) + OTHERS_COST_FACTOR * (now_usec() - start_usec);
 }
 
-/* Each returns -EAGAIN until its part is done. */
+/* client_read() and client_write() return -EAGAIN until the whole request or reply has been transferred. */
 static int client_read(Client *client)
 {
     char *start = client->request + client->n_read;
@@ -137,15 +137,15 @@ static int on_deadline(_unused_ sd_event_source *timer, _unused_ uint64_t usec, 
 
 static bool control_has_room(const Control *control, uid_t uid)
 {
-    size_t n_alike = 0, n_own = 0;
+    size_t n_same_class = 0, n_same_user = 0;
     LIST_FOREACH(client, control->clients) {
-        n_alike += uid_is_owner(client->uid) == uid_is_owner(uid);
-        n_own += client->uid == uid;
+        n_same_class += uid_is_owner(client->uid) == uid_is_owner(uid);
+        n_same_user += client->uid == uid;
     }
-    return n_alike < CLIENTS_MAX && (uid_is_owner(uid) || n_own < CLIENTS_OF_USER_MAX);
+    return n_same_class < CLIENTS_MAX && (uid_is_owner(uid) || n_same_user < CLIENTS_OF_USER_MAX);
 }
 
-/* Takes the descriptor. */
+/* Takes ownership of `fd`. */
 static void client_start(Control *control, int fd, uid_t uid)
 {
     Client *client = calloc(1, sizeof(Client));
@@ -164,7 +164,7 @@ static void client_start(Control *control, int fd, uid_t uid)
         timer_new(event, on_deadline, client, &client->deadline) < 0)
         client_free(client);
     else
-        timer_arm(client->deadline, now_usec() + CLIENT_USEC);
+        timer_arm(client->deadline, now_usec() + CLIENT_TIMEOUT_USEC);
 }
 
 static int on_connect(_unused_ sd_event_source *source, int listener, _unused_ uint32_t events,

@@ -1,22 +1,22 @@
-/* The control socket. No client can make the loop wait, or take more than a bounded share of it. */
+/* Accepts requests on the control socket. No client can block the event loop or take most of its time. */
 #pragma once
 
 #include "engine/workload.h"
 
 typedef struct Client Client;
 
-/* It starts zeroed. */
+/* Must be zeroed before use. */
 typedef struct Control {
     Engine *engine;
     char *path;
-    bool is_daemon; /* anybody may connect, and pauses are stored */
+    bool is_daemon; /* any user may connect, and a pause survives a restart */
     sd_event_source *listener;
     Client *clients;
-    uint64_t rate_limit_usec; /* when the time spent on other users will be within their share again */
+    uint64_t rate_limit_usec; /* for non-owners: each request moves this on by ten times its cost */
 } Control;
 
 int control_open(Control *control, Engine *engine, const char *path, bool is_daemon);
 void control_close(Control *control);
 
-/* For `run`: a socket of the user's own, for as long as the workload lives. */
+/* For `memgov run`: opens a socket that only this user can use, and closes it with the workload. */
 int control_attach(Workload *workload, const char *path);

@@ -9,7 +9,7 @@
 #include "linux/file.h"
 #include "linux/proc/cmdline.h"
 
-/* PIDs that change hands during the walk could make it endless. */
+/* Bounds the walk up the process tree, which PID reuse could turn into a loop. */
 #define ANCESTORS_MAX 256
 
 bool match_takes_unit(const Policy *policy, const char *unit)
@@ -53,7 +53,7 @@ void matches_done(Matches *matches)
     *matches = (Matches){ 0 };
 }
 
-/* Takes its strings, even on failure. */
+/* Takes ownership of the strings in `match`, even on failure. */
 static int matches_add(Matches *matches, Match match)
 {
     if ((!match.unit && !match.command) ||
@@ -81,7 +81,7 @@ int process_ancestors(pid_t pid, Pids *pids)
     return 0;
 }
 
-/* The real user: a set-user-ID program stays its caller's. */
+/* Reads the real UID, so that a set-user-ID program counts as its caller's. */
 static bool user_read(pid_t pid, uid_t *ret)
 {
     char path[32], text[1024];
@@ -93,7 +93,7 @@ static bool user_read(pid_t pid, uid_t *ret)
     return true;
 }
 
-/* A kernel thread has none. */
+/* Returns false for a kernel thread, which has no command line. */
 static bool command_read(pid_t pid, Text *ret)
 {
     if (proc_arguments_read(pid, ret) < 0)
@@ -117,22 +117,21 @@ static bool process_is_memgov(pid_t pid)
     return pid == getpid() || (proc_stat_read(pid, &stat) == 0 && streq(stat.comm, "memgov"));
 }
 
-/* A worker takes in its descendants, so memgov's ancestors are out. So are hooks, and what `memgov run` runs.
- */
-static bool process_is_kin(pid_t pid)
+/* Never match memgov's descendants, or its ancestors: a worker includes every process below it. */
+static bool process_is_related_to_memgov(pid_t pid)
 {
-    _cleanup_(pids_done) Pids ours = { 0 }, its = { 0 };
+    _cleanup_(pids_done) Pids ours = { 0 }, chain = { 0 };
     if (pid == 1 || process_ancestors(getpid(), &ours) < 0 || pids_have(&ours, pid) ||
-        pids_add(&its, pid) < 0 || process_ancestors(pid, &its) < 0)
+        pids_add(&chain, pid) < 0 || process_ancestors(pid, &chain) < 0)
         return true;
 
-    ARRAY_FOREACH(relative, its.items, its.n)
+    ARRAY_FOREACH(relative, chain.items, chain.n)
         if (process_is_memgov(*relative))
             return true;
     return false;
 }
 
-static int process_try(pid_t pid, const char *command, uid_t uid, Matches *matches)
+static int process_add_if_matching(pid_t pid, const char *command, uid_t uid, Matches *matches)
 {
     _cleanup_(text_done) Text line = { 0 };
     Match match = { .pid = pid };
@@ -142,7 +141,7 @@ static int process_try(pid_t pid, const char *command, uid_t uid, Matches *match
         return 0;
 
     match.command = line.data;
-    if (!match_fits(&match, command, uid) || process_is_kin(pid))
+    if (!match_fits(&match, command, uid) || process_is_related_to_memgov(pid))
         return 0;
     match.command = strdup(line.data);
     match.start_ticks = stat.start_ticks;
@@ -172,7 +171,7 @@ int match_processes(const char *command, uid_t uid, const Pids *pids, Matches *r
     pids = pids ? pids : &all;
 
     ARRAY_FOREACH(pid, pids->items, pids->n)
-        r = r < 0 ? r : process_try(*pid, command, uid, ret);
+        r = r < 0 ? r : process_add_if_matching(*pid, command, uid, ret);
     matches_sort(ret);
     return r;
 }
@@ -232,7 +231,7 @@ static int units_list(const Policy *policy, Matches *ret)
         r = units_reply_visit(reply, unit_visit, &listing);
     matches_sort(ret);
 
-    /* Here that would only mean that the bus has no socket. */
+    /* Callers take -ENOENT for an unknown user. Here it means that the D-Bus socket is missing. */
     if (r == -ENOENT)
         return -ECONNREFUSED;
     return r < 0 ? r : listing.error;

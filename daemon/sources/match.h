@@ -1,11 +1,11 @@
-/* What a policy's [match] takes in. */
+/* Finds the systemd units or the processes that the [match] section of a policy selects. */
 #pragma once
 
 #include "core/policy.h"
 #include "linux/proc/proc.h"
 #include "linux/systemd/unit.h"
 
-/* Whether it names this unit, as its pool or as one of its units. */
+/* Whether match.pool or match.units selects this unit. */
 bool match_takes_unit(const Policy *policy, const char *unit);
 
 static inline bool match_is_by_process(const Policy *policy)
@@ -15,13 +15,13 @@ static inline bool match_is_by_process(const Policy *policy)
 
 #define ANY_USER ((uid_t)-1)
 
-/* `match.user`, a name or a number, or ANY_USER without one. Returns -ENOENT for a name that nobody has. */
+/* Resolves match.user (a name or a UID) to a UID, or to ANY_USER if unset. -ENOENT: no such user. */
 int match_user(const Policy *policy, uid_t *ret);
 
 /* A unit or a process. */
 typedef struct Match {
-    char *unit;    /* or NULL */
-    char *command; /* of a process; the fields below are only a process's too */
+    char *unit;    /* NULL for a process */
+    char *command; /* NULL for a unit; the fields below are also for processes only */
     pid_t pid;
     uid_t uid;
     uint64_t start_ticks;
@@ -38,12 +38,12 @@ void matches_done(Matches *matches);
 bool match_fits(const Match *match, const char *command, uid_t uid);
 
 /*
- * The processes that fit, oldest first: among `pids`, or among all if that is NULL. Never PID 1, a kernel
- * thread, or a process of memgov's own. It blocks for as long as one of them stalls.
+ * Finds the matching processes among `pids` (NULL: all), oldest first. Skips PID 1, kernel threads, and
+ * memgov with its ancestors and descendants. Reads command lines, so it blocks while a process stalls.
  */
 int match_processes(const char *command, uid_t uid, const Pids *pids, Matches *ret);
 
-/* Adds its ancestors, nearest first. */
+/* Appends the ancestors of `pid`, parent first. */
 int process_ancestors(pid_t pid, Pids *pids);
 
 /*

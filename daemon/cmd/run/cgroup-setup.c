@@ -33,7 +33,7 @@ static int cgroup_setup_build(const char *base, const char *name, pid_t pid, Cgr
     return r;
 }
 
-/* systemd removes a scope as soon as it is empty, and with it the counts that tell why the command ended. */
+/* systemd removes an empty scope with its OOM kill counters, so the placeholder stays in it. */
 static int cgroup_setup_in_scope(pid_t pid, pid_t placeholder, const char *workload, CgroupPath *ret_top,
                                  Text *why_not)
 {
@@ -57,7 +57,7 @@ int cgroup_setup_prepare(pid_t pid, pid_t placeholder, const char *workload, Cgr
     const char *missing = cgroup_prepare();
     if (!missing && proc_cgroup_read(0, "", own.text, sizeof(own.text)) < 0)
         missing = "memgov is in no cgroup v2 group";
-    /* Moving the command would hide it from that memgov. */
+    /* Moving the command to another cgroup would hide it from the outer memgov. */
     if (!missing && (fnmatch("*/" SUBTREE_NAME "*/" SUBTREE_LEADER, own.text, 0) == 0 ||
                      fnmatch("*/" SUBTREE_NAME "*/" SUBTREE_WORKER "*", own.text, 0) == 0))
         missing = "another memgov governs this one's cgroup";
@@ -66,7 +66,7 @@ int cgroup_setup_prepare(pid_t pid, pid_t placeholder, const char *workload, Cgr
         return -EOPNOTSUPP;
     }
 
-    /* Another run in the same cgroup has moved us aside. */
+    /* Another `memgov run` in the same cgroup has moved this process to SUBTREE_OUTSIDE. */
     if (fnmatch("*/" SUBTREE_OUTSIDE, own.text, 0) == 0)
         own = subtree_base(own.text);
 

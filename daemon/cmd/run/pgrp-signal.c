@@ -6,7 +6,7 @@
 
 #include "linux/file.h"
 
-#define ANSWER_MSEC 1000
+#define REPLY_TIMEOUT_MSEC 1000
 
 static _Noreturn void pgrp_signal_main(int fd)
 {
@@ -19,8 +19,8 @@ static _Noreturn void pgrp_signal_main(int fd)
     for (int signal; recv(fd, &signal, sizeof(signal), 0) > 0;) {
         sigemptyset(&set);
         sigaddset(&set, signal);
-        bool saw = sigtimedwait(&set, NULL, &(struct timespec){ 0 }) == signal;
-        send(fd, &saw, sizeof(saw), 0);
+        bool received = sigtimedwait(&set, NULL, &(struct timespec){ 0 }) == signal;
+        send(fd, &received, sizeof(received), 0);
     }
     _exit(EXIT_SUCCESS);
 }
@@ -53,11 +53,11 @@ void pgrp_signal_stop(PgrpSignal *pgrp_signal)
 
 bool pgrp_signal_received(PgrpSignal *pgrp_signal, int signal)
 {
-    bool saw = false;
+    bool received = false;
     if (pgrp_signal->pid > 0 &&
         (send(pgrp_signal->fd, &signal, sizeof(signal), MSG_NOSIGNAL) < 0 ||
-         poll(&(struct pollfd){ .fd = pgrp_signal->fd, .events = POLLIN }, 1, ANSWER_MSEC) <= 0 ||
-         recv(pgrp_signal->fd, &saw, sizeof(saw), 0) <= 0))
+         poll(&(struct pollfd){ .fd = pgrp_signal->fd, .events = POLLIN }, 1, REPLY_TIMEOUT_MSEC) <= 0 ||
+         recv(pgrp_signal->fd, &received, sizeof(received), 0) <= 0))
         pgrp_signal_stop(pgrp_signal);
-    return saw;
+    return received;
 }

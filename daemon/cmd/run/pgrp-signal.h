@@ -1,7 +1,7 @@
 /*
- * Tells a signal that was sent to memgov from one that was sent to its whole process group, as terminals
- * and CI runners do. The command has the latter already, and to many a second interrupt means "abort now".
- * The witness is an idle process in that group with all signals blocked: what it got stays pending.
+ * Detects whether a signal was sent to memgov alone or to its whole process group, as terminals and CI
+ * runners do. A group's signal must not be forwarded: many commands abort at a second interrupt. An idle
+ * child in the group blocks all signals, so any signal that the group receives stays pending there.
  */
 #pragma once
 
@@ -16,5 +16,5 @@ typedef struct PgrpSignal {
 int pgrp_signal_start(PgrpSignal *pgrp_signal, Children *children);
 void pgrp_signal_stop(PgrpSignal *pgrp_signal);
 
-/* Whether the group got this signal since the last time of asking. */
+/* Whether the process group has received this signal since the last call for it. */
 bool pgrp_signal_received(PgrpSignal *pgrp_signal, int signal);

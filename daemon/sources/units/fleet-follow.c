@@ -1,4 +1,4 @@
-/* Finding units as they start and stop: one listing, and then systemd's signals. */
+/* Tracks a fleet's systemd units as they start and stop: lists them once, then follows D-Bus signals. */
 #include <unistd.h>
 
 #include "linux/file.h"
@@ -7,18 +7,18 @@
 
 #define RETRY_USEC SECONDS(2)
 
-/* The bus allows a connection 128 open calls, and restarts must not queue behind a thousand questions. */
-#define ASKING_MAX 8
+/* D-Bus allows 128 pending calls per connection. Leave room, so that restarts never wait for queries. */
+#define PENDING_QUERIES_MAX 8
 
 #define UNIT_MATCH                                                              \
     "type='signal',sender='" SYSTEMD_NAME "',path_namespace='" UNIT_PATH_PREFIX \
     "',interface='" PROPERTIES_INTERFACE "',member='PropertiesChanged'"
 
-/* A unit that is up, and whose cgroup and main process are not known yet. */
+/* The D-Bus calls that fetch the main PID and the cgroup of a unit that has become active. */
 struct UnitQuery {
     UnitQuery *next, *prev;
     Fleet *fleet;
-    sd_bus_slot *call; /* NULL while it waits */
+    sd_bus_slot *call; /* NULL while the query is still queued */
     uint32_t main_pid;
     char name[];
 };
@@ -37,7 +37,7 @@ static void query_free(UnitQuery *query)
     free(query);
 }
 
-/* The next listing finds whatever was missed. */
+/* Logs the failure and schedules a new listing of the units, which finds whatever was missed. */
 static void fleet_retry(Fleet *fleet, int error, const char *what)
 {
     workload_warn_ratelimited(fleet->workload, REASON_FAILED, error, "cannot find %s", what);
@@ -62,7 +62,7 @@ static int reply_read(sd_bus_message *reply, const char *type, void *ret)
                                                        : sd_bus_message_read(reply, "v", type, ret);
 }
 
-static void unaccounted_explain(Fleet *fleet, const char *name, const char *cgroup)
+static void warn_no_accounting(Fleet *fleet, const char *name, const char *cgroup)
 {
     const char *missing = cgroup_prepare();
     if (missing || access(cgroup_file(cgroup, "").text, F_OK) == 0)
@@ -78,14 +78,14 @@ static int on_cgroup(sd_bus_message *reply, void *userdata, _unused_ sd_bus_erro
     if (r < 0 || cgroup[0] != '/')
         return query_end(query, r);
 
-    /* A unit can be up with no process, or be down again already. */
+    /* These errors are normal: an active unit may have no process, or may have stopped already. */
     r = unit_add(query->fleet, query->name, cgroup, (pid_t)query->main_pid);
     if (r == -ENOENT)
-        unaccounted_explain(query->fleet, query->name, cgroup);
+        warn_no_accounting(query->fleet, query->name, cgroup);
     return query_end(query, r == -ENOENT || r == -ENODEV || r == -ESRCH ? 0 : r);
 }
 
-static int query_ask(UnitQuery *query, const char *property, sd_bus_message_handler_t handler)
+static int query_send(UnitQuery *query, const char *property, sd_bus_message_handler_t handler)
 {
     sd_bus_slot *call;
     int r = unit_get(query->fleet->workload->engine->bus.connection, &call, query->name, property, handler,
@@ -102,21 +102,21 @@ static int on_main_pid(sd_bus_message *reply, void *userdata, _unused_ sd_bus_er
     UnitQuery *query = userdata;
     int r = reply_read(reply, "u", &query->main_pid);
     if (r >= 0)
-        r = query_ask(query, "ControlGroup", on_cgroup);
+        r = query_send(query, "ControlGroup", on_cgroup);
     return r < 0 ? query_end(query, r) : 0;
 }
 
 static void queries_advance(Fleet *fleet)
 {
-    size_t n_asking = 0;
+    size_t n_pending = 0;
     LIST_FOREACH(query, fleet->asking)
-        n_asking++;
+        n_pending++;
 
     LIST_FOREACH(query, fleet->waiting) {
-        if (n_asking++ >= ASKING_MAX)
+        if (n_pending++ >= PENDING_QUERIES_MAX)
             return;
-        int r = unit_is_service(query->name) ? query_ask(query, "MainPID", on_main_pid)
-                                             : query_ask(query, "ControlGroup", on_cgroup);
+        int r = unit_is_service(query->name) ? query_send(query, "MainPID", on_main_pid)
+                                             : query_send(query, "ControlGroup", on_cgroup);
         if (r < 0) {
             fleet_retry(fleet, r, query->name);
             return;
@@ -216,7 +216,7 @@ static void unit_note_listed(const char *name, void *userdata)
     if (!fleet_owns(fleet, name))
         return;
 
-    /* It may have been restarted while there was no connection. */
+    /* The unit may have been restarted, in a new cgroup, while D-Bus was disconnected. */
     UnitMember *unit = fleet_find(fleet, name);
     if (unit && cgroup_stat_read_current(&unit->group) == -ENODEV)
         unit_retire(unit);

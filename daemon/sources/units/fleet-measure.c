@@ -1,16 +1,16 @@
-/* Weighing units, at a cost that lets there be thousands. */
+/* Measures the memory of a fleet's systemd units, cheaply enough for thousands of them. */
 #include "base/strv.h"
 #include "sources/units/fleet.h"
 
-/* The time between censuses grows with the fleet, so that they take the same small share of a CPU. */
+/* The interval for measuring all units grows with their number, so that the CPU share stays constant. */
 #define MEASURE_ALL_MIN_USEC SECONDS(1)
 #define MEASURE_ALL_MAX_USEC SECONDS(30)
-#define CENSUS_USEC_PER_UNIT MSEC(8)
+#define MEASURE_ALL_USEC_PER_UNIT MSEC(8)
 
-/* In between, a unit that is about to cross a limit is measured this many times. */
-#define LOOKS_PER_CENSUS 4
+/* A unit that is about to cross a limit is measured this many times per interval. */
+#define NEAR_LIMIT_READS 4
 
-/* When memory is tight, cache gives way to weight while the charge stands still. */
+/* Near a limit, anonymous memory displaces cache, so memory.stat changes while memory.current does not. */
 #define STAT_AGE_MAX_USEC MINUTES(1)
 
 #define SUBGROUP_DEPTH_MAX 8
@@ -54,13 +54,13 @@ void unit_check_oom(UnitMember *unit, bool fatal)
     workload_report(unit->member.workload, &decision, NULL);
 }
 
-/* memory.stat lags the charge by up to two seconds, so it is read once more after that has come to rest. */
-static int unit_read(UnitMember *unit, uint64_t now_usec, bool thorough)
+/* memory.stat lags memory.current by up to 2 s, so it is read once more after the latter stops changing. */
+static int unit_read(UnitMember *unit, uint64_t now_usec, bool force_stat)
 {
     int moved = cgroup_stat_read_current(&unit->group);
     if (moved < 0)
         return moved;
-    if (!moved && !unit->moved && !thorough && now_usec < unit->stat_usec + STAT_AGE_MAX_USEC)
+    if (!moved && !unit->moved && !force_stat && now_usec < unit->stat_usec + STAT_AGE_MAX_USEC)
         return 0;
 
     unit->moved = moved;
@@ -68,7 +68,7 @@ static int unit_read(UnitMember *unit, uint64_t now_usec, bool thorough)
     return cgroup_stat_read(&unit->group);
 }
 
-static void unit_count(const UnitMember *unit, WorkerSample *sample)
+static void unit_count_processes(const UnitMember *unit, WorkerSample *sample)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
     sample->uncounted = false;
@@ -86,7 +86,7 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
                     unit->slice->group.charged >= share_of(unit->slice->max, THRESHOLD_KILL));
 
     int r = unit_read(unit, governor->sample.now_usec, is_full);
-    /* Its cgroup goes before systemd says why, and that may be a kill which is yet to be told. */
+    /* The cgroup vanishes before systemd reports why. Keep the unit a moment, in case it was an OOM kill. */
     if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + MEASURE_ALL_MIN_USEC)
         unit_retire(unit);
     else if (r == -ENODEV)
@@ -102,16 +102,16 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
     if (worker->want.cpu)
         sample->cpu_usec = cgroup_stat_cpu_usec(group);
     if (sample->n_processes == 0 || (is_asked && (governor->policy->recycle.busy & BUSY_CHILDREN)))
-        unit_count(unit, sample);
+        unit_count_processes(unit, sample);
 }
 
-/* Whether it may cross a limit of its own before the next census. */
+/* Whether the worker may cross workers.high or come close to workers.max before all are measured again. */
 static bool worker_nears_limit(const Governor *governor, const Worker *worker)
 {
     uint64_t weight = worker->sample.weight, high = recycle_high(governor, worker);
-    uint64_t line = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
-    line = weight <= high ? MIN(high, line) : line;
-    return weight < line && trend_gain(&worker->trend, governor->sample.poll_usec) >= line - weight;
+    uint64_t threshold = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
+    threshold = weight <= high ? MIN(high, threshold) : threshold;
+    return weight < threshold && trend_gain(&worker->trend, governor->sample.poll_usec) >= threshold - weight;
 }
 
 static void totals_add(Sample *sample, UnitMember *unit)
@@ -135,7 +135,7 @@ void fleet_observe(Workload *workload, bool measure_all)
     fleet->wants_measure_all = false;
 
     sample->poll_usec =
-        CLAMP(CENSUS_USEC_PER_UNIT * governor->n_workers, MEASURE_ALL_MIN_USEC, MEASURE_ALL_MAX_USEC);
+        CLAMP(MEASURE_ALL_USEC_PER_UNIT * governor->n_workers, MEASURE_ALL_MIN_USEC, MEASURE_ALL_MAX_USEC);
     sample->used = sample->weight = sample->shared = sample->cache = sample->refaults = sample->stall_usec =
         0;
     LIST_FOREACH(slice, fleet->slices)
@@ -153,7 +153,7 @@ void fleet_observe(Workload *workload, bool measure_all)
         if (worker->sample.usec == sample->now_usec)
             unit->nears_limit = worker_nears_limit(governor, worker);
         if (unit->nears_limit)
-            workload_wake_by(workload, sample->now_usec + sample->poll_usec / LOOKS_PER_CENSUS);
+            workload_wake_by(workload, sample->now_usec + sample->poll_usec / NEAR_LIMIT_READS);
     }
 
     if (measure_all)

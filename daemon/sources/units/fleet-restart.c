@@ -1,11 +1,11 @@
-/* Restarting a unit. It is one job of systemd's, which therefore ends even if memgov dies halfway. */
+/* Recycles a unit by restarting it. That is one systemd job, so it completes even if memgov is killed. */
 #include "sources/units/fleet.h"
 
 struct Restart {
     Restart *next, *prev;
     Fleet *fleet;
     sd_bus_slot *call;
-    char *job; /* its object path, once systemd has answered */
+    char *job; /* the job's D-Bus object path, once systemd has replied */
     char name[];
 };
 
@@ -20,7 +20,7 @@ static void restart_free(Restart *restart)
 void restarts_drop(Fleet *fleet)
 {
     LIST_FOREACH(restart, fleet->restarts) {
-        /* systemd may never have heard of it. */
+        /* Without a reply, the request may never have reached systemd. */
         if (!restart->job)
             recycle_failed(&fleet->workload->governor, 0, hash_string(restart->name));
         restart_free(restart);
@@ -74,7 +74,7 @@ static int on_queued(sd_bus_message *reply, void *userdata, _unused_ sd_bus_erro
     return 0;
 }
 
-/* "Try" leaves a stopped unit stopped, and the mode "fail" lets a stop that is queued win. */
+/* TryRestartUnit leaves a stopped unit stopped, and the job mode "fail" does not replace a queued stop. */
 int unit_restart(Member *member)
 {
     Fleet *fleet = fleet_of(member->workload);
@@ -103,7 +103,7 @@ static void restart_end(Restart *restart, const char *result)
     bool untouched = unit && !unit->stopping && unit->member.worker.recycle.phase != PHASE_RUNNING;
     bool canceled = streq(result, "canceled");
 
-    /* Another job took its place, and the end of that one will tell. */
+    /* A canceled job is no failure if the unit is stopping anyway: the job that replaced it decides. */
     if (!streq(result, "done") && (!canceled || untouched)) {
         Text why = TEXT_FIXED(512);
         text_addf(&why, "its job ended with the result '%s'; see 'journalctl -u %s'", result, restart->name);
@@ -123,7 +123,7 @@ int fleet_on_job_removed(sd_bus_message *message, void *userdata, _unused_ sd_bu
         if (restart->job && streq(restart->job, job))
             restart_end(restart, result);
 
-    /* A job that succeeds and leaves the unit down was a stop, or found it stopped. */
+    /* A successful job that leaves the unit inactive was a stop, or a try-restart of a stopped unit. */
     if (streq(result, "done") && fleet_owns(fleet, name) && !fleet_is_up(fleet, name))
         unit_note_stopped(fleet, name);
     return 0;

@@ -13,7 +13,7 @@
 #include "linux/timer.h"
 
 #define RETRY_USEC SECONDS(5)
-#define SILENCE_MAX_USEC SECONDS(20)
+#define REPLY_TIMEOUT_USEC SECONDS(20)
 #define DROP_IN_DIRECTORY "/run/systemd/system.control"
 
 typedef struct Override Override;
@@ -23,7 +23,7 @@ struct Override {
     void *owner;
     char *cgroup;
     uint64_t wanted; /* UNLIMITED to undo it */
-    bool due;        /* systemd has yet to hear of `wanted` */
+    bool due;        /* `wanted` has not been sent to systemd yet */
     uint64_t retry_usec;
     bool marked;
     LimitMark mark;
@@ -38,7 +38,7 @@ struct Overrides {
     Override *list;
     Map by_unit;
 
-    Override *current; /* the one that the call is about */
+    Override *current; /* the override that `call` is for */
     uint64_t current_wanted;
     sd_bus_slot *call;
 };
@@ -79,8 +79,7 @@ static CgroupPath drop_in_path(const char *unit, const char *file)
     return path;
 }
 
-/* Left in place, the drop-in that systemd wrote would hide later changes to the unit's file until a reboot.
- */
+/* Also removes systemd's drop-in, which would mask later edits of the unit file until a reboot. */
 static void override_unmark(Override *override, bool drop_in_is_ours)
 {
     if (override->marked && drop_in_is_ours && !override->mark.had_drop_in) {
@@ -91,7 +90,7 @@ static void override_unmark(Override *override, bool drop_in_is_ours)
     override->marked = false;
 }
 
-/* Ends the calls about the current one. With a refusal, or with `later`, they are made again. */
+/* Ends the D-Bus calls for the current override. After a refusal, or with `later`, they are retried. */
 static int current_end(Overrides *overrides, const char *refusal, bool later)
 {
     Override *override = TAKE_PTR(overrides->current);
@@ -154,7 +153,7 @@ static int current_set(Overrides *overrides, uint64_t present, uint64_t bytes)
                                     override->unit, true, 1, "MemoryMax", "t", bytes);
 }
 
-static int on_present(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+static int on_get(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
 {
     Overrides *overrides = userdata;
     Override *override = overrides->current;
@@ -163,7 +162,7 @@ static int on_present(sd_bus_message *reply, void *userdata, _unused_ sd_bus_err
     if (refusal_of(reply) || sd_bus_message_read(reply, "v", "t", &present) < 0)
         return current_end(overrides, refusal_of(reply), true);
 
-    /* A value that is not memgov's is the operator's, and the one to go back to from now on. */
+    /* A value that memgov did not set comes from the operator, and becomes the value to restore. */
     if (override->marked && present != mark->ours && present != mark->former)
         override_unmark(override, false);
     if (!override->marked)
@@ -196,8 +195,7 @@ static void overrides_advance(Overrides *overrides)
         if (!override->due)
             continue;
         if (override->retry_usec <= now) {
-            if (unit_get(connection, &overrides->call, override->unit, "MemoryMax", on_present, overrides) >=
-                0) {
+            if (unit_get(connection, &overrides->call, override->unit, "MemoryMax", on_get, overrides) >= 0) {
                 overrides->current = override;
                 return;
             }
@@ -281,9 +279,9 @@ size_t overrides_finish(Overrides *overrides)
     for (int r = 1; overrides->current && r > 0;) {
         r = sd_bus_process(connection, NULL);
         if (r == 0) {
-            /* A thousand can take longer than a service is given to stop. */
-            sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, 2 * SILENCE_MAX_USEC);
-            r = sd_bus_wait(connection, SILENCE_MAX_USEC);
+            /* Undoing a thousand overrides can take longer than the service's stop timeout. */
+            sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, 2 * REPLY_TIMEOUT_USEC);
+            r = sd_bus_wait(connection, REPLY_TIMEOUT_USEC);
         }
     }
 
@@ -321,8 +319,8 @@ static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, voi
     return 0;
 }
 
-/* It is wanted at 0 bytes, so that whatever is asked for next counts as a change. */
-static void mark_take(const char *unit, const LimitMark *mark, void *userdata)
+/* Loads an earlier daemon's mark. `wanted` stays 0, so that any later request counts as a change. */
+static void mark_load(const char *unit, const LimitMark *mark, void *userdata)
 {
     Override *override = unit_interface(unit) ? override_new(userdata, unit) : NULL;
     if (override) {
@@ -346,7 +344,7 @@ Overrides *overrides_of(Bus *bus, OverrideRefused refused)
         return NULL;
     }
 
-    limit_marks_visit(mark_take, overrides);
+    limit_marks_visit(mark_load, overrides);
     bus_join(bus, &overrides->bus_user);
     return overrides;
 }

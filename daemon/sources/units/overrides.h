@@ -1,9 +1,8 @@
 /*
- * The MemoryMax= settings that memgov has put on units, and what they replaced.
- *
- * systemd is slow, so callers only say what they want, and this brings it about, one call at a time.
- * It never loosens a limit that somebody else set, nor sets one below present use. Each override has a mark
- * in /run before it is made. All are undone when the bus closes.
+ * Sets MemoryMax= on systemd units at run time, and restores the original values later. Callers state the
+ * limit that they want; this module applies it asynchronously, one D-Bus call at a time. It never raises a
+ * limit that someone else set, nor sets one below current use. Each override is first recorded in /run (a
+ * "mark"), so that it can be undone after a crash. Closing the bus undoes them all.
  */
 #pragma once
 
@@ -14,18 +13,18 @@ typedef struct Overrides Overrides;
 /* Called when systemd refuses. `owner` is NULL for an override that was being undone. */
 typedef void (*OverrideRefused)(void *owner, const char *unit, const char *why);
 
-/* The bus's own, or NULL without memory. The first call takes over the marks of an earlier daemon. */
+/* Returns the bus's instance, or NULL if out of memory. The first call loads an earlier daemon's marks. */
 Overrides *overrides_of(Bus *bus, OverrideRefused refused);
 
-/* `cgroup` is the unit's. Returns -ENOMEM or 0. */
+/* Asks for MemoryMax=`bytes` on the unit, whose cgroup is `cgroup`. Returns 0 or -ENOMEM. */
 int overrides_want(Overrides *overrides, void *owner, const char *unit, const char *cgroup, uint64_t bytes);
 void overrides_undo(Overrides *overrides, const void *owner, const char *unit);
-/* With a NULL owner: those of an earlier daemon that nobody has wanted since. */
+/* A NULL owner selects the overrides left by an earlier daemon that no workload has asked for since. */
 void overrides_undo_all(Overrides *overrides, const void *owner);
 
 bool overrides_have(const Overrides *overrides, const char *unit);
-/* What the unit's limit would be without memgov, given what it is. */
+/* The limit that the unit would have without memgov, given its `present` limit. */
 uint64_t overrides_original(const Overrides *overrides, const char *unit, uint64_t present);
 
-/* Undoes every override, and waits for that. Returns how many are left. */
+/* Undoes every override and blocks until systemd has replied. Returns how many could not be undone. */
 size_t overrides_finish(Overrides *overrides);

@@ -1,5 +1,5 @@
 /*
- * What `memgov job` and `memgov run` say to each other, one message a packet:
+ * The protocol by which `memgov job` (left) asks `memgov run` (right) for memory. One message per packet:
  *
  *     ASK ->        <- GO          there is room; or DONE, if the batch has failed
  *     STARTED ->    <- PLACED      the child is a worker, and may exec
@@ -9,7 +9,7 @@
 
 #include "core/types.h"
 
-/* Names an abstract socket. It is empty inside a job, which has been admitted already. */
+/* Holds the name of the abstract socket. It is empty inside a job, so nested jobs do not ask again. */
 #define JOB_SOCKET_VARIABLE "MEMGOV_JOB_SOCKET"
 #define JOB_PROTOCOL_VERSION 1
 
@@ -24,14 +24,14 @@ typedef enum JobWord {
     N_JOB_WORDS,
 } JobWord;
 
-/* Laid out alike on 32 and 64 bits. */
+/* The layout is the same for 32-bit and 64-bit programs. */
 typedef struct JobMessage {
     uint32_t version;
     uint32_t word;
-    uint64_t key;  /* ASK: under which its peak is remembered */
-    uint64_t size; /* ASK: its peak, as the user gave it; or 0 */
+    uint64_t key;  /* ASK: identifies the job in the cache of peaks */
+    uint64_t size; /* ASK: the expected peak that the user gave, or 0 */
     uint32_t retry;
-    int32_t value; /* ENDED: its exit status */
+    int32_t value; /* ENDED: the job's exit status */
     char name[WORKER_NAME_SIZE];
 } JobMessage;
 

@@ -11,7 +11,7 @@ int job_socket_listen(char ret_name[JOB_SOCKET_NAME_SIZE])
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     socklen_t size = sizeof(address);
 
-    /* Given no name, the kernel picks one of five hexadecimal digits. */
+    /* Autobind: the kernel picks an unused abstract name of five hexadecimal digits. */
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(sa_family_t)) < 0 ||
         listen(fd, SOMAXCONN) < 0 || getsockname(fd, (struct sockaddr *)&address, &size) < 0)
         return -errno;

@@ -5,7 +5,7 @@
 
 #define JOB_SOCKET_NAME_SIZE 32
 
-/* Returns a descriptor that does not block. */
+/* Returns a non-blocking listening socket. */
 int job_socket_listen(char ret_name[JOB_SOCKET_NAME_SIZE]);
 /* Anybody can connect, so the caller must check the peer. */
 int job_socket_accept(int listen_fd, pid_t *ret_peer);

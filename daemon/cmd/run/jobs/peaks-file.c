@@ -17,8 +17,8 @@ uint64_t peaks_key_here(char *const *command)
     return key;
 }
 
-/* Under sudo, HOME may still be the user's, where root's files would lock that user out. */
-static bool path_is_in_roots_own(const char *path)
+/* Under sudo, HOME may still be the user's, who could not replace files that root creates there. */
+static bool nearest_parent_is_root_owned(const char *path)
 {
     char ancestor[PATH_MAX];
     struct stat status;
@@ -41,7 +41,7 @@ int peaks_file_path(char *ret, size_t size)
     else if (home && *home == '/')
         n = snprintf(ret, size, "%s/.cache/memgov/peaks", home);
 
-    if (n >= 0 && (size_t)n < size && (geteuid() != 0 || path_is_in_roots_own(ret)))
+    if (n >= 0 && (size_t)n < size && (geteuid() != 0 || nearest_parent_is_root_owned(ret)))
         return 0;
     *ret = '\0';
     return -ENOENT;
@@ -53,7 +53,7 @@ int peaks_file_read(const char *path, Peaks *ret, Text *fault)
     unsigned line = 0;
     struct stat status;
 
-    /* To open a fifo would be to wait for ever. */
+    /* Opening a FIFO would block for ever. */
     int r = stat(path, &status) < 0 ? -errno : S_ISREG(status.st_mode) ? 0 : -EINVAL;
     if (r == -ENOENT || r == -ENOTDIR)
         return 0;

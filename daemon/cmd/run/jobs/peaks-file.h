@@ -1,4 +1,4 @@
-/* Where the peaks of jobs are kept: $XDG_CACHE_HOME/memgov/peaks. Failures are described in `fault`. */
+/* Loads and saves the peak memory of past jobs in $XDG_CACHE_HOME/memgov/peaks. Errors go to `fault`. */
 #pragma once
 
 #include "cmd/run/jobs/peaks.h"
@@ -6,9 +6,9 @@
 /* The key of a command that runs in the current directory. */
 uint64_t peaks_key_here(char *const *command);
 
-/* Returns -ENOENT, and "", for a user with no home, and for root in another's. */
+/* Returns -ENOENT and "" if the user has no home, or if root would write in another user's directory. */
 int peaks_file_path(char *ret, size_t size);
-/* A file that does not exist is empty. */
+/* A missing file counts as empty. */
 int peaks_file_read(const char *path, Peaks *ret, Text *fault);
-/* Adds to what the file holds by now, since other runs share it. A damaged one is replaced. */
+/* Reads the file again and merges `learned` into it, since other runs share it. Replaces a damaged file. */
 int peaks_file_update(const char *path, const Peaks *learned, Text *fault);

@@ -65,7 +65,7 @@ int peaks_note(Peaks *peaks, uint64_t key, Forecast outcome)
     Forecast known = peaks_get(peaks, key);
     outcome.peak = CLAMP(outcome.peak, 1, PEAK_MAX);
 
-    /* One light run, such as a compiler cache's hit, says little about the next. */
+    /* One light run, such as a compiler cache hit, says little about the next run. */
     if (outcome.peak < known.peak && outcome.cut_short)
         outcome = known;
     else if (outcome.peak < known.peak)

@@ -1,5 +1,5 @@
 /*
- * The peaks of jobs in earlier runs. As text, with the longest unused first:
+ * An LRU cache of the peak memory of jobs in earlier runs. Its text format, least recently used first:
  *
  *     memgov-peaks 1
  *     9c2f0e6b1d7a4453 125829120 =       a hash of directory and command; bytes; '>' if it was cut short
@@ -16,7 +16,7 @@
 
 typedef struct Peak Peak;
 
-/* A zeroed one is empty. */
+/* A zeroed Peaks is empty. */
 typedef struct Peaks {
     Map by_key;
     Peak *newest, *oldest;
@@ -24,11 +24,11 @@ typedef struct Peaks {
 
 void peaks_done(Peaks *peaks);
 Forecast peaks_get(const Peaks *peaks, uint64_t key);
-/* The longest unused gives way when there are PEAKS_MAX. */
+/* Evicts the least recently used entry when there are PEAKS_MAX. */
 int peaks_put(Peaks *peaks, uint64_t key, Forecast forecast);
-/* The same, but weighs how a job went against what is known of it. */
+/* Like peaks_put(), but a peak below the stored one lowers that only a quarter of the way. */
 int peaks_note(Peaks *peaks, uint64_t key, Forecast outcome);
-/* Replaces what `peaks` knows of each job that `newer` knows. */
+/* Copies every entry of `newer` into `peaks`, replacing any with the same key. */
 int peaks_merge(Peaks *peaks, const Peaks *newer);
 
 /* Returns -EPROTONOSUPPORT for another version, or -EBADMSG and the line; `peaks` is then left empty. */

@@ -36,7 +36,7 @@ static void address_write(Text *out, const JobserverAddress *address)
         text_addf(out, " --jobserver-auth=fifo:%s", address->fifo);
 
     /*
-     * make 4.3 dies on a fifo, and ninja ignores descriptors. But make takes the last address and parses
+     * make 4.3 fails on a fifo, and ninja ignores descriptors. But make takes the last address and parses
      * options in full, while ninja and cargo look only for "--jobserver-auth=". So a second address, with a
      * blank for the '=', serves every client.
      */

@@ -1,4 +1,4 @@
-/* MAKEFLAGS, which tells make, ninja and cargo where the jobserver is. */
+/* Builds the MAKEFLAGS variable, which tells make, ninja and cargo where the jobserver is. */
 #pragma once
 
 #include "base/text.h"
@@ -9,5 +9,5 @@ typedef struct JobserverAddress {
     int read_fd, write_fd; /* or -1 */
 } JobserverAddress;
 
-/* Keeps all of `inherited`, which may be NULL, but its own -j and jobserver. */
+/* Copies `inherited` (may be NULL), with its -j and jobserver options replaced by those for `address`. */
 void makeflags_write(Text *out, const char *inherited, const JobserverAddress *address);

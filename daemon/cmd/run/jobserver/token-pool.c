@@ -13,7 +13,7 @@
 /* Shell scripts use descriptors up to 9 as they like. */
 #define INHERITED_FD_MIN 10
 
-/* The path goes into MAKEFLAGS, where clients do not agree on quoting. */
+/* Skips directories whose path needs quoting in MAKEFLAGS, since clients do not agree on how to quote. */
 static int directory_make(char *path, size_t size)
 {
     const char *const parents[] = { getenv("TMPDIR"), "/tmp", getenv("XDG_RUNTIME_DIR"), "/dev/shm" };
@@ -30,7 +30,7 @@ static int directory_make(char *path, size_t size)
     return r;
 }
 
-/* Each is opened anew, because clients change O_NONBLOCK on theirs. */
+/* Uses open() and not dup(): clients change O_NONBLOCK, which duplicates would share. */
 static int inherited_open(const char *path, int flags)
 {
     _cleanup_close_ int fd = open(path, flags | O_CLOEXEC);

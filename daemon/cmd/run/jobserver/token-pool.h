@@ -1,4 +1,4 @@
-/* The fifo behind a jobserver. Each byte in it is leave to run one more job. */
+/* The FIFO of a GNU make jobserver. Each byte in it is a token that allows one more job to run. */
 #pragma once
 
 #include "base/macro.h"
@@ -7,7 +7,7 @@
 
 typedef struct TokenPool {
     char path[TOKEN_POOL_PATH_SIZE];
-    int fd;                /* memgov's own, which does not block */
+    int fd;                /* memgov's own, non-blocking */
     int read_fd, write_fd; /* for the command to inherit */
 } TokenPool;
 

@@ -99,7 +99,7 @@ static void holdings_format(Text *out, const Holdings *holdings)
         text_addf(out, " %s was shared memory or tmpfs files.", format_size(holdings->shared).text);
 }
 
-/* Exact, and as it is typed. */
+/* Formats a size in the syntax of a command-line argument, such as "1.5G". */
 static void argument_format(Text *out, uint64_t bytes)
 {
     if (bytes % GIB(1) == 0)

@@ -1,4 +1,4 @@
-/* The closing words of `run`. */
+/* Formats what `memgov run` prints at exit: a summary line, and an explanation if memory ran short. */
 #pragma once
 
 #include "base/text.h"
@@ -7,5 +7,5 @@
 /* "status 0 after 3 s: peak weight 612 MiB against a budget of 1 GiB, stalled for 1 s, 3 page-outs" */
 void summary_format(Text *out, const RunStats *stats, int status);
 
-/* Who died or stalled, who held the memory, and the way out. Only for a verdict with a cause. */
+/* Says what was killed or stalled, what held the memory, and which limit to raise. Not for CAUSE_NONE. */
 void cause_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis);

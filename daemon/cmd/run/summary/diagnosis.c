@@ -5,24 +5,24 @@
 #include "base/text.h"
 
 #define WINDOW_USEC SECONDS(1)
-#define STRUGGLE_SHARE PERCENT(25)
-/* Without pressure data, reading this many pages a second again is a struggle too. */
-#define STRUGGLE_REFAULTS_PER_SECOND 2000
-#define STREAK_MATTERS_USEC SECONDS(3)
-/* A struggle explains a failure that follows this soon, or else if it was long enough to trip a time-out. */
-#define AFTERMATH_USEC SECONDS(10)
+#define HEAVY_STALL_SHARE PERCENT(25)
+/* Without PSI, this refault rate counts as a heavy stall. */
+#define HEAVY_STALL_REFAULTS_PER_SECOND 2000
+#define STREAK_MIN_USEC SECONDS(3)
+/* Heavy stalls explain a failure that follows this soon, or any failure if long enough to cause a timeout. */
+#define RECENT_STALL_USEC SECONDS(10)
 #define STREAK_TIMES_OUT_USEC SECONDS(30)
 
 /* A refault is one page, and no page is smaller. */
 #define REFAULT_BYTES KIB(4)
 #define MARGIN PERCENT(115)
-/* Too much costs nothing, since the run that ends shows the true peak; too little costs another run. */
+/* Guess high for a run that ended early: too high is harmless, while too low costs another failed run. */
 #define CUT_SHORT_FACTOR 3
 
 /* Workers of more programs than this are left out of the holdings. */
 #define PROGRAMS_MAX 32
 
-static void holdings_take(Holdings *holdings, const Governor *governor)
+static void holdings_record(Holdings *holdings, const Governor *governor)
 {
     const Sample *sample = &governor->sample;
     Holder programs[PROGRAMS_MAX];
@@ -64,7 +64,7 @@ static void victim_set(Victim *victim, pid_t pid, const char *name, uint64_t wei
     string_copy(victim->name, sizeof(victim->name), name ? name : "");
 }
 
-static void sufferer_take(RunStats *stats, const Governor *governor)
+static void stalled_worker_record(RunStats *stats, const Governor *governor)
 {
     const Worker *newest = NULL;
     WORKER_FOREACH(worker, governor)
@@ -75,15 +75,15 @@ static void sufferer_take(RunStats *stats, const Governor *governor)
         victim_set(&stats->stalled_worker, newest->pid, newest->name, newest->sample.weight);
 }
 
-static bool window_is_struggle(const Sample *first, const Sample *last)
+static bool window_has_heavy_stall(const Sample *first, const Sample *last)
 {
     uint64_t elapsed_usec = last->now_usec - first->now_usec;
     uint64_t refaults = less_by(last->refaults, first->refaults);
     if (!stalls_are_own(last) || (!last->enforced && refaults == 0 && last->weight <= last->used))
         return false;
     if (last->stall_usec > 0)
-        return less_by(last->stall_usec, first->stall_usec) >= share_of(elapsed_usec, STRUGGLE_SHARE);
-    return refaults * SECONDS(1) >= STRUGGLE_REFAULTS_PER_SECOND * elapsed_usec;
+        return less_by(last->stall_usec, first->stall_usec) >= share_of(elapsed_usec, HEAVY_STALL_SHARE);
+    return refaults * SECONDS(1) >= HEAVY_STALL_REFAULTS_PER_SECOND * elapsed_usec;
 }
 
 static void window_close(RunStats *stats, const Governor *governor)
@@ -91,8 +91,8 @@ static void window_close(RunStats *stats, const Governor *governor)
     const Sample *sample = &governor->sample;
     uint64_t elapsed_usec = sample->now_usec - stats->window.now_usec;
 
-    /* A breath between two stalls does not end a streak; it only wears it down. */
-    if (!window_is_struggle(&stats->window, sample)) {
+    /* A window without heavy stalls shortens the streak by twice its length. It does not reset it. */
+    if (!window_has_heavy_stall(&stats->window, sample)) {
         stats->streak_usec = less_by(stats->streak_usec, 2 * elapsed_usec);
         return;
     }
@@ -100,13 +100,13 @@ static void window_close(RunStats *stats, const Governor *governor)
     stats->heavy_stall_usec += elapsed_usec;
     stats->heavy_stall_refaults += less_by(sample->refaults, stats->window.refaults);
     stats->streak_usec += elapsed_usec;
-    if (stats->streak_usec >= STREAK_MATTERS_USEC)
+    if (stats->streak_usec >= STREAK_MIN_USEC)
         stats->heavy_stall_end_usec = sample->now_usec;
     if (stats->streak_usec > stats->longest_streak_usec) {
         stats->longest_streak_usec = stats->streak_usec;
         stats->heavy_stall_occupied = sample->used + sample->cache;
         stats->heavy_stall_cache = sample->cache;
-        sufferer_take(stats, governor);
+        stalled_worker_record(stats, governor);
     }
 }
 
@@ -126,7 +126,7 @@ void run_stats_add_step(RunStats *stats, const Governor *governor)
     }
 
     if (sample->weight >= stats->at_peak.weight)
-        holdings_take(&stats->at_peak, governor);
+        holdings_record(&stats->at_peak, governor);
     stats->peak_used = MAX(stats->peak_used, sample->used);
     stats->last = *sample;
 }
@@ -162,7 +162,7 @@ void run_stats_settle_kills(RunStats *stats, unsigned n_oom_kills)
     stats->n_kills += n_missed;
 }
 
-/* Two digits are enough for a figure that somebody will type. */
+/* Rounds up to a size that is easy to type. */
 static uint64_t size_round_up(uint64_t bytes)
 {
     uint64_t step = MIB(1);
@@ -173,7 +173,7 @@ static uint64_t size_round_up(uint64_t bytes)
     return (bytes + step - 1) / step * step;
 }
 
-/* Stalls are to be expected with swap, and a command that was told to stop did not fail of itself. */
+/* Stalls are normal with swap, and a command that was ended by SIGINT or SIGTERM did not fail by itself. */
 static bool stalls_can_explain(const RunStats *stats, int status)
 {
     return status != 0 && status != 128 + SIGINT && status != 128 + SIGTERM && !stats->at_peak.had_swap;
@@ -181,14 +181,14 @@ static bool stalls_can_explain(const RunStats *stats, int status)
 
 static Cause cause_find(const RunStats *stats, int status)
 {
-    /* A job that was run again has lost time, but no work. */
+    /* A killed job that was retried has lost time but no work, so it does not count. */
     if (stats->n_kills > less_by(stats->n_retries, stats->n_preempted))
         return CAUSE_KILL;
 
     uint64_t run_usec = stats->last.now_usec - stats->started_usec;
     bool mattered = stats->heavy_stall_end_usec > 0;
     bool dominated = mattered && stats->heavy_stall_usec >= run_usec / 3;
-    bool recent = mattered && stats->last.now_usec - stats->heavy_stall_end_usec <= AFTERMATH_USEC;
+    bool recent = mattered && stats->last.now_usec - stats->heavy_stall_end_usec <= RECENT_STALL_USEC;
     bool lasted = status != 0 && stats->longest_streak_usec >= STREAK_TIMES_OUT_USEC;
     if (!lasted && !(stalls_can_explain(stats, status) ? recent : dominated))
         return CAUSE_NONE;
@@ -218,7 +218,7 @@ static uint64_t need_estimate(const RunStats *stats, const Diagnosis *diagnosis)
     if (diagnosis->bound == BOUND_WORKER_MAX)
         return CUT_SHORT_FACTOR * stats->victim_max;
 
-    /* The files that it works with are no more than those that fitted and those that it read again. */
+    /* Its file working set is at most the page cache that it had plus the pages that it had to read again. */
     uint64_t had = diagnosis->bound == BOUND_BUDGET ? stats->last.budget
                                                     : MAX(stats->peak_used, stats->heavy_stall_occupied);
     uint64_t files = stats->heavy_stall_cache + MIN(stats->heavy_stall_refaults * REFAULT_BYTES, 2 * had);

@@ -1,4 +1,4 @@
-/* What is remembered of a whole run, and whether memory is to blame for how it ended. */
+/* Collects statistics over a `memgov run`, and decides whether lack of memory explains how it ended. */
 #pragma once
 
 #include "core/governor.h"
@@ -12,7 +12,7 @@ typedef struct Holder {
     uint64_t weight;
 } Holder;
 
-/* Who held the memory at one moment, heaviest first. */
+/* The programs that held the most memory at one moment, heaviest first. */
 typedef struct Holdings {
     Holder holders[RUN_STATS_HOLDERS];
     size_t n;
@@ -26,22 +26,22 @@ typedef struct Victim {
     uint64_t weight;
 } Victim;
 
-/* A zeroed Tally is empty. */
+/* A zeroed RunStats is empty. */
 typedef struct RunStats {
     uint64_t started_usec;
-    Sample last, window; /* the latest, and the first of the present second */
-    Holdings at_peak;    /* of the weight */
+    Sample last, window; /* the latest sample, and the first of the current one-second window */
+    Holdings at_peak;    /* when the workload's weight was highest */
     uint64_t peak_used;
     uint64_t stall_usec;
     unsigned actions[N_ACTIONS];
 
-    uint64_t room;       /* set from outside: the most that a budget can be here, or 0 */
-    bool budget_was_hit; /* set from outside, where the kernel tells */
+    uint64_t room;       /* set by the caller: the largest possible budget here, or 0 */
+    bool budget_was_hit; /* set by the caller, from the kernel's counters */
     unsigned n_kills, n_retries, n_preempted;
     Victim victim;       /* of the first kill */
-    uint64_t victim_max; /* its own hard limit */
+    uint64_t victim_max; /* the victim's own memory.max */
 
-    /* A struggle is a time of heavy stalls. */
+    /* Windows with heavy memory stalls. A streak is a series of such windows, with short gaps at most. */
     uint64_t heavy_stall_usec, heavy_stall_refaults; /* in total */
     uint64_t streak_usec, longest_streak_usec;
     uint64_t heavy_stall_end_usec; /* the end of the last streak that was long enough to matter */
@@ -58,7 +58,7 @@ typedef enum Cause {
     CAUSE_STALL,     /* it waited for swap or for reclaim */
 } Cause;
 
-/* What stood in the way. */
+/* The limit that the command ran into. */
 typedef enum Bound {
     BOUND_BUDGET,
     BOUND_WORKER_MAX,
@@ -68,20 +68,20 @@ typedef enum Bound {
 typedef struct Diagnosis {
     Cause cause;
     Bound bound;
-    bool failed;        /* and memory is blamed for that */
-    bool cut_short;     /* it never showed all that it needs, so `suggested` is a guess */
-    uint64_t suggested; /* for the bound; 0 without a cause */
+    bool failed;        /* the command failed, and lack of memory is the likely cause */
+    bool cut_short;     /* it ended before reaching its full size, so `suggested` is a guess */
+    uint64_t suggested; /* a better value for the limit in `bound`; 0 with CAUSE_NONE */
 } Diagnosis;
 
-/* After each step, and for each decision, whoever made it. */
+/* Call these after each step of the governor, and for each decision, including the kernel's OOM kills. */
 void run_stats_add_step(RunStats *stats, const Governor *governor);
 void run_stats_add_decision(RunStats *stats, const Governor *governor, const Decision *decision);
-/* Takes the kernel's own count, in case some went unseen. */
+/* Adds the OOM kills that the kernel counted but memgov did not see. */
 void run_stats_settle_kills(RunStats *stats, unsigned n_oom_kills);
 
 Diagnosis run_diagnose(const RunStats *stats, int status);
 
-/* The command reported success, though memory cost it a process. */
+/* The command exited with status 0, although one of its processes was killed for lack of memory. */
 static inline bool diagnosis_is_hidden_kill(const Diagnosis *diagnosis)
 {
     return diagnosis->cause == CAUSE_KILL && !diagnosis->failed;

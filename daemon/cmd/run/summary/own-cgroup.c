@@ -53,7 +53,7 @@ void own_cgroup_files(const OwnCgroup *own_cgroup, uint64_t *ret_cache, uint64_t
     if (fd_read_small(own_cgroup->stat_fd, text, sizeof(text)) < 0)
         text[0] = '\0';
 
-    /* Both versions use these names. Before Linux 5.9, v1 counts no refaults. */
+    /* cgroup v1 and v2 both use these keys. Before Linux 5.9, v1 counts no refaults. */
     *ret_cache = keyed_get(text, "active_file") + keyed_get(text, "inactive_file");
     *ret_refaults = keyed_get(text, "workingset_refault_file") + keyed_get(text, "workingset_refault");
 }

@@ -1,14 +1,14 @@
-/* The memory cgroup that memgov itself is in, v1 or v2, such as a container's. It is only read. */
+/* Reads OOM kill and page cache counters of the cgroup (v1 or v2) that memgov runs in, as in a container. */
 #pragma once
 
 #include "linux/proc/parse.h"
 
 typedef struct OwnCgroup {
-    int kills_fd; /* the host's counter where the group has none */
+    int kills_fd; /* /proc/vmstat, if the cgroup has no OOM kill counter */
     int stat_fd;
 } OwnCgroup;
 
-/* What cannot be opened reads as zero. */
+/* Counters whose file cannot be opened read as zero. */
 void own_cgroup_open(OwnCgroup *own_cgroup);
 void own_cgroup_close(OwnCgroup *own_cgroup);
 

@@ -18,7 +18,7 @@
 #define FILE_PREFIX "memgov-swap-"
 #define MAGIC "SWAPSPACE2"
 
-/* The kernel's header, at this offset in the first page. MAGIC ends that page. */
+/* The kernel's swap header starts at this offset in the first page. MAGIC ends that page. */
 #define HEADER_OFFSET 1024
 typedef struct Header {
     uint32_t version, last_page, n_bad_pages;
@@ -26,10 +26,10 @@ typedef struct Header {
     char label[16];
 } Header;
 
-/* Ahead of any swap that the host has, or ours would never be used. */
+/* The highest priority, so that the kernel uses this area before the host's own swap. */
 #define PRIORITY SWAP_FLAG_PRIO_MASK
 
-static int locked(int fd, int operation)
+static int fd_lock(int fd, int operation)
 {
     if (fd < 0)
         return -errno;
@@ -48,13 +48,13 @@ static int zram_create(SwapArea *area)
         return area->zram;
 
     snprintf(area->path, sizeof(area->path), "/dev/zram%d", area->zram);
-    int fd = locked(open(area->path, O_RDWR | O_CLOEXEC), LOCK_SH);
+    int fd = fd_lock(open(area->path, O_RDWR | O_CLOEXEC), LOCK_SH);
     if (fd < 0)
         zram_remove(area->zram);
     return fd;
 }
 
-/* The kernel would refuse it too, but only after the file had taken its whole size in RAM. */
+/* swapon() would refuse a file on tmpfs too, but only after the file had taken its whole size in RAM. */
 static bool directory_is_in_memory(const char *directory)
 {
     struct statfs status;
@@ -74,7 +74,7 @@ static int file_create(SwapArea *area, const char *directory)
     if (length >= (int)sizeof(area->path))
         return -ENAMETOOLONG;
 
-    int fd = locked(mkostemp(area->path, O_CLOEXEC), LOCK_SH);
+    int fd = fd_lock(mkostemp(area->path, O_CLOEXEC), LOCK_SH);
     /* Btrfs swaps only to a file without copy-on-write, and that must be set while it is empty. */
     int flags = FS_NOCOW_FL, present = 0;
     if (fd >= 0 && ioctl(fd, FS_IOC_GETFLAGS, &present) == 0) {
@@ -122,14 +122,14 @@ int swap_activate(const SwapArea *area, int fd, uint64_t size)
 
 int swap_lock(const SwapArea *area)
 {
-    return locked(open(area->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW), LOCK_SH);
+    return fd_lock(open(area->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW), LOCK_SH);
 }
 
 int swap_remove(const SwapArea *area, int fd)
 {
     _cleanup_close_ int lock = fd;
 
-    /* EINVAL: it is not on. EPERM: nor could it have been turned on. */
+    /* EINVAL: the area is not active. EPERM, ENOSYS: swapon() cannot have succeeded either. */
     if (swapoff(area->path) < 0 && errno != EINVAL && errno != EPERM && errno != ENOSYS)
         return -errno;
     if (area->kind == SWAP_FILE)
@@ -162,7 +162,7 @@ static void directory_sweep(SwapKind kind, const char *directory, const char *pr
             (int)sizeof(area.path))
             continue;
         _cleanup_close_ int fd =
-            locked(open(area.path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), LOCK_EX | LOCK_NB);
+            fd_lock(open(area.path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), LOCK_EX | LOCK_NB);
         if (fd >= 0 && area_is_ours(&area, fd))
             swap_remove(&area, TAKE_FD(fd));
     }
@@ -176,7 +176,7 @@ void swap_sweep(const char *directory)
 
 uint64_t swap_directory_room(const char *directory)
 {
-    /* The command needs the disk too. */
+    /* Leave half of the free space to the command. */
     struct statvfs status;
     return statvfs(directory, &status) == 0 ? (uint64_t)status.f_bavail * status.f_frsize / 2 : UNLIMITED;
 }

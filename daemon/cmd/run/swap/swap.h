@@ -1,6 +1,6 @@
 /*
- * Swap areas that last for one run. Each bears memgov's label, and is locked by whoever answers for it.
- * So one that is labelled but not locked was left behind, and the next run removes it.
+ * Temporary swap (a zram device or a file) for one `memgov run`. Each area has memgov's label in its header
+ * and is flock()ed while in use. A labelled area without a lock was left behind; the next run removes it.
  */
 #pragma once
 
@@ -8,22 +8,22 @@
 
 #define SWAP_DIRECTORY_DEFAULT "/var/tmp"
 
-/* Plain data, so that the guardian can hold a copy. */
+/* Holds no pointers or descriptors, so that the guardian process can use a copy. */
 typedef struct SwapArea {
     SwapKind kind;
     int zram;
     char path[768];
 } SwapArea;
 
-/* Finds a name for it, and creates it empty. Returns the descriptor that holds its lock. */
+/* Creates an empty area under an unused name. Returns the descriptor that holds its lock. */
 int swap_create(SwapArea *area, SwapKind kind, const char *directory);
 int swap_activate(const SwapArea *area, int fd, uint64_t size);
 /* Returns a descriptor that holds the lock of an existing area. */
 int swap_lock(const SwapArea *area);
-/* Closes `fd`. It blocks while the kernel reads back all that is still there. */
+/* Turns the area off, deletes it and closes `fd`. Blocks while the kernel swaps its pages back in. */
 int swap_remove(const SwapArea *area, int fd);
 
 void swap_sweep(const char *directory);
 
-/* The most that a swap file should take there. */
+/* The largest size that a swap file should have in this directory. */
 uint64_t swap_directory_room(const char *directory);

@@ -11,7 +11,7 @@
 
 #define CONTROL "/sys/class/zram-control"
 
-/* udev looks at a device after each change, and it cannot go while that has it open. */
+/* udev opens a device after each change, and removal fails with EBUSY meanwhile. */
 #define REMOVE_TRIES 100
 #define REMOVE_PAUSE_USEC 50000
 
@@ -46,7 +46,7 @@ int zram_add(void)
 
 int zram_configure(int number, uint64_t size)
 {
-    /* The faulting process waits for each page, so speed matters most. The kernel's default is next best. */
+    /* lz4 is fast, and a faulting process waits for each page. If it is missing, the default stays. */
     file_write_small(AT_FDCWD, attribute_of(number, "comp_algorithm").path, "lz4");
 
     char text[32];
@@ -78,6 +78,6 @@ uint64_t zram_used(int stat_fd)
     if (fd_read_small(stat_fd, text, sizeof(text)) < 0)
         return 0;
 
-    /* The size before and after compression come first. */
+    /* The third column of mm_stat is mem_used_total. */
     return column_get(text, 2);
 }

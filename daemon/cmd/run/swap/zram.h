@@ -1,4 +1,4 @@
-/* Compressed block devices in RAM, by number. */
+/* Creates, sizes and removes zram devices (compressed block devices in RAM). `number` is N in /dev/zramN. */
 #pragma once
 
 #include "base/quantity.h"
