@@ -1,10 +1,20 @@
 #include "cmd/options.h"
 
-#include "base/text.h"
+#include <assert.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/strv.h"
+#include "base/text-layout.h"
 #include "cmd/verbs.h"
 #include "linux/log.h"
 
-int usage_fault(const char *verb, const char *format, ...)
+#define OPTIONS_MAX 64
+#define HELP_WIDTH 90
+
+static const Option help_option = { "help", 'h', .help = "Show this help" };
+
+int usage_error(const char *verb, const char *format, ...)
 {
     _cleanup_(text_done) Text text = { 0 };
     va_list arguments;
@@ -15,16 +25,115 @@ int usage_fault(const char *verb, const char *format, ...)
     return EXIT_USAGE;
 }
 
-int option_next(int argc, char **argv, const char *letters, const struct option *table)
+/* The bash completion reads the options and their arguments from this layout. */
+static void option_show(const Option *option, size_t width, TextLayout *layout)
 {
-    int before = optind, option = getopt_long(argc, argv, letters, table, NULL);
-    if (option != '?' && option != ':')
-        return option;
+    Text label = TEXT_FIXED(HELP_WIDTH);
+    if (option->letter)
+        text_addf(&label, "  -%c,", option->letter);
+    text_addf(&label, "%*s--%s %-*s  ", option->letter ? 1 : 6, "", option->name,
+              (int)(width - strlen(option->name)), option->argument ? option->argument : "");
+    layout_wrap(layout, STYLE_PLAIN, label.data, option->help);
+}
 
-    /* In the middle of a word of several letters, optind has not moved past it yet. */
-    bool is_long = optind > before && startswith(argv[optind - 1], "--");
-    const char letter[] = { '-', (char)optopt, '\0' };
-    usage_fault(argv[0], "%s '%s'", option == ':' ? "a value must follow" : "unknown option",
-                is_long ? argv[optind - 1] : letter);
-    return '?';
+static int help_print(const Usage *usage, const Option *table)
+{
+    size_t width = strlen(help_option.name);
+    for (const Option *option = table; option->name; option++)
+        width = MAX(width, strlen(option->name) + (option->argument ? strlen(option->argument) : 0));
+
+    _cleanup_(layout_done) TextLayout layout = { .width = HELP_WIDTH };
+    for (const Option *option = table; option->name; option++)
+        option_show(option, width, &layout);
+    option_show(&help_option, width, &layout);
+
+    printf("Usage: memgov %s\n\n%s\n\n", usage->synopsis, usage->description);
+    ARRAY_FOREACH(line, layout.lines, layout.n_lines)
+        puts(line->text);
+    if (usage->notes)
+        printf("\n%s\n", usage->notes);
+    return layout.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* What getopt_long() returns for a row: its letter, or else a number above every character. */
+static int option_code(const Option *table, const Option *option)
+{
+    return option->letter ? option->letter : UCHAR_MAX + 1 + (int)(option - table);
+}
+
+static void getopt_tables_fill(const Option *table, struct option *longs, Text *letters)
+{
+    *longs++ = (struct option){ help_option.name, no_argument, NULL, help_option.letter };
+    text_addf(letters, ":%c", help_option.letter);
+    for (const Option *option = table; option->name; option++) {
+        assert(option - table < OPTIONS_MAX);
+        *longs++ = (struct option){ option->name, option->argument ? required_argument : no_argument, NULL,
+                                    option_code(table, option) };
+        if (option->letter)
+            text_addf(letters, "%c%s", option->letter, option->argument ? ":" : "");
+    }
+}
+
+/* Returns an exit status, or -1 to go on. */
+static int option_store(const char *verb, const Option *option, const char *value)
+{
+    if (option->flag) {
+        *option->flag = true;
+    } else if (option->string) {
+        *option->string = value;
+    } else if (option->list) {
+        _cleanup_(text_done) Text item = { 0 };
+        text_addf(&item, "%s%s", option->prefix ? option->prefix : "", value);
+        if (item.cut || strv_add(option->list, text_string(&item)) < 0) {
+            log_errno(-ENOMEM, "cannot read the arguments");
+            return EXIT_FAILURE;
+        }
+    } else {
+        const char *expected = option->parse(value, option->field);
+        if (expected)
+            return usage_error(verb, "--%s takes %s, not '%s'", option->name, expected, value);
+    }
+    return -1;
+}
+
+/* The option that getopt_long() just refused. `before` is the value of optind before that call. */
+static int option_refuse(const Usage *usage, char **argv, int before, const char *problem)
+{
+    /* A word such as -xy may be the command's own option in the wrong place, so all of it is named. */
+    if (usage->operands == OPERANDS_COMMAND)
+        return usage_error(argv[0], "%s '%s'", problem, argv[before]);
+    /* In the middle of a word of several letters, optind has not moved past the word yet. */
+    if (optind > before && startswith(argv[optind - 1], "--"))
+        return usage_error(argv[0], "%s '%s'", problem, argv[optind - 1]);
+    return usage_error(argv[0], "%s '-%c'", problem, optopt);
+}
+
+int options_parse(const Usage *usage, const Option *table, int argc, char **argv)
+{
+    struct option longs[OPTIONS_MAX + 2] = { 0 };
+    Text letters = TEXT_FIXED(2 * OPTIONS_MAX + 4);
+    text_add(&letters, usage->operands == OPERANDS_COMMAND ? "+" : "");
+    getopt_tables_fill(table, longs, &letters);
+
+    for (int code, before = optind; (code = getopt_long(argc, argv, letters.data, longs, NULL)) != -1;
+         before = optind) {
+        if (code == help_option.letter)
+            return help_print(usage, table);
+        if (code == '?' || code == ':')
+            return option_refuse(usage, argv, before, code == ':' ? "a value must follow" : "unknown option");
+
+        const Option *option = table;
+        while (option_code(table, option) != code)
+            option++;
+        int status = option_store(argv[0], option, optarg);
+        if (status >= 0)
+            return status;
+    }
+
+    if (usage->operands == OPERANDS_COMMAND && optind == argc)
+        return usage_error(argv[0], "no command to run");
+    int extra = optind + (usage->operands == OPERANDS_ONE_OR_NONE);
+    if (extra < argc && (usage->operands == OPERANDS_NONE || usage->operands == OPERANDS_ONE_OR_NONE))
+        return usage_error(argv[0], "unexpected argument '%s'", argv[extra]);
+    return -1;
 }

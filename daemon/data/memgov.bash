@@ -43,7 +43,7 @@ _memgov_offer_keys() {
 
 # The name of an option's value in --help, such as FILE; nothing if it takes none.
 _memgov_value_of() {
-    [[ $1 =~ ^--[a-z-]+$ && $help =~ $'\n'\ +(-[a-zA-Z],\ )?$1[\ =]([A-Z][A-Z.=|]*) ]] && echo "${BASH_REMATCH[2]}"
+    [[ $1 =~ ^--[a-z-]+$ && $help =~ $'\n'\ \ (-[a-zA-Z],|\ {3})\ $1\ ([A-Z][A-Z.=|]*) ]] && echo "${BASH_REMATCH[2]}"
 }
 
 _memgov_offer_value() {
@@ -89,7 +89,7 @@ _memgov() {
     if _memgov_value_of "$option" >/dev/null; then
         _memgov_offer_value "$option"
     elif [[ $current == -* || $verb == run || $verb == job ]]; then
-        _memgov_offer_lines < <(sed -En 's/^ +(-[a-zA-Z], )?(--[a-z-]+).*/\2/p; $a--help' <<<"$help" | sort -u)
+        _memgov_offer_lines < <(sed -En 's/^  (-[a-zA-Z],|   ) (--[a-z-]+).*/\2/p' <<<"$help")
     else
         case $verb in
         check) _memgov_offer_presets_and_files ;;

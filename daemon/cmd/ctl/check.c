@@ -11,23 +11,15 @@
 #include "linux/log.h"
 #include "policy/policy-file.h"
 
-static const char help[] =
-    "Usage: memgov check [OPTION...] [FILE|PRESET...]\n"
-    "\n"
+static const Usage usage = {
+    "check [OPTION...] [FILE|PRESET...]",
     "Validates policies, and prints them as understood, with defaults filled in.\n"
     "With no file it checks what the daemon reads, by the daemon's rules:\n"
     "" HOST_CONFIG_FILE " and " POLICY_DIRECTORY "/*.ini.\n"
-    "A file named memgov.conf holds host settings; any other is a policy.\n"
-    "\n"
-    "      --daemon                 Apply the daemon's rules to the named files too: each\n"
-    "                               needs a [match], and only root may be able to write it\n"
-    "      --matches                List the units and processes that each would govern now\n"
-    "      --set SECTION.KEY=VALUE  Override a key in each policy, as 'memgov run' does\n"
-    "      --json                   Print one object, errors and warnings included\n"
-    "  -q, --quiet                  Print only errors and warnings\n"
-    "  -h, --help                   Show this help\n"
-    "\n"
-    "The status is 1 after an error. A warning leaves it 0. See memgov.conf(5).\n";
+    "A file named memgov.conf holds host settings; any other is a policy.",
+    "The status is 1 after an error. A warning leaves it 0. See memgov.conf(5).",
+    .operands = OPERANDS_ANY,
+};
 
 typedef struct Checked {
     const char *path;
@@ -37,7 +29,7 @@ typedef struct Checked {
 
 typedef struct Check {
     bool json, quiet, for_daemon, matches;
-    char **settings, **paths;
+    char **settings, **daemon_files;
     Checked *passed;
     size_t n_passed;
     bool failed;
@@ -52,7 +44,7 @@ static void check_done(Check *check)
     }
     free(check->passed);
     strv_free(check->settings);
-    strv_free(check->paths);
+    strv_free(check->daemon_files);
     text_done(&check->errors);
     text_done(&check->warnings);
 }
@@ -79,10 +71,12 @@ static int daemon_files_find(Check *check)
     }
 
     check->for_daemon = true;
-    r = access(HOST_CONFIG_FILE, F_OK) < 0 && errno == ENOENT ? 0 : strv_add(&check->paths, HOST_CONFIG_FILE);
+    r = access(HOST_CONFIG_FILE, F_OK) < 0 && errno == ENOENT
+            ? 0
+            : strv_add(&check->daemon_files, HOST_CONFIG_FILE);
     STRV_FOREACH(path, policies)
         if (r == 0)
-            r = strv_add(&check->paths, *path);
+            r = strv_add(&check->daemon_files, *path);
     return r;
 }
 
@@ -198,14 +192,15 @@ static void check_write_json(Check *check, Text *out)
     text_add(out, "\n");
 }
 
-static int check_run(Check *check)
+static int check_run(Check *check, char *const *operands)
 {
-    int r = check->paths ? 0 : daemon_files_find(check);
-    check->passed = calloc(strv_length(check->paths) + 1, sizeof(Checked));
+    int r = *operands ? 0 : daemon_files_find(check);
+    char *const *paths = *operands ? operands : check->daemon_files;
+    check->passed = calloc(strv_length(paths) + 1, sizeof(Checked));
     if (r < 0 || !check->passed)
         return -ENOMEM;
 
-    STRV_FOREACH(path, check->paths)
+    STRV_FOREACH(path, paths)
         file_check(check, *path);
     overlaps_warn(check);
 
@@ -223,50 +218,27 @@ static int check_run(Check *check)
     return r;
 }
 
-/* Returns an exit status, or -1 to go on. */
-static int options_parse(Check *check, int argc, char **argv)
-{
-    static const struct option options[] = {
-        { "daemon", no_argument, NULL, 'd' },
-        { "set", required_argument, NULL, 's' },
-        { "json", no_argument, NULL, 'j' },
-        { "quiet", no_argument, NULL, 'q' },
-        { "matches", no_argument, NULL, 'm' },
-        { "help", no_argument, NULL, 'h' },
-        { 0 },
-    };
-
-    int r = 0;
-    for (int option; r == 0 && (option = option_next(argc, argv, ":qh", options)) >= 0;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_SUCCESS;
-        }
-        if (option == '?')
-            return EXIT_USAGE;
-        check->for_daemon |= option == 'd';
-        check->matches |= option == 'm';
-        check->json |= option == 'j';
-        check->quiet |= option == 'q';
-        if (option == 's')
-            r = strv_add(&check->settings, optarg);
-    }
-    for (int i = optind; r == 0 && i < argc; i++)
-        r = strv_add(&check->paths, argv[i]);
-
-    if (r < 0)
-        log_errno(r, "cannot read the arguments");
-    return r < 0 ? EXIT_FAILURE : -1;
-}
-
 int verb_check(int argc, char **argv)
 {
     _cleanup_(check_done) Check check = { 0 };
-    int status = options_parse(&check, argc, argv);
+    const Option table[] = {
+        { "daemon", 0, NULL,
+          "Apply the daemon's rules to the named files too: each needs a [match], and only root may be able "
+          "to write it",
+          .flag = &check.for_daemon },
+        { "matches", 0, NULL, "List the units and processes that each would govern now",
+          .flag = &check.matches },
+        { "set", 0, "SECTION.KEY=VALUE", "Override a key in each policy, as 'memgov run' does",
+          .list = &check.settings },
+        { "json", 0, NULL, "Print one object, errors and warnings included", .flag = &check.json },
+        { "quiet", 'q', NULL, "Print only errors and warnings", .flag = &check.quiet },
+        { 0 },
+    };
+    int status = options_parse(&usage, table, argc, argv);
     if (status >= 0)
         return status;
 
-    int r = check_run(&check);
+    int r = check_run(&check, argv + optind);
     if (r < 0)
         log_errno(r, "cannot print the policies");
     return r < 0 || check.failed ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -5,75 +5,26 @@
 #include <unistd.h>
 
 #include "base/strv.h"
-#include "cmd/verbs.h"
 #include "linux/file.h"
 #include "linux/log.h"
 
-static const struct option all_options[] = {
-    { "json", no_argument, NULL, 'j' },         { "all", no_argument, NULL, 'a' },
-    { "socket", required_argument, NULL, 'S' }, { "events", required_argument, NULL, 'e' },
-    { "since", required_argument, NULL, 's' },  { "count", required_argument, NULL, 'n' },
-    { "delay", required_argument, NULL, 'd' },  { "help", no_argument, NULL, 'h' },
-};
-
-/* Returns what the value should have been, or NULL. */
-static const char *option_take(CtlOptions *options, int option)
+const char *count_option_parse(const char *value, void *field)
 {
-    options->json |= option == 'j';
-    options->all |= option == 'a';
-    if (option == 'S')
-        options->socket = optarg;
-    if (option == 'e')
-        options->events = optarg;
-    if (option == 's')
-        options->since = optarg;
-    if (option == 'n' && count_parse(optarg, &options->count) < 0)
-        return "a count";
-    if (option == 'd' && (time_parse(optarg, &options->delay_usec) < 0 || options->delay_usec < SECONDS(1) ||
-                          options->delay_usec > HOURS(1)))
-        return "a time from 1s to 1h";
-    return NULL;
+    return count_parse(value, field) < 0 ? "a count" : NULL;
 }
 
-static void options_select(const Usage *usage, struct option *table, Text *letters)
+int ctl_options_parse(const Usage *usage, const Option *table, int argc, char **argv, CtlOptions *options)
 {
-    text_add(letters, ":");
-    ARRAY_FOREACH(option, all_options, ELEMENTSOF(all_options)) {
-        if (option->val != 'h' && !strv_match((char *const *)usage->options, option->name))
-            continue;
-        *table++ = *option;
-        if (strchr("andh", option->val))
-            text_addf(letters, "%c%s", option->val, option->has_arg ? ":" : "");
-    }
-}
-
-int options_take(const Usage *usage, int argc, char **argv, CtlOptions *options)
-{
-    struct option table[ELEMENTSOF(all_options) + 1] = { 0 };
-    Text letters = TEXT_FIXED(16);
-    options_select(usage, table, &letters);
     options->socket = CONTROL_SOCKET;
+    int status = options_parse(usage, table, argc, argv);
+    if (status >= 0)
+        return status;
 
-    for (int option; (option = option_next(argc, argv, letters.data, table)) >= 0;) {
-        if (option == 'h') {
-            fputs(usage->help, stdout);
-            return EXIT_SUCCESS;
-        }
-        if (option == '?')
-            return EXIT_USAGE;
-
-        const char *wanted = option_take(options, option);
-        if (wanted)
-            return usage_fault(argv[0], "'%s' is not %s", optarg, wanted);
-    }
-
-    bool named = usage->has_target && optind < argc;
-    options->target = named ? argv[optind++] : "";
-    if (optind < argc)
-        return usage_fault(argv[0], "unexpected argument '%s'", argv[optind]);
+    bool named = optind < argc;
+    options->target = named ? argv[optind] : "";
     /* An unset shell variable must not come to mean everything. */
     if (named && (!options->target[0] || strlen(options->target) > TARGET_MAX))
-        return usage_fault(argv[0], "a name has from 1 to %d bytes", TARGET_MAX);
+        return usage_error(argv[0], "a name has from 1 to %d bytes", TARGET_MAX);
     return -1;
 }
 

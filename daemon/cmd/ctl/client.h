@@ -7,22 +7,19 @@
 
 typedef struct CtlOptions {
     const char *socket, *target; /* the target is "" if there is none */
-    const char *events, *since;
     uint64_t count, delay_usec;
     bool json, all;
 } CtlOptions;
 
-typedef struct Usage {
-    const char *help;
-    const char *const *options; /* the long ones that it takes, but for --help */
-    bool has_target;
-} Usage;
+#define OPTION_SOCKET(options)                                                         \
+    {                                                                                  \
+        "socket", 0, "PATH", "Ask a 'memgov run --socket PATH' instead of the daemon", \
+            .string = &(options)->socket                                               \
+    }
 
-#define HELP_SOCKET "      --socket PATH  Ask a 'memgov run --socket PATH' instead of the daemon\n"
-#define HELP_HELP "  -h, --help         Show this help\n"
-
-/* `options` holds the defaults. Returns an exit status, or -1 to go on. */
-int options_take(const Usage *usage, int argc, char **argv, CtlOptions *options);
+/* options_parse(), which also sets the default socket and takes the operand as the target. */
+int ctl_options_parse(const Usage *usage, const Option *table, int argc, char **argv, CtlOptions *options);
+const char *count_option_parse(const char *value, void *field);
 
 Request request_of(Verb verb, const char *target);
 

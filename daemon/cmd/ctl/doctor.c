@@ -10,14 +10,12 @@
 #include "policy/policy-file.h"
 
 static const Usage usage = {
-    "Usage: memgov doctor [OPTION...]\n\n"
+    "doctor [OPTION...]",
     "Says what this host can enforce, and gives the exact fix for what it cannot. It looks at\n"
     "the kernel, at systemd and the journal, at the policies, and at each workload of the\n"
-    "daemon. It changes nothing. Run it as the user who will use memgov.\n\n"
-    "      --json         Print one object\n" HELP_HELP "\n"
-    "The status is 1 if there is a fault. A note leaves it 0.\n",
-    (const char *const[]){ "json", NULL },
-    .has_target = false,
+    "daemon. It changes nothing. Run it as the user who will use memgov.",
+    "The status is 1 if there is a fault. A note leaves it 0.",
+    .operands = OPERANDS_NONE,
 };
 
 void doctor_say(Doctor *doctor, const char *topic, Grade grade, const char *fix, const char *format, ...)
@@ -157,12 +155,16 @@ static void doctor_done(Doctor *doctor)
 
 int verb_doctor(int argc, char **argv)
 {
-    CtlOptions options = { 0 };
-    int status = options_take(&usage, argc, argv, &options);
+    bool json = false;
+    const Option table[] = {
+        { "json", 0, NULL, "Print one object", .flag = &json },
+        { 0 },
+    };
+    int status = options_parse(&usage, table, argc, argv);
     if (status >= 0)
         return status;
 
-    _cleanup_(doctor_done) Doctor doctor = { .json = options.json, .layout = layout_for_stdout() };
+    _cleanup_(doctor_done) Doctor doctor = { .json = json, .layout = layout_for_stdout() };
     json_object_begin(&doctor.out, NULL);
     json_array_begin(&doctor.out, "findings");
     doctor_examine_host(&doctor);
@@ -173,6 +175,6 @@ int verb_doctor(int argc, char **argv)
     json_object_end(&doctor.out);
     text_add(&doctor.out, "\n");
 
-    status = options.json ? text_print(&doctor.out) : layout_print(&doctor.layout);
+    status = json ? text_print(&doctor.out) : layout_print(&doctor.layout);
     return doctor.n_faults > 0 ? EXIT_FAILURE : status;
 }

@@ -3,25 +3,30 @@
 #include "cmd/verbs.h"
 #include "linux/log.h"
 
-#define HELP_COMMON \
-    "      --json         Print the outcome as one object\n" HELP_SOCKET HELP_HELP "\nIt needs root.\n"
+static const Usage recycle_usage = {
+    "recycle [OPTION...] PID|UNIT\n"
+    "       memgov recycle [OPTION...] --all WORKLOAD",
+    "Has a worker recycled as its policy prescribes: a busy one may finish first, and no\n"
+    "more than recycle.concurrency are down at once. It does not wait for the replacement.",
+    "It needs root.",
+    .operands = OPERANDS_ONE_OR_NONE,
+};
 
-static const char *const helps[N_VERBS] = {
-    [VERB_RECYCLE] =
-        "Usage: memgov recycle [OPTION...] PID|UNIT\n"
-        "       memgov recycle [OPTION...] --all WORKLOAD\n\n"
-        "Has a worker recycled as its policy prescribes: a busy one may finish first, and no\n"
-        "more than recycle.concurrency are down at once. It does not wait for the replacement.\n\n"
-        "  -a, --all          Recycle every worker of the workload, in turn\n" HELP_COMMON,
-    [VERB_PAUSE] = "Usage: memgov pause [OPTION...] WORKLOAD|--all\n\n"
-                   "Stops acting on a workload, but keeps watching it, and calls off recycles that you\n"
-                   "asked for. Its budget and workers.max stay hard limits, also for workers that come near\n"
-                   "them later, so the kernel may still kill there.\n"
-                   "The pause outlasts reloads and restarts of the daemon, but not a reboot.\n\n"
-                   "  -a, --all          Pause every workload\n" HELP_COMMON,
-    [VERB_RESUME] = "Usage: memgov resume [OPTION...] WORKLOAD|--all\n\n"
-                    "Ends a pause: yours, or the one that memgov makes when replacements do not come.\n\n"
-                    "  -a, --all          Resume every workload\n" HELP_COMMON,
+static const Usage pause_usage = {
+    "pause [OPTION...] WORKLOAD|--all",
+    "Stops acting on a workload, but keeps watching it, and calls off recycles that you\n"
+    "asked for. Its budget and workers.max stay hard limits, also for workers that come near\n"
+    "them later, so the kernel may still kill there.\n"
+    "The pause outlasts reloads and restarts of the daemon, but not a reboot.",
+    "It needs root.",
+    .operands = OPERANDS_ONE_OR_NONE,
+};
+
+static const Usage resume_usage = {
+    "resume [OPTION...] WORKLOAD|--all",
+    "Ends a pause: yours, or the one that memgov makes when replacements do not come.",
+    "It needs root.",
+    .operands = OPERANDS_ONE_OR_NONE,
 };
 
 static int results_print(const Reply *reply)
@@ -33,19 +38,24 @@ static int results_print(const Reply *reply)
     return layout_print(&layout);
 }
 
-static int order_give(Verb verb, int argc, char **argv)
+static int request_run(Verb verb, const Usage *usage, const char *all_help, int argc, char **argv)
 {
-    const Usage usage = { helps[verb], (const char *const[]){ "all", "json", "socket", NULL }, true };
     CtlOptions options = { 0 };
-    int status = options_take(&usage, argc, argv, &options);
+    const Option table[] = {
+        { "all", 'a', NULL, all_help, .flag = &options.all },
+        { "json", 0, NULL, "Print the outcome as one object", .flag = &options.json },
+        OPTION_SOCKET(&options),
+        { 0 },
+    };
+    int status = ctl_options_parse(usage, table, argc, argv, &options);
     if (status >= 0)
         return status;
 
     bool named = options.target[0];
     if (verb == VERB_RECYCLE && !named)
-        return usage_fault(argv[0], "name a worker, or with --all a workload");
+        return usage_error(argv[0], "name a worker, or with --all a workload");
     if (verb != VERB_RECYCLE && named == options.all)
-        return usage_fault(argv[0], "give either a workload or --all");
+        return usage_error(argv[0], "give either a workload or --all");
 
     _cleanup_(reply_done) Reply reply = { 0 };
     _cleanup_(text_done) Text cause = { 0 };
@@ -60,15 +70,16 @@ static int order_give(Verb verb, int argc, char **argv)
 
 int verb_recycle(int argc, char **argv)
 {
-    return order_give(VERB_RECYCLE, argc, argv);
+    return request_run(VERB_RECYCLE, &recycle_usage, "Recycle every worker of the workload, in turn", argc,
+                       argv);
 }
 
 int verb_pause(int argc, char **argv)
 {
-    return order_give(VERB_PAUSE, argc, argv);
+    return request_run(VERB_PAUSE, &pause_usage, "Pause every workload", argc, argv);
 }
 
 int verb_resume(int argc, char **argv)
 {
-    return order_give(VERB_RESUME, argc, argv);
+    return request_run(VERB_RESUME, &resume_usage, "Resume every workload", argc, argv);
 }

@@ -9,17 +9,13 @@
 #define LISTED_DEFAULT 5
 
 static const Usage usage = {
-    "Usage: memgov status [OPTION...] [WORKLOAD|UNIT|PID]\n\n"
+    "status [OPTION...] [WORKLOAD|UNIT|PID]",
     "Shows what the daemon governs: for each workload its memory against its budget, its\n"
     "pressure and parallelism, the last action, and the heaviest workers with their growth\n"
-    "and the time left until their limit.\n\n"
-    "  -n, --count N      List the N heaviest workers of each workload (default: 5)\n"
-    "  -a, --all          List every worker\n"
-    "      --json         Print one object, with every worker unless -n is given\n" HELP_SOCKET HELP_HELP "\n"
+    "and the time left until their limit.",
     "Anybody may ask, but only root sees the command lines of other users.\n"
-    "The status is 1 if the daemon is not running, or does not govern what was named.\n",
-    (const char *const[]){ "count", "all", "json", "socket", NULL },
-    .has_target = true,
+    "The status is 1 if the daemon is not running, or does not govern what was named.",
+    .operands = OPERANDS_ONE_OR_NONE,
 };
 
 static void workers_show(const WorkloadStatus *workload, TextLayout *layout)
@@ -80,6 +76,14 @@ int status_print(const CtlOptions *options)
 int verb_status(int argc, char **argv)
 {
     CtlOptions options = { .count = UNLIMITED };
-    int status = options_take(&usage, argc, argv, &options);
+    const Option table[] = {
+        { "count", 'n', "N", "List the N heaviest workers of each workload (default: 5)",
+          .parse = count_option_parse, .field = &options.count },
+        { "all", 'a', NULL, "List every worker", .flag = &options.all },
+        { "json", 0, NULL, "Print one object, with every worker unless -n is given", .flag = &options.json },
+        OPTION_SOCKET(&options),
+        { 0 },
+    };
+    int status = ctl_options_parse(&usage, table, argc, argv, &options);
     return status >= 0 ? status : status_print(&options);
 }

@@ -1,7 +1,9 @@
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/strv.h"
 #include "cmd/options.h"
 #include "cmd/report/recording/recording-file.h"
 #include "cmd/report/report.h"
@@ -13,29 +15,25 @@
 #define EXIT_GREW 1
 #define EXIT_TROUBLE 2
 
-static const char help[] =
-    "Usage: memgov report [OPTION...] FILE\n"
-    "\n"
+#define TOLERANCE_DEFAULT PERCENT(10)
+#define TOLERANCE_UNSET UINT_MAX
+
+static const Usage usage = {
+    "report [OPTION...] FILE",
     "Shows where the memory went in a run recorded with 'memgov run --record FILE'.\n"
-    "FILE may be - for standard input.\n"
-    "\n"
-    "  --baseline FILE    Compare with this earlier recording. Give it several times,\n"
-    "                     up to 32, to compare with their median.\n"
-    "  --tolerance SHARE  How much the whole tree's peak may grow (default: 10%)\n"
-    "  --html FILE        Also write a self-contained page with a timeline\n"
-    "  --json             Print JSON\n"
-    "\n"
-    "Programs are compared by name, without version suffixes.\n"
-    "\n"
+    "FILE may be - for standard input.",
+    "Programs are compared by name, without version suffixes.\n\n"
     "Status: 0 if all is well, 1 if the peak grew past the tolerance, 2 for wrong usage,\n"
-    "a file that cannot be read, or a comparison with a recording that is cut short.\n";
+    "a file that cannot be read, or a comparison with a recording that is cut short.",
+    .operands = OPERANDS_ANY,
+};
 
 typedef struct Report {
     const char *path, *html_path;
-    const char *baseline_paths[BASELINES_MAX];
+    char **baseline_paths;
     size_t n_baselines;
     unsigned tolerance;
-    bool has_tolerance, json, help;
+    bool json;
 
     Profile *profile;
     Profile *baselines[BASELINES_MAX];
@@ -44,61 +42,46 @@ typedef struct Report {
 static void report_done(Report *report)
 {
     profile_freep(&report->profile);
-    for (size_t i = 0; i < report->n_baselines; i++)
-        profile_freep(&report->baselines[i]);
+    ARRAY_FOREACH(baseline, report->baselines, BASELINES_MAX)
+        profile_freep(baseline);
+    strv_free(report->baseline_paths);
 }
 
-static bool report_take_option(Report *report, int option)
+static const char *tolerance_parse(const char *value, void *field)
 {
-    switch (option) {
-    case 'b':
-        if (report->n_baselines == BASELINES_MAX) {
-            log_error("at most %d baselines can be given", BASELINES_MAX);
-            return false;
-        }
-        report->baseline_paths[report->n_baselines++] = optarg;
-        return true;
-    case 't':
-        report->has_tolerance = share_parse(optarg, &report->tolerance) >= 0;
-        if (!report->has_tolerance)
-            log_error("--tolerance takes a share from 0%% to 100%%, such as 10%%, not '%s'", optarg);
-        return report->has_tolerance;
-    case 'w':
-        report->html_path = optarg;
-        return true;
-    case 'j':
-        return report->json = true;
-    case 'h':
-        return report->help = true;
-    default:
-        return false;
-    }
+    return share_parse(value, field) < 0 ? "a share from 0% to 100%, such as 10%" : NULL;
 }
 
-static bool report_parse(Report *report, int argc, char **argv)
+/* Returns an exit status, or -1 to go on. */
+static int report_options_parse(Report *report, int argc, char **argv)
 {
-    static const struct option options[] = {
-        { "baseline", required_argument, NULL, 'b' }, { "tolerance", required_argument, NULL, 't' },
-        { "html", required_argument, NULL, 'w' },     { "json", no_argument, NULL, 'j' },
-        { "help", no_argument, NULL, 'h' },           { 0 },
+    const Option table[] = {
+        { "baseline", 0, "FILE",
+          "Compare with this earlier recording. Give it several times, up to 32, to compare with their "
+          "median",
+          .list = &report->baseline_paths },
+        { "tolerance", 0, "SHARE", "How much the whole tree's peak may grow (default: 10%)",
+          .parse = tolerance_parse, .field = &report->tolerance },
+        { "html", 0, "FILE", "Also write a self-contained page with a timeline",
+          .string = &report->html_path },
+        { "json", 0, NULL, "Print JSON", .flag = &report->json },
+        { 0 },
     };
+    int status = options_parse(&usage, table, argc, argv);
+    if (status >= 0)
+        return status;
 
-    for (int option; (option = option_next(argc, argv, ":h", options)) >= 0;)
-        if (!report_take_option(report, option))
-            return false;
-    if (report->help)
-        return true;
-
-    if (argc - optind != 1) {
-        log_error("report takes one recording; see 'memgov report --help'");
-        return false;
-    }
-    if (report->has_tolerance && report->n_baselines == 0) {
-        log_error("--tolerance needs a --baseline to compare with");
-        return false;
-    }
     report->path = argv[optind];
-    return true;
+    report->n_baselines = strv_length(report->baseline_paths);
+    if (report->n_baselines > BASELINES_MAX)
+        return usage_error(argv[0], "at most %d baselines can be given", BASELINES_MAX);
+    if (argc - optind != 1)
+        return usage_error(argv[0], "report takes one recording");
+    if (report->tolerance == TOLERANCE_UNSET)
+        report->tolerance = TOLERANCE_DEFAULT;
+    else if (report->n_baselines == 0)
+        return usage_error(argv[0], "--tolerance needs a --baseline to compare with");
+    return -1;
 }
 
 static int report_load(Report *report)
@@ -165,14 +148,10 @@ int verb_report(int argc, char **argv)
         [GATE_GREW] = EXIT_GREW,
         [GATE_UNKNOWN] = EXIT_TROUBLE,
     };
-    _cleanup_(report_done) Report report = { .tolerance = PERCENT(10) };
-
-    if (!report_parse(&report, argc, argv))
-        return EXIT_USAGE;
-    if (report.help) {
-        fputs(help, stdout);
-        return EXIT_SUCCESS;
-    }
+    _cleanup_(report_done) Report report = { .tolerance = TOLERANCE_UNSET };
+    int status = report_options_parse(&report, argc, argv);
+    if (status >= 0)
+        return status;
     if (report_load(&report) < 0)
         return EXIT_TROUBLE;
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <systemd/sd-daemon.h>
 
+#include "cmd/options.h"
 #include "cmd/service/metrics.h"
 #include "cmd/service/reload.h"
 #include "cmd/service/reserve.h"
@@ -15,10 +16,12 @@
 #include "linux/log.h"
 #include "policy/policy-file.h"
 
-static const char usage[] =
-    "Usage: memgov daemon\n\n"
+static const Usage usage = {
+    "daemon",
     "Governs every workload in " POLICY_DIRECTORY ", with the host's settings from\n" HOST_CONFIG_FILE
-    ". SIGHUP reloads them. This is what memgov.service runs.\n";
+    ". SIGHUP reloads them. This is what memgov.service runs.",
+    .operands = OPERANDS_NONE,
+};
 
 typedef struct Daemon {
     Engine engine;
@@ -121,11 +124,9 @@ static int daemon_run(Daemon *daemon)
 
 int verb_daemon(int argc, char **argv)
 {
-    if (argc > 1) {
-        bool asked = streq(argv[1], "--help") || streq(argv[1], "-h");
-        fputs(usage, asked ? stdout : stderr);
-        return asked ? EXIT_SUCCESS : EXIT_USAGE;
-    }
+    int status = options_parse(&usage, (const Option[]){ { 0 } }, argc, argv);
+    if (status >= 0)
+        return status;
 
     _cleanup_close_ int lock = daemon_lock_take();
     if (lock == -EBUSY)

@@ -1,18 +1,17 @@
 /* memgov release */
-#include <stdio.h>
-
+#include "cmd/options.h"
 #include "cmd/verbs.h"
 #include "engine/state-file.h"
 #include "linux/cgroup/subtree.h"
 #include "linux/log.h"
 #include "sources/source.h"
 
-static const char usage[] =
-    "Usage: memgov release [--all]\n\n"
+static const Usage usage = {
+    "release [OPTION...]",
     "Thaws every worker of a daemon that has died, and lifts their memory.high.\n"
-    "memgov.service runs this each time the daemon ends.\n\n"
-    "  --all   Also remove the hard limits and the cgroups, and give units their own\n"
-    "          MemoryMax= back, as a clean stop does\n";
+    "memgov.service runs this each time the daemon ends.",
+    .operands = OPERANDS_NONE,
+};
 
 static void lift_visit(_unused_ const char *workload, const char *top, _unused_ void *userdata)
 {
@@ -30,12 +29,17 @@ static void dismantle_visit(const char *workload, const char *top, void *userdat
 
 int verb_release(int argc, char **argv)
 {
-    bool all = argc == 2 && streq(argv[1], "--all");
-    if (argc > 1 && !all) {
-        bool asked = streq(argv[1], "--help") || streq(argv[1], "-h");
-        fputs(usage, asked ? stdout : stderr);
-        return asked ? EXIT_SUCCESS : EXIT_USAGE;
-    }
+    bool all = false;
+    const Option table[] = {
+        { "all", 0, NULL,
+          "Also remove the hard limits and the cgroups, and give units their own MemoryMax= back, as a clean "
+          "stop does",
+          .flag = &all },
+        { 0 },
+    };
+    int status = options_parse(&usage, table, argc, argv);
+    if (status >= 0)
+        return status;
 
     if (daemon_is_running()) {
         log_error("the daemon is running; use 'memgov pause', or stop it, which releases everything");

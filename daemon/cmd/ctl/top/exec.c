@@ -9,25 +9,36 @@
 #define TOP_INSTALLED "/libexec/memgov/memgov-top"
 
 static const Usage usage = {
-    "Usage: memgov top [OPTION...] [WORKLOAD|UNIT|PID]\n\n"
+    "top [OPTION...] [WORKLOAD|UNIT|PID]",
     "Shows what the daemon governs, live, with the recent history of each workload and\n"
-    "worker. In a pipe, or with --json, it prints once, as 'memgov status' does.\n\n"
-    "  -d, --delay TIME   Between two updates, from 1s to 1h (default: 1s)\n"
-    "      --json         Print one object\n" HELP_SOCKET HELP_HELP "\n"
+    "worker. In a pipe, or with --json, it prints once, as 'memgov status' does.",
     "Keys:\n"
     "  Up, Down, j, k     Move; so do PgUp, PgDn, Home and End\n"
     "  Enter, Right       Open a workload, or a worker with its story\n"
     "  Esc, Left          Go back\n"
     "  w, g, t, n, p, a   Sort by weight, growth, time left, name, PID or age; r reverses\n"
-    "  q                  Quit\n",
-    (const char *const[]){ "delay", "json", "socket", NULL },
-    .has_target = true,
+    "  q                  Quit",
+    .operands = OPERANDS_ONE_OR_NONE,
 };
+
+static const char *delay_parse(const char *value, void *field)
+{
+    uint64_t *usec = field;
+    return time_parse(value, usec) < 0 || *usec < SECONDS(1) || *usec > HOURS(1) ? "a time from 1s to 1h"
+                                                                                 : NULL;
+}
 
 int top_options_take(int argc, char **argv, CtlOptions *ret)
 {
     *ret = (CtlOptions){ .delay_usec = SECONDS(1) };
-    return options_take(&usage, argc, argv, ret);
+    const Option table[] = {
+        { "delay", 'd', "TIME", "Between two updates, from 1s to 1h (default: 1s)", .parse = delay_parse,
+          .field = &ret->delay_usec },
+        { "json", 0, NULL, "Print one object", .flag = &ret->json },
+        OPTION_SOCKET(ret),
+        { 0 },
+    };
+    return ctl_options_parse(&usage, table, argc, argv, ret);
 }
 
 /* Beside this program in a build tree, else where it was installed, even if the prefix was moved. */

@@ -11,19 +11,13 @@
 #define EVENTS_DEFAULT 20
 
 static const Usage usage = {
-    "Usage: memgov why [OPTION...] [WORKLOAD|UNIT|PID]\n\n"
+    "why [OPTION...] [WORKLOAD|UNIT|PID]",
     "Tells what happened to a workload, a unit or a process, also a dead one, from the\n"
     "journal: what was seen, what was done, and who else was considered. For one that is\n"
-    "still governed it adds what would happen next. It covers 'memgov run' too.\n\n"
-    "  -n, --count N      Show the last N events (default: 20, or with --since all)\n"
-    "  -a, --all          Show every event\n"
-    "      --since TIME   Leave out older events: an age such as 12h, or '2030-01-31 22:00'\n"
-    "      --events FILE  Read a file of 'memgov run --events' instead of the journal\n"
-    "      --json         Print one object\n" HELP_SOCKET HELP_HELP "\n"
+    "still governed it adds what would happen next. It covers 'memgov run' too.",
     "The daemon's records can be read by root, and by the group systemd-journal.\n"
-    "The status is 1 if nothing is known of what was named.\n",
-    (const char *const[]){ "count", "all", "since", "events", "json", "socket", NULL },
-    .has_target = true,
+    "The status is 1 if nothing is known of what was named.",
+    .operands = OPERANDS_ONE_OR_NONE,
 };
 
 static int since_parse(const char *text, uint64_t *ret_usec)
@@ -64,10 +58,10 @@ static int event_log_read(EventLog *log, const char *events)
 }
 
 /* Asks the daemon, unless the story is of a file. It is no fault that the target is not governed now. */
-static void present_take(StatusReply *reply, const CtlOptions *options)
+static void present_take(StatusReply *reply, const CtlOptions *options, bool from_file)
 {
     _cleanup_(text_done) Text cause = { 0 };
-    if (!options->target[0] || (options->events && streq(options->socket, CONTROL_SOCKET)))
+    if (!options->target[0] || (from_file && streq(options->socket, CONTROL_SOCKET)))
         return;
 
     int r = status_reply_take(reply, options->socket, options->target, 0, &cause);
@@ -122,21 +116,34 @@ static int why_print(const EventLog *log, const StatusReply *reply)
 int verb_why(int argc, char **argv)
 {
     CtlOptions options = { .count = UNLIMITED };
-    int status = options_take(&usage, argc, argv, &options);
+    const char *since = NULL, *events = NULL;
+    const Option table[] = {
+        { "count", 'n', "N", "Show the last N events (default: 20, or with --since all)",
+          .parse = count_option_parse, .field = &options.count },
+        { "all", 'a', NULL, "Show every event", .flag = &options.all },
+        { "since", 0, "TIME", "Leave out older events: an age such as 12h, or '2030-01-31 22:00'",
+          .string = &since },
+        { "events", 0, "FILE", "Read a file of 'memgov run --events' instead of the journal",
+          .string = &events },
+        { "json", 0, NULL, "Print one object", .flag = &options.json },
+        OPTION_SOCKET(&options),
+        { 0 },
+    };
+    int status = ctl_options_parse(&usage, table, argc, argv, &options);
     if (status >= 0)
         return status;
-    if (options.count == UNLIMITED && !options.since)
+    if (options.count == UNLIMITED && !since)
         options.count = EVENTS_DEFAULT;
 
     _cleanup_(event_log_done)
         EventLog log = { options.target, .n_max = options.all ? UNLIMITED : options.count };
-    if (options.since && since_parse(options.since, &log.since_usec) < 0)
-        return usage_fault(argv[0], "'%s' is neither an age nor a date", options.since);
-    if (event_log_read(&log, options.events) < 0)
+    if (since && since_parse(since, &log.since_usec) < 0)
+        return usage_error(argv[0], "'%s' is neither an age nor a date", since);
+    if (event_log_read(&log, events) < 0)
         return EXIT_FAILURE;
 
     _cleanup_(status_reply_done) StatusReply reply = { 0 };
-    present_take(&reply, &options);
+    present_take(&reply, &options, events != NULL);
     if (options.target[0] && log.n_records == 0 && !log.has_more && reply.status.n_workloads == 0) {
         log_error("no event names '%s', and it is not governed now", options.target);
         return EXIT_FAILURE;

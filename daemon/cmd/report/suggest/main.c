@@ -9,16 +9,14 @@
 #include "linux/log.h"
 #include "policy/policy-file.h"
 
-static const char help[] =
-    "Usage: memgov suggest [--json] FILE\n"
-    "\n"
+static const Usage usage = {
+    "suggest [OPTION...] FILE",
     "Prints a policy that fits a run recorded with 'memgov run --record FILE': its preset,\n"
     "a budget and, where workers can be recycled, a limit for each. Comments give the reasons.\n"
-    "FILE may be - for standard input.\n"
-    "\n"
-    "  --json  Print the figures and the policy as JSON\n"
-    "\n"
-    "Example: memgov suggest plan.rec >plan.ini && memgov run --policy plan.ini -- tofu plan\n";
+    "FILE may be - for standard input.",
+    "Example: memgov suggest plan.rec >plan.ini && memgov run --policy plan.ini -- tofu plan",
+    .operands = OPERANDS_ANY,
+};
 
 /* The name comes from a file that anyone may have written, so it must be no more than a name. */
 static Policy *preset_find(const char *name)
@@ -75,23 +73,15 @@ static int suggest(const char *path, bool json)
 
 int verb_suggest(int argc, char **argv)
 {
-    static const struct option options[] = {
-        { "json", no_argument, NULL, 'j' },
-        { "help", no_argument, NULL, 'h' },
+    bool json = false;
+    const Option table[] = {
+        { "json", 0, NULL, "Print the figures and the policy as JSON", .flag = &json },
         { 0 },
     };
-    bool json = false;
-
-    for (int option; (option = option_next(argc, argv, ":h", options)) >= 0;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_SUCCESS;
-        }
-        if (option == '?')
-            return EXIT_USAGE;
-        json = true;
-    }
+    int status = options_parse(&usage, table, argc, argv);
+    if (status >= 0)
+        return status;
     if (argc - optind != 1)
-        return usage_fault(argv[0], "suggest takes one recording");
+        return usage_error(argv[0], "suggest takes one recording");
     return suggest(argv[optind], json) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

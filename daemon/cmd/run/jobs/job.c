@@ -1,12 +1,12 @@
 /* memgov job: waits for room, and runs a command as one worker of the `memgov run` above it. */
 #include <fcntl.h>
-#include <getopt.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/map.h"
+#include "cmd/options.h"
 #include "cmd/run/jobs/job-socket.h"
 #include "cmd/run/jobs/peaks-file.h"
 #include "cmd/verbs.h"
@@ -14,59 +14,21 @@
 #include "linux/file.h"
 #include "linux/log.h"
 
-static const char help[] =
-    "Usage: memgov job [--retry] [--size SIZE] [--key TEXT] -- COMMAND [ARGUMENT...]\n"
-    "\n"
+static const Usage usage = {
+    "job [OPTION...] -- COMMAND [ARGUMENT...]",
     "Under 'memgov run': waits until there is room for COMMAND, then runs it as one worker.\n"
-    "Its peak is remembered, so that the next run knows when it fits.\n"
-    "\n"
-    "  --retry      It may be frozen or killed to make room, and is then run again from the\n"
-    "               start. Standard input is not rewound, and output is not taken back.\n"
-    "  --size SIZE  The most memory that it will take, in place of an estimate.\n"
-    "  --key TEXT   Remember its peak under TEXT, not under its directory and command line.\n"
-    "\n"
+    "Its peak is remembered, so that the next run knows when it fits.",
     "Exits with the status of COMMAND, 128+N after signal N, 125 for its own failure, and\n"
-    "126 or 127 when COMMAND cannot start. Outside 'memgov run' it warns and runs COMMAND.\n"
-    "\n"
-    "  find . -name '*.tif' |\n"
-    "      memgov run --policy batch --budget 2G -- xargs -P 32 -I{} memgov job --retry -- convert {} "
-    "{}.png\n";
+    "126 or 127 when COMMAND cannot start. Outside 'memgov run' it warns and runs COMMAND.\n\n"
+    "  find . -name '*.tif' | memgov run --policy batch --budget 2G -- \\\n"
+    "      xargs -P 32 -I{} memgov job --retry -- convert {} {}.png",
+    .operands = OPERANDS_COMMAND,
+};
 
-/* Returns -1 to go on, or an exit status. */
-static int options_parse(int argc, char **argv, JobMessage *ask)
+static const char *job_size_parse(const char *value, void *field)
 {
-    static const struct option options[] = {
-        { "retry", no_argument, NULL, 'r' },
-        { "size", required_argument, NULL, 's' },
-        { "key", required_argument, NULL, 'k' },
-        { "help", no_argument, NULL, 'h' },
-        { 0 },
-    };
-
-    for (int option, at = optind; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
-         at = optind) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_SUCCESS;
-        }
-        if (option == '?' || option == ':') {
-            log_error("job: %s '%s'; see 'memgov job --help'",
-                      option == '?' ? "unknown option" : "no value for", argv[at]);
-            return EXIT_USAGE;
-        }
-        if (option == 's' && (size_parse(optarg, &ask->size) < 0 || ask->size == 0)) {
-            log_error("job: --size takes a size such as 500M, not '%s'", optarg);
-            return EXIT_USAGE;
-        }
-        if (option == 'k')
-            ask->key = hash_string(optarg);
-        ask->retry |= option == 'r';
-    }
-
-    if (optind < argc)
-        return -1;
-    log_error("job: no command; see 'memgov job --help'");
-    return EXIT_USAGE;
+    uint64_t *size = field;
+    return size_parse(value, size) < 0 || *size == 0 ? "a size such as 500M" : NULL;
 }
 
 static int command_exec(char *const *command)
@@ -183,7 +145,20 @@ static int job_run(int fd, char *const *command)
 int verb_job(int argc, char **argv)
 {
     JobMessage ask = { .word = JOB_ASK };
-    int status = options_parse(argc, argv, &ask);
+    const char *key = NULL;
+    bool retry = false;
+    const Option table[] = {
+        { "retry", 0, NULL,
+          "It may be frozen or killed to make room, and is then run again from the start. "
+          "Standard input is not rewound, and output is not taken back",
+          .flag = &retry },
+        { "size", 0, "SIZE", "The most memory that it will take, in place of an estimate",
+          .parse = job_size_parse, .field = &ask.size },
+        { "key", 0, "TEXT", "Remember its peak under TEXT, not under its directory and command line",
+          .string = &key },
+        { 0 },
+    };
+    int status = options_parse(&usage, table, argc, argv);
     if (status >= 0)
         return status;
 
@@ -195,7 +170,8 @@ int verb_job(int argc, char **argv)
         return command_exec(command);
 
     _cleanup_close_ int fd = job_socket_connect(name);
-    ask.key = ask.key ? ask.key : peaks_key_here(command);
+    ask.retry = retry;
+    ask.key = key ? hash_string(key) : peaks_key_here(command);
     string_copy(ask.name, sizeof(ask.name), basename(command[0]));
     int r = fd < 0 ? fd : memgov_tell(fd, ask);
 
