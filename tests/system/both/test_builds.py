@@ -74,6 +74,8 @@ def test_with_retry_a_job_makes_way_and_the_batch_succeeds(run, trace, work):
     assert len(trace.entries("exit")) == 3
     assert len(trace.entries("start")) == 3 + len(r.events("hold", reason="retry")) > 3
     assert set(r.pids("kill", reason="makes-way")) <= set(r.pids("hold", reason="retry"))
+    if not IN_GUEST:
+        assert r.events("kill", reason="makes-way")
 
 
 def wait_until_stuck(r, trace):
@@ -106,7 +108,7 @@ def test_sigkill_of_memgov_leaves_nothing_frozen_held_or_without_tokens(held_bac
     trace.wait("full", 2)
     assert not is_frozen(frozen)
     if IN_GUEST:
-        wait_for(lambda: set(cgroup_values(cgroup_of(frozen), "memory.high").values()) <= {"max"})
+        wait_for(lambda: set(cgroup_values(cgroup_of(frozen), "memory.high").values()) == {"max"})
     shutil.rmtree(pool.parent)
 
 
@@ -115,6 +117,7 @@ def test_ctrl_c_reaches_a_frozen_job(held_back, trace):
     os.killpg(r.pid, signal.SIGINT)
     assert r.wait() != 0
     wait_for(lambda: not any(map(alive, trace.pids("start"))))
+    assert not r.events("kill") and "Killed" not in r.stderr
 
 
 def test_ctrl_z_leaves_the_jobs_to_the_shell(held_back, trace, work):

@@ -59,9 +59,15 @@ def test_a_burst_at_full_speed_costs_no_sibling(run, trace, work, manners):
     wait_for(lambda: not alive(burster))
     trace.wait("grown", pid=trace.workers(5)[4])
     assert all(map(alive, siblings))
-    # Where the kernel enforces the budget, it may be the first to act.
     assert {*governor.pids("recycle"), *governor.pids("kill")} <= {burster}
-    assert governor.events("recycle") or governor.wait_event("oom")
+    assert governor.wait_event("recycled")["pid"] == burster
+    assert governor.pids("recycle") == [burster]
+    if manners:
+        # It was told in time but grew on, and where the kernel enforces the budget, either may kill it.
+        assert {*governor.pids("kill"), *governor.pids("oom")} == {*trace.killed()} == {burster}
+    else:
+        assert trace.pids("exit") == [burster]
+        assert not governor.events("oom")
 
 
 @pytest.mark.slow_in_guest

@@ -65,6 +65,7 @@ def test_recycling_pauses_when_no_replacement_comes(run, trace):
     governor.wait_event("hold", reason="recycling-paused")
     assert governor.pids("warn", reason="no-replacement") == governor.pids("recycle")
     holds_for(lambda: len(trace.entries("signal")) == 1, QUIET_SECONDS)
+    assert governor.pids("recycle") == trace.pids("signal")
     assert not governor.events("recycled")
 
 

@@ -5,6 +5,7 @@ import pty
 import select
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -80,7 +81,7 @@ def test_huge_pages_are_off_only_where_the_policy_says_so(options):
 
 @pytest.mark.parametrize("command", [["ls", "/proc/self/fd"], ["grep", "^Sig[BI]", "/proc/self/status"]])
 def test_the_command_inherits_no_descriptor_or_signal_state(command):
-    plain = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    plain = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
     assert memgov("run", "--", *command).stdout == plain.stdout
 
 
@@ -157,11 +158,27 @@ def test_job_control_works(terminal, trace):
     terminal.expect("status 130")
 
 
+# A shell runs its trap once for all the signals that came during a command, so it cannot count them.
+COUNT_INTERRUPTS = """
+import os, signal
+def mark(event):
+    with open(os.environ["HOG_TRACE"], "a") as trace:
+        trace.write(f"0 {os.getpid()} {event} 0\\n")
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+mark("ready")
+seconds = 600
+while signal.sigtimedwait([signal.SIGINT], seconds):
+    mark("interrupted")
+    seconds = 1
+mark("done")
+"""
+
+
 @pytest.mark.slow_in_guest
-def test_ctrl_c_reaches_the_command_once(terminal, trace):
-    script = f"'trap \"{HOG} mark=interrupted\" INT; {HOG} hold; {HOG} sleep=1 mark=done'\n"
-    terminal.type(" ".join(memgov_command("run", "--", "sh", "-c", script)))
-    trace.wait("start")
+def test_ctrl_c_reaches_the_command_once(terminal, trace, work):
+    (work / "count.py").write_text(COUNT_INTERRUPTS)
+    terminal.type(" ".join(memgov_command("run", "--", sys.executable, f"{work}/count.py\n")))
+    trace.wait("ready")
     terminal.type("\x03")
     trace.wait("done")
     assert len(trace.entries("interrupted")) == 1

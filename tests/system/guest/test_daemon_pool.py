@@ -101,7 +101,8 @@ def test_reload_applies_a_change_and_releases_a_removed_policy(daemon, units, jo
     daemon.policy("shop", policy_for(unit, {**BY_SIGNAL, "workers.high": "100M"}))
     daemon.start()
     wait_until_placed(trace, trace.workers(1))
-    assert not journal.events("recycle")
+    trace.wait("grown")
+    holds_for(lambda: not journal.events("recycle"), QUIET_SECONDS)
 
     path = daemon.policy("shop", policy_for(unit))
     daemon.reload()
@@ -116,6 +117,7 @@ def test_a_policy_that_others_can_write_is_refused(daemon, units, journal, trace
     daemon.policy("shop", policy_for(start_pool(units, HEAVY))).chmod(0o666)
     daemon.start()
     assert "shop.ini" in journal.wait_event("warn", reason="bad-policy")["message"]
+    trace.wait("grown")
     holds_for(lambda: not trace.entries("signal"), QUIET_SECONDS)
 
 
@@ -149,7 +151,7 @@ def test_a_restart_adopts_the_same_workers_and_a_stop_restores_every_limit(
 
     daemon.stop()
     assert limits_in(unit, "memory.high") == {"max"}
-    assert limits_in(unit, "memory.max") <= {"max", str(500 * MIB)}
+    assert limits_in(unit, "memory.max") - {"max"} == {str(500 * MIB)}
     assert unit_property(unit, "MemoryMax") == str(500 * MIB)
     assert alive(workers[1])
 
@@ -178,6 +180,8 @@ def test_a_governed_service_restarts_and_stops_as_without_memgov(daemon, units, 
     group = unit_cgroup(unit)
     systemctl("stop", unit)
     assert not any(alive(entry.pid) for entry in trace.entries())
+    # A master that systemd had to kill would have seen no signal.
+    assert [len(trace.entries("signal", master)) for master in trace.pids("master")] == [1, 1]
     wait_for(lambda: not group.exists())
 
 
@@ -188,7 +192,7 @@ def test_observe_mode_sets_no_limit(daemon, units, journal, trace):
 
     assert journal.wait_event("recycle")["journal"]["MEMGOV_DRY_RUN"] == "1"
     assert limits_in(unit, "memory.high") == limits_in(unit, "memory.max") == {"max"}
-    assert not trace.entries("signal")
+    holds_for(lambda: not trace.entries("signal"), QUIET_SECONDS)
 
 
 def test_the_service_is_watched_and_safe_from_the_oom_killer(daemon):

@@ -77,10 +77,13 @@ class Faults:
         storm.communicate()
 
     def pid_reuse(self):
+        wait_for(self.try_pid_reuse, "a stranger to get the PID before any other fork does")
+
+    def try_pid_reuse(self):
         """While the daemon cannot look, a worker that is due ends, and a stranger takes its PID."""
         os.kill(self.pid, signal.SIGSTOP)
         self.linger()
-        worker = self.dice.choice(self.churn.leakers())
+        worker = self.dice.choice(wait_for(self.churn.leakers))
         # Nobody moves its tripwire now, and it needs room to exit.
         with contextlib.suppress(OSError):
             (cgroup_of(worker) / "memory.high").write_text("max")
@@ -88,9 +91,11 @@ class Faults:
             os.kill(worker, signal.SIGTERM)
         wait_for(lambda: worker not in self.churn.leakers())
         stranger = self.outsider(FORKER, "reuse", worker, stdout=subprocess.PIPE)
-        self.n_reused += int(stranger.stdout.readline()) == worker
+        reused = int(stranger.stdout.readline()) == worker
+        self.n_reused += reused
         self.bystanders.append(stranger)
         os.kill(self.pid, signal.SIGCONT)
+        return reused
 
     def run_full(self):
         room = os.statvfs("/run")
@@ -171,6 +176,8 @@ def test_the_rules_hold_after_any_fault(fragile_daemon, units, trace, work, outs
     )
     fragile_daemon.start()
     churn.check_rules()
+    if not SANITIZED:
+        assert "failing-malloc.so" in sh("cat", f"/proc/{fragile_daemon.pid}/maps")
 
     dice = random.Random(pytestconfig.option.seed)
     faults = Faults(churn, fragile_daemon, dice, work, outsider)

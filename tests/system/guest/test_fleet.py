@@ -84,7 +84,7 @@ def test_a_unit_with_children_is_busy_and_a_protected_one_stays(daemon, fleet, j
 
     assert journal.wait_event("hold", reason="busy")["unit"] == parent
     journal.wait_event("recycled")
-    assert restarted(journal) == [idle]
+    holds_for(lambda: restarted(journal) == [idle], QUIET_SECONDS)
 
 
 def test_the_budget_is_a_sum_with_a_backstop_while_the_slice_is_theirs(daemon, fleet, journal, units, trace):
@@ -93,7 +93,8 @@ def test_the_budget_is_a_sum_with_a_backstop_while_the_slice_is_theirs(daemon, f
     fleet.start("a", "grow=20M hold")
     heaviest = fleet.start("b", "grow=50M hold")
     wait_for(lambda: memory_max(fleet.slice) == 100 * MIB)
-    assert not restarted(journal)
+    trace.wait("grown", 2)
+    holds_for(lambda: not restarted(journal), QUIET_SECONDS)
 
     fleet.start("c", "grow=21M hold")
     journal.wait_event("recycled")

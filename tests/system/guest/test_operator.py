@@ -120,7 +120,7 @@ def test_another_user_changes_nothing_and_sees_no_secret(daemon, units, journal,
 
     for order in (["recycle", worker], ["pause", "shop"], ["resume", "--all"]):
         assert "only root" in refusal(*order, prefix=AS_USER)
-    assert alive(worker)
+    holds_for(lambda: alive(worker), 1)
 
     # The kernel takes a peer's credentials when it connects.
     os.seteuid(1000)
@@ -157,6 +157,7 @@ def test_check_and_doctor_read_what_the_daemon_reads(daemon, units, journal):
         entry["topic"]: entry for entry in json.loads(doctor.stdout)["findings"] if entry["grade"] == "fault"
     }
     assert set(faults) == {"policies", "daemon", "workload"}
+    assert all(fault["fix"] for fault in faults.values())
     assert f"'Delegate=yes' in /etc/systemd/system/{unit}.d/" in faults["workload"]["fix"]
     assert faults["daemon"]["fix"].startswith("systemctl reload memgov")
 

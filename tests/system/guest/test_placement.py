@@ -38,6 +38,7 @@ def assert_enforced(events, trace, work):
 
     (work / "go").touch()
     assert events.wait_event("recycled")["pid"] == heavy
+    assert trace.pids("exit") == [heavy]
     newcomer = trace.workers(3)[2]
     wait_for(lambda: cgroup_of(newcomer) not in (cgroup_of(master), cgroup_of(quiet)))
     assert not events.events(reason="no-enforcement")
@@ -104,6 +105,7 @@ def test_a_scope_takes_over_the_limit_of_its_service_and_ends_with_it(units, tra
 def test_the_command_is_placed_before_it_runs():
     done = memgov("run", "--budget", "100M", "--", "cat", "/proc/self/cgroup")
     assert ".scope/" in done.stdout
+    assert done.stdout.endswith("/leader\n")
 
 
 def test_with_no_remedy_the_kernel_decides_and_its_kill_is_logged(run, trace):

@@ -37,7 +37,9 @@ def test_the_unit_verifies_and_has_the_documented_score(guest):
     # Each version of systemd weighs things anew.
     if sh("systemctl", "--version").split()[1] == "252":
         assert f"**{score[1]}**" in page
-    for capability in unit_property(Daemon.UNIT, "CapabilityBoundingSet").upper().split():
+    capabilities = unit_property(Daemon.UNIT, "CapabilityBoundingSet").upper().split()
+    assert capabilities
+    for capability in capabilities:
         assert f"`{capability}`" in page
 
 

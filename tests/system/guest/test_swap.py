@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_USER, HOG, MIB, POOL, alive, cgroup_of, cgroup_values, holds_for, memgov, sh, wait_for
+from harness.policies import QUIET_SECONDS
 from harness.systemd import unit_cgroup
 
 KINDS = ["zram", pytest.param("file", marks=pytest.mark.slow)]
@@ -153,7 +154,7 @@ def test_the_daemon_notices_swap_come_and_go(daemon, units, journal, trace, work
     wait_for(lambda: cgroup_of(idle) != cgroup_of(busy) != cgroup_of(trace.master()) != cgroup_of(idle))
     (work / "go").touch()
     trace.wait("grown", 2)
-    assert not journal.events("reclaim")
+    holds_for(lambda: not journal.events("reclaim"), QUIET_SECONDS)
 
     sh("swapon", swap_file)
     assert "available" in journal.wait_event("warn", reason="swap-changed")["message"]

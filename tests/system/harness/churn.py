@@ -67,7 +67,7 @@ class Churn:
     def check_rules(self):
         """A leaker that is frozen, held or no longer governed would stay; so each must be replaced."""
         __tracebackhide__ = True
-        present = set(self.leakers())
+        present = set(wait_for(self.leakers))
         wait_for(
             lambda: not present & set(self.leakers()) and len(self.workers) == self.size,
             f"workers {present} to be recycled and replaced",

@@ -12,6 +12,7 @@ from harness import CHECKOUT, MEMGOV, MIB, memgov
 
 SHOP = "[match]\npool = shop\n[workers]\nhigh = 64M\n"
 PRESETS = sorted(path.stem for path in (CHECKOUT / "policies").glob("*.ini"))
+assert PRESETS
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make files that the daemon accepts")
 
 

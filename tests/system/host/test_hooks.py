@@ -2,8 +2,8 @@
 
 import signal
 
-from harness import POOL, alive
-from harness.policies import ABOVE_32M, HEAVY, QUIET
+from harness import POOL, alive, holds_for
+from harness.policies import ABOVE_32M, HEAVY, QUIET, QUIET_SECONDS
 
 
 def hook(work, body):
@@ -39,7 +39,7 @@ def test_a_command_that_fails_is_reported_and_costs_no_worker(run, trace):
 
     governor.wait_event("warn", reason="hook-failed")
     assert governor.wait_event("warn", reason="not-told")["pid"] == worker
-    assert alive(worker)
+    holds_for(lambda: alive(worker), 6, "the worker outlives its grace")
     assert not governor.events("kill")
 
 
@@ -48,4 +48,4 @@ def test_without_a_method_a_heavy_worker_is_only_reported(run, trace):
     [worker] = trace.workers(1)
 
     assert governor.wait_event("warn", reason="above-high")["pid"] == worker
-    assert not governor.events("recycle") and not trace.entries("signal")
+    holds_for(lambda: not governor.events("recycle") and not trace.entries("signal"), QUIET_SECONDS)

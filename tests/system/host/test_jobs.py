@@ -146,8 +146,9 @@ def test_tokens_that_were_never_taken_are_removed(run, trace):
 
 def test_max_stall_gives_a_frozen_job_its_turn(run, trace, work):
     settings = {"throttle.max": 1, "workers.max_stall": "500ms"}
-    r = run(*xargs(work, [f"mark=up await={work}/go"] * 2, 2), options=BATCH, settings=settings)
+    r = run(*xargs(work, [f"await={work}/go mark=up hold"] * 2, 2), options=BATCH, settings=settings)
     frozen = r.wait_event("thaw", reason="max-stall")["pid"]
+    (work / "go").touch()
     trace.wait("up", pid=frozen)
 
 

@@ -41,4 +41,4 @@ def test_each_alert_fires_when_it_should():
 def test_the_rules_and_the_manual_name_real_metrics(metrics):
     manual = (CHECKOUT / "docs/metrics.md").read_text()
     assert names_in(RULES.read_text()) <= names_in(metrics) == names_in(manual)
-    assert set(re.findall(r"Memgov\w+", RULES.read_text())) == set(re.findall(r"Memgov\w+", manual))
+    assert set(re.findall(r"Memgov\w+", RULES.read_text())) == set(re.findall(r"Memgov\w+", manual)) != set()

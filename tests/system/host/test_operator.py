@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import HOG, MEMGOV, MIB, POOL, alive, memgov, memgov_command, sh, wait_for
+from harness import HOG, MEMGOV, MIB, POOL, alive, holds_for, memgov, memgov_command, sh, wait_for
 from harness.policies import ABOVE_32M, BY_SIGNAL, HEAVY, QUIET
 from harness.process import children_of
 from harness.terminal import Terminal
@@ -195,7 +195,7 @@ def test_recycle_refuses_a_part_of_a_worker(start):
 def test_recycle_keeps_to_the_policy(start, settings, cause):
     _, (worker,) = start(QUIET, settings=settings)
     assert cause in refusal("recycle", *AT, worker)
-    assert alive(worker)
+    holds_for(lambda: alive(worker), 1)
 
 
 def test_why_tells_of_a_dead_worker_and_of_those_passed_over(start, work):
@@ -300,6 +300,8 @@ def test_slow_clients_hold_nothing_up_and_are_dropped(start, work):
         (work / "go").touch()
         assert started.wait_event("recycle")["pid"] == worker
         assert silent.recv(1) == b""
+    # The end of memgov would close the connection too.
+    assert started.stop() == 0
 
 
 def test_a_run_takes_only_a_dead_socket(start, work):
@@ -409,4 +411,5 @@ def test_nothing_of_memgovs_takes_the_place_of_a_closed_stream(work):
 @pytest.mark.skipif(os.path.exists("/run/systemd/journal/socket"), reason="this host has a journal")
 def test_why_does_not_blame_the_user_where_there_is_no_journal():
     complaint = memgov("why", "--socket", "nobody", "shop").stderr
+    assert "there is no journal here" in complaint
     assert "be root" not in complaint
