@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "base/json-read.h"
+#include "base/json-get.h"
 #include "base/json.h"
 
 static const char *const verbs[N_VERBS] = {
@@ -24,29 +24,27 @@ void request_write(const Request *request, Text *out)
     text_add(out, "\n");
 }
 
-static bool present_and_bad(int r)
-{
-    return r < 0 && r != -ENOENT;
-}
-
 /* Returns what is wrong with it, or NULL. */
-static const char *request_read(const Json *root, Request *request)
+static const char *request_read(const json_t *root, Request *request)
 {
     if (json_unsigned_or(root, "version", 0) != CONTROL_VERSION)
         return "the request is of another version; restart memgov.service if it was upgraded";
 
-    const char *verb = json_string_or(root, "verb", ""), *target = "";
+    const char *verb = json_string_or(root, "verb", "");
     while (request->verb < N_VERBS && !streq(verbs[request->verb], verb))
         request->verb++;
     if (request->verb == N_VERBS)
         return "'verb' must be status, recycle, pause or resume";
 
-    if (present_and_bad(json_get_string(root, "target", &target)) || strlen(target) > TARGET_MAX)
+    const char *target = json_object_get(root, "target") ? json_string_or(root, "target", NULL) : "";
+    const json_t *all = json_object_get(root, "all"), *workers = json_object_get(root, "workers");
+    if (!target || strlen(target) > TARGET_MAX)
         return "'target' must be a string of at most 255 bytes";
-    if (present_and_bad(json_get_bool(root, "all", &request->all)))
+    if (all && !json_is_boolean(all))
         return "'all' must be true or false";
-    if (present_and_bad(json_get_unsigned(root, "workers", &request->n_workers)))
+    if (workers && json_get_unsigned(workers, NULL, &request->n_workers) < 0)
         return "'workers' must be a count, or null";
+    request->all = json_is_true(all);
     string_copy(request->target, sizeof(request->target), target);
     return NULL;
 }

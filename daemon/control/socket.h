@@ -1,7 +1,7 @@
 /* Both ends of the control socket. */
 #pragma once
 
-#include "base/json-read.h"
+#include "base/json-get.h"
 #include "control/protocol.h"
 #include "engine/state-file.h"
 

@@ -103,14 +103,14 @@ static void field_write(const Field *field, const void *value, Text *out)
     }
 }
 
-static void field_read(const Field *field, const Json *parent, void *value)
+static void field_read(const Field *field, const json_t *parent, void *value)
 {
     switch (field->kind) {
     case FIELD_STRING:
-        json_get_string(parent, field->key, value);
+        *(const char **)value = json_string_or(parent, field->key, *(const char **)value);
         break;
     case FIELD_BOOL:
-        json_get_bool(parent, field->key, value);
+        *(bool *)value = json_is_true(json_object_get(parent, field->key));
         break;
     case FIELD_UNSIGNED:
         json_get_unsigned(parent, field->key, value);
@@ -134,7 +134,7 @@ static void fields_write(const Field *fields, const void *object, Text *out)
 }
 
 /* What is missing keeps its value, so a daemon of another release can still be read. */
-static void fields_read(const Field *fields, const Json *parent, void *object)
+static void fields_read(const Field *fields, const json_t *parent, void *object)
 {
     for (const Field *field = fields; field->key; field++)
         field_read(field, parent, (char *)object + field->offset);
@@ -155,18 +155,19 @@ void workload_status_write(const WorkloadStatus *workload, Text *out)
     }
 }
 
-static int workload_read(const Json *json, WorkloadStatus *workload)
+static int workload_read(const json_t *json, WorkloadStatus *workload)
 {
     *workload = (WorkloadStatus){
         .name = "", .state = "", .budget = UNLIMITED, .left_usec = NEVER, .parallelism = UNLIMITED
     };
     fields_read(workload_fields, json, workload);
-    fields_read(action_fields, json_get(json, "last"), &workload->last);
+    fields_read(action_fields, json_object_get(json, "last"), &workload->last);
 
-    workload->workers = calloc(json_length(json, "workers") + 1, sizeof(WorkerStatus));
+    const json_t *workers = json_object_get(json, "workers");
+    workload->workers = calloc(json_array_size(workers) + 1, sizeof(WorkerStatus));
     if (!workload->workers)
         return -ENOMEM;
-    for (const Json *item = json_first(json, "workers"); item; item = item->next) {
+    for (const json_t *item; (item = json_array_get(workers, workload->n_listed));) {
         WorkerStatus *worker = &workload->workers[workload->n_listed++];
         *worker = (WorkerStatus){ .state = "", .limit = UNLIMITED, .left_usec = NEVER };
         fields_read(worker_fields, item, worker);
@@ -174,14 +175,15 @@ static int workload_read(const Json *json, WorkloadStatus *workload)
     return 0;
 }
 
-int status_read(const Json *reply, Status *ret)
+int status_read(const json_t *reply, Status *ret)
 {
+    const json_t *workloads = json_object_get(reply, "workloads");
     Status status = {
         .time_usec = json_seconds_or(reply, "time", 0),
-        .workloads = calloc(json_length(reply, "workloads") + 1, sizeof(WorkloadStatus)),
+        .workloads = calloc(json_array_size(workloads) + 1, sizeof(WorkloadStatus)),
     };
     int r = status.workloads ? 0 : -ENOMEM;
-    for (const Json *item = json_first(reply, "workloads"); item && r == 0; item = item->next)
+    for (const json_t *item; r == 0 && (item = json_array_get(workloads, status.n_workloads));)
         r = workload_read(item, &status.workloads[status.n_workloads++]);
 
     if (r < 0)

@@ -1,7 +1,7 @@
 /* What is governed right now, as the daemon sends it and as status, top, why and the metrics show it. */
 #pragma once
 
-#include "base/json-read.h"
+#include "base/json-get.h"
 #include "base/text.h"
 #include "core/governor.h"
 
@@ -81,7 +81,7 @@ bool worker_is_being_stopped(const Governor *governor, const Worker *worker);
 /* status-json.c: the writers add members to an open object, and leave the list of workers to the caller. */
 void workload_status_write(const WorkloadStatus *workload, Text *out);
 void worker_status_write(const WorkerStatus *worker, Text *out);
-int status_read(const Json *reply, Status *ret);
+int status_read(const json_t *reply, Status *ret);
 void status_done(Status *status);
 
 /* outlook.c: what would happen next, as a sentence with no names in it. */

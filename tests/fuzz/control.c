@@ -32,7 +32,7 @@ static void request_try(const char *text, size_t n)
     assert(again.n_workers == request.n_workers && target_pid(request.target) >= 0);
 }
 
-static void status_try(const Json *reply, TextLayout *layout)
+static void status_try(const json_t *reply, TextLayout *layout)
 {
     _cleanup_(status_done) Status status = { 0 };
     status_read(reply, &status);
@@ -47,7 +47,7 @@ static void status_try(const Json *reply, TextLayout *layout)
     }
 }
 
-static void event_log_try(const Json *record, const char *line, TextLayout *layout)
+static void event_log_try(const json_t *record, const char *line, TextLayout *layout)
 {
     _cleanup_(event_log_done) EventLog log = { .target = json_string_or(record, "target", "") };
     _cleanup_(text_done) Text out = { 0 };

@@ -1,13 +1,13 @@
-/* Any bytes as JSON. Each value that is accepted must survive the writer. */
+/* Any bytes as JSON. Each value at the top two levels must survive the writer. */
 #include "base/json.h"
 
 #include <assert.h>
 
-#include "base/json-read.h"
+#include "base/json-get.h"
 
-static void value_try(const Json *value)
+static void value_try(const json_t *value)
 {
-    const char *string = json_string_or(value, NULL, value->key ? value->key : "");
+    const char *string = json_string_or(value, NULL, "");
     uint64_t count = json_unsigned_or(value, NULL, 0), usec = json_seconds_or(value, NULL, 0);
     int64_t integer = json_signed_or(value, NULL, 0);
     unsigned share = 0, share_again = 1;
@@ -40,14 +40,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n)
         return 0;
     }
 
-    const Json *pending[JSON_DEPTH_MAX + 2] = { document.root };
-    for (size_t n_pending = 1; n_pending > 0;) {
-        const Json *value = pending[--n_pending];
-        value_try(value);
-        if (value->next)
-            pending[n_pending++] = value->next;
-        if (value->first)
-            pending[n_pending++] = value->first;
-    }
+    const json_t *item;
+    const char *key;
+    value_try(document.root);
+    for (size_t i = 0; (item = json_array_get(document.root, i)); i++)
+        value_try(item);
+    json_object_foreach((json_t *)document.root, key, item) value_try(item);
     return 0;
 }

@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "base/json-read.h"
+#include "base/json-get.h"
 #include "events/event.h"
 #include "linux/proc/cmdline.h"
 

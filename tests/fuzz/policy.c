@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "base/json-read.h"
+#include "base/json-get.h"
 #include "base/json.h"
 
 static Document document_of(const void *bytes, size_t n)

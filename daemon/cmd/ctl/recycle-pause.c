@@ -32,7 +32,8 @@ static const Usage resume_usage = {
 static int results_print(const Reply *reply)
 {
     _cleanup_(layout_done) TextLayout layout = layout_for_stdout();
-    for (const Json *result = json_first(reply->document.root, "results"); result; result = result->next)
+    const json_t *results = json_object_get(reply->document.root, "results"), *result;
+    for (size_t i = 0; (result = json_array_get(results, i)); i++)
         layout_wrapf(&layout, STYLE_PLAIN, "", "%s: %s", json_string_or(result, "workload", ""),
                      json_string_or(result, "message", ""));
     return layout_print(&layout);

@@ -83,7 +83,7 @@ static const char *line_take(EventLog *log, JsonDocument *document, const char *
 {
     if (json_parse(document, line, length) < 0)
         return document->fault;
-    if (!json_get(document->root, "action") || !json_get(document->root, "message"))
+    if (!json_object_get(document->root, "action") || !json_object_get(document->root, "message"))
         return "it has no action or no message";
     if (event_log_wants(log, document->root) && event_log_add(log, line) < 0)
         return strerror(ENOMEM);

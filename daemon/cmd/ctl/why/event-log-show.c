@@ -21,12 +21,12 @@ static ShortText format_clock(uint64_t usec, bool whole_day)
     return figure;
 }
 
-static bool action_is(const Json *record, char *const *actions)
+static bool action_is(const json_t *record, char *const *actions)
 {
     return strv_match(actions, json_string_or(record, "action", ""));
 }
 
-static Style record_style(const Json *record)
+static Style record_style(const json_t *record)
 {
     if (action_is(record, (char *const[]){ "kill", "oom", NULL }))
         return STYLE_ALARM;
@@ -48,7 +48,7 @@ static void rivals_show(const char *considered, TextLayout *layout)
     }
 }
 
-static void sight_show(const Json *record, TextLayout *layout)
+static void sight_show(const json_t *record, TextLayout *layout)
 {
     uint64_t used = json_unsigned_or(record, "used", 0);
     if (used > 0)
@@ -58,17 +58,18 @@ static void sight_show(const Json *record, TextLayout *layout)
                      json_unsigned_or(record, "pressure_percent", 0));
 }
 
-static void signal_show(const Json *record, TextLayout *layout)
+static void signal_show(const json_t *record, TextLayout *layout)
 {
     _cleanup_(text_done) Text pids = { 0 };
-    for (const Json *pid = json_first(record, "pids"); pid; pid = pid->next)
+    const json_t *list = json_object_get(record, "pids"), *pid;
+    for (size_t i = 0; (pid = json_array_get(list, i)); i++)
         text_addf(&pids, "%s%" PRId64, pids.length > 0 ? ", " : "", json_signed_or(pid, NULL, 0));
     if (pids.length > 0)
         layout_wrapf(layout, STYLE_FAINT, UNDER_TIME "sent:        ", "%s to %s",
                      json_string_or(record, "signal", "a signal"), pids.data);
 }
 
-static void record_show(const Json *record, TextLayout *layout)
+static void record_show(const json_t *record, TextLayout *layout)
 {
     /* Any user can write to the journal, so only root's records stand unmarked. */
     Text author = TEXT_FIXED(48);

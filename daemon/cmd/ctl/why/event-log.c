@@ -30,15 +30,16 @@ static bool rivals_have(const char *considered, const char *target)
     return false;
 }
 
-static bool record_has_pid(const Json *record, int64_t pid)
+static bool record_has_pid(const json_t *record, int64_t pid)
 {
-    for (const Json *item = json_first(record, "pids"); item; item = item->next)
+    const json_t *pids = json_object_get(record, "pids"), *item;
+    for (size_t i = 0; (item = json_array_get(pids, i)); i++)
         if (json_signed_or(item, NULL, 0) == pid)
             return true;
     return json_signed_or(record, "pid", 0) == pid || json_signed_or(record, "replacement", 0) == pid;
 }
 
-bool event_log_wants(const EventLog *log, const Json *record)
+bool event_log_wants(const EventLog *log, const json_t *record)
 {
     const char *target = log->target;
     if (json_seconds_or(record, "time", 0) < log->since_usec)

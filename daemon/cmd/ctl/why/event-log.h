@@ -1,7 +1,7 @@
 /* What happened to a workload, unit or PID: the records about it, in the JSON of --events. */
 #pragma once
 
-#include "base/json-read.h"
+#include "base/json-get.h"
 #include "base/text-layout.h"
 
 /* Set the first three; the rest starts zeroed. */
@@ -18,7 +18,7 @@ typedef struct EventLog {
 void event_log_done(EventLog *log);
 
 /* Whether a record names the target: as its subject, as a replacement, or as one that was passed over. */
-bool event_log_wants(const EventLog *log, const Json *record);
+bool event_log_wants(const EventLog *log, const json_t *record);
 /* Takes a line that is known to be JSON. */
 int event_log_add(EventLog *log, const char *line);
 /* Keeps the last n_max. */

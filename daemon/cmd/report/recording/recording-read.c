@@ -39,10 +39,10 @@ typedef enum Need {
 /* An optional number that is missing or null leaves `ret` as it is. */
 static int read_number(RecordingReader *reader, const char *key, Need need, uint64_t most, uint64_t *ret)
 {
-    const Json *value = json_get(reader->document.root, key);
+    const json_t *value = json_object_get(reader->document.root, key);
     uint64_t number;
 
-    if (!value || value->type == JSON_NULL)
+    if (!value || json_is_null(value))
         return need == OPTIONAL ? 0 : reader_fail(reader, "'%s' is missing", key);
     if (json_get_unsigned(value, NULL, &number) < 0 || number > most)
         return reader_fail(reader, "'%s' must be a whole number from 0 to %" PRIu64, key, most);
@@ -82,48 +82,46 @@ static int read_header(RecordingReader *reader)
     read_string(reader, "command", facts->command, sizeof(facts->command));
     read_string(reader, "preset", facts->preset, sizeof(facts->preset));
     read_string(reader, "backend", facts->backend, sizeof(facts->backend));
-    facts->observing = json_bool_or(reader->document.root, "dry_run", false);
+    facts->observing = json_is_true(json_object_get(reader->document.root, "dry_run"));
     r = read_number(reader, "time", OPTIONAL, RECORDING_TIME_MAX, &seconds);
     facts->wall_clock_usec = SECONDS(seconds);
     return r;
 }
 
-/* Each of these takes a PID, and the value that follows it in the item. -EINVAL for a wrong shape. */
+/* Each of these applies one item of a list, and returns -EINVAL if the item has the wrong shape. */
 
-static int change_gone(Profile *profile, pid_t pid, _unused_ const Json *rest)
+static int change_gone(Profile *profile, pid_t pid, _unused_ const json_t *item)
 {
     return profile_end_process(profile, pid);
 }
 
-static int change_new(Profile *profile, pid_t pid, const Json *rest)
+static int change_new(Profile *profile, pid_t pid, const json_t *item)
 {
-    const char *name = json_string_or(rest, NULL, NULL);
-    uint64_t worker = name ? json_unsigned_or(rest->next, NULL, UNLIMITED) : UNLIMITED;
+    const char *name = json_string_value(json_array_get(item, 1));
+    uint64_t worker = name ? json_unsigned_or(json_array_get(item, 2), NULL, UNLIMITED) : UNLIMITED;
     return worker <= INT_MAX ? profile_name_process(profile, pid, name, (pid_t)worker) : -EINVAL;
 }
 
-static int change_weight(Profile *profile, pid_t pid, const Json *rest)
+static int change_weight(Profile *profile, pid_t pid, const json_t *item)
 {
-    uint64_t weight = json_unsigned_or(rest, NULL, UNLIMITED);
+    uint64_t weight = json_unsigned_or(json_array_get(item, 1), NULL, UNLIMITED);
     return weight <= BYTES_MAX ? profile_weigh_process(profile, pid, weight) : -EINVAL;
 }
 
 typedef struct ChangeList {
     const char *key, *shape;
-    int (*apply)(Profile *profile, pid_t pid, const Json *rest);
+    int (*apply)(Profile *profile, pid_t pid, const json_t *item);
 } ChangeList;
 
 static int read_changes(RecordingReader *reader, const ChangeList *list)
 {
-    const Json *items = json_get(reader->document.root, list->key);
-    int r = items && items->type != JSON_ARRAY ? -EINVAL : 0;
+    const json_t *items = json_object_get(reader->document.root, list->key), *item;
+    int r = items && !json_is_array(items) ? -EINVAL : 0;
     uint64_t pid = 0;
 
-    for (const Json *item = items ? items->first : NULL; item && r >= 0; item = item->next) {
-        const Json *head = item->type == JSON_ARRAY ? item->first : item;
-        pid = json_unsigned_or(head, NULL, UNLIMITED);
-        r = pid <= INT_MAX ? list->apply(reader->profile, (pid_t)pid, head == item ? NULL : head->next)
-                           : -EINVAL;
+    for (size_t i = 0; r >= 0 && (item = json_array_get(items, i)); i++) {
+        pid = json_unsigned_or(json_is_array(item) ? json_array_get(item, 0) : item, NULL, UNLIMITED);
+        r = pid <= INT_MAX ? list->apply(reader->profile, (pid_t)pid, item) : -EINVAL;
     }
 
     if (r == -EINVAL)
@@ -150,7 +148,7 @@ static int read_sample(RecordingReader *reader)
         r = read_number(reader, "used", OPTIONAL, BYTES_MAX, &totals.used);
     if (r >= 0)
         r = read_msec(reader, "stall_ms", OPTIONAL, &totals.stall_usec);
-    if (r >= 0 && json_get(reader->document.root, "budget")) {
+    if (r >= 0 && json_object_get(reader->document.root, "budget")) {
         totals.budget = UNLIMITED;
         r = read_number(reader, "budget", OPTIONAL, UNLIMITED - 1, &totals.budget);
     }

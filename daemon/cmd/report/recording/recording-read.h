@@ -1,7 +1,7 @@
 /* Reads a recording into a profile, in pieces of any size. */
 #pragma once
 
-#include "base/json-read.h"
+#include "base/json-get.h"
 #include "base/text.h"
 #include "cmd/report/recording/recording.h"
 

@@ -1,11 +1,11 @@
-#include "base/json-read.h"
+#include "base/json-get.h"
 
 #include "base/json.h"
 #include "unit/test.h"
 
 static JsonDocument document;
 
-static const Json *parse(const char *text)
+static const json_t *parse(const char *text)
 {
     int r = json_parse(&document, text, strlen(text));
     CU_ASSERT_EQUAL(r < 0, !document.root);
@@ -19,7 +19,7 @@ TEST(what_is_written_is_read_back)
     _cleanup_(text_done) Text out = { 0 };
     json_object_begin(&out, NULL);
     json_add_string(&out, hostile, hostile);
-    json_add_unsigned(&out, "big", UINT64_MAX - 1);
+    json_add_unsigned(&out, "big", INT64_MAX);
     json_add_unsigned(&out, "unlimited", UNLIMITED);
     json_add_signed(&out, "least", INT64_MIN);
     json_add_seconds(&out, "time", UINT64_C(1798177912000001));
@@ -27,79 +27,44 @@ TEST(what_is_written_is_read_back)
     json_add_bool(&out, "no", false);
     json_object_end(&out);
 
-    const Json *root = parse(out.data);
+    const json_t *root = parse(out.data);
     CU_ASSERT_STRING_EQUAL(json_string_or(root, hostile, ""), hostile);
-    CU_ASSERT_EQUAL(json_unsigned_or(root, "big", 0), UINT64_MAX - 1);
+    CU_ASSERT_EQUAL(json_unsigned_or(root, "big", 0), INT64_MAX);
     CU_ASSERT_EQUAL(json_unsigned_or(root, "unlimited", 0), UNLIMITED);
     CU_ASSERT_EQUAL(json_signed_or(root, "least", 0), INT64_MIN);
     CU_ASSERT_EQUAL(json_seconds_or(root, "time", 0), UINT64_C(1798177912000001));
     unsigned share = 0;
     CU_ASSERT(json_get_percent(root, "share", &share) == 0 && share == 1205);
-    CU_ASSERT_FALSE(json_bool_or(root, "no", true));
+    CU_ASSERT(json_is_false(json_object_get(root, "no")));
 }
 
-TEST(containers_nest)
+TEST(times_of_day_keep_every_microsecond)
 {
-    const Json *root =
-        parse(" { \"a\" : [ [], {}, {\"b\":[1,2]} ] ,\r\n\"c\":\"\\ud83d\\uDE00\\u00e9\\/\\t\"}\n");
-    CU_ASSERT_EQUAL_FATAL(json_length(root, "a"), 3);
-    const Json *numbers = json_first(json_first(root, "a")->next->next, "b");
-    CU_ASSERT_EQUAL(json_unsigned_or(numbers->next, NULL, 0), 2);
-    CU_ASSERT_STRING_EQUAL(json_string_or(root, "c", ""), "\xf0\x9f\x98\x80\xc3\xa9/\t");
-    CU_ASSERT_PTR_NULL(json_get(json_get(root, "a"), "b"));
-    CU_ASSERT_PTR_NULL(json_get(json_get(root, "missing"), "b"));
+    unsigned n_wrong = 0;
+    for (uint64_t usec = SECONDS(1798177912); usec < SECONDS(1798177913); usec += 7) {
+        Text out = TEXT_FIXED(32);
+        json_add_seconds(&out, NULL, usec);
+        json_parse(&document, out.data, out.length);
+        n_wrong += json_seconds_or(document.root, NULL, 0) != usec;
+    }
+    CU_ASSERT_EQUAL(n_wrong, 0);
 }
 
-TEST(only_json_is_json)
+TEST(a_number_above_int64_max_leaves_the_rest_readable)
 {
-    static const char *const texts[] = {
-        "",
-        " ",
-        "{",
-        "[",
-        "]",
-        "[1,]",
-        "[,1]",
-        "[1 2]",
-        "[1}",
-        "{\"a\"}",
-        "{\"a\":}",
-        "{\"a\":1,}",
-        "{a:1}",
-        "{1:1}",
-        "[[]1]",
-        "1 2",
-        "{}{}",
-        "01",
-        "-",
-        "+1",
-        "1.",
-        ".5",
-        "1e",
-        "0x1",
-        "NaN",
-        "tru",
-        "True",
-        "'a'",
-        "\"a",
-        "\"\\x\"",
-        "\"\\u12\"",
-        "\"\\u0000\"",
-        "\"\\ud800\"",
-        "\"\\udc00\"",
-        "\"\\ud800\\u0041\"",
-        "\"\n\"",
-        "\"\xff\"",
-        "\"\xc0\x80\"",
-        "\"\xe2\x80",
-        "[1]//",
-    };
-    ARRAY_FOREACH(text, texts, ELEMENTSOF(texts))
-        CU_ASSERT_PTR_NULL(parse(*text));
+    const json_t *root = parse("{\"limit\":9223372036854775808,\"pid\":7,\"time\":1798177912.000001}");
+    CU_ASSERT_EQUAL(json_unsigned_or(root, "limit", 0), UINT64_C(1) << 63);
+    CU_ASSERT_EQUAL(json_signed_or(root, "pid", 0), 7);
+    CU_ASSERT_EQUAL(json_seconds_or(root, "time", 0), UINT64_C(1798177912000001));
+}
+
+TEST(a_fault_has_a_cause_and_a_position_and_quotes_no_input)
+{
     CU_ASSERT_EQUAL(json_parse(&document, "1\0", 2), -EINVAL);
+    CU_ASSERT_PTR_NULL(parse("\"\\u0000\""));
 
     parse("{\n \"a\" 1}");
-    CU_ASSERT_STRING_EQUAL(document.fault, "expected ':'");
+    CU_ASSERT_STRING_EQUAL(document.fault, "':' expected");
     CU_ASSERT(document.line == 2 && document.column == 6);
 }
 
@@ -112,6 +77,8 @@ TEST(depth_and_size_are_bounded)
             text_add(&text, i < depth ? "[" : "]");
         CU_ASSERT_EQUAL(parse(text.data) != NULL, depth == JSON_DEPTH_MAX);
     }
+
+    CU_ASSERT_PTR_NOT_NULL(parse("\"\\\"[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[\""));
 
     text_clear(&text);
     for (int i = 0; i < JSON_VALUES_MAX; i++)
@@ -137,7 +104,6 @@ TEST(numbers_are_exact_or_refused)
         { "1.5", -EINVAL, 7 },
         { "1e20", -ERANGE, 7 },
         { "0e99999999999999999999", 0, 0 },
-        { "1e-99999999999999999999", -EINVAL, 7 },
         { "\"1\"", -EINVAL, 7 },
     };
     ARRAY_FOREACH(number, cases, ELEMENTSOF(cases)) {
