@@ -74,8 +74,7 @@ static void getopt_tables_fill(const Option *table, struct option *longs, Text *
     }
 }
 
-/* Returns an exit status, or -1 to go on. */
-static int option_store(const char *verb, const Option *option, const char *value)
+static int option_store(const Option *option, const char *value, Text *error)
 {
     if (option->flag) {
         *option->flag = true;
@@ -84,28 +83,38 @@ static int option_store(const char *verb, const Option *option, const char *valu
     } else if (option->list) {
         _cleanup_(text_done) Text item = { 0 };
         text_addf(&item, "%s%s", option->prefix ? option->prefix : "", value);
-        if (item.cut || strv_add(option->list, text_string(&item)) < 0) {
-            log_errno(-ENOMEM, "cannot read the arguments");
-            return EXIT_FAILURE;
-        }
+        return item.cut ? -ENOMEM : strv_add(option->list, text_string(&item));
     } else {
         const char *expected = option->parse(value, option->field);
         if (expected)
-            return usage_error(verb, "--%s takes %s, not '%s'", option->name, expected, value);
+            text_addf(error, "--%s takes %s, not '%s'", option->name, expected, value);
+        return expected ? -EINVAL : 0;
     }
-    return -1;
+    return 0;
 }
 
-/* The option that getopt_long() just refused. `before` is the value of optind before that call. */
-static int option_refuse(const Usage *usage, char **argv, int before, const char *problem)
+/* Describes the option that getopt_long() just refused. `before` is optind before that call. */
+static int option_refuse(const Usage *usage, char **argv, int before, int code, Text *error)
 {
-    /* A word such as -xy may be the command's own option in the wrong place, so all of it is named. */
-    if (usage->operands == OPERANDS_COMMAND)
-        return usage_error(argv[0], "%s '%s'", problem, argv[before]);
     /* In the middle of a word of several letters, optind has not moved past the word yet. */
-    if (optind > before && startswith(argv[optind - 1], "--"))
-        return usage_error(argv[0], "%s '%s'", problem, argv[optind - 1]);
-    return usage_error(argv[0], "%s '-%c'", problem, optopt);
+    bool is_long = optind > before && startswith(argv[optind - 1], "--");
+    const char letter[] = { '-', (char)optopt, '\0' }, *option = is_long ? argv[optind - 1] : letter;
+    text_addf(error, "%s '%s'", code == ':' ? "a value must follow" : "unknown option",
+              usage->nested ? argv[before] : option);
+    return -EINVAL;
+}
+
+static int operands_check(Operands operands, char **words, Text *error)
+{
+    if (operands == OPERANDS_COMMAND && !words[0])
+        text_add(error, "no command to run");
+    else if (operands == OPERANDS_NONE && words[0])
+        text_addf(error, "unexpected argument '%s'", words[0]);
+    else if (operands == OPERANDS_ONE_OR_NONE && words[0] && words[1])
+        text_addf(error, "unexpected argument '%s'", words[1]);
+    else
+        return 0;
+    return -EINVAL;
 }
 
 int options_parse(const Usage *usage, const Option *table, int argc, char **argv)
@@ -115,25 +124,27 @@ int options_parse(const Usage *usage, const Option *table, int argc, char **argv
     text_add(&letters, usage->operands == OPERANDS_COMMAND ? "+" : "");
     getopt_tables_fill(table, longs, &letters);
 
-    for (int code, before = optind; (code = getopt_long(argc, argv, letters.data, longs, NULL)) != -1;
-         before = optind) {
+    _cleanup_(text_done) Text error = { 0 };
+    if (usage->nested)
+        text_addf(&error, "%s: ", argv[0]);
+
+    int r = 0;
+    for (int code, before = optind;
+         r == 0 && (code = getopt_long(argc, argv, letters.data, longs, NULL)) != -1; before = optind) {
         if (code == help_option.letter)
             return help_print(usage, table);
-        if (code == '?' || code == ':')
-            return option_refuse(usage, argv, before, code == ':' ? "a value must follow" : "unknown option");
 
         const Option *option = table;
-        while (option_code(table, option) != code)
+        while (option->name && option_code(table, option) != code)
             option++;
-        int status = option_store(argv[0], option, optarg);
-        if (status >= 0)
-            return status;
+        r = option->name ? option_store(option, optarg, &error)
+                         : option_refuse(usage, argv, before, code, &error);
     }
-
-    if (usage->operands == OPERANDS_COMMAND && optind == argc)
-        return usage_error(argv[0], "no command to run");
-    int extra = optind + (usage->operands == OPERANDS_ONE_OR_NONE);
-    if (extra < argc && (usage->operands == OPERANDS_NONE || usage->operands == OPERANDS_ONE_OR_NONE))
-        return usage_error(argv[0], "unexpected argument '%s'", argv[extra]);
-    return -1;
+    if (r == 0)
+        r = operands_check(usage->operands, argv + optind, &error);
+    if (r == -ENOMEM) {
+        log_errno(r, "cannot read the arguments");
+        return EXIT_FAILURE;
+    }
+    return r < 0 ? usage_error(argv[0], "%s", text_string(&error)) : -1;
 }

@@ -33,6 +33,8 @@ typedef struct Usage {
     const char *synopsis, *description;
     const char *notes; /* printed after the options; may be NULL */
     Operands operands;
+    /* The verb runs inside another program, so its errors name the verb and quote a refused word whole. */
+    bool nested;
 } Usage;
 
 /*

@@ -23,6 +23,7 @@ static const Usage usage = {
     "  find . -name '*.tif' | memgov run --policy batch --budget 2G -- \\\n"
     "      xargs -P 32 -I{} memgov job --retry -- convert {} {}.png",
     .operands = OPERANDS_COMMAND,
+    .nested = true,
 };
 
 static const char *job_size_parse(const char *value, void *field)
