@@ -10,7 +10,7 @@
 
 #define COMMAND_SHOWN 512
 
-/* The ids are those of memgov.catalog. */
+/* The journal's MESSAGE_IDs. They must match memgov.catalog. */
 static const struct {
     const char *id;
     int priority;
@@ -89,8 +89,8 @@ static void field_number(Fields *fields, const char *key, int64_t value)
         journal_field(fields->out, key, text);
 }
 
-/* Leaves out a figure that does not apply. */
-static void field_figure(Fields *fields, const char *key, uint64_t value)
+/* Omits the field if the value is 0 or UNLIMITED. */
+static void field_if_set(Fields *fields, const char *key, uint64_t value)
 {
     if (value > 0 && value <= INT64_MAX)
         field_number(fields, key, (int64_t)value);
@@ -111,15 +111,15 @@ static void field_pids(Fields *fields, const Outcome *outcome)
     text_add(fields->out, fields->json ? "]" : "\n");
 }
 
-static void field_rivals(Fields *fields, const Decision *decision)
+static void field_skipped(Fields *fields, const Decision *decision)
 {
     Text text = TEXT_FIXED(1024);
-    ARRAY_FOREACH(rival, decision->skipped, DECISION_SKIPPED_MAX) {
-        const Worker *worker = rival->worker;
+    ARRAY_FOREACH(skipped, decision->skipped, DECISION_SKIPPED_MAX) {
+        const Worker *worker = skipped->worker;
         if (worker)
             text_addf(&text, "%s%d (%s) %s: %s", text.length > 0 ? "; " : "", worker->pid,
                       worker->unit ? worker->unit : worker->name, format_size(worker->sample.weight).text,
-                      reason_code(rival->reason));
+                      reason_code(skipped->reason));
     }
     field_string(fields, "considered", text.data);
 }
@@ -129,7 +129,7 @@ static void fields_of_subject(Fields *fields, const Event *event)
     const Decision *decision = event->decision;
     const char *pool = event->governor ? event->governor->policy->match.pool : NULL;
     const Worker *worker = decision->worker;
-    field_figure(fields, "pid", (uint64_t)decision->pid);
+    field_if_set(fields, "pid", (uint64_t)decision->pid);
     field_string(fields, "unit", worker && worker->unit ? worker->unit : pool);
     field_string(fields, "name", decision->name);
     if (worker && worker->command && worker->pid == decision->pid) {
@@ -139,13 +139,13 @@ static void fields_of_subject(Fields *fields, const Event *event)
     }
 }
 
-static void fields_of_figures(Fields *fields, const Decision *decision)
+static void fields_of_numbers(Fields *fields, const Decision *decision)
 {
     if (decision->bytes > 0 || decision->pid > 0)
         field_number(fields, "bytes", (int64_t)decision->bytes);
-    field_figure(fields, "limit", decision->limit);
-    field_figure(fields, "amount", decision->amount);
-    field_figure(fields, "duration_usec", decision->usec);
+    field_if_set(fields, "limit", decision->limit);
+    field_if_set(fields, "amount", decision->amount);
+    field_if_set(fields, "duration_usec", decision->usec);
     if (decision->growth != 0)
         field_number(fields, "growth_per_minute", decision->growth);
 
@@ -163,13 +163,13 @@ static void fields_add(Fields *fields, const Event *event)
     field_string(fields, "action", action_code(event->decision->action));
     field_string(fields, "reason", reason_code(event->decision->reason));
     fields_of_subject(fields, event);
-    fields_of_figures(fields, event->decision);
-    field_rivals(fields, event->decision);
+    fields_of_numbers(fields, event->decision);
+    field_skipped(fields, event->decision);
 
     if (event->governor) {
-        field_figure(fields, "used", event->governor->sample.used);
-        field_figure(fields, "budget", event->governor->sample.budget);
-        field_figure(fields, "pressure_percent", event->governor->pressure.share / PERCENT(1));
+        field_if_set(fields, "used", event->governor->sample.used);
+        field_if_set(fields, "budget", event->governor->sample.budget);
+        field_if_set(fields, "pressure_percent", event->governor->pressure.share / PERCENT(1));
     }
     if (event->outcome && event->outcome->signal > 0) {
         field_string(fields, "signal", format_signal(event->outcome->signal).text);

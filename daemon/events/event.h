@@ -1,4 +1,4 @@
-/* One record for each event: a sentence for people, and fields for programs. */
+/* Formats an event (a decision and its outcome) as a sentence, as JSON, and as a journal entry. */
 #pragma once
 
 #include "base/text.h"
@@ -6,11 +6,11 @@
 
 #define EVENT_PIDS_MAX 256
 
-/* What applying a decision came to. */
+/* The signal that was sent to carry out a decision, and the processes that got it. */
 typedef struct Outcome {
     int signal;
-    pid_t pids[EVENT_PIDS_MAX]; /* that were signalled */
-    size_t n_pids;              /* may be more than fit */
+    pid_t pids[EVENT_PIDS_MAX];
+    size_t n_pids; /* may exceed EVENT_PIDS_MAX */
 } Outcome;
 
 static inline void outcome_add(Outcome *outcome, pid_t pid)

@@ -41,7 +41,7 @@ void output_close(Output *output)
         log_errno(r, "some events could not be written");
 }
 
-static bool person_wants(const Output *output, const Event *event)
+static bool stderr_shows(const Output *output, const Event *event)
 {
     if (output->verbosity == VERBOSITY_QUIET)
         return event_priority(event) <= LOG_WARNING && event->decision->reason != REASON_NO_ENFORCEMENT;
@@ -54,7 +54,7 @@ void output_write(Output *output, const Event *event)
     event_to_journal(event, &record);
     bool journaled = nonblock_writer_write(&output->journal, &record) == 0;
 
-    if (person_wants(output, event) && !(journaled && output->errors_in_journal)) {
+    if (stderr_shows(output, event) && !(journaled && output->errors_in_journal)) {
         text_clear(&record);
         text_addf(&record, "memgov: %s: ", event->workload);
         event_sentence(event, &record);

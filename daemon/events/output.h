@@ -1,4 +1,4 @@
-/* Where events go: the journal, standard error, and the file of --events. */
+/* Writes events to the journal, to standard error, and to the file that --events names. */
 #pragma once
 
 #include "events/event.h"
@@ -13,7 +13,7 @@ typedef enum Verbosity {
 typedef struct Output {
     NonblockWriter journal, errors, events;
     Verbosity verbosity;    /* of standard error */
-    bool errors_in_journal; /* standard error leads there too, so one copy is enough */
+    bool errors_in_journal; /* standard error goes to the journal too, so one copy is enough */
 } Output;
 
 void output_open(Output *output, sd_event *event);

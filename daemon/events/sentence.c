@@ -1,4 +1,4 @@
-/* The sentence that explains each decision: what was done, a colon, and why. */
+/* Builds the sentence that explains a decision: a head (what was done), a colon, and a tail (why). */
 #include "events/event.h"
 
 #define ANY_ACTION N_ACTIONS
@@ -120,7 +120,7 @@ static const struct {
     { ANY_ACTION, REASON_IDLE, "it has been idle for {time}, and " USE },
 };
 
-/* Throttling one worker is holding it at its memory.high. */
+/* A throttle that names a worker is about that worker's memory.high, not about parallelism. */
 static const char *head_find(const Event *event)
 {
     const Decision *decision = event->decision;
@@ -171,17 +171,17 @@ static void pids_add(Text *out, const Outcome *outcome)
         text_add(out, "nobody by then");
 }
 
-static ShortText percent_figure(uint64_t share)
+static ShortText percent_text(uint64_t share)
 {
     return format_share((unsigned)share);
 }
 
-static ShortText count_figure(uint64_t count)
+static ShortText count_text(uint64_t count)
 {
     return short_text("%u", (unsigned)count);
 }
 
-static void figure_add(Text *out, const Event *event, const char *name)
+static void number_add(Text *out, const Event *event, const char *name)
 {
     const Decision *decision = event->decision;
     const Governor *governor = event->governor;
@@ -189,19 +189,19 @@ static void figure_add(Text *out, const Event *event, const char *name)
         const char *name;
         ShortText (*format)(uint64_t value);
         uint64_t value;
-    } figures[] = {
+    } numbers[] = {
         { "bytes", format_size, decision->bytes },
         { "limit", format_size, decision->limit },
         { "amount", format_size, decision->amount },
         { "time", format_time, decision->usec },
-        { "from", count_figure, decision->from },
-        { "to", count_figure, decision->to },
+        { "from", count_text, decision->from },
+        { "to", count_text, decision->to },
         { "used", format_size, governor ? governor->sample.used : 0 },
         { "budget", format_size, governor ? governor->sample.budget : UNLIMITED },
-        { "pressure", percent_figure, governor ? governor->pressure.share : 0 },
-        { "threshold", percent_figure, governor ? governor->policy->pressure.threshold : 0 },
+        { "pressure", percent_text, governor ? governor->pressure.share : 0 },
+        { "threshold", percent_text, governor ? governor->policy->pressure.threshold : 0 },
     };
-    ARRAY_FOREACH(row, figures, ELEMENTSOF(figures))
+    ARRAY_FOREACH(row, numbers, ELEMENTSOF(numbers))
         if (streq(row->name, name))
             text_add(out, row->format(row->value).text);
 }
@@ -224,7 +224,7 @@ static void placeholder_add(Text *out, const Event *event, const char *name)
         text_addf(out, "; %s left until the %s limit", format_time(decision->usec).text,
                   format_size(decision->limit).text);
     else
-        figure_add(out, event, name);
+        number_add(out, event, name);
 }
 
 static void template_add(Text *out, const Event *event, const char *template)

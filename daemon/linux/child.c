@@ -61,7 +61,7 @@ static void child_report(Child *child, int status)
         handler(status, child->userdata);
 }
 
-/* sd-event's child sources cannot be used: as a subreaper, `run` inherits orphans that it never knew. */
+/* sd-event's child sources need a PID, but as a subreaper `run` also inherits unknown orphans. */
 static int on_sigchld(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
                       void *userdata)
 {
@@ -93,7 +93,7 @@ int children_init(Children *children, sd_event *event)
     return sd_event_add_signal(event, &children->source, SIGCHLD, on_sigchld, children);
 }
 
-/* It is not reaped yet, so its PID and its group are still its own. Just after the fork it has no group. */
+/* Until the child is reaped its PID cannot be reused. Before its setsid() it has no group, so kill both. */
 static void hook_kill(const Child *child)
 {
     kill(child->pid, SIGKILL);
@@ -122,7 +122,7 @@ void fds_close_all(int keep)
         syscall(SYS_close_range, keep + 1, ~0U, 0) == 0)
         return;
 
-    /* Before Linux 5.9. This runs early, while descriptors are few. */
+    /* close_range() needs Linux 5.9. This runs early, while few descriptors are open. */
     for (int fd = 0; fd < 1024; fd++)
         if (fd != keep)
             close(fd);
@@ -165,7 +165,7 @@ static int on_timeout(_unused_ sd_event_source *timer, _unused_ uint64_t usec, v
     return 0;
 }
 
-/* The strings are borrowed. */
+/* Returns memgov's environment with `variables` added. Free only the array: the strings are borrowed. */
 static char **environment_merge(char *const *variables)
 {
     static char *const withheld[] = { "NOTIFY_SOCKET=*", "WATCHDOG_*", "MEMGOV_PID=*", "MEMGOV_UNIT=*",
@@ -186,8 +186,7 @@ static char **environment_merge(char *const *variables)
     return merged;
 }
 
-/* Standard output belongs to the governed command, and the daemon's immunity from the OOM killer to it alone.
- */
+/* A hook must not write to the governed command's stdout, nor inherit the daemon's OOM protection. */
 static _Noreturn void hook_exec(const Children *children, char *const *argv, char *const *environment)
 {
     setsid();
@@ -207,7 +206,7 @@ int hook_start(Children *children, char *const *argv, char *const *variables, ui
     if (r < 0)
         return r;
 
-    /* posix_spawn() would hold the loop until the exec is done, however slow the disk. */
+    /* posix_spawn() would block the event loop until the exec is done, however slow the disk. */
     Child *child = children->list;
     r = timer_new(sd_event_source_get_event(children->source), on_timeout, child, &child->timeout);
     child->pid = r < 0 ? -1 : fork();

@@ -1,4 +1,4 @@
-/* memgov's own child processes: reaping them all, and running hooks. */
+/* Reaps all of memgov's child processes, and runs hooks: the commands that a policy names. */
 #pragma once
 
 #include <signal.h>
@@ -7,13 +7,13 @@
 
 #include "base/quantity.h"
 
-/* As env and timeout use them. */
+/* The same exit statuses as env(1) and timeout(1). */
 #define EXIT_OWN_FAILURE 125
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 #define STATUS_KILLED (128 + SIGKILL)
 
-/* What a shell would make of a wait status: the exit status, or 128+N after signal N. */
+/* Converts a wait status as a shell does: to the exit status, or to 128+N after signal N. */
 int exit_status_of(int wait_status);
 
 typedef struct Child Child;
@@ -25,21 +25,21 @@ typedef struct Children {
     sd_event_source *source;
     Child *list;
 
-    /* As memgov found them, and as its children get them. */
+    /* The signal mask and RLIMIT_NOFILE that memgov inherited, which its children get back. */
     sigset_t mask;
     struct rlimit files;
 } Children;
 
-/* Also raises the limit on descriptors, and makes writes to a closed pipe fail instead of kill. */
+/* Also raises RLIMIT_NOFILE, and blocks SIGPIPE and SIGXFSZ so that writes fail instead of killing memgov. */
 int children_init(Children *children, sd_event *event);
 void children_done(Children *children);
 
-/* For a new child, before exec. */
+/* Restores the inherited signal mask and RLIMIT_NOFILE. Call it in a child before exec. */
 void children_restore(const Children *children);
-/* For a new child that will not exec: it must hold no pipe open that others wait on. `keep` may be -1. */
+/* Closes all but `keep` (may be -1), so that a child that never execs holds nobody's pipe open. */
 void fds_close_all(int keep);
 
-/* For such a child, too: a name and command line that `pkill memgov` does not match. */
+/* Renames a child that never execs, command line included, so that `pkill memgov` does not match it. */
 void helper_rename(const char *name);
 
 /* Calls the handler, which may be NULL, when a child that the caller forked has ended. */
@@ -48,9 +48,9 @@ bool children_have(const Children *children, pid_t pid);
 /* Kills and reaps a watched child, unless it has ended already. */
 void child_end(Children *children, pid_t pid);
 
-/* Runs a command without a shell. At its time limit it is killed, with all that it started. */
+/* Runs a command without a shell. After `timeout_usec`, its whole process group is killed. */
 int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,
                ChildHandler handler, void *userdata);
 
-/* No handler is called for this userdata any more. The children run on. */
+/* Cancels the handlers that have this userdata. The children keep running. */
 void children_disown(Children *children, const void *userdata);

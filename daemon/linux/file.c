@@ -18,7 +18,7 @@ int fd_close(int fd)
 
 void standard_streams_reserve(void)
 {
-    /* Reading input and printing data must still fail. Each open() takes the lowest that is free. */
+    /* open() takes the lowest free descriptor. The modes make reading stdin and writing stdout still fail. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", (fd == STDOUT_FILENO ? O_RDONLY : O_WRONLY) | O_CLOEXEC);
@@ -38,7 +38,7 @@ int file_read_small(int dir_fd, const char *path, char *buffer, size_t size)
     return fd < 0 ? -errno : fd_read_small(fd, buffer, size);
 }
 
-int file_read_all(int dir_fd, const char *path, size_t most, Text *out)
+int file_read_all(int dir_fd, const char *path, size_t max, Text *out)
 {
     _cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
@@ -51,7 +51,7 @@ int file_read_all(int dir_fd, const char *path, size_t most, Text *out)
             return n < 0 ? -errno : 0;
 
         total += (size_t)n;
-        if (total > most)
+        if (total > max)
             return -EFBIG;
         text_add_bytes(out, buffer, (size_t)n);
         if (out->cut)

@@ -1,4 +1,4 @@
-/* Descriptors, small files and the clocks. */
+/* Helpers for file descriptors, for reading and writing whole files, and for reading the clocks. */
 #pragma once
 
 #include <dirent.h>
@@ -27,22 +27,22 @@ DEFINE_CLEANUP(DIR, closedir)
         taken_;                  \
     })
 
-/* Keeps memgov's own descriptors out of the places of closed standard streams. An exec closes them again. */
+/* Opens /dev/null on closed standard streams, so that no other file gets descriptor 0, 1 or 2. */
 void standard_streams_reserve(void);
 
-/* One read from the start, terminated and cut to fit: enough for most kernel files. Returns the length. */
+/* Reads once from offset 0 (enough for most kernel files), truncates and adds a NUL. Returns the length. */
 int fd_read_small(int fd, char *buffer, size_t size);
 int file_read_small(int dir_fd, const char *path, char *buffer, size_t size);
 
-/* Appends the whole file. Returns -EFBIG for one of more than `most` bytes. */
-int file_read_all(int dir_fd, const char *path, size_t most, Text *out);
+/* Appends the whole file. Returns -EFBIG if it has more than `max` bytes. */
+int file_read_all(int dir_fd, const char *path, size_t max, Text *out);
 
 int fd_write_all(int fd, const void *data, size_t n);
 
-/* One write to a file that exists, as the kernel's control files want it. */
+/* Writes to an existing file with a single write(), as the kernel's control files require. */
 int file_write_small(int dir_fd, const char *path, const char *text);
 
-/* Readers see the old contents or the new, never a part. */
+/* Replaces the file atomically: readers see the old contents or the new, never a part. */
 int file_replace(const char *path, const void *data, size_t n, mode_t mode);
 
 uint64_t now_usec(void);

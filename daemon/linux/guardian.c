@@ -14,7 +14,7 @@ typedef struct UndoEntry {
     _Alignas(max_align_t) char data[GUARDIAN_DATA_MAX];
 } UndoEntry;
 
-/* All of it is shared between the two, so listing takes no message and cannot block. */
+/* Lives in memory shared by memgov and the guardian, so registering needs no message and cannot block. */
 struct Guardian {
     Children *children;
     pid_t pid;
@@ -32,7 +32,7 @@ static _Noreturn void guardian_main(Guardian *guardian, int fd)
     helper_rename("mg-guardian");
     fds_close_all(fd);
 
-    /* Nothing is ever written: the pipe ends when memgov does. */
+    /* Nothing is ever written to the pipe: read() returns when memgov exits. */
     char byte;
     while (read(fd, &byte, 1) < 0 && errno == EINTR)
         continue;

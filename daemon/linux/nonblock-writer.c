@@ -14,41 +14,42 @@
 #define RETRY_USEC MSEC(100)
 #define CLOSE_USEC SECONDS(3)
 
-/* Returns how much was taken. */
+/* Returns the number of bytes written, which is 0 if the write would block. */
 static ssize_t nonblock_writer_send(const NonblockWriter *writer, const char *data, size_t n)
 {
     static const struct sockaddr_un journal = { AF_UNIX, JOURNAL_SOCKET };
-    ssize_t taken;
+    ssize_t written;
 
     if (writer->kind == WRITER_JOURNAL) {
-        taken = sendto(writer->fd, data, n, MSG_DONTWAIT, (const struct sockaddr *)&journal, sizeof(journal));
+        written =
+            sendto(writer->fd, data, n, MSG_DONTWAIT, (const struct sockaddr *)&journal, sizeof(journal));
     } else {
         /* The descriptor may be shared with the command, so it cannot be made non-blocking. */
         if (poll(&(struct pollfd){ .fd = writer->fd, .events = POLLOUT }, 1, 0) <= 0)
             return 0;
-        taken = write(writer->fd, data, MIN(n, PIPE_BUF));
+        written = write(writer->fd, data, MIN(n, PIPE_BUF));
     }
-    if (taken < 0)
+    if (written < 0)
         return errno == EAGAIN || errno == EINTR || errno == ENOBUFS || errno == ENOMEM ? 0 : -errno;
-    return taken;
+    return written;
 }
 
-/* Returns how much is left. */
+/* Returns the number of bytes that could not be written yet. */
 static ssize_t nonblock_writer_send_all(NonblockWriter *writer, const char *data, size_t n)
 {
     while (n > 0) {
-        ssize_t taken = nonblock_writer_send(writer, data, n);
-        if (taken < 0)
-            return writer->error = (int)taken;
-        if (taken == 0)
+        ssize_t written = nonblock_writer_send(writer, data, n);
+        if (written < 0)
+            return writer->error = (int)written;
+        if (written == 0)
             break;
-        data += taken;
-        n -= (size_t)taken;
+        data += written;
+        n -= (size_t)written;
     }
     return (ssize_t)n;
 }
 
-/* Returns whether the backlog is gone. */
+/* Returns whether the backlog is now empty. */
 static bool nonblock_writer_flush(NonblockWriter *writer)
 {
     while (writer->sent < writer->backlog.length) {

@@ -1,4 +1,4 @@
-/* Output that never blocks the loop. What a slow reader does not take waits in a bounded backlog. */
+/* Writes to a file, pipe or the journal without blocking. Data for a slow reader waits in a bounded queue. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -15,13 +15,13 @@ typedef enum WriterKind {
 typedef struct NonblockWriter {
     int fd;
     WriterKind kind;
-    sd_event_source *retry; /* NULL while it is closed */
+    sd_event_source *retry; /* NULL while the writer is closed */
     Text backlog;           /* records, each followed by a NUL */
     size_t sent;
-    int error; /* why something was lost, or 0 */
+    int error; /* why a record was lost, or 0 */
 } NonblockWriter;
 
-/* Takes the descriptor, even on failure. */
+/* Takes ownership of `fd`, even on failure. */
 int nonblock_writer_open(NonblockWriter *writer, sd_event *event, int fd, WriterKind kind);
 int nonblock_writer_open_file(NonblockWriter *writer, sd_event *event, const char *path, int flags);
 /* sd_journal_send() would block while journald is stuck, so this speaks its protocol directly. */
@@ -32,8 +32,8 @@ static inline bool nonblock_writer_is_open(const NonblockWriter *writer)
     return writer->retry;
 }
 
-/* The record must hold no NUL. Returns an error if it is lost. */
+/* The record must hold no NUL. Returns an error if the record was dropped. */
 int nonblock_writer_write(NonblockWriter *writer, const Text *record);
 
-/* Waits a few seconds for the backlog to go. Returns `error`. */
+/* Waits a few seconds for the backlog to drain. Returns the writer's `error`. */
 int nonblock_writer_close(NonblockWriter *writer);

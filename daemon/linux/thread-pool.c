@@ -6,16 +6,16 @@
 #include "base/list.h"
 #include "linux/file.h"
 
-/* Enough that a few stalled workers cannot hold up the errands about all others. */
+/* Enough that tasks blocked on a few stalled workers cannot delay the tasks for all other workers. */
 #define THREADS_MAX 32
 #define STACK_SIZE ((size_t)256 * 1024)
 
 struct ThreadPool {
     sd_event_source *source;
     int fd;
-    ThreadTask *outstanding; /* the loop's alone */
+    ThreadTask *outstanding; /* used by the event loop only */
 
-    pthread_mutex_t lock; /* for all below */
+    pthread_mutex_t lock; /* protects the fields below */
     ThreadTask *waiting, **waiting_end;
     ThreadTask *finished;
     unsigned n_threads;
@@ -128,7 +128,7 @@ void thread_pool_free(ThreadPool *threads)
     bool in_use = threads->n_threads > 0;
     pthread_mutex_unlock(&threads->lock);
 
-    /* A stuck thread cannot be waited for. It keeps what it needs until the process exits. */
+    /* A blocked thread cannot be waited for, so leak the pool that it uses until the process exits. */
     if (in_use)
         return;
 

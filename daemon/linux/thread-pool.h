@@ -1,4 +1,4 @@
-/* Work that can block, done on threads so that the event loop never does. No thread lives while idle. */
+/* Runs blocking work on threads, so that the event loop never blocks. Idle threads exit. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -8,11 +8,11 @@
 typedef struct ThreadPool ThreadPool;
 typedef struct ThreadTask ThreadTask;
 
-/* Embed it in a heap object that holds all that `work` needs. */
+/* Embed this in a heap object that holds everything `work` needs. */
 struct ThreadTask {
-    void (*work)(ThreadTask *task); /* on a thread: it may touch nothing but its own object */
-    void (*done)(ThreadTask *task); /* on the loop, always: it takes the result and frees the object */
-    void *owner;                    /* NULL by then, if the owner has gone */
+    void (*work)(ThreadTask *task); /* runs on a thread; may touch only the task's own object */
+    void (*done)(ThreadTask *task); /* always runs, on the event loop; uses the result, frees the object */
+    void *owner;                    /* NULL after thread_pool_disown() */
 
     ThreadTask *next, *prev, *queued_next;
 };
@@ -20,6 +20,6 @@ struct ThreadTask {
 int thread_pool_new(sd_event *event, ThreadPool **ret);
 void thread_pool_free(ThreadPool *threads);
 
-/* On failure the errand is still the caller's. */
+/* On failure the caller still owns the task, and `done` is not called. */
 int thread_pool_submit(ThreadPool *threads, ThreadTask *task);
 void thread_pool_disown(ThreadPool *threads, const void *owner);

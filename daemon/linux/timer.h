@@ -5,7 +5,7 @@
 
 #include "base/quantity.h"
 
-/* sd-event's default accuracy is 250 ms. This one starts disarmed. */
+/* Creates a disarmed timer with an accuracy of 1 ms. sd-event's default is 250 ms. */
 static inline int timer_new(sd_event *event, sd_event_time_handler_t handler, void *userdata,
                             sd_event_source **ret)
 {

@@ -67,7 +67,7 @@ void draft_fail(Draft *draft, Origin origin, int result, const char *cause)
     }
 }
 
-static void duplicate_tell(Draft *draft, const char *section, const char *name, unsigned first_line)
+static void duplicate_report(Draft *draft, const char *section, const char *name, unsigned first_line)
 {
     if (draft->at.layer == LAYER_SETTINGS)
         draft_fault(draft, draft->at, "%s.%s is set twice", section, name);
@@ -91,7 +91,8 @@ static void variable_assign(Draft *draft, const char *name, char *value)
     }
     STRV_FOREACH(seen, draft->variables)
         if (streq(*seen, name)) {
-            duplicate_tell(draft, ENVIRONMENT_SECTION, name, draft->variable_lines[seen - draft->variables]);
+            duplicate_report(draft, ENVIRONMENT_SECTION, name,
+                             draft->variable_lines[seen - draft->variables]);
             return;
         }
 
@@ -115,8 +116,8 @@ static void variable_assign(Draft *draft, const char *name, char *value)
     draft_fail(draft, draft->at, r, "");
 }
 
-/* Two keys steer the reading itself. */
-static void key_obey(Draft *draft, const PolicyKey *key, const void *parsed)
+/* Two keys affect the parsing itself: `version` and `preset`. */
+static void key_apply_to_parser(Draft *draft, const PolicyKey *key, const void *parsed)
 {
     if (streq(key->name, "version") && *(const unsigned *)parsed > POLICY_VERSION) {
         draft_fault(draft, draft->at,
@@ -125,7 +126,7 @@ static void key_obey(Draft *draft, const PolicyKey *key, const void *parsed)
         draft->gave_up = true;
     }
 
-    /* A preset among the settings takes the place of the file's own. */
+    /* A preset given with --set replaces the one that the file names. */
     bool is_replaced = draft->preset_origin.line > 0;
     if (key->type == &key_preset && !is_replaced) {
         const char *name = *(char *const *)parsed;
@@ -139,12 +140,15 @@ static void key_assign(Draft *draft, const PolicyKey *key, char *value)
 {
     size_t index = (size_t)(key - draft->schema->keys);
     if (draft->key_lines[index] > 0) {
-        duplicate_tell(draft, key->section, key->name, draft->key_lines[index]);
+        duplicate_report(draft, key->section, key->name, draft->key_lines[index]);
         return;
     }
     draft->key_lines[index] = draft->at.line;
 
-    /* An empty value unsets a string or a list. For a number it is a template's variable gone missing. */
+    /*
+     * An empty value unsets a string or a list. An empty number is an error, often an unset template
+     * variable.
+     */
     if (!*value && !key->type->done) {
         draft_fault(draft, draft->at, "%s.%s has no value", key->section, key->name);
         return;
@@ -163,7 +167,7 @@ static void key_assign(Draft *draft, const PolicyKey *key, char *value)
     int r = key->type->parse(key, value, &parsed, &cause);
     draft_fail(draft, draft->at, r, cause.data);
     if (r == 0)
-        key_obey(draft, key, &parsed);
+        key_apply_to_parser(draft, key, &parsed);
 
     if (r == 0 && draft->origins[index].line == 0) {
         memcpy(key_field(key, draft->object), &parsed, key->type->size);
@@ -240,7 +244,7 @@ static int setting_apply(Draft *draft, char *setting, Text *cause)
     char *dot = strchr(setting, '.');
     if (!dot) {
         text_add(cause, "expected SECTION.KEY=VALUE");
-        schema_tell_homes(draft->schema, setting, cause);
+        schema_suggest_sections(draft->schema, setting, cause);
         return -EINVAL;
     }
 

@@ -1,6 +1,6 @@
 /*
- * A policy or memgov.conf while it is read. It comes in layers, strongest first: the settings, the file, its
- * preset, and so on. A key keeps the first value that it gets; those beneath are only checked.
+ * The state of a policy or memgov.conf while it is parsed. Layers are read in order of precedence: --set
+ * options, the file, its preset, that preset's preset. A key keeps its first value; later ones are checked.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 typedef struct Origin {
     unsigned layer;
-    unsigned line; /* or the number of the setting; 0 for a default */
+    unsigned line; /* or the index of the --set option, from 1; 0 for a default */
 } Origin;
 
 typedef struct Draft {
@@ -22,11 +22,11 @@ typedef struct Draft {
     Origin origins[KEYS_MAX];
 
     char *const *settings;
-    char **paths; /* of layer 1 and up */
+    char **paths; /* the file of each layer, from layer 1 on */
     char *preset; /* the next one to read */
     Origin preset_origin;
 
-    /* Of the layer being read. */
+    /* The state of the layer that is being read. */
     Origin at;
     bool skips_section;
     unsigned key_lines[KEYS_MAX];
@@ -44,7 +44,7 @@ void draft_read_settings(Draft *draft, char *const *settings);
 void draft_read_document(Draft *draft, Document *document);
 
 void draft_fault(Draft *draft, Origin origin, const char *format, ...) _printf_(3, 4);
-/* Records a negative result: -ENOMEM, or any other with its cause. */
+/* If `result` is negative, records a fault: "out of memory" for -ENOMEM, else `cause`. */
 void draft_fail(Draft *draft, Origin origin, int result, const char *cause);
 /* Adds "FILE:LINE" or "--set KEY=VALUE". */
 void draft_place(const Draft *draft, Origin origin, Text *out);

@@ -32,7 +32,7 @@ static int preset_read(const char *name, PolicyUse use, Document *ret, Text *cau
     return document_read(ret, use == POLICY_FOR_DAEMON, cause);
 }
 
-/* A bare word is a preset's name, and failing that a file's. */
+/* A bare word names a preset or, if there is no such preset, a file. */
 static int policy_find(const char *wanted, char **ret_path, Text *cause)
 {
     if (policy_name_is_valid(wanted) && policy_name_length(wanted) == strlen(wanted)) {

@@ -1,4 +1,4 @@
-/* Finding and reading policies, presets and memgov.conf. */
+/* Finds and reads the files of policies, presets and memgov.conf. */
 #pragma once
 
 #include "policy/policy.h"
@@ -10,19 +10,19 @@
 
 typedef struct PolicySource {
     const char *policy;    /* a file, a preset's name, or NULL for the defaults */
-    const char *name;      /* of the workload, when there is no policy to name it; any command will do */
+    const char *name;      /* of the workload if `policy` is NULL; may be any command's path */
     char *const *settings; /* SECTION.KEY=VALUE, applied last */
-    bool for_daemon;       /* it needs a [match], and only root may be able to write it */
-    bool for_run;          /* its [match] is dropped, and nothing may depend on one */
+    bool for_daemon;       /* the policy needs a [match], and must be writable by root only */
+    bool for_run;          /* the policy's [match] is dropped, and no key may depend on it */
 } PolicySource;
 
 /* On failure `error` holds plain text, a line for each fault: "FILE:LINE: CAUSE". */
 int policy_load(const PolicySource *source, Policy **ret, Text *error);
 
-/* The paths of the daemon's policies, by name. A missing directory holds none. -E2BIG past POLICIES_MAX. */
+/* Lists the daemon's policy files, sorted. A missing directory is empty. -E2BIG past POLICIES_MAX. */
 int policy_files_list(char ***ret);
 
 int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error);
 
-/* As the daemon reads it. A missing file gives the defaults. */
+/* Reads memgov.conf with the daemon's ownership checks. A missing file gives the defaults. */
 int host_config_load(const char *path, HostConfig *ret, Text *error);

@@ -1,7 +1,7 @@
 /*
- * Left alone, inih splits long lines, joins indented ones, cuts section names, ends a line at a NUL and
- * takes " ;" inside quotes for a comment, all silently, and its switches differ between distributions. So it
- * is fed one clean, short line at a time, and each value goes past it, whole.
+ * inih silently splits long lines, joins indented ones, truncates section names, ends a line at a NUL and
+ * takes " ;" inside quotes for a comment, and its build options differ between distributions. So inih gets
+ * one clean, short line at a time, without the value, which goes to the handler directly.
  */
 #include "policy/policy-ini.h"
 
@@ -85,7 +85,7 @@ static char *line_clean(char *line)
             continue;
         }
 
-        /* The apostrophe in "it's" opens nothing. */
+        /* The apostrophe in "it's" does not open a quote. */
         bool opens = *p == '"' || (*p == '\'' && !isalnum((unsigned char)previous));
         const char *closing = opens ? quote_end(p) : NULL;
         size_t n = closing ? (size_t)(closing - p) + 1 : 1U + (p[0] == '\\' && p[1]);
@@ -145,7 +145,7 @@ static const char *assignment_prepare(Scanner *scanner, char *line, char *buffer
     return NULL;
 }
 
-/* inih's fgets(). A line that it should not see reaches it empty. */
+/* The reader callback for inih. Malformed lines are reported here, and passed on as empty lines. */
 static char *scanner_read(char *buffer, int size, void *context)
 {
     Scanner *scanner = context;

@@ -1,4 +1,4 @@
-/* INI files as people type them, on inih. */
+/* Splits an INI file into sections, keys and values with inih, and reports malformed lines. */
 #pragma once
 
 #include "base/text.h"
@@ -8,7 +8,7 @@
 
 typedef struct IniEntry {
     unsigned line;
-    const char *fault;   /* the line makes no sense; the fields below are unset */
+    const char *fault;   /* why the line is malformed, or NULL; if set, the fields below are not */
     const char *section; /* "" before the first header */
     const char *key;     /* NULL for the header itself */
     char *value;         /* with its quotes, without its comment; the handler may change it */
@@ -17,10 +17,10 @@ typedef struct IniEntry {
 /* Returns false to stop. */
 typedef bool IniHandler(void *context, const IniEntry *entry);
 
-/* Takes `length` bytes and a terminator, and overwrites them. Keys under a broken header are skipped. */
+/* `text` is `length` bytes plus a NUL, and is overwritten. Keys under a malformed header are skipped. */
 int ini_scan(char *text, size_t length, IniHandler *handler, void *context);
 
-/* Why a file could not hold this text, or NULL. */
+/* Returns why this text is not allowed in a line of an INI file, or NULL if it is. */
 const char *ini_text_fault(const char *text);
 
 /* Trims blanks in place. */

@@ -1,4 +1,4 @@
-/* The names of workloads and presets. */
+/* Validates the names of workloads and presets, and derives them from file names and commands. */
 #include <ctype.h>
 #include <strings.h>
 

@@ -1,4 +1,4 @@
-/* Whether two policies could claim the same thing. */
+/* Detects whether the [match] sections of two policies could select the same unit or process. */
 #include <fnmatch.h>
 
 #include "base/strv.h"

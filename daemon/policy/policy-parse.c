@@ -1,4 +1,4 @@
-/* Stacks up a policy's layers. */
+/* Builds a policy from its layers: the --set options, the file, and its chain of presets. */
 #include "base/strv.h"
 #include "policy/policy-draft.h"
 
@@ -88,7 +88,7 @@ int policy_parse(const PolicyInput *input, Policy **ret, Text *error)
         draft_read_document(&draft, input->document);
     presets_read(&draft, input);
 
-    /* After a fault some key lacks its value, and contradictions would be made up. */
+    /* After a fault some key lacks its value, so checking for contradictions would report false ones. */
     if (draft.result == 0)
         policy_draft_finish(&draft, input->use);
     if (draft.result == 0)

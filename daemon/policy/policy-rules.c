@@ -1,4 +1,4 @@
-/* What keys mean together: defaults that depend on other keys, and contradictions. */
+/* Rules that involve several policy keys: defaults that depend on other keys, and contradictions. */
 #include "base/strv.h"
 #include "policy/policy-draft.h"
 #include "policy/shell-quote.h"
@@ -19,7 +19,7 @@ static Origin origin_at(const Draft *draft, size_t offset)
     return draft->origins[key_at(offset) - policy_schema.keys];
 }
 
-/* Whether `a` had the later word: from a stronger layer, or further down in the same one. */
+/* Whether `a` takes precedence: it is from a stronger layer, or further down in the same one. */
 static bool origin_overrules(Origin a, Origin b)
 {
     if (a.line == 0 || b.line == 0)
@@ -46,8 +46,8 @@ static void key_describe(const Draft *draft, size_t offset, Origin blamed, Text 
     }
 }
 
-/* "A RELATION B ADVICE", at the line of whichever came last. */
-static void clash(Draft *draft, size_t a, const char *relation, size_t b, const char *advice)
+/* Reports the fault "A RELATION B ADVICE", at the line of whichever key takes precedence. */
+static void conflict_report(Draft *draft, size_t a, const char *relation, size_t b, const char *advice)
 {
     Origin of_a = origin_at(draft, a), of_b = origin_at(draft, b);
     Origin blamed = origin_overrules(of_a, of_b) ? of_a : of_b;
@@ -59,20 +59,20 @@ static void clash(Draft *draft, size_t a, const char *relation, size_t b, const 
     draft_fault(draft, blamed, "%s%s", text_string(&cause), advice);
 }
 
-static void lack(Draft *draft, size_t offset, const char *needed)
+static void requirement_report(Draft *draft, size_t offset, const char *needed)
 {
     _cleanup_(text_done) Text cause = { 0 };
     key_describe(draft, offset, origin_at(draft, offset), &cause);
     draft_fault(draft, origin_at(draft, offset), "%s needs %s", text_string(&cause), needed);
 }
 
-/* A pool, units or loose processes. A policy's own kind replaces another that it inherits. */
-static void match_settle(Draft *draft, PolicyUse use)
+/* A policy matches one kind: a pool, units or processes. Its own kind replaces one from a preset. */
+static void match_resolve(Draft *draft, PolicyUse use)
 {
     Policy *policy = draft->object;
     const struct {
         size_t offset;
-        bool is_set, is_loose;
+        bool is_set, is_by_process;
     } keys[] = {
         { AT(match.pool), policy->match.pool, false },
         { AT(match.units), policy->match.units, false },
@@ -89,12 +89,13 @@ static void match_settle(Draft *draft, PolicyUse use)
         return;
 
     ARRAY_FOREACH(key, keys, ELEMENTSOF(keys)) {
-        bool is_rival = key->is_set && key != last && !(key->is_loose && last->is_loose);
-        if (is_rival && origin_at(draft, key->offset).layer == origin_at(draft, last->offset).layer)
-            clash(draft, last->offset, "cannot go with", key->offset, "; give each a policy of its own");
+        bool conflicts = key->is_set && key != last && !(key->is_by_process && last->is_by_process);
+        if (conflicts && origin_at(draft, key->offset).layer == origin_at(draft, last->offset).layer)
+            conflict_report(draft, last->offset, "cannot go with", key->offset,
+                            "; give each a policy of its own");
     }
     ARRAY_FOREACH(key, keys, ELEMENTSOF(keys))
-        if (use == POLICY_FOR_RUN || (key != last && !(key->is_loose && last->is_loose)))
+        if (use == POLICY_FOR_RUN || (key != last && !(key->is_by_process && last->is_by_process)))
             key_at(key->offset)->type->done(key_field(key_at(key->offset), policy));
 }
 
@@ -104,49 +105,52 @@ static void limits_check(Draft *draft, const Policy *policy)
     uint64_t budget = policy->workload.budget.is_share ? UNLIMITED : policy->workload.budget.value;
 
     if (high != UNLIMITED && high > max)
-        clash(draft, AT(workers.high), "is above", AT(workers.max), "");
+        conflict_report(draft, AT(workers.high), "is above", AT(workers.max), "");
     if (max != UNLIMITED && max > budget)
-        clash(draft, AT(workers.max), "is above", AT(workload.budget), "");
+        conflict_report(draft, AT(workers.max), "is above", AT(workload.budget), "");
     else if (high != UNLIMITED && high > budget)
-        clash(draft, AT(workers.high), "is above", AT(workload.budget), "");
+        conflict_report(draft, AT(workers.high), "is above", AT(workload.budget), "");
 }
 
 static void throttle_check(Draft *draft, const Policy *policy)
 {
     ThrottleMethod method = policy->throttle.method;
-    bool is_loose = policy->match.command || policy->match.user;
+    bool is_by_process = policy->match.command || policy->match.user;
 
     if (policy->throttle.max > 0 && policy->throttle.min > policy->throttle.max)
-        clash(draft, AT(throttle.min), "is above", AT(throttle.max), "");
+        conflict_report(draft, AT(throttle.min), "is above", AT(throttle.max), "");
     if (method == THROTTLE_SIGNAL && policy->throttle.down_signal == policy->throttle.up_signal)
-        clash(draft, AT(throttle.down_signal), "is the same as", AT(throttle.up_signal), "");
+        conflict_report(draft, AT(throttle.down_signal), "is the same as", AT(throttle.up_signal), "");
     if (method == THROTTLE_COMMAND && (!policy->throttle.down_command || !policy->throttle.up_command))
-        lack(draft, AT(throttle.method), "throttle.down_command and throttle.up_command");
+        requirement_report(draft, AT(throttle.method), "throttle.down_command and throttle.up_command");
 
     if (method == THROTTLE_JOBSERVER && policy_has_match(policy))
-        lack(draft, AT(throttle.method), "a command that 'memgov run' starts, so it cannot go with [match]");
-    if (method == THROTTLE_SIGNAL && (policy->match.units || is_loose))
-        lack(draft, AT(throttle.method), "a leader to signal, and of the matches only 'pool' has one");
+        requirement_report(draft, AT(throttle.method),
+                           "a command that 'memgov run' starts, so it cannot go with [match]");
+    if (method == THROTTLE_SIGNAL && (policy->match.units || is_by_process))
+        requirement_report(draft, AT(throttle.method),
+                           "a leader to signal, and of the matches only 'pool' has one");
     if (method == THROTTLE_FREEZE && policy->match.units)
-        clash(draft, AT(throttle.method), "cannot go with", AT(match.units), "; their cgroups are systemd's");
+        conflict_report(draft, AT(throttle.method), "cannot go with", AT(match.units),
+                        "; their cgroups are systemd's");
 }
 
 static void recycle_check(Draft *draft, const Policy *policy, PolicyUse use)
 {
     if (policy->recycle.method == RECYCLE_COMMAND && !policy->recycle.command)
-        lack(draft, AT(recycle.method), "recycle.command");
+        requirement_report(draft, AT(recycle.method), "recycle.command");
     if (policy->recycle.method == RECYCLE_RESTART && !policy->match.units)
-        lack(draft, AT(recycle.method),
-             use == POLICY_FOR_RUN ? "the daemon: under 'memgov run' no worker is a unit"
-                                   : "match.units, where each worker is a unit");
+        requirement_report(draft, AT(recycle.method),
+                           use == POLICY_FOR_RUN ? "the daemon: under 'memgov run' no worker is a unit"
+                                                 : "match.units, where each worker is a unit");
     if ((policy->recycle.busy & BUSY_COMMAND) && !policy->recycle.busy_command)
-        lack(draft, AT(recycle.busy), "recycle.busy_command");
+        requirement_report(draft, AT(recycle.busy), "recycle.busy_command");
 }
 
 void policy_draft_finish(Draft *draft, PolicyUse use)
 {
     Policy *policy = draft->object;
-    match_settle(draft, use);
+    match_resolve(draft, use);
     if (draft->result < 0)
         return;
 

@@ -1,4 +1,4 @@
-/* Policies and memgov.conf as INI and as JSON. */
+/* Writes policies and memgov.conf as INI and as JSON. */
 #include "base/json.h"
 #include "base/strv.h"
 #include "policy/keys/policy-keys.h"
@@ -6,7 +6,7 @@
 
 typedef struct Writer {
     Text *out;
-    const char *section; /* the open one */
+    const char *section; /* of the last line written */
 } Writer;
 
 static void line_write(Writer *writer, const char *section, const char *name, size_t name_length,

@@ -1,4 +1,4 @@
-/* Policies and memgov.conf, from text and back. policy/policy-file.h finds the files. */
+/* Parses and writes policies and memgov.conf, without I/O. policy/policy-file.h reads the files. */
 #pragma once
 
 #include "base/text.h"
@@ -25,9 +25,9 @@ typedef enum PolicyUse {
 typedef struct PolicyInput {
     const char *name;      /* of the workload */
     Document *document;    /* or NULL */
-    char *const *settings; /* SECTION.KEY=VALUE, which override it */
+    char *const *settings; /* SECTION.KEY=VALUE, which override the document */
     PolicyUse use;
-    /* Fails with a cause. Without this function there are no presets. */
+    /* Loads a preset, or explains the failure in `cause`. If this is NULL, there are no presets. */
     int (*preset_read)(const char *name, PolicyUse use, Document *ret, Text *cause);
 } PolicyInput;
 
@@ -39,14 +39,14 @@ DEFINE_CLEANUP(Policy, policy_free)
 int host_config_parse(Document *document, HostConfig *ret, Text *error);
 void host_config_done(HostConfig *config);
 
-/* Adds a line in that form. Line 0 is the file as a whole. */
+/* Appends the line "FILE:LINE: CAUSE". Line 0 stands for the whole file. */
 void policy_error_add(Text *error, const char *path, unsigned line, const char *cause);
 
-/* INI that parses back to the same thing: every key, or with a `base` only those that differ from it. */
+/* Writes INI that parses back to the same values: every key, or only those that differ from `base`. */
 void policy_write(const Policy *policy, const Policy *base, Text *out);
 void host_config_write(const HostConfig *config, Text *out);
 
-/* Adds a member for each section to an open object. Sizes are in bytes, and times in seconds. */
+/* Adds a member for each section to an open JSON object. Sizes are in bytes, and times in seconds. */
 void policy_write_json(const Policy *policy, Text *out);
 void host_config_write_json(const HostConfig *config, Text *out);
 
@@ -59,5 +59,5 @@ size_t policy_name_length(const char *file_name);
 /* Makes a valid name out of any command. */
 void policy_name_from_command(const char *command, char name[static POLICY_NAME_MAX + 1]);
 
-/* Whether both name the same units, or the same loose processes, as far as their text tells. */
+/* Whether the [match] sections of both policies could select the same unit or process. */
 bool policy_matches_overlap(const Policy *a, const Policy *b);

@@ -17,7 +17,7 @@ static int path_compare(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-int ini_files_list(const char *directory, size_t most, char ***paths)
+int ini_files_list(const char *directory, size_t max, char ***paths)
 {
     _cleanup_closedir_ DIR *stream = opendir(directory);
     if (!stream)
@@ -26,7 +26,7 @@ int ini_files_list(const char *directory, size_t most, char ***paths)
     for (struct dirent *entry; errno = 0, (entry = readdir(stream));) {
         if (fnmatch("*.ini", entry->d_name, FNM_PERIOD) != 0)
             continue;
-        if (strv_length(*paths) >= most)
+        if (strv_length(*paths) >= max)
             return -E2BIG;
 
         Text path = TEXT_FIXED(PATH_MAX);
@@ -63,7 +63,7 @@ static int directories_near_program(char ***directories)
         if (!end)
             continue;
 
-        /* Above a program in /tmp, anyone could have made a directory of that name. */
+        /* Check the owner: if the executable is in /tmp, anyone could have created this directory. */
         Text path = TEXT_FIXED(PATH_MAX);
         text_addf(&path, "%.*s/%s", (int)(end - program), program, place->name);
         if (lstat(path.data, &status) < 0 ||
@@ -75,7 +75,7 @@ static int directories_near_program(char ***directories)
     return 0;
 }
 
-static void absence_explain(const char *name, char *const *directories, Text *cause)
+static void not_found_explain(const char *name, char *const *directories, Text *cause)
 {
     _cleanup_(strv_freep) char **paths = NULL;
     STRV_FOREACH(directory, directories)
@@ -112,6 +112,6 @@ int preset_find(const char *name, char **ret_path, Text *cause)
             return *ret_path ? 0 : -ENOMEM;
         }
     }
-    absence_explain(name, directories, cause);
+    not_found_explain(name, directories, cause);
     return -ENOENT;
 }

@@ -1,10 +1,10 @@
-/* Where presets live. */
+/* Finds presets, the policies that ship with memgov: near the executable, or in share/memgov/policies. */
 #pragma once
 
 #include "base/text.h"
 
-/* -ENOENT comes with a cause that names the presets that there are. */
+/* On -ENOENT, `cause` suggests a similar name or lists the installed presets. */
 int preset_find(const char *name, char **ret_path, Text *cause);
 
 /* Appends the paths of a directory's *.ini files, sorted. A missing directory holds none. */
-int ini_files_list(const char *directory, size_t most, char ***paths);
+int ini_files_list(const char *directory, size_t max, char ***paths);

@@ -1,4 +1,4 @@
-/* Quoting as in the shell, with none of its expansions. */
+/* Splits and quotes words by the shell's quoting rules, with none of its expansions. */
 #pragma once
 
 #include "base/text.h"
@@ -6,11 +6,11 @@
 #define WORDS_MAX 256
 
 typedef enum WordsKind {
-    WORDS_COMMAND, /* what only a shell would understand is an error */
+    WORDS_COMMAND, /* unquoted shell syntax, such as | or $VAR, is an error */
     WORDS_LIST,    /* commas separate too */
 } WordsKind;
 
-/* Appends to the vector. -EINVAL comes with a cause. */
+/* Appends the words of `text` to `words`. On -EINVAL, `cause` says why. */
 int words_split(const char *text, WordsKind kind, char ***words, Text *cause);
 
 /* The quote that closes the one at `opening`, or NULL. */

@@ -4,7 +4,7 @@
 
 #define FOLDED_MAX 40
 
-/* Returns the length, which is FOLDED_MAX for a name too long to be any of ours. */
+/* Lowercases and drops separators. Returns the length, or FOLDED_MAX for a name too long to be known. */
 static size_t fold(const char *name, char *folded)
 {
     size_t n = 0;
@@ -27,14 +27,14 @@ static size_t edits_between(const char *x, size_t n_x, const char *y, size_t n_y
     uint8_t edits[FOLDED_MAX + 1][FOLDED_MAX + 1];
     for (size_t i = 0; i <= n_x; i++)
         for (size_t j = 0; j <= n_y; j++) {
-            int least = (int)MAX(i, j);
+            int min = (int)MAX(i, j);
             if (i > 0 && j > 0) {
-                least = MIN(edits[i - 1][j], edits[i][j - 1]) + 1;
-                least = MIN(least, edits[i - 1][j - 1] + (x[i - 1] != y[j - 1]));
+                min = MIN(edits[i - 1][j], edits[i][j - 1]) + 1;
+                min = MIN(min, edits[i - 1][j - 1] + (x[i - 1] != y[j - 1]));
             }
             if (i > 1 && j > 1 && x[i - 1] == y[j - 2] && x[i - 2] == y[j - 1])
-                least = MIN(least, edits[i - 2][j - 2] + 1);
-            edits[i][j] = (uint8_t)least;
+                min = MIN(min, edits[i - 2][j - 2] + 1);
+            edits[i][j] = (uint8_t)min;
         }
     return edits[n_x][n_y];
 }

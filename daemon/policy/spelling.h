@@ -1,4 +1,4 @@
-/* Names as people type them, and "did you mean". */
+/* Compares names loosely, and finds the closest known name for a "did you mean" hint. */
 #pragma once
 
 #include "base/text.h"

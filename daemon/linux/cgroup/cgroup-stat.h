@@ -1,4 +1,4 @@
-/* A cgroup that is measured often, with its files kept open. */
+/* Reads the memory use of a cgroup, keeping its files open so that frequent reads are cheap. */
 #pragma once
 
 #include "linux/cgroup/cgroup.h"
@@ -33,7 +33,7 @@ static inline uint64_t cgroup_stat_weight(const CgroupStat *group)
     return cgroup_stat_resident(group) + less_by(group->swapped, group->stat.swap_cached);
 }
 
-/* With the kernel's own memory for it, such as page tables. */
+/* Memory in RAM that cannot simply be dropped, including kernel memory such as page tables. */
 static inline uint64_t cgroup_stat_used(const CgroupStat *group)
 {
     return MAX(less_by(group->charged, group->stat.cache + group->stat.swap_cached),

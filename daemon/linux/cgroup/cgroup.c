@@ -1,8 +1,8 @@
 /*
- * libcgroup attaches processes, sets limits and removes groups. It needs the heap and loses errno, so when
- * it fails the same write is made directly: that succeeds without memory, or else tells the true cause.
- * Creating goes around it, since cgroup_create_cgroup() writes to every ancestor, above the delegated
- * subtree too. So does reading, which it does for all of a group's files at once.
+ * libcgroup attaches processes, sets limits and removes groups. It allocates and loses errno, so after a
+ * failure the same write is made directly, which needs no memory and reports the true error. It is not used
+ * to create groups, since cgroup_create_cgroup() writes to every ancestor, even above the delegated subtree,
+ * nor to read them, since it reads all of a group's files at once.
  */
 #include "linux/cgroup/cgroup.h"
 
@@ -18,7 +18,7 @@
 #include "linux/cgroup/trim.h"
 #include "linux/file.h"
 
-/* A path that does not fit is left empty, which no call accepts. */
+/* A path that is too long becomes "", so that any system call on it fails. */
 static CgroupPath path_join(const char *mount, const char *path, const char *name)
 {
     CgroupPath joined;
@@ -68,7 +68,7 @@ static void library_log(_unused_ void *userdata, _unused_ int level, _unused_ co
 
 const char *cgroup_prepare(void)
 {
-    static bool ready; /* like libcgroup's own state, it is the whole process's */
+    static bool ready; /* process-wide, like libcgroup's own state */
     if (ready)
         return NULL;
 
@@ -81,7 +81,7 @@ const char *cgroup_prepare(void)
     cgroup_set_logger(library_log, CGROUP_LOG_ERROR, NULL);
     ready = cgroup_init() == 0;
 
-    /* It has just cleared a table of 800 KiB, of which it uses a few rows. */
+    /* cgroup_init() has just zeroed a table of 800 KiB, of which it uses only a few rows. */
     library_trim("libcgroup.so");
     return ready ? NULL : "libcgroup cannot read /proc/cgroups or /proc/mounts";
 }
@@ -162,7 +162,7 @@ int cgroup_remove(const char *path)
     if (handle)
         cgroup_delete_cgroup_ext(handle, CGFLAG_DELETE_EMPTY_ONLY);
 
-    /* It also reports success for a group that is still busy. */
+    /* libcgroup reports success even for a group that is still busy, so rmdir() decides. */
     return rmdir(cgroup_file(path, "").text) < 0 && errno != ENOENT ? -errno : 0;
 }
 

@@ -1,4 +1,7 @@
-/* cgroup v2. Paths start with "/" at the mount point. -ENOENT and -ENODEV mean that the group is gone. */
+/*
+ * Creates, reads and changes cgroup v2 groups. A path is relative to the mount point and starts with "/".
+ * -ENOENT and -ENODEV mean that the group is gone.
+ */
 #pragma once
 
 #include <limits.h>
@@ -12,7 +15,7 @@ typedef struct CgroupPath {
 } CgroupPath;
 
 CgroupPath cgroup_child(const char *path, const char *name);
-/* Where a group's file is in the file system. */
+/* The file system path of one of a group's files. */
 CgroupPath cgroup_file(const char *path, const char *name);
 
 /* Returns NULL once the memory controller is there and libcgroup is ready; else what is missing. */
@@ -25,17 +28,17 @@ int cgroup_children(const char *path, char ***ret_names);
 bool cgroup_has_memory(const char *path, const char *list_name);
 bool cgroup_is_delegated(const char *path);
 
-/* UNLIMITED if it cannot be read. */
+/* Reads a limit such as memory.max. Returns UNLIMITED if the file cannot be read. */
 uint64_t cgroup_limit(const char *path, const char *name);
 /* The lowest value of a limit in this group and all above it. */
 uint64_t cgroup_tightest(const char *path, const char *name);
-/* The lower of its tightest memory.max and memory.high. */
+/* The lowest memory.max or memory.high in this group and all above it. */
 uint64_t cgroup_ceiling(const char *path);
 
 int cgroup_create(const char *path);
 int cgroup_remove(const char *path);
 int cgroup_attach(const char *path, pid_t pid);
-/* The kernel reclaims in the caller when a limit goes below the group's present charge. */
+/* Can block: if the limit is below the group's memory.current, the kernel reclaims during the write. */
 int cgroup_set_limit(const char *path, const char *name, uint64_t bytes);
-/* The same without libcgroup, for other threads. */
+/* Like cgroup_set_limit(), but without libcgroup, which is not thread-safe. */
 int cgroup_write_limit(const char *path, const char *name, uint64_t bytes);

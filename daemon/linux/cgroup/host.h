@@ -1,4 +1,4 @@
-/* How much the machine has, and how much of it we may use. */
+/* Reads the host's memory, swap and CPU count, and the memory limit that memgov itself runs under. */
 #pragma once
 
 #include "base/quantity.h"

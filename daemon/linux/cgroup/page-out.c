@@ -1,4 +1,4 @@
-/* libcgroup is not safe on threads, and knows nothing of memory.reclaim's EAGAIN. */
+/* This avoids libcgroup, which is not thread-safe and does not handle memory.reclaim's EAGAIN. */
 #include "linux/cgroup/page-out.h"
 
 #include <fcntl.h>
@@ -8,11 +8,11 @@
 #include "linux/cgroup/cgroup-stat.h"
 #include "linux/file.h"
 
-/* A worker that wakes loses no more than this before the page-out stops. */
+/* Reclaim in chunks, so that a worker that becomes active loses at most this much before the cancellation. */
 #define CHUNK_BYTES MIB(16)
 #define PROGRESS_MIN KIB(512)
-/* The first pass over pages that were used of late only ages them. */
-#define FRUITLESS_MAX 2
+/* The first pass over recently used pages only ages them, so allow a second. */
+#define NO_PROGRESS_MAX 2
 
 int page_out_probe(const char *cgroup)
 {
@@ -23,8 +23,7 @@ int page_out_probe(const char *cgroup)
 
 static int chunk_reclaim(const char *cgroup, uint64_t bytes)
 {
-    /* Its cache may be program text that others run. Since Linux 6.11 the kernel can be told to leave that.
-     */
+    /* Spare the page cache, which may hold code that others run. Before Linux 6.11, swappiness= is EINVAL. */
     char text[64];
     int length = snprintf(text, sizeof(text), "%" PRIu64, bytes);
     snprintf(text + length, sizeof(text) - (size_t)length, " swappiness=200");
@@ -34,7 +33,7 @@ static int chunk_reclaim(const char *cgroup, uint64_t bytes)
         r = cgroup_write(cgroup, "memory.reclaim", text);
     }
 
-    /* A shortfall: pages on their way to a disk do not count for the kernel until they are there. */
+    /* EAGAIN only means that less was reclaimed: pages still being written to swap do not count yet. */
     return r == -EAGAIN ? 0 : r;
 }
 
@@ -52,7 +51,7 @@ int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, u
         r = group_read(&group);
 
     *ret = 0;
-    for (int n_fruitless = 0; r >= 0 && n_fruitless < FRUITLESS_MAX && !*cancelled;) {
+    for (int n_no_progress = 0; r >= 0 && n_no_progress < NO_PROGRESS_MAX && !*cancelled;) {
         uint64_t resident = cgroup_stat_resident(&group), charged = group.charged;
         uint64_t chunk = MIN(MIN(less_by(bytes, *ret), resident), CHUNK_BYTES);
         if (chunk < PROGRESS_MIN)
@@ -66,7 +65,7 @@ int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, u
 
         uint64_t gone = less_by(resident, cgroup_stat_resident(&group));
         *ret += gone;
-        n_fruitless += MAX(gone, less_by(charged, group.charged)) < PROGRESS_MIN;
+        n_no_progress += MAX(gone, less_by(charged, group.charged)) < PROGRESS_MIN;
     }
     return MIN(r, 0);
 }

@@ -1,12 +1,12 @@
-/* Moving a cgroup's anonymous and shared memory to swap. */
+/* Moves a cgroup's anonymous and shared memory to swap, through memory.reclaim. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "base/quantity.h"
 
-/* It takes Linux 5.19, and the right to write there. Returns 1 or 0, or -ENOENT when the group is gone. */
+/* Returns 1 if memory.reclaim (Linux 5.19) is writable, 0 if not, or -ENOENT if the group is gone. */
 int page_out_probe(const char *cgroup);
 
-/* Blocks until that much has left RAM, no more will, or `cancelled` is set. `ret` is how much did. */
+/* Blocks until `bytes` have left RAM, progress stops, or `cancelled` is set. `ret` is the amount moved. */
 int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, uint64_t *ret);

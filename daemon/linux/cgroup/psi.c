@@ -7,7 +7,7 @@
 #include "linux/cgroup/cgroup.h"
 #include "linux/file.h"
 
-/* What the kernel allows; without CAP_SYS_RESOURCE, only multiples of the last. */
+/* The kernel's bounds on a trigger's window. Without CAP_SYS_RESOURCE it must be a multiple of 2 s. */
 #define WINDOW_MIN_USEC MSEC(500)
 #define WINDOW_MAX_USEC SECONDS(10)
 #define WINDOW_UNPRIVILEGED_USEC SECONDS(2)
@@ -46,11 +46,11 @@ uint64_t psi_read_usec(const Psi *psi)
     return psi->fd >= 0 && stall_read(psi, &usec) == 0 ? usec : 0;
 }
 
-static int on_alarm(sd_event_source *source, _unused_ int fd, uint32_t events, void *userdata)
+static int on_trigger(sd_event_source *source, _unused_ int fd, uint32_t events, void *userdata)
 {
     Psi *psi = userdata;
 
-    /* Once its group is removed, the descriptor is ready for ever. */
+    /* Once the cgroup is removed, the descriptor stays ready and the event loop would spin. */
     if (events & EPOLLERR)
         sd_event_source_set_enabled(source, SD_EVENT_OFF);
     psi->handler(psi->userdata);
@@ -72,5 +72,5 @@ int stall_alarm(Psi *psi, sd_event *event, unsigned threshold, uint64_t window_u
     int r = trigger_write(psi->fd, threshold, CLAMP(window_usec, WINDOW_MIN_USEC, WINDOW_MAX_USEC));
     if (r == -EINVAL)
         r = trigger_write(psi->fd, threshold, WINDOW_UNPRIVILEGED_USEC);
-    return r < 0 ? r : sd_event_add_io(event, &psi->alarm, psi->fd, EPOLLPRI, on_alarm, psi);
+    return r < 0 ? r : sd_event_add_io(event, &psi->alarm, psi->fd, EPOLLPRI, on_trigger, psi);
 }

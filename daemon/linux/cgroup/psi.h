@@ -1,4 +1,4 @@
-/* Pressure stall information for one cgroup or for the host. */
+/* Reads memory pressure (PSI) for one cgroup or for the host, and sets triggers on it. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -18,8 +18,8 @@ typedef struct Psi {
 int psi_open(Psi *psi, const char *cgroup);
 void psi_close(Psi *psi);
 
-/* The total time in which some task waited for memory; 0 while it is closed. */
+/* The total time in which some task waited for memory; 0 if `psi` is closed. */
 uint64_t psi_read_usec(const Psi *psi);
 
-/* Calls `handler` when stalls pass this share of a window. Each alarm costs a kernel thread. */
+/* Adds a trigger that calls `handler` when stalls exceed this share of a window. Costs a kernel thread. */
 int stall_alarm(Psi *psi, sd_event *event, unsigned threshold, uint64_t window_usec);

@@ -10,26 +10,20 @@
 /* Processes may fork while they are moved. */
 #define MOVE_ROUNDS 20
 
-static const char *last_component(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool subtree_owns_base(const char *top)
 {
-    return streq(last_component(top), SUBTREE_NAME);
+    return streq(basename(top), SUBTREE_NAME);
 }
 
 CgroupPath subtree_base(const char *top)
 {
     CgroupPath base;
-    size_t length = (size_t)(last_component(top) - top);
+    size_t length = (size_t)(basename(top) - top);
     string_copy(base.text, CLAMP(length, 2, sizeof(base.text)), top);
     return base;
 }
 
-/* Two runs in one base must not build and dismantle at once. The lock ends with the descriptor. */
+/* Keeps two runs from building and dismantling in one base at once. Closing the descriptor unlocks. */
 static int base_lock(const char *top)
 {
     if (subtree_owns_base(top))
@@ -53,11 +47,11 @@ static int members_move(const char *from, const char *to)
     return r;
 }
 
-static int memory_enable(const char *base, const char *refuge)
+static int memory_enable(const char *base, const char *destination)
 {
     int r = cgroup_write(base, "cgroup.subtree_control", "+memory");
     for (int round = 0; r == -EBUSY && round < MOVE_ROUNDS; round++) {
-        r = members_move(base, refuge);
+        r = members_move(base, destination);
         if (r == 0)
             r = cgroup_write(base, "cgroup.subtree_control", "+memory");
     }
@@ -68,15 +62,15 @@ static int subtree_make(const char *top)
 {
     _cleanup_close_ _unused_ int lock = base_lock(top);
     CgroupPath base = subtree_base(top), leader = cgroup_child(top, SUBTREE_LEADER);
-    CgroupPath refuge = subtree_owns_base(top) ? leader : cgroup_child(base.text, SUBTREE_OUTSIDE);
+    CgroupPath destination = subtree_owns_base(top) ? leader : cgroup_child(base.text, SUBTREE_OUTSIDE);
 
     int r = cgroup_create(top);
     if (r == 0)
         r = cgroup_create(leader.text);
     if (r == 0 && !cgroup_has_memory(base.text, "cgroup.subtree_control")) {
-        r = cgroup_create(refuge.text);
+        r = cgroup_create(destination.text);
         if (r == 0)
-            r = memory_enable(base.text, refuge.text);
+            r = memory_enable(base.text, destination.text);
     }
     return r < 0 ? r : cgroup_write(top, "cgroup.subtree_control", "+memory");
 }
@@ -89,7 +83,7 @@ int subtree_build(const char *top)
     return r;
 }
 
-/* Whether the base has a group that is neither `own`, the refuge, nor systemd's for control commands. */
+/* Whether the base has a child other than `own`, SUBTREE_OUTSIDE and systemd's ".control". */
 static bool base_has_others(const char *base, const char *own)
 {
     _cleanup_(strv_freep) char **names = NULL;
@@ -132,14 +126,14 @@ void subtree_lift(const char *top)
     cpu_unshare(top);
 }
 
-static int group_vacate(const char *path, const char *home)
+static int group_empty_and_remove(const char *path, const char *destination)
 {
     int r = cgroup_remove(path);
     for (int round = 0; r == -EBUSY && round < MOVE_ROUNDS; round++) {
         /* A process that is exiting cannot be moved, but is soon gone. */
         if (round > 0)
             usleep(5000);
-        members_move(path, home);
+        members_move(path, destination);
         r = cgroup_remove(path);
     }
     return r;
@@ -154,8 +148,7 @@ int subtree_dismantle(const char *top)
     subtree_lift(top);
 
     bool has_outside = access(cgroup_file(outside.text, "").text, F_OK) == 0;
-    bool restore =
-        subtree_owns_base(top) || (has_outside && !base_has_others(base.text, last_component(top)));
+    bool restore = subtree_owns_base(top) || (has_outside && !base_has_others(base.text, basename(top)));
     cgroup_write(top, "cgroup.subtree_control", "-memory");
     if (restore)
         cgroup_write(base.text, "cgroup.subtree_control", "-memory");
@@ -163,8 +156,9 @@ int subtree_dismantle(const char *top)
     _cleanup_(strv_freep) char **names = NULL;
     cgroup_children(top, &names);
     STRV_FOREACH(name, names)
-        group_vacate(cgroup_child(top, *name).text, has_outside && !restore ? outside.text : base.text);
+        group_empty_and_remove(cgroup_child(top, *name).text,
+                               has_outside && !restore ? outside.text : base.text);
     if (restore && has_outside)
-        group_vacate(outside.text, base.text);
+        group_empty_and_remove(outside.text, base.text);
     return cgroup_remove(top);
 }

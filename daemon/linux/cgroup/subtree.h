@@ -1,12 +1,12 @@
 /*
- * The groups that memgov makes below a delegated cgroup, the base:
+ * Creates and removes a workload's cgroups below a delegated cgroup, called the base:
  *
- *     BASE/memgov/             the workload, with the budget
+ *     BASE/memgov/             the workload, with the budget; called `top` below
  *     BASE/memgov/leader
  *     BASE/memgov/worker-N
  *
- * A base that holds other processes too gets BASE/memgov-PID instead. Those processes wait in
- * BASE/memgov-outside meanwhile, since a group with limited children cannot hold any itself.
+ * A base that holds other processes too gets BASE/memgov-PID instead. Those processes are moved to
+ * BASE/memgov-outside, since a group that enables controllers for its children cannot hold processes.
  */
 #pragma once
 
@@ -17,22 +17,21 @@
 #define SUBTREE_LEADER "leader"
 #define SUBTREE_WORKER "worker-"
 
-/* Makes the workload's and the leader's group, or finds them there. All in a sole owner's base move in. */
+/* Creates `top` and its leader group if missing. A base that `top` owns is emptied into the leader's. */
 int subtree_build(const char *top);
 
-/* Whether its base holds nothing but the workload. */
+/* Whether the base holds nothing but this workload. */
 bool subtree_owns_base(const char *top);
 CgroupPath subtree_base(const char *top);
 
 /* Whether somebody else has made groups in the base. */
 bool subtree_base_is_taken(const char *base);
 
-/* Gives every group a cpu.weight. That fails where the CPU controller is not delegated, or off in a shared
- * base. */
+/* Enables cpu.weight. Fails if the CPU controller is not delegated, or is off in a shared base. */
 int subtree_share_cpu(const char *top);
 
-/* Thaws every group, and ends its memory.high and its favours. The hard limits stay, as a backstop. */
+/* Thaws every group and resets memory.high, memory.low and cpu.weight. memory.max stays as a safeguard. */
 void subtree_lift(const char *top);
 
-/* Puts the processes back in the base, and leaves that as it was found. */
+/* Moves the processes back to the base, removes the groups, and restores the base's controllers. */
 int subtree_dismantle(const char *top);

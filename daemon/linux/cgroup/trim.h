@@ -1,5 +1,5 @@
-/* Giving back memory that a library has touched but does not use. */
+/* Returns to the kernel the memory that a shared library has touched but does not use. */
 #pragma once
 
-/* Frees those pages of a loaded library's zero-initialised data that still hold nothing but zeroes. */
+/* Frees the pages of a loaded library's .bss that hold nothing but zeroes. */
 void library_trim(const char *name);

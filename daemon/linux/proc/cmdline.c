@@ -3,16 +3,10 @@
 #include "base/strv.h"
 #include "linux/proc/parse.h"
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 void program_name(const char *comm, const char *arguments, char *ret, size_t size)
 {
-    bool cut = strlen(comm) == COMM_SIZE - 1 && startswith(base_name(arguments), comm);
-    string_copy(ret, size, cut ? base_name(arguments) : comm);
+    bool cut = strlen(comm) == COMM_SIZE - 1 && startswith(basename(arguments), comm);
+    string_copy(ret, size, cut ? basename(arguments) : comm);
 }
 
 void script_name(const char *comm, const char *arguments, size_t length, char *ret, size_t size)
@@ -33,7 +27,7 @@ void script_name(const char *comm, const char *arguments, size_t length, char *r
         if (strv_match(take_code, argument))
             return;
         if (argument[0] != '-' && !strv_match(take_a_value, previous)) {
-            string_copy(ret, size, base_name(argument));
+            string_copy(ret, size, basename(argument));
             return;
         }
         previous = argument;

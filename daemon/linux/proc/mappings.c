@@ -7,20 +7,20 @@
 #define NAMED_MAX 3
 #define NAMED_SHARE_MIN PERCENT(5)
 
-/* These keep their places. The rest go to the heaviest names, and what finds no place counts as "other". */
+/* These slots are fixed. The others go to the largest mappings; any that do not fit count as "other". */
 enum {
-    PLACE_HEAP,
-    PLACE_ANONYMOUS,
-    PLACE_STACK,
-    PLACE_OTHER,
-    N_FIXED_PLACES,
+    SLOT_HEAP,
+    SLOT_ANONYMOUS,
+    SLOT_STACK,
+    SLOT_OTHER,
+    N_FIXED_SLOTS,
 };
 
 static const Mappings empty = { {
-    [PLACE_HEAP] = { "heap", 0 },
-    [PLACE_ANONYMOUS] = { "anonymous memory", 0 },
-    [PLACE_STACK] = { "stack", 0 },
-    [PLACE_OTHER] = { "other mappings", 0 },
+    [SLOT_HEAP] = { "heap", 0 },
+    [SLOT_ANONYMOUS] = { "anonymous memory", 0 },
+    [SLOT_STACK] = { "stack", 0 },
+    [SLOT_OTHER] = { "other mappings", 0 },
 } };
 
 static const struct {
@@ -40,7 +40,7 @@ static const struct {
 
 static void mappings_add(Mappings *mappings, const Mapping *mapping)
 {
-    Mapping *lightest = &mappings->items[N_FIXED_PLACES];
+    Mapping *lightest = &mappings->items[N_FIXED_SLOTS];
     ARRAY_FOREACH(item, mappings->items, MAPPINGS_MAX) {
         if (streq(item->name, mapping->name)) {
             item->weight += mapping->weight;
@@ -50,7 +50,7 @@ static void mappings_add(Mappings *mappings, const Mapping *mapping)
             lightest = item;
     }
 
-    mappings->items[PLACE_OTHER].weight += MIN(lightest->weight, mapping->weight);
+    mappings->items[SLOT_OTHER].weight += MIN(lightest->weight, mapping->weight);
     if (mapping->weight > lightest->weight)
         *lightest = *mapping;
 }
@@ -62,7 +62,10 @@ void mappings_parser_init(MappingsParser *parser)
 
 const Mappings *mappings_parser_finish(MappingsParser *parser)
 {
-    /* A file's clean pages are cache, and pages that a fork left in common must not count twice. */
+    /*
+     * A file's clean pages are cache and do not count. Pss keeps pages shared after a fork from counting
+     * twice.
+     */
     uint64_t resident =
         parser->is_shared_memory ? parser->proportional : MIN(parser->proportional, parser->anonymous);
     parser->open.weight = resident + parser->swapped;
@@ -72,14 +75,14 @@ const Mappings *mappings_parser_finish(MappingsParser *parser)
     return &parser->mappings;
 }
 
-/* Of a long path, the end says most. */
+/* A path that is too long loses its start, since the end says more. */
 static void mapping_set_name(Mapping *mapping, const char *name)
 {
-    size_t length = strlen(name), most = sizeof(mapping->name) - 1;
-    if (length <= most)
+    size_t length = strlen(name), max = sizeof(mapping->name) - 1;
+    if (length <= max)
         string_copy(mapping->name, sizeof(mapping->name), name);
     else
-        snprintf(mapping->name, sizeof(mapping->name), "...%s", name + length - (most - 3));
+        snprintf(mapping->name, sizeof(mapping->name), "...%s", name + length - (max - 3));
 }
 
 static void mapping_open(MappingsParser *parser, const char *name, bool is_shared)
@@ -93,7 +96,7 @@ static void mapping_open(MappingsParser *parser, const char *name, bool is_share
             break;
         }
     }
-    mapping_set_name(&parser->open, *name ? name : empty.items[PLACE_ANONYMOUS].name);
+    mapping_set_name(&parser->open, *name ? name : empty.items[SLOT_ANONYMOUS].name);
 }
 
 void mappings_parser_feed(MappingsParser *parser, const char *line)
@@ -129,15 +132,15 @@ size_t mappings_describe(const Mappings *before, const Mappings *after, Text *ou
 
     size_t n_named = 0;
     for (; n_named < NAMED_MAX; n_named++) {
-        size_t most = 0;
+        size_t largest = 0;
         for (size_t i = 1; i < MAPPINGS_MAX; i++)
-            most = gains[i] > gains[most] ? i : most;
-        if (gains[most] <= share_of(total, NAMED_SHARE_MIN))
+            largest = gains[i] > gains[largest] ? i : largest;
+        if (gains[largest] <= share_of(total, NAMED_SHARE_MIN))
             break;
 
-        text_addf(out, "%s%s %s%s", n_named > 0 ? ", " : "", after->items[most].name, before ? "+" : "",
-                  format_size(gains[most]).text);
-        gains[most] = 0;
+        text_addf(out, "%s%s %s%s", n_named > 0 ? ", " : "", after->items[largest].name, before ? "+" : "",
+                  format_size(gains[largest]).text);
+        gains[largest] = 0;
     }
     return n_named;
 }

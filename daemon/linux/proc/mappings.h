@@ -1,4 +1,4 @@
-/* Where a worker's weight lies: a summary, of fixed size, of /proc/PID/smaps. */
+/* Sums /proc/PID/smaps by kind of mapping into a fixed-size table, to show where a worker's memory is. */
 #pragma once
 
 #include "base/quantity.h"
@@ -20,7 +20,7 @@ typedef struct Mappings {
 typedef struct MappingsParser {
     Mappings mappings;
 
-    /* The one whose lines are being read. */
+    /* The mapping whose lines are being read. */
     Mapping open;
     uint64_t proportional, anonymous, swapped;
     bool is_shared_memory;
@@ -32,7 +32,7 @@ void mappings_parser_feed(MappingsParser *parser, const char *line);
 const Mappings *mappings_parser_finish(MappingsParser *parser);
 
 /*
- * Adds "heap +96 MiB, /dev/shm/cache +12 MiB": the few that gained most. With `before` NULL, it adds the
- * heaviest, without signs. Returns how many it named.
+ * Appends the mappings that grew most, as in "heap +96 MiB, /dev/shm/cache +12 MiB". If `before` is NULL,
+ * appends the largest, without plus signs. Returns how many it named.
  */
 size_t mappings_describe(const Mappings *before, const Mappings *after, Text *out);

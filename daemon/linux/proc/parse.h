@@ -1,4 +1,4 @@
-/* The text of /proc and cgroupfs. */
+/* Parsers for the text files of /proc and cgroupfs. They do no I/O. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +14,7 @@ typedef struct ProcStat {
     bool forked; /* it has not called exec since its fork */
     unsigned n_threads;
     uint64_t faults;
-    uint64_t cpu_ticks; /* with those of the children that it waited for */
+    uint64_t cpu_ticks; /* including the children that it has waited for */
     uint64_t start_ticks;
     uint64_t rss_pages;
 } ProcStat;
@@ -23,14 +23,14 @@ int proc_stat_parse(const char *text, ProcStat *ret);
 
 /* Finds a line "KEY VALUE" or "KEY: VALUE kB". Sizes come in bytes. */
 bool keyed_find(const char *text, const char *key, uint64_t *ret);
-/* The same, with 0 for a key that this kernel lacks. */
+/* Like keyed_find(), but returns 0 for a missing key. */
 uint64_t keyed_get(const char *text, const char *key);
 
-/* A file with one number, or with "max" for UNLIMITED. */
+/* Parses a file that holds one number, or "max" for UNLIMITED. */
 int limit_parse(const char *text, uint64_t *ret);
 ShortText limit_text(uint64_t bytes);
 
-/* The total time in which some task stalled. */
+/* Reads "some ... total=" from a PSI file: the total time in which some task stalled. */
 int pressure_parse(const char *text, uint64_t *ret_usec);
 
 typedef struct MemoryStat {
@@ -45,9 +45,9 @@ void memory_stat_parse(const char *text, MemoryStat *ret);
 /* Finds the path in /proc/PID/cgroup: of a v1 controller, or with "" of the v2 hierarchy. */
 int cgroup_path_parse(const char *text, const char *controller, char *ret, size_t size);
 
-/* For files whose numbers have places and no keys: statm, loadavg, mm_stat and cgroup.procs. */
+/* For files of numbers without keys: statm, loadavg, mm_stat and cgroup.procs. */
 
 /* Takes the number that the next word starts with, or 0, and moves past the word. False at the end. */
 bool column_next(const char **at, uint64_t *ret);
-/* Counts from 0. One that is missing is 0. */
+/* `index` counts from 0. A missing column reads as 0. */
 uint64_t column_get(const char *text, size_t index);

@@ -18,7 +18,7 @@
 #define EVENT_OFFSET (NLMSG_HDRLEN + sizeof(struct cn_msg))
 #define FIELD_OFFSET(field) (EVENT_OFFSET + offsetof(struct proc_event, field))
 
-/* The event is not aligned in the datagram, so it is copied out. Returns 0 when none waits. */
+/* The event is not aligned in the datagram, so it is copied out. Returns 0 if none is queued. */
 static int message_receive(int fd, uint32_t *ret_ack, struct proc_event *ret)
 {
     char buffer[256] = { 0 };
@@ -48,7 +48,7 @@ static int request_send(int fd, enum proc_cn_mcast_op operation)
     return send(fd, buffer, sizeof(buffer), 0) < 0 ? -errno : 0;
 }
 
-/* Drops the news of threads in the kernel, so that a busy server does not wake us. */
+/* A BPF filter that drops the events of threads, so that a server that creates many does not wake memgov. */
 static void filter_attach(int fd)
 {
     struct sock_filter code[] = {
@@ -71,7 +71,7 @@ static void filter_attach(int fd)
     setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
 }
 
-/* The kernel answers before send() returns, or never: it ignores other PID and user namespaces. */
+/* The kernel replies before send() returns, or never: it ignores other PID and user namespaces. */
 static int subscribe(int fd)
 {
     int r = request_send(fd, PROC_CN_MCAST_LISTEN);
@@ -87,7 +87,7 @@ static int subscribe(int fd)
     return r < 0 ? r : -EOPNOTSUPP;
 }
 
-static bool news_from_event(const struct proc_event *event, ProcEvent *ret)
+static bool event_convert(const struct proc_event *event, ProcEvent *ret)
 {
     if (event->what == PROC_EVENT_FORK) {
         *ret = (ProcEvent){ PROCESS_FORKED, event->event_data.fork.child_tgid,
@@ -114,7 +114,7 @@ void proc_events_drain(ProcEvents *proc_events)
         int r = message_receive(sd_event_source_get_io_fd(proc_events->source), &ack, &event);
         if (r == 0)
             return;
-        if (r == -ENOBUFS || (r > 0 && news_from_event(&event, &proc_event)))
+        if (r == -ENOBUFS || (r > 0 && event_convert(&event, &proc_event)))
             proc_events->handler(&proc_event, proc_events->userdata);
     }
 }
@@ -144,7 +144,7 @@ int proc_events_open(ProcEvents *proc_events, sd_event *event)
     if (r < 0)
         return r;
 
-    /* On a host that forks all the time, news is taken in batches. */
+    /* On a host that forks all the time, read the events in batches. */
     sd_event_source_set_ratelimit(proc_events->source, MSEC(20), 4);
     sd_event_source_set_io_fd_own(proc_events->source, true);
     TAKE_FD(fd);
@@ -153,7 +153,7 @@ int proc_events_open(ProcEvents *proc_events, sd_event *event)
 
 void proc_events_close(ProcEvents *proc_events)
 {
-    /* Linux 6.1 keeps sending until it is told not to. */
+    /* Linux 6.1 keeps generating events after the socket closes, unless it is told to stop. */
     if (proc_events->source)
         request_send(sd_event_source_get_io_fd(proc_events->source), PROC_CN_MCAST_IGNORE);
     proc_events->source = sd_event_source_disable_unref(proc_events->source);

@@ -1,4 +1,4 @@
-/* Forks, execs and exits as they happen, from the kernel's process connector. It may drop any of them. */
+/* Reports forks, execs and exits through the kernel's netlink process connector. Events can be lost. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,7 +8,7 @@
 
 typedef enum ProcessChange {
     PROCESS_FORKED,
-    PROCESS_RENAMED, /* by exec, or by itself */
+    PROCESS_RENAMED, /* by exec or prctl(PR_SET_NAME) */
     PROCESS_EXITED,
     PROCESS_EVENTS_LOST,
 } ProcessChange;
@@ -21,7 +21,7 @@ typedef struct ProcEvent {
 } ProcEvent;
 
 typedef struct ProcEvents {
-    sd_event_source *source; /* NULL where the kernel offers no such news */
+    sd_event_source *source; /* NULL if process events are not available */
     void (*handler)(const ProcEvent *proc_event, void *userdata);
     void *userdata;
 } ProcEvents;
@@ -30,5 +30,5 @@ typedef struct ProcEvents {
 int proc_events_open(ProcEvents *proc_events, sd_event *event);
 void proc_events_close(ProcEvents *proc_events);
 
-/* Hands over the news that is waiting. */
+/* Calls the handler for the events that are queued. */
 void proc_events_drain(ProcEvents *proc_events);

@@ -114,7 +114,7 @@ uint64_t proc_age_usec(uint64_t start_ticks)
 
 int proc_smaps_rollup_read(pid_t pid, SmapsRollup *ret)
 {
-    /* smaps has the same lines as its summary, which came with Linux 4.14. */
+    /* Before Linux 4.14 there is no smaps_rollup, but smaps has the same keys. */
     _cleanup_fclose_ FILE *file = fopen(proc_path(pid, "smaps_rollup").text, "re");
     if (!file && errno == ENOENT)
         file = fopen(proc_path(pid, "smaps").text, "re");
@@ -150,7 +150,7 @@ int process_open(pid_t pid, uint64_t start_ticks)
 {
     _cleanup_close_ int fd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (fd < 0)
-        return errno == EPERM ? -ENOSYS : -errno; /* old container runtimes answer unknown calls so */
+        return errno == EPERM ? -ENOSYS : -errno; /* old seccomp filters give EPERM for new calls */
 
     int r = process_check(pid, start_ticks);
     return r < 0 ? r : TAKE_FD(fd);

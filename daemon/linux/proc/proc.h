@@ -1,4 +1,4 @@
-/* Processes, through /proc and pidfds. -ESRCH means that the process is gone. */
+/* Inspects and signals processes through /proc and pidfds. -ESRCH means that the process is gone. */
 #pragma once
 
 #include "base/text.h"
@@ -14,26 +14,26 @@ int pids_add(Pids *pids, pid_t pid);
 void pids_done(Pids *pids);
 
 typedef struct ProcMemory {
-    uint64_t anonymous, shared, swapped; /* each page that it maps, whoever else does */
+    uint64_t anonymous, shared, swapped; /* pages shared with other processes count in full */
 } ProcMemory;
 
-/* These do not wait for the process. */
+/* These never block on the process. */
 int proc_list(Pids *ret);
 int proc_stat_read(pid_t pid, ProcStat *ret);
 int proc_memory_read(pid_t pid, ProcMemory *ret);
 /* The path of its cgroup: in a v1 controller, or with "" in v2. PID 0 is the caller. */
 int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size);
-/* The PID that was given out last, which tells whether anything has forked; or 0. */
+/* The most recently allocated PID, or 0. While it stays the same, nothing has forked. */
 pid_t proc_last_pid(void);
 
 uint64_t ticks_to_usec(uint64_t ticks);
 uint64_t proc_age_usec(uint64_t start_ticks);
 
-/* These take the process's memory lock, and can block for as long as it stalls: call them on an errand. */
+/* These take the process's mmap lock and can block for as long as it stalls: use the thread pool. */
 int proc_smaps_rollup_read(pid_t pid, SmapsRollup *ret);
 int proc_arguments_read(pid_t pid, Text *ret);
 
 /* Returns a pidfd for the process that started at this time, or -ENOSYS on a kernel without them. */
 int process_open(pid_t pid, uint64_t start_ticks);
-/* Never hits another process that has the PID by now. `pidfd` may be -1. */
+/* Never signals another process that has reused the PID. `pidfd` may be -1. */
 int process_signal(pid_t pid, uint64_t start_ticks, int pidfd, int signal);

@@ -1,15 +1,15 @@
-/* What a process has in common with others, from /proc/PID/smaps_rollup or smaps. */
+/* Parses /proc/PID/smaps_rollup (or smaps) to find how much memory a process shares with others. */
 #pragma once
 
 #include "base/macro.h"
 
 typedef struct SmapsRollup {
     uint64_t anonymous_in_common; /* anonymous pages that another process maps too */
-    uint64_t swapped_in_common;   /* what of its swap the others that map it account for */
-    uint64_t shared_part;         /* its proportional part of the shared memory that it maps, or UNLIMITED */
+    uint64_t swapped_in_common;   /* Swap minus SwapPss: the part that counts for other processes */
+    uint64_t shared_part;         /* Pss_Shmem, or UNLIMITED if the kernel does not report it */
 } SmapsRollup;
 
-/* Starts zeroed. */
+/* Must be zeroed before use. */
 typedef struct SmapsRollupParser {
     uint64_t anonymous, own, common, swapped, swapped_part, shared_part;
     bool has_shared_part;

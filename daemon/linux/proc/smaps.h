@@ -1,9 +1,9 @@
-/* Reading /proc/PID/smaps, which takes the process's memory lock: call it on an errand. */
+/* Reads /proc/PID/smaps. That takes the process's mmap lock and can block, so use the thread pool. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "linux/proc/mappings.h"
 
-/* Feeds the process's mappings to the parser. Another user's are -EACCES, unless the caller is root. */
+/* Feeds the process's mappings to the parser. Returns -EACCES for another user's process, unless root. */
 int smaps_read(pid_t pid, MappingsParser *parser);

@@ -80,7 +80,7 @@ void bus_leave(Bus *bus, BusUser *user)
     LIST_REMOVE(bus->users, user);
 }
 
-/* Returns 1 if it was one of those wanted. */
+/* Returns 1 if the next property in the message is one of `properties`. */
 static int property_read(sd_bus_message *message, const BusProperty *properties, size_t n)
 {
     const char *name;

@@ -1,4 +1,4 @@
-/* The daemon's connection to systemd. It never blocks, and comes back after D-Bus restarts. */
+/* The daemon's asynchronous D-Bus connection to systemd. It reconnects after D-Bus restarts. */
 #pragma once
 
 #include <systemd/sd-bus.h>
@@ -15,13 +15,13 @@ typedef struct BusUser BusUser;
 struct BusUser {
     /* Called for each new connection: drop the old slots, add matches, and ask for the present state. */
     void (*connected)(BusUser *user, sd_bus *connection);
-    /* May be NULL. Called before the connection closes for good, to leave the bus. */
+    /* May be NULL. Called before the final disconnect, so that the user can call bus_leave(). */
     void (*closing)(BusUser *user);
     BusUser *next, *prev;
 };
 
 typedef struct Bus {
-    sd_bus *connection; /* NULL while there is none */
+    sd_bus *connection; /* NULL while disconnected */
     sd_event_source *retry;
     BusUser *users;
 } Bus;
@@ -29,10 +29,10 @@ typedef struct Bus {
 int bus_init(Bus *bus, sd_event *event);
 void bus_done(Bus *bus);
 
-/* For a caller that does not run the loop. */
+/* Connects at once, for a caller that does not run the event loop. */
 int bus_connect(Bus *bus);
 
-/* The first user makes it connect. */
+/* Registers a user of the connection. The first one makes the bus connect. */
 void bus_join(Bus *bus, BusUser *user);
 void bus_leave(Bus *bus, BusUser *user);
 
@@ -43,5 +43,5 @@ typedef struct BusProperty {
     void *value;
 } BusProperty;
 
-/* Reads an a{sv} as far as it must, and leaves alone the values of the properties that it lacks. */
+/* Reads an a{sv} until all `properties` are found. The value of a missing property is left unchanged. */
 int bus_properties_read(sd_bus_message *message, const BusProperty *properties, size_t n);

@@ -45,8 +45,8 @@ static int limits_append(sd_bus_message *message)
     return r;
 }
 
-/* A manager knows only its own units. */
-static int ties_append(sd_bus_message *message, bool system)
+/* Puts the scope in memgov's slice and binds it to memgov's service, if the same manager owns those. */
+static int dependencies_append(sd_bus_message *message, bool system)
 {
     _cleanup_free_ char *unit = NULL, *slice = NULL;
     if ((system ? sd_pid_get_unit : sd_pid_get_user_unit)(0, &unit) < 0)
@@ -80,7 +80,7 @@ static int request_new(sd_bus *bus, const char *unit, pid_t pid, pid_t placehold
     if (r >= 0)
         r = limits_append(*ret);
     if (r >= 0)
-        r = ties_append(*ret, geteuid() == 0);
+        r = dependencies_append(*ret, geteuid() == 0);
     if (r >= 0)
         r = sd_bus_message_close_container(*ret);
     return r < 0 ? r : sd_bus_message_append(*ret, "a(sa(sv))", 0);
@@ -104,7 +104,7 @@ int scope_start(pid_t pid, pid_t placeholder, const char *workload, CgroupPath *
     _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *request = NULL;
 
-    /* An earlier scope may outlive its PID, so the time is in the name too. */
+    /* An earlier scope may outlive the PID in its name, so the name includes the time too. */
     char unit[64];
     snprintf(unit, sizeof(unit), SCOPE_PREFIX "%d-%x.scope", pid, (unsigned)(now_usec() / SECONDS(1)));
     Job job = { .unit = unit };

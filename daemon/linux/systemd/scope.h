@@ -1,4 +1,4 @@
-/* A transient delegated scope, from the system's manager for root and from the user's for anybody else. */
+/* Starts a transient, delegated systemd scope: in the system manager for root, else in the user's. */
 #pragma once
 
 #include "linux/cgroup/cgroup.h"
@@ -6,7 +6,7 @@
 #define SCOPE_PREFIX "memgov-run-"
 
 /*
- * Moves two processes from memgov's own cgroup into a new scope, and waits for that. The scope keeps the
- * limits of the place that it left, and ends with the service that memgov runs in.
+ * Moves two processes from memgov's cgroup into a new scope, and waits until that is done. The scope gets the
+ * memory limits of the old cgroup, and stops with the service that memgov runs in.
  */
 int scope_start(pid_t pid, pid_t placeholder, const char *workload, CgroupPath *ret, Text *error);

@@ -1,13 +1,13 @@
-/* The names of systemd's units, and where they stand in the path of a cgroup. */
+/* Parses the names of systemd units, and finds the unit in a cgroup path. */
 #pragma once
 
 #include "base/macro.h"
 
 #define UNIT_NAME_SIZE 256
 
-/* `suffix` has its dot. */
+/* `suffix` includes the dot, as in ".scope". */
 bool unit_has_type(const char *unit, const char *suffix);
 bool unit_is_service(const char *unit);
 
-/* The system unit that a cgroup is in. Returns the length of that unit's own path, or 0 if there is none. */
+/* Finds the system unit that contains a cgroup. Returns the length of the unit's cgroup path, or 0. */
 size_t unit_from_cgroup(const char *path, char ret[static UNIT_NAME_SIZE]);

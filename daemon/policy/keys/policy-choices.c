@@ -1,4 +1,4 @@
-/* Values that are one of a few words, or several of them. */
+/* Parses and writes policy values that come from a fixed set: choices, flags, booleans and signals. */
 #include <signal.h>
 #include <strings.h>
 
@@ -15,7 +15,7 @@ static const Word truths[] = {
     { "off", 0 }, { "1", 1 },  { "0", 0 },    { 0 },
 };
 
-/* STOP is left out: it would hold its target for good. */
+/* SIGSTOP is left out, since nothing would continue the stopped process. */
 static const Word signals[] = {
     { "HUP", SIGHUP },
     { "INT", SIGINT },

@@ -2,15 +2,15 @@
 
 #define YEAR_USEC HOURS(365 * 24)
 #define COUNT_MAX 1000000
-/* Anything smaller is a number whose unit was forgotten. */
+/* A smaller size is almost surely a number whose unit was forgotten. */
 #define SIZE_MIN MIB(1)
 
 #define WORDS(...) .words = ((const Word[]){ __VA_ARGS__, { NULL, 0 } })
 #define FIELD(object, group, key, field) \
     .section = #group, .name = #key, .offset = offsetof(object, group.field)
 #define KEY(group, key, kind) FIELD(Policy, group, key, key), .type = &key_##kind
-#define TIME(group, key) FIELD(Policy, group, key, key##_usec), .type = &key_time, .most = YEAR_USEC
-#define COUNT(group, key) KEY(group, key, count), .least = 1, .most = COUNT_MAX
+#define TIME(group, key) FIELD(Policy, group, key, key##_usec), .type = &key_time, .max = YEAR_USEC
+#define COUNT(group, key) KEY(group, key, count), .min = 1, .max = COUNT_MAX
 
 static const Word no_limit[] = {
     { "none", UNLIMITED }, { "infinity", UNLIMITED }, { "unlimited", UNLIMITED }, { "max", UNLIMITED }, { 0 },
@@ -22,16 +22,16 @@ static const Word forever[] = { { "infinity", NEVER }, { "never", NEVER }, { 0 }
 static const Word off[] = { { "none", 0 }, { "off", 0 }, { "0", 0 }, { "0%", 0 }, { 0 } };
 
 static const PolicyKey policy_keys[] = {
-    { KEY(workload, version, count), .least = 1, .most = COUNT_MAX },
+    { KEY(workload, version, count), .min = 1, .max = COUNT_MAX },
     { KEY(workload, preset, preset) },
-    { KEY(workload, budget, size_or_share), .least = SIZE_MIN, .words = automatic },
+    { KEY(workload, budget, size_or_share), .min = SIZE_MIN, .words = automatic },
     { KEY(workload, mode, choice), WORDS({ "enforce", MODE_ENFORCE }, { "observe", MODE_OBSERVE }) },
-    { KEY(workload, priority, integer), .most = COUNT_MAX },
+    { KEY(workload, priority, integer), .max = COUNT_MAX },
     { KEY(workload, swap, choice),
       WORDS({ "none", SWAP_NONE }, { "zram", SWAP_ZRAM }, { "file", SWAP_FILE }) },
-    { KEY(workload, swap_size, size), .least = SIZE_MIN, .words = automatic },
+    { KEY(workload, swap_size, size), .min = SIZE_MIN, .words = automatic },
     { KEY(workload, swap_directory, path) },
-    { KEY(workload, go_memory_limit, size_or_share), .least = SIZE_MIN, .words = no_limit },
+    { KEY(workload, go_memory_limit, size_or_share), .min = SIZE_MIN, .words = no_limit },
     { KEY(workload, huge_pages, bool) },
 
     { KEY(match, pool, unit) },
@@ -39,18 +39,17 @@ static const PolicyKey policy_keys[] = {
     { KEY(match, command, text) },
     { KEY(match, user, text) },
 
-    { KEY(workers, high, size), .least = SIZE_MIN, .words = no_limit },
-    { KEY(workers, max, size), .least = SIZE_MIN, .words = no_limit },
+    { KEY(workers, high, size), .min = SIZE_MIN, .words = no_limit },
+    { KEY(workers, max, size), .min = SIZE_MIN, .words = no_limit },
     { TIME(workers, sustain) },
-    { TIME(workers, max_stall), .least = MSEC(1) },
+    { TIME(workers, max_stall), .min = MSEC(1) },
     { KEY(workers, command, text) },
     { KEY(workers, protect, globs) },
     { KEY(workers, launchers, names) },
 
     { KEY(pressure, threshold, share) },
-    /* The windows that the kernel's triggers take. */
-    { FIELD(Policy, pressure, window, window_usec), .type = &key_time, .least = MSEC(500),
-      .most = SECONDS(10) },
+    /* The range of windows that PSI triggers accept. */
+    { FIELD(Policy, pressure, window, window_usec), .type = &key_time, .min = MSEC(500), .max = SECONDS(10) },
 
     { KEY(reclaim, enabled, bool) },
     { TIME(reclaim, idle) },
@@ -80,27 +79,26 @@ static const PolicyKey policy_keys[] = {
     { KEY(recycle, busy_command, command) },
     { COUNT(recycle, idle_processes) },
     { TIME(recycle, max_wait), .words = forever },
-    { KEY(recycle, concurrency, count_or_share), .least = 1, .most = COUNT_MAX },
+    { KEY(recycle, concurrency, count_or_share), .min = 1, .max = COUNT_MAX },
     { TIME(recycle, spacing) },
     { TIME(recycle, replace_timeout), .words = off },
     { KEY(recycle, before_command, command) },
     { KEY(recycle, ready_command, command) },
-    { TIME(recycle, hook_timeout), .least = MSEC(1) },
+    { TIME(recycle, hook_timeout), .min = MSEC(1) },
 
     { KEY(leak, detect, bool) },
-    { TIME(leak, window), .least = SECONDS(1) },
+    { TIME(leak, window), .min = SECONDS(1) },
     { TIME(leak, horizon), .words = off },
 };
 _Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MAX, "raise KEYS_MOST");
 
 static const PolicyKey host_config_keys[] = {
-    { FIELD(HostConfig, host, version, version), .type = &key_count, .least = 1, .most = COUNT_MAX },
-    { FIELD(HostConfig, host, reserve, reserve), .type = &key_size_or_share, .least = SIZE_MIN,
-      .words = off },
+    { FIELD(HostConfig, host, version, version), .type = &key_count, .min = 1, .max = COUNT_MAX },
+    { FIELD(HostConfig, host, reserve, reserve), .type = &key_size_or_share, .min = SIZE_MIN, .words = off },
 
     { FIELD(HostConfig, metrics, file, file), .type = &key_path },
-    { FIELD(HostConfig, metrics, interval, interval_usec), .type = &key_time, .least = MSEC(100),
-      .most = HOURS(24) },
+    { FIELD(HostConfig, metrics, interval, interval_usec), .type = &key_time, .min = MSEC(100),
+      .max = HOURS(24) },
 };
 
 const Schema policy_schema = { policy_keys, ELEMENTSOF(policy_keys), .has_environment = true };

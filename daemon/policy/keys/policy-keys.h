@@ -9,19 +9,19 @@
 
 typedef struct PolicyKey PolicyKey;
 
-/* A word that stands for a number. Of several for one number the first is written. Lists end with NULL. */
+/* A name for a number. If several share a number, the first is written. A NULL name ends a list. */
 typedef struct Word {
     const char *name;
     uint64_t value;
 } Word;
 
-/* `field` points to the type's own C type. */
+/* How to parse and write one type of value. `field` points to the value in the Policy or HostConfig. */
 typedef struct KeyType {
-    /* It may change `value`, and finds the field zeroed. -EINVAL comes with a cause. */
+    /* May modify `value`. `field` starts zeroed. On -EINVAL, `cause` says why. */
     int (*parse)(const PolicyKey *key, char *value, void *field, Text *cause);
     void (*write)(const PolicyKey *key, const void *field, Text *out);
     void (*write_json)(const PolicyKey *key, const void *field, Text *out);
-    void (*done)(void *field); /* NULL when it owns no memory */
+    void (*done)(void *field); /* NULL if the value owns no memory */
     size_t size;
 } KeyType;
 
@@ -29,8 +29,8 @@ struct PolicyKey {
     const char *section, *name;
     size_t offset;
     const KeyType *type;
-    uint64_t least, most; /* of a number; most = 0 sets no bound */
-    const Word *words;    /* the choices, or words that stand outside those bounds */
+    uint64_t min, max; /* of a number; max = 0 means no upper bound */
+    const Word *words; /* the choices, or names such as "auto" that may be out of bounds */
 };
 
 typedef struct Schema {
@@ -65,15 +65,15 @@ const Word *word_by_value(const Word *words, uint64_t value);
 /* Strips what cannot be part of a number or a choice: quotes, and a comment with no blank before it. */
 char *scalar_strip(char *value);
 
-/* The section's own spelling, or NULL. */
+/* Returns the canonical spelling of a section's name, or NULL if it is unknown. */
 const char *schema_section(const Schema *schema, const char *typed);
 
-/* These return NULL with a cause that names what was probably meant. */
+/* For an unknown name these return NULL, and `cause` suggests what was probably meant. */
 const char *schema_find_section(const Schema *schema, const char *typed, Text *cause);
 const PolicyKey *schema_find_key(const Schema *schema, const char *section, const char *typed, Text *cause);
 
 /* Adds "; it belongs in [SECTION]" if there is a key of this name, and says whether there is. */
-bool schema_tell_homes(const Schema *schema, const char *typed, Text *cause);
+bool schema_suggest_sections(const Schema *schema, const char *typed, Text *cause);
 
 /* Frees what the keys of the object own. */
 void schema_done(const Schema *schema, void *object);

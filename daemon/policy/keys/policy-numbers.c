@@ -1,4 +1,4 @@
-/* Values that are sizes, times, counts and shares. They are written exactly, never rounded. */
+/* Parses and writes policy values that are sizes, times, counts and shares. Writing never rounds. */
 #include <inttypes.h>
 
 #include "base/json.h"
@@ -53,23 +53,23 @@ static int number_parse(const PolicyKey *key, const Measure *measure, const char
         return 0;
     }
 
-    uint64_t most = key->most > 0 ? key->most : INT64_MAX;
+    uint64_t max = key->max > 0 ? key->max : INT64_MAX;
     int r = measure->parse(text, ret);
-    if (r == 0 && ((*ret >= key->least && *ret <= most) || word_by_value(key->words, *ret)))
+    if (r == 0 && ((*ret >= key->min && *ret <= max) || word_by_value(key->words, *ret)))
         return 0;
 
     if (r == -EINVAL) {
         text_addf(cause, "'%.60s' is not %s", text, measure->expected);
-    } else if (r == 0 && *ret < key->least) {
+    } else if (r == 0 && *ret < key->min) {
         text_addf(cause, "'%.60s' is too small: the least is ", text);
-        exact_write(measure, key->least, cause);
+        exact_write(measure, key->min, cause);
         if (measure == &sizes && *ret > 0 && !text[strspn(text, "0123456789.")])
             text_add(cause, ", and a number with no unit counts bytes");
     } else {
         text_addf(cause, "'%.60s' is too large", text);
-        if (key->most > 0) {
+        if (key->max > 0) {
             text_add(cause, ": the most is ");
-            exact_write(measure, key->most, cause);
+            exact_write(measure, key->max, cause);
         }
     }
     return -EINVAL;
@@ -127,9 +127,9 @@ static int integer_read(const PolicyKey *key, char *value, void *field, Text *ca
 {
     const char *text = scalar_strip(value);
     uint64_t magnitude;
-    if (count_parse(text + (*text == '-' || *text == '+'), &magnitude) < 0 || magnitude > key->most) {
-        text_addf(cause, "'%.60s' is not a whole number from -%" PRIu64 " to %" PRIu64, text, key->most,
-                  key->most);
+    if (count_parse(text + (*text == '-' || *text == '+'), &magnitude) < 0 || magnitude > key->max) {
+        text_addf(cause, "'%.60s' is not a whole number from -%" PRIu64 " to %" PRIu64, text, key->max,
+                  key->max);
         return -EINVAL;
     }
     *(int *)field = *text == '-' ? -(int)magnitude : (int)magnitude;

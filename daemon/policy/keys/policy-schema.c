@@ -1,4 +1,4 @@
-/* Looking things up in the tables of keys. */
+/* Looks up sections, keys and choices by name, and suggests corrections for unknown names. */
 #include <strings.h>
 
 #include "policy/keys/policy-keys.h"
@@ -60,7 +60,7 @@ const char *schema_find_section(const Schema *schema, const char *typed, Text *c
     return NULL;
 }
 
-bool schema_tell_homes(const Schema *schema, const char *typed, Text *cause)
+bool schema_suggest_sections(const Schema *schema, const char *typed, Text *cause)
 {
     bool found = false;
     for (const PolicyKey *key = schema->keys; key < schema->keys + schema->n_keys; key++)
@@ -88,7 +88,7 @@ const PolicyKey *schema_find_key(const Schema *schema, const char *section, cons
         text_addf(cause, "'%.60s' stands before any [section]", typed);
 
     bool is_slip = guess.best && guess.n_edits <= 1;
-    if ((is_slip || !schema_tell_homes(schema, typed, cause)) && !guess_tell(&guess, cause))
+    if ((is_slip || !schema_suggest_sections(schema, typed, cause)) && !guess_tell(&guess, cause))
         text_add(cause, "; memgov.conf(5) lists the keys");
     return NULL;
 }

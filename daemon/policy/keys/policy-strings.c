@@ -1,4 +1,4 @@
-/* Values that are strings, lists and commands. An empty value unsets them. */
+/* Parses and writes policy values that are strings, lists and commands. An empty value unsets them. */
 #include <ctype.h>
 #include <stdio.h>
 
@@ -66,7 +66,7 @@ static int preset_read(const PolicyKey *key, char *value, void *field, Text *cau
     return string_read(key, value, field, cause);
 }
 
-/* As with systemctl, a name with no type is a service's. */
+/* As with systemctl, a unit name without a suffix means a service. */
 static int unit_complete(char **name, bool may_be_glob, Text *cause)
 {
     bool is_glob = strpbrk(*name, "*?[");
@@ -125,7 +125,7 @@ static bool is_ambiguous(const char *value)
     return closing && !closing[1] && strpbrk(value, " \t,");
 }
 
-/* A wrong guess would protect every worker ("postgres: *") or none ("cron* sshd*"). */
+/* Rejects unclear quotes: a wrong guess would protect all workers ("postgres: *") or none ("cron* sshd*"). */
 static int globs_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     if (!is_ambiguous(value))
