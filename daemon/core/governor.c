@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-/* Remedies take a moment to work, so they start this long before the line is reached. */
+/* Remedies take a moment to work, so they start this long before the threshold would be reached. */
 #define LEAD_USEC MSEC(250)
 
 void governor_init(Governor *governor, const Policy *policy)
@@ -18,7 +18,7 @@ void governor_done(Governor *governor)
     *governor = (Governor){ 0 };
 }
 
-/* Takes now all the memory that a step with this many workers can need. */
+/* Allocates all the memory that a step with this many workers can need. */
 static int governor_reserve(Governor *governor, size_t n_workers)
 {
     Recycle *recycle = &governor->recycle;
@@ -27,7 +27,7 @@ static int governor_reserve(Governor *governor, size_t n_workers)
     size_t n_decisions = DECISIONS_PER_WORKLOAD + DECISIONS_PER_WORKER * n_workers +
                          2 * MAX(n_replacements, recycle->n_replacements);
 
-    /* The old decisions are spent. Not copying them leaves the new pages untouched, and so free. */
+    /* The old decisions were applied. Not copying them leaves the new pages untouched, so they use no RAM. */
     if (n_decisions > governor->decisions_capacity) {
         Decision *decisions = reallocarray(NULL, 2 * n_decisions, sizeof(Decision));
         if (!decisions)
@@ -126,9 +126,9 @@ static void workers_take_samples(Governor *governor)
 static void shortage_assess(Governor *governor)
 {
     const Sample *sample = &governor->sample;
-    bool pressed = governor->pressure.sustained && sample->now_usec >= governor->recycle.settled_usec;
+    bool under_pressure = governor->pressure.sustained && sample->now_usec >= governor->recycle.settled_usec;
     governor->action_threshold =
-        share_of(sample->budget, pressed ? THRESHOLD_UNDER_PRESSURE : THRESHOLD_ACTION);
+        share_of(sample->budget, under_pressure ? THRESHOLD_UNDER_PRESSURE : THRESHOLD_ACTION);
 
     /* A burst may stop at any moment, so looking ahead counts for a tenth of the budget at most. */
     trend_add(&governor->trend, sample->now_usec, sample->used);
@@ -179,7 +179,7 @@ void governor_step(Governor *governor)
     shortage_assess(governor);
     measure_all_schedule(governor);
 
-    /* The cheapest remedy comes first, and may lower `excess` for those that follow. */
+    /* Cheaper remedies come first, and each may lower `excess` for those that follow. */
     leak_step(governor);
     reclaim_step(governor);
     batch_step(governor);

@@ -1,9 +1,9 @@
 /*
- * The core: it decides, and does no I/O.
+ * The governor turns the measurements of one workload into limits and decisions. It does no I/O.
  *
- * Fill in the samples and call governor_step(). Then bring about what each `want` says, apply the
- * decisions in order, remove the workers that are gone, and step again by `want.step_usec`.
- * A step allocates nothing, so it works when memory has run out.
+ * Fill in the samples and call governor_step(). Then apply each `want`, apply the decisions in order, remove
+ * the workers that are gone, and step again by `want.step_usec`. A step allocates nothing, so it works when
+ * memory has run out.
  */
 #pragma once
 
@@ -17,38 +17,38 @@
 typedef struct Sample {
     uint64_t now_usec;       /* monotonic, and never 0 */
     uint64_t budget;         /* or UNLIMITED */
-    uint64_t used;           /* RAM that dropping caches cannot free, with our zram: what the budget is for */
+    uint64_t used;           /* what the budget limits: RAM that is not cache, including our zram */
     uint64_t weight;         /* anonymous, shared and swapped memory */
-    uint64_t shared;         /* the part of it that is shared memory or tmpfs */
-    uint64_t cache;          /* reclaimable, but also within the budget */
-    uint64_t stall_usec;     /* in total, with some task waiting for memory */
-    uint64_t refaults;       /* in total, of file pages that had to be read again */
+    uint64_t shared;         /* the part of the weight that is shared memory or tmpfs */
+    uint64_t cache;          /* page cache, which is reclaimable but counts towards memory.max */
+    uint64_t stall_usec;     /* PSI's "some" total: time in which a task waited for memory */
+    uint64_t refaults;       /* total of file pages that were evicted and read again */
     uint64_t swap_free;      /* 0 without swap */
     uint64_t host_shared;    /* the whole host's shared memory and tmpfs */
     uint64_t host_shortfall; /* bytes that the host needs back from this workload */
     uint64_t poll_usec;      /* the longest that this back end may go without measuring every worker */
     unsigned n_cpus;
-    bool stall_alarm; /* the kernel reported pressure since the last step */
-    bool enforced;    /* memory.high works, and crossing it brings a step at once */
-    bool watch_only;  /* paused, or on its way out: watch, but hold and end nothing */
+    bool stall_alarm; /* the PSI trigger fired since the last step */
+    bool enforced;    /* memory.high works, and crossing it causes a step at once */
+    bool watch_only;  /* paused or exiting: measure, but hold and end no worker */
 
-    /* Under `run`, a process that is counted with the leader and outweighs it, or "". */
+    /* Under `run`: the name of a process that is counted with the leader and is heavier than it, or "". */
     char leader_holder[WORKER_NAME_SIZE];
 } Sample;
 
 typedef enum Shortage {
     SHORTAGE_NONE,
-    SHORTAGE_NEAR,     /* past the action line: time for remedies */
-    SHORTAGE_CRITICAL, /* past the hold line: waiting would break the budget */
+    SHORTAGE_NEAR,     /* past, or about to pass, the action threshold; or the host is short */
+    SHORTAGE_CRITICAL, /* past THRESHOLD_HOLD: waiting would exceed the budget */
 } Shortage;
 
 /* Shares of the budget. */
-#define THRESHOLD_UNDER_PRESSURE PERCENT(75)
-#define THRESHOLD_ACTION PERCENT(90)
-#define THRESHOLD_HOLD PERCENT(95)
-#define THRESHOLD_KILL PERCENT(98)
+#define THRESHOLD_UNDER_PRESSURE PERCENT(75) /* replaces THRESHOLD_ACTION under sustained pressure */
+#define THRESHOLD_ACTION PERCENT(90)         /* remedies start; also used as a share of workers.max */
+#define THRESHOLD_HOLD PERCENT(95)           /* growing workers are held, and busy ones recycled */
+#define THRESHOLD_KILL PERCENT(98)           /* a recycled worker that still grows loses its grace */
 
-/* Without a cgroup of its own, the stalls that a workload sees may well be somebody else's. */
+/* Without a cgroup, PSI is the host's, so stalls count as the workload's only when it is near its budget. */
 static inline bool stalls_are_own(const Sample *sample)
 {
     return sample->enforced ||
@@ -96,24 +96,24 @@ void governor_init(Governor *governor, const Policy *policy);
 void governor_done(Governor *governor);
 int governor_set_policy(Governor *governor, const Policy *policy);
 
-/* The caller owns the worker, which starts zeroed but for who it is. */
+/* The caller owns the worker, which must be zeroed except for the fields that identify it. */
 int governor_add_worker(Governor *governor, Worker *worker);
 void governor_remove_worker(Governor *governor, Worker *worker);
 
 void governor_step(Governor *governor);
 
-/* The whole workload stood still for this long, which must not count against a grace or a replacement. */
+/* The workload was stopped for `usec`, so move on the deadlines of graces and awaited replacements. */
 void governor_extend_deadlines(Governor *governor, uint64_t usec);
 
-/* For the stages of a step. */
+/* The rest is for the stages of a step, such as reclaim_step(). */
 
 /* Records a decision, with the worker's (or else the workload's) size and growth filled in. */
 Decision *governor_decide(Governor *governor, Action action, Reason reason, Worker *worker);
-/* Asks for a step by then, which measures the watched workers; or for one that measures them all. */
+/* Asks for a step by `usec` that measures the workers with want.watch, or one that measures all workers. */
 void governor_step_by(Governor *governor, uint64_t usec);
 void governor_measure_all_by(Governor *governor, uint64_t usec);
 
-/* Why there is an excess: for the host, for pressure or for the budget. */
+/* Why memory must be freed: REASON_HOST_SHORT, REASON_PRESSURE or REASON_NEAR_BUDGET. */
 Reason governor_shortage_cause(const Governor *governor);
 
 static inline bool governor_observes(const Governor *governor)

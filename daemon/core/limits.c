@@ -1,28 +1,25 @@
 /*
- * A worker's memory.high is a tripwire first: it sits a little above the worker, the kernel reports the
- * crossing at once, and the next step moves it. So an idle workload needs no polling. It becomes a wall
- * only for a worker that keeps growing into the last of the budget while relief is on its way.
+ * A worker's memory.high serves mainly as a notification: it is set a little above the worker's use, the
+ * kernel reports the crossing at once, and the next step raises it. So an idle workload needs no polling. It
+ * stays in place, and so stalls the worker, only if that grows into the last of the budget during a recycle.
  */
 #include "core/governor.h"
 
-#define ROOM_MIN MIB(1)
-#define ROOM_FOR_CACHE_MAX MIB(256)
-#define ROOM_TO_EXIT MIB(8)
+#define ROOM_MIN MIB(1)              /* well above the 256 KiB batches in which the kernel charges */
+#define ROOM_FOR_CACHE_MAX MIB(256)  /* bounds LimitsWorker.min_room */
+#define ROOM_TO_EXIT MIB(8)          /* for the leader and for exit handlers, which must not stall */
+#define HOLD_AFTER MIB(4)            /* a worker that gained less in a critical shortage did not cause it */
+#define CROSSING_SOON_USEC MSEC(100) /* how far crossing_await() looks ahead */
 
-/* The kernel's penalty is the square of the relative overshoot: at 2 MiB, one batch costs a second. */
-#define HIGH_GENTLE MIB(16)
-
-/* A worker must gain this much in a critical shortage before it is held, so that bystanders never are. */
-#define HOLD_AFTER MIB(4)
-
-#define CROSSING_SOON_USEC MSEC(100)
+/* The kernel's delay is the square of the relative overshoot: at a limit of 2 MiB, one batch costs 1 s. */
+#define HIGH_MIN MIB(16)
 
 static bool worker_grows(const Worker *worker)
 {
     return worker->sample.at_high || trend_gain(&worker->trend, SECONDS(1)) > MIB(1);
 }
 
-static bool worker_leaves(const Worker *worker)
+static bool worker_is_leaving(const Worker *worker)
 {
     return worker->recycle.phase != PHASE_RUNNING;
 }
@@ -30,7 +27,7 @@ static bool worker_leaves(const Worker *worker)
 static void hold_end(Governor *governor, Worker *worker, Reason reason)
 {
     LimitsWorker *limits = &worker->limits;
-    if (!worker->sample.gone && !worker_leaves(worker)) {
+    if (!worker->sample.gone && !worker_is_leaving(worker)) {
         Decision *decision = governor_decide(governor, ACTION_UNTHROTTLE, reason, worker);
         decision->usec = governor->sample.now_usec - limits->held_usec;
     }
@@ -38,7 +35,7 @@ static void hold_end(Governor *governor, Worker *worker, Reason reason)
     limits->hold_expired = reason == REASON_MAX_STALL;
 }
 
-/* Returns whether the worker's limit stays where it is. */
+/* Starts, continues or ends a hold. Returns whether the worker's memory.high must stay where it is. */
 static bool hold_step(Governor *governor, Worker *worker)
 {
     LimitsWorker *limits = &worker->limits;
@@ -50,7 +47,7 @@ static bool hold_step(Governor *governor, Worker *worker)
     limits->hold_expired &= critical;
 
     bool helps = critical && governor->recycle.relief_coming && !governor->sample.watch_only &&
-                 worker_is_governable(worker) && !worker_leaves(worker) && !limits->hold_expired;
+                 worker_is_governable(worker) && !worker_is_leaving(worker) && !limits->hold_expired;
     if (helps && limits->held_usec == 0 && worker->sample.at_high &&
         worker->sample.weight >= limits->calm_weight + HOLD_AFTER) {
         limits->held_usec = now;
@@ -73,46 +70,46 @@ static bool hold_step(Governor *governor, Worker *worker)
     return false;
 }
 
-/* How far the worker may grow unseen. Growers share one half of the headroom, and everybody the other. */
+/* The gap up to memory.high. Growing workers share one half of the headroom, and all workers the other. */
 static uint64_t room_for(const Governor *governor, const Worker *worker, size_t n_growers)
 {
     const Sample *sample = &governor->sample;
-    if (worker_leaves(worker))
+    if (worker_is_leaving(worker))
         return MAX(less_by(share_of(sample->budget, THRESHOLD_KILL), sample->used) /
                        MAX(governor->recycle.n_down, 1),
                    ROOM_TO_EXIT);
     if (worker->batch.room > 0)
         return worker->batch.room;
 
-    uint64_t line = sample->used < governor->action_threshold ? governor->action_threshold
-                                                              : share_of(sample->budget, THRESHOLD_HOLD);
+    uint64_t threshold = sample->used < governor->action_threshold ? governor->action_threshold
+                                                                   : share_of(sample->budget, THRESHOLD_HOLD);
     uint64_t room =
-        less_by(line, sample->used) / 2 / (worker_grows(worker) ? n_growers : governor->n_workers);
+        less_by(threshold, sample->used) / 2 / (worker_grows(worker) ? n_growers : governor->n_workers);
     if (worker->is_leader)
         return MAX(room, ROOM_TO_EXIT);
 
-    room = MAX(room, less_by(MIN(HIGH_GENTLE, sample->budget / 8), worker->sample.charged));
-    uint64_t lines[] = { recycle_high(governor, worker),
-                         share_of(governor->policy->workers.max, THRESHOLD_ACTION) };
-    ARRAY_FOREACH(own, lines, ELEMENTSOF(lines))
+    room = MAX(room, less_by(MIN(HIGH_MIN, sample->budget / 8), worker->sample.charged));
+    uint64_t own_limits[] = { recycle_high(governor, worker),
+                              share_of(governor->policy->workers.max, THRESHOLD_ACTION) };
+    ARRAY_FOREACH(own, own_limits, ELEMENTSOF(own_limits))
         if (worker->sample.weight <= *own)
             room = MIN(room, *own - worker->sample.weight);
     return room;
 }
 
-static void tripwire_move(Worker *worker, uint64_t room)
+static void high_move(Worker *worker, uint64_t room)
 {
     LimitsWorker *limits = &worker->limits;
     const WorkerSample *sample = &worker->sample;
 
-    /* A tight limit would throw away the cache of a worker that only reads files. */
+    /* Only cache filled the gap. Widen it, or the kernel would keep evicting the worker's files. */
     if (sample->at_high && less_by(sample->weight, limits->set_weight) < limits->min_room / 4)
         limits->min_room = MIN(2 * limits->min_room, ROOM_FOR_CACHE_MAX);
     else if (sample->at_high || limits->min_room == 0)
         limits->min_room = ROOM_MIN;
     room = MAX(room, limits->min_room);
 
-    /* Each move is a write to the kernel, so a limit that is about right stays. */
+    /* Each move costs a write to the kernel, so a limit that is about right stays. */
     uint64_t left = less_by(worker->want.high, sample->charged);
     if (!sample->at_high && left >= room / 2 && left <= more_by(room, ROOM_MIN / 2 + room / 4))
         return;
@@ -122,9 +119,8 @@ static void tripwire_move(Worker *worker, uint64_t room)
 }
 
 /*
- * Page tables and the kernel's batches are charged too, so a tripwire at workers.high fires a little early,
- * and the next can be no nearer than ROOM_MIN. For a worker that is about to cross, a timer covers that
- * gap.
+ * Page tables and the kernel's batches are charged too, so a memory.high aimed at workers.high fires a little
+ * early, and the next is at least ROOM_MIN further. A timer catches a worker that crosses in between.
  */
 static void crossing_await(Governor *governor, Worker *worker)
 {
@@ -138,7 +134,7 @@ static void crossing_await(Governor *governor, Worker *worker)
     governor_step_by(governor, governor->sample.now_usec + MAX(CROSSING_SOON_USEC * gap / gain / 2, MSEC(1)));
 }
 
-/* Setting a hard limit below present use would have the kernel kill, so that waits for room. */
+/* A memory.max below present use would cause an OOM kill, so it is lowered only once use is well below it. */
 static uint64_t max_towards(uint64_t present, uint64_t wanted, uint64_t used)
 {
     return wanted >= present || used < share_of(wanted, THRESHOLD_HOLD) ? wanted : present;
@@ -158,7 +154,7 @@ void limits_step(Governor *governor)
     WORKER_FOREACH(worker, governor)
         n_growers += worker_grows(worker);
 
-    /* A hard limit can kill, so with hands off none is tightened. */
+    /* A hard limit can kill, so none is lowered while memgov only watches. */
     governor->want.max =
         max_towards(governor->want.max, sample->budget, sample->watch_only ? UNLIMITED : sample->used);
     WORKER_FOREACH(worker, governor) {
@@ -171,7 +167,7 @@ void limits_step(Governor *governor)
         if (!sample->enforced || sample->watch_only || worker->limits.hold_expired || worker->sample.gone)
             worker->want.high = UNLIMITED;
         else
-            tripwire_move(worker, room_for(governor, worker, MAX(n_growers, 1)));
+            high_move(worker, room_for(governor, worker, MAX(n_growers, 1)));
         crossing_await(governor, worker);
     }
 }

@@ -1,4 +1,4 @@
-/* What the user asked for. docs/policy.md describes each key; policy/policy.h reads them. */
+/* A workload's policy and the host's configuration, as parsed. docs/policy.md describes each key. */
 #pragma once
 
 #include "base/quantity.h"
@@ -103,8 +103,8 @@ typedef struct Policy {
         int down_signal, up_signal;
         char **down_command, **up_command;
         unsigned min;
-        unsigned max;         /* 0: the number of CPUs for jobs, the size it began with for a server's pool */
-        uint64_t settle_usec; /* how long a server's pool must be calm before it grows again */
+        unsigned max;         /* 0: the number of CPUs for jobs, or a pool's original size */
+        uint64_t settle_usec; /* how long a pool must have room before it grows again */
         bool remember;        /* keep each job's peak for the next run */
     } throttle;
 
@@ -126,7 +126,7 @@ typedef struct Policy {
 
     struct {
         bool detect;
-        uint64_t window_usec;  /* the least history that a verdict takes */
+        uint64_t window_usec;  /* the shortest history from which a leak is reported */
         uint64_t horizon_usec; /* recycle a leaking worker this long before its limit; 0: never early */
     } leak;
 
@@ -146,7 +146,7 @@ typedef struct HostConfig {
     } metrics;
 } HostConfig;
 
-/* The defaults, none of which can lose work. It owns no memory. */
+/* The defaults, under which no work can be lost. They hold no allocated memory. */
 extern const Policy policy_defaults;
 extern const HostConfig host_config_defaults;
 

@@ -52,7 +52,7 @@ void pressure_step(Governor *governor)
     pressure_measure(pressure, governor->policy, sample);
     pressure_explain(governor);
 
-    /* The kernel says when pressure begins, but not when it ends. */
+    /* A PSI trigger reports when pressure begins, but not when it ends, so poll until then. */
     if (sample->stall_alarm)
         pressure->alert_until_usec = sample->now_usec + 2 * window;
     if (pressure->since_usec > 0 || sample->now_usec < pressure->alert_until_usec)

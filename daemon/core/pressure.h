@@ -1,9 +1,9 @@
-/* The share of time that a workload spends stalled on memory, and what to say when that lasts. */
+/* Works out the share of time that a workload is stalled on memory (PSI), and warns when that lasts. */
 #pragma once
 
 #include "core/types.h"
 
-/* This many pages read again and again, and it is the files that do not fit. */
+/* This many refaults during pressure mean that the workload's files do not fit in the page cache. */
 #define THRASHING_REFAULTS 1000
 
 typedef struct Pressure {
@@ -12,9 +12,9 @@ typedef struct Pressure {
     bool sustained;      /* for two windows or more */
 
     uint64_t window_usec, window_stall_usec; /* where the present window began */
-    uint64_t first_refaults;
-    uint64_t alert_until_usec;
-    uint64_t quiet_until_usec;
+    uint64_t first_refaults;                 /* the total when the pressure began */
+    uint64_t alert_until_usec;               /* keep measuring until then, after the PSI trigger fired */
+    uint64_t quiet_until_usec;               /* do not repeat the warning before then */
 } Pressure;
 
 void pressure_step(Governor *governor);

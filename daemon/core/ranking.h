@@ -11,7 +11,7 @@ typedef struct Ranked {
 } Ranked;
 
 typedef struct Ranking {
-    Ranked places[RANKING_SIZE]; /* highest first; of equals, the first offered */
+    Ranked places[RANKING_SIZE]; /* highest first; a tie goes to the one offered first */
     size_t n;
 } Ranking;
 

@@ -1,4 +1,4 @@
-/* What memgov does, and why. The codes are public: add to them, but never change one. */
+/* The actions and reasons of events. Their codes are public: add to them, but never change one. */
 #pragma once
 
 #define ACTIONS(X)              \
@@ -17,10 +17,10 @@
     X(HOLD, "hold")             \
     X(FINISH, "finish")
 
-/* events/sentence.c has the sentence for each, and so the figures that it needs. */
+/* events/sentence.c has the message for each reason, which shows the fields of Decision that it needs. */
 #define REASONS(X)                          \
     X(NONE, "none")                         \
-    /* A workload's life */                 \
+    /* The workload as a whole */           \
     X(STARTED, "started")                   \
     X(ADOPTED, "adopted")                   \
     X(EXITED, "exited")                     \
@@ -37,7 +37,7 @@
     X(FAILED, "failed")                     \
     X(HOOK_FAILED, "hook-failed")           \
     X(SWAP_CHANGED, "swap-changed")         \
-    /* Why something must give way */       \
+    /* Why memory must be freed */          \
     X(ABOVE_HIGH, "above-high")             \
     X(NEAR_MAX, "near-max")                 \
     X(NEAR_BUDGET, "near-budget")           \
@@ -56,7 +56,7 @@
     X(REPLACED, "replaced")                 \
     X(NO_REPLACEMENT, "no-replacement")     \
     X(RECYCLING_PAUSED, "recycling-paused") \
-    /* Why a worker is spared */            \
+    /* Why a remedy is deferred */          \
     X(BUSY, "busy")                         \
     X(ASKING, "asking")                     \
     X(PROTECTED, "protected")               \

@@ -1,45 +1,40 @@
 /*
- * Left alone, the kernel pages out only once the budget is full, makes whoever allocates do the work, and
- * takes from all workers alike, their program text included. Here the idle go first, and earlier.
+ * By itself, the kernel pages out only once the budget is full, stalls the allocating process to do so, and
+ * takes from all workers alike, program text included. This stage pages out earlier, and idle workers first.
  */
 #include "core/governor.h"
 
-/* Paging out takes time, so it starts this long before the memory is needed. */
-#define LEAD_USEC SECONDS(2)
-/* Idleness must be known by the time it matters. */
-#define LINE_WATCH PERCENT(50)
-/* An idle runtime still runs its timers. */
-#define IDLE_CPU_SHARE PERCENT(5)
-#define CPU_WINDOW_USEC MSEC(250)
+#define LEAD_USEC SECONDS(2)         /* paging out is slow, so it starts this long before it is needed */
+#define THRESHOLD_WATCH PERCENT(50)  /* of the budget: track idleness from here, to know it in time */
+#define IDLE_CPU_SHARE PERCENT(5)    /* not zero, since an idle runtime still runs its timers */
+#define CPU_WINDOW_USEC MSEC(250)    /* long enough to span many clock ticks */
+#define STARTED_IDLE_USEC SECONDS(1) /* a shorter pause may be part of a worker's start */
+#define READING_MIN MIB(1)           /* a charge that rises this much, with little CPU, means disk reads */
 
-/* A new worker that waits for its first request only looks idle. Its grace is the shorter of these. */
+/* A new worker that awaits its first request only seems idle, so it is left for the shorter of these. */
 #define GRACE_USEC SECONDS(3)
-#define GRACE_IDLES 3
-/* A shorter pause may be a part of its start. */
-#define STARTED_IDLE_USEC SECONDS(1)
-/* One that waits for the disk uses little CPU too, but its charge rises by more than the kernel's batches. */
-#define READING_MIN MIB(1)
-#define WORTH_PAGING MIB(4)
-#define BATCH_SHARE PERCENT(10)
-#define PENDING_MAX 2
-#define PATIENCE_MAX 6
-#define FORGIVE_USEC MINUTES(1)
-/* For a worker whose pages would not go, because they are locked or the swap is not for it. */
-#define REST_USEC MINUTES(1)
+#define GRACE_IDLES 3 /* times reclaim.idle_usec */
 
-#define FILES_SHARE PERCENT(15)
-#define FILES_USEC MINUTES(1)
-#define FILES_REFAULTS 64
+#define WORTH_PAGING MIB(4)       /* a smaller page-out frees too little to be worth starting */
+#define BATCH_SHARE PERCENT(10)   /* of the budget: the least to ask for, so that few rounds are needed */
+#define PENDING_MAX 2             /* page-outs at a time, since they compete for the swap device */
+#define WOKE_SOON_USEC MINUTES(1) /* a worker that wakes sooner was paged out in vain */
+#define DOUBLINGS_MAX 6           /* so the idle time required grows at most 64-fold */
+#define RETRY_USEC MINUTES(1)     /* after pages stayed in RAM: they are locked, or may not use swap */
 
-/* The gap between these keeps swap that is nearly full from coming and going. */
+#define FILES_REFAULTS 64       /* this many refaults between two steps show that the cache is too small */
+#define FILES_SHARE PERCENT(15) /* then this much more of the budget is kept free for it */
+#define FILES_USEC MINUTES(1)   /* for this long */
+
+/* Hysteresis, so that nearly full swap is not reported as gone and back over and over. */
 #define SWAP_GONE_BELOW MIB(1)
 #define SWAP_BACK_FROM MIB(16)
 
 static void swap_follow(Governor *governor)
 {
     Reclaim *reclaim = &governor->reclaim;
-    uint64_t least = reclaim->swap == SWAP_STATE_EXHAUSTED ? SWAP_BACK_FROM : SWAP_GONE_BELOW;
-    SwapState state = governor->sample.swap_free >= least ? SWAP_STATE_AVAILABLE : SWAP_STATE_EXHAUSTED;
+    uint64_t min = reclaim->swap == SWAP_STATE_EXHAUSTED ? SWAP_BACK_FROM : SWAP_GONE_BELOW;
+    SwapState state = governor->sample.swap_free >= min ? SWAP_STATE_AVAILABLE : SWAP_STATE_EXHAUSTED;
 
     if (state != reclaim->swap && reclaim->swap != SWAP_STATE_UNKNOWN) {
         Decision *decision = governor_decide(governor, ACTION_WARN, REASON_SWAP_CHANGED, NULL);
@@ -55,8 +50,8 @@ static void swap_follow(Governor *governor)
     reclaim->swap = state;
 }
 
-/* Files that are read again and again need room too, and `used` leaves them out. */
-static uint64_t line_find(Governor *governor)
+/* The use above which to page out. It is lower while files refault, since `used` leaves out the cache. */
+static uint64_t threshold_find(Governor *governor)
 {
     Reclaim *reclaim = &governor->reclaim;
     const Sample *sample = &governor->sample;
@@ -71,12 +66,12 @@ static uint64_t line_find(Governor *governor)
 
 static uint64_t worker_pageable(const Worker *worker)
 {
-    /* A frozen job is paged out by the stage that froze it, which knows when it is needed again. */
+    /* jobs/freeze.c pages out frozen jobs, since it knows when they will run again. */
     if (!worker->reclaim.able || !worker_is_governable(worker) || worker->want.frozen ||
         worker->recycle.phase != PHASE_RUNNING)
         return 0;
 
-    /* What it held before it was adopted is charged elsewhere, and out of reach. */
+    /* Memory from before its adoption is charged to another cgroup, where memory.reclaim cannot reach it. */
     uint64_t bytes = MIN(worker->sample.resident, worker->sample.charged);
     return bytes >= WORTH_PAGING ? bytes : 0;
 }
@@ -91,7 +86,7 @@ static void activity_follow(Worker *worker)
     if (state->seen_usec > 0 && elapsed_usec < CPU_WINDOW_USEC)
         return;
 
-    /* Weight also moves without the worker: as huge pages are made, and while it is being paged out. */
+    /* Growth counts as work only with CPU time: khugepaged and our own page-outs change the weight too. */
     uint64_t spent_usec = distance(sample->cpu_usec, state->cpu_usec);
     bool grew = worker->trend.grew_usec > state->seen_usec && spent_usec > 0 && state->pending == 0;
     bool read = sample->charged >= state->charged + READING_MIN && spent_usec > 0;
@@ -107,36 +102,36 @@ static uint64_t worker_idle_usec(const Worker *worker)
     return less_by(worker->reclaim.seen_usec, worker->reclaim.active_usec);
 }
 
-/* One that woke soon after it was paged out must be idle for longer each time. */
+/* A worker that woke soon after it was paged out must be idle twice as long the next time. */
 static bool worker_is_idle(const Governor *governor, const Worker *worker)
 {
     const ReclaimWorker *state = &worker->reclaim;
-    uint64_t idle_usec = MIN(governor->policy->reclaim.idle_usec, NEVER >> PATIENCE_MAX);
-    return state->seen_usec > 0 && worker_idle_usec(worker) >= idle_usec << state->patience &&
+    uint64_t idle_usec = MIN(governor->policy->reclaim.idle_usec, NEVER >> DOUBLINGS_MAX);
+    return state->seen_usec > 0 && worker_idle_usec(worker) >= idle_usec << state->n_doublings &&
            governor->sample.now_usec >= worker->born_usec + MIN(GRACE_USEC, GRACE_IDLES * idle_usec) &&
            governor->sample.now_usec >= state->rest_until_usec;
 }
 
-/* The first sample after a page-out tells how it went. */
-static void outcome_judge(const Governor *governor, Worker *worker)
+/* If the first sample after a page-out shows that less than a quarter left RAM, do not retry for a while. */
+static void outcome_check(const Governor *governor, Worker *worker)
 {
     ReclaimWorker *state = &worker->reclaim;
     if (state->finished_usec == 0 || worker->sample.usec <= state->finished_usec)
         return;
 
     if (less_by(state->resident_before, worker->sample.resident) < state->pending / 4)
-        state->rest_until_usec = governor->sample.now_usec + REST_USEC;
+        state->rest_until_usec = governor->sample.now_usec + RETRY_USEC;
     state->pending = state->finished_usec = 0;
 }
 
-static void patience_adjust(Worker *worker)
+static void doublings_adjust(Worker *worker)
 {
     ReclaimWorker *state = &worker->reclaim;
     if (state->paged_usec == 0 || state->active_usec <= state->paged_usec)
         return;
 
-    bool soon = state->active_usec - state->paged_usec < FORGIVE_USEC;
-    state->patience = soon ? MIN(state->patience + 1, PATIENCE_MAX) : 0;
+    bool soon = state->active_usec - state->paged_usec < WOKE_SOON_USEC;
+    state->n_doublings = soon ? MIN(state->n_doublings + 1, DOUBLINGS_MAX) : 0;
     state->paged_usec = 0;
 }
 
@@ -160,20 +155,19 @@ static void idle_page_out(Governor *governor, uint64_t wanted)
         n_pending += worker->reclaim.pending > 0;
     }
 
-    /* Much more than is wanted would leave RAM unused, and much less would take many rounds. */
-    uint64_t least = MAX(share_of(governor->sample.budget, BATCH_SHARE), WORTH_PAGING);
+    uint64_t min = MAX(share_of(governor->sample.budget, BATCH_SHARE), WORTH_PAGING);
     for (Worker *worker; wanted > 0 && n_pending < PENDING_MAX && swap_free >= WORTH_PAGING &&
                          (worker = idlest_find(governor));
          n_pending++) {
         Decision *decision = governor_decide(governor, ACTION_RECLAIM, REASON_IDLE, worker);
-        decision->amount = MIN(MIN(worker_pageable(worker), swap_free), MAX(wanted, least));
+        decision->amount = MIN(MIN(worker_pageable(worker), swap_free), MAX(wanted, min));
         decision->usec = worker_idle_usec(worker);
         decision->routine = true;
         wanted = less_by(wanted, decision->amount);
         swap_free -= decision->amount;
 
         if (governor_observes(governor)) {
-            worker->reclaim.rest_until_usec = governor->sample.now_usec + REST_USEC;
+            worker->reclaim.rest_until_usec = governor->sample.now_usec + RETRY_USEC;
             continue;
         }
         worker->reclaim.pending = decision->amount;
@@ -197,30 +191,30 @@ static bool worker_is_starting(const Governor *governor, const Worker *worker)
                more_by(worker->born_usec, governor->policy->reclaim.start_deadline_usec);
 }
 
-/* Those that wake, if only to collect garbage, would otherwise crowd out one that has a deadline to meet. */
-static bool worker_gives_way(const Governor *governor, const Worker *worker, bool one_starts)
+/* While a worker is starting against a deadline, all that have started yield to it, even if they wake. */
+static bool worker_yields(const Governor *governor, const Worker *worker, bool any_starting)
 {
     return worker_is_governable(worker) &&
-           (worker_is_idle(governor, worker) || (one_starts && worker->reclaim.has_idled));
+           (worker_is_idle(governor, worker) || (any_starting && worker->reclaim.has_idled));
 }
 
-static void favours_grant(Governor *governor)
+static void priorities_set(Governor *governor)
 {
-    bool one_starts = false, one_gives_way = false;
+    bool any_starting = false, any_yields = false;
     WORKER_FOREACH(worker, governor)
-        one_starts |= worker_is_starting(governor, worker);
+        any_starting |= worker_is_starting(governor, worker);
     WORKER_FOREACH(worker, governor)
-        one_gives_way |= worker_gives_way(governor, worker, one_starts) && worker_pageable(worker) > 0;
+        any_yields |= worker_yields(governor, worker, any_starting) && worker_pageable(worker) > 0;
 
-    /* Protecting some helps only while the kernel has somebody else to take from. */
-    if (!one_gives_way)
+    /* memory.low helps only while the kernel has another worker to reclaim from. */
+    if (!any_yields)
         return;
     WORKER_FOREACH(worker, governor) {
-        worker->want.memory_low = !worker->want.frozen && !worker_gives_way(governor, worker, one_starts);
-        /* One that is to be recycled must not look idle for want of CPU time, nor be slow to leave. */
+        worker->want.memory_low = !worker->want.frozen && !worker_yields(governor, worker, any_starting);
+        /* A worker due for recycling needs CPU too, or it would seem idle, and be slow to exit. */
         bool is_due =
             worker->recycle.cause != REASON_NONE && governor->policy->recycle.method != RECYCLE_NONE;
-        worker->want.cpu_weight_high = one_starts && (worker->want.memory_low || is_due);
+        worker->want.cpu_weight_high = any_starting && (worker->want.memory_low || is_due);
     }
 }
 
@@ -242,19 +236,19 @@ void reclaim_step(Governor *governor)
 
     uint64_t expected =
         more_by(sample->used, MIN(trend_gain(&governor->trend, LEAD_USEC), sample->budget / 5));
-    uint64_t wanted = MAX(less_by(expected, line_find(governor)), governor->excess);
-    bool watching =
-        (wanted > 0 || expected >= share_of(sample->budget, LINE_WATCH)) && reclaim_is_possible(governor);
+    uint64_t wanted = MAX(less_by(expected, threshold_find(governor)), governor->excess);
+    bool watching = (wanted > 0 || expected >= share_of(sample->budget, THRESHOLD_WATCH)) &&
+                    reclaim_is_possible(governor);
 
     WORKER_FOREACH(worker, governor) {
-        outcome_judge(governor, worker);
+        outcome_check(governor, worker);
         worker->want.memory_low = worker->want.cpu_weight_high = false;
         worker->want.watch |= worker->reclaim.pending > 0;
         if (watching && worker_is_governable(worker))
             activity_follow(worker);
         else
             worker->reclaim.seen_usec = 0;
-        patience_adjust(worker);
+        doublings_adjust(worker);
         worker->reclaim.has_idled |= worker_idle_usec(worker) >= STARTED_IDLE_USEC &&
                                      worker->limits.held_usec == 0 && worker_is_idle(governor, worker);
     }
@@ -264,10 +258,10 @@ void reclaim_step(Governor *governor)
 
     idle_page_out(governor, wanted);
     if (!governor_observes(governor))
-        favours_grant(governor);
+        priorities_set(governor);
     governor_measure_all_by(governor, sample->now_usec + MAX(CPU_WINDOW_USEC, MSEC(governor->n_workers)));
 
-    /* No work need be lost for memory that can be paged out, unless the budget cannot wait for that. */
+    /* Do not throttle or recycle for memory that can be paged out, unless the budget cannot wait. */
     uint64_t idle = idle_total(governor);
     if (governor->shortage != SHORTAGE_CRITICAL)
         governor->excess = less_by(governor->excess, MIN(idle, sample->swap_free));

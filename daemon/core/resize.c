@@ -1,16 +1,14 @@
 /*
- * One order at a time, and each is seen through before the next. Three things keep the pool from swinging:
- * it grows only if a full-grown worker fits well below the line that shrinks it, only after a calm spell,
- * and that spell doubles whenever growing had to be taken back.
+ * Each request changes the pool by one worker, and is awaited before the next. To keep it from oscillating,
+ * the pool grows only once a full-size worker has fitted well below the shrinking threshold for
+ * throttle.settle, and that time doubles whenever the pool had to shrink again soon after.
  */
 #include "core/governor.h"
 
-#define LINE_GROW PERCENT(80)
-#define WATCH_USEC MSEC(250)
-#define REVERTED_MAX 6
-
-/* Growing that is taken back within this many calm spells was a mistake. */
-#define SPELLS_TO_PROVE 6
+#define THRESHOLD_GROW PERCENT(80) /* of the budget; below THRESHOLD_ACTION, for hysteresis */
+#define WATCH_USEC MSEC(250)       /* how often to count the workers while a request is pending */
+#define SETTLES_TO_CONFIRM 6       /* shrinking within this many settle times shows that growing was wrong */
+#define REVERTED_MAX 6             /* so the settle time grows at most 64-fold */
 
 typedef struct PoolSize {
     unsigned size;
@@ -32,17 +30,17 @@ static PoolSize pool_measure(const Governor *governor)
     return pool;
 }
 
-static uint64_t spell_usec(const Governor *governor)
+static uint64_t settle_usec(const Governor *governor)
 {
     return MIN(governor->policy->throttle.settle_usec, HOURS(24)) << governor->resize.n_reverted;
 }
 
-static void order_give(Governor *governor, const PoolSize *pool, Action action, Reason reason)
+static void resize_request(Governor *governor, const PoolSize *pool, Action action, Reason reason)
 {
     Resize *resize = &governor->resize;
     resize->shrinking = action == ACTION_THROTTLE;
     resize->target = resize->shrinking ? pool->size - 1 : pool->size + 1;
-    resize->order_usec = governor->sample.now_usec;
+    resize->request_usec = governor->sample.now_usec;
     resize->calm_usec = 0;
     resize->late = false;
 
@@ -52,16 +50,16 @@ static void order_give(Governor *governor, const PoolSize *pool, Action action, 
     governor_measure_all_by(governor, governor->sample.now_usec + WATCH_USEC);
 }
 
-/* Returns whether the last order is still being carried out. */
-static bool order_follow(Governor *governor, const PoolSize *pool)
+/* Returns whether the last request is still pending, or was completed only in this step. */
+static bool request_follow(Governor *governor, const PoolSize *pool)
 {
     Resize *resize = &governor->resize;
-    uint64_t now = governor->sample.now_usec, waited = now - resize->order_usec;
+    uint64_t now = governor->sample.now_usec, waited = now - resize->request_usec;
     if (resize->target == 0)
         return false;
 
     if (resize->shrinking ? pool->size <= resize->target : pool->size >= resize->target) {
-        /* Pressure lags, and would blame a second worker for the first. */
+        /* PSI lags behind the change, so acting on it now would remove a second worker needlessly. */
         governor->recycle.settled_usec =
             MAX(governor->recycle.settled_usec, now + 2 * governor->policy->pressure.window_usec);
         resize->target = 0;
@@ -81,8 +79,7 @@ static bool order_follow(Governor *governor, const PoolSize *pool)
     }
     resize->late = true;
 
-    /* A master counts each signal, even while a worker drains, so a second could take it below throttle.min.
-     */
+    /* The leader counts every signal, so a second one could take the pool below throttle.min. */
     if (resize->shrinking && governor->policy->throttle.method == THROTTLE_SIGNAL)
         return true;
     resize->target = 0;
@@ -102,43 +99,43 @@ static void pool_shrink(Governor *governor, const PoolSize *pool)
     }
 
     if (resize->grew_usec > 0) {
-        bool mistake = sample->now_usec - resize->grew_usec < SPELLS_TO_PROVE * spell_usec(governor);
-        resize->n_reverted = mistake ? MIN(resize->n_reverted + 1, REVERTED_MAX) : 0;
+        bool reverted = sample->now_usec - resize->grew_usec < SETTLES_TO_CONFIRM * settle_usec(governor);
+        resize->n_reverted = reverted ? MIN(resize->n_reverted + 1, REVERTED_MAX) : 0;
         resize->grew_usec = 0;
     }
     resize->worker_size = pool->mean;
     resize->full = MAX(resize->full, pool->size);
 
-    order_give(governor, pool, ACTION_THROTTLE, governor_shortage_cause(governor));
+    resize_request(governor, pool, ACTION_THROTTLE, governor_shortage_cause(governor));
 }
 
 static void pool_grow(Governor *governor, const PoolSize *pool)
 {
     Resize *resize = &governor->resize;
     const Sample *sample = &governor->sample;
-    unsigned most = governor->policy->throttle.max;
-    uint64_t newcomer = MAX(pool->mean, MIN(resize->worker_size, pool->heaviest));
+    unsigned max = governor->policy->throttle.max;
+    uint64_t new_size = MAX(pool->mean, MIN(resize->worker_size, pool->heaviest));
 
     if (pool->size >= resize->full)
         resize->full = 0;
-    if (resize->full == 0 || (most > 0 && pool->size >= most) || governor->pressure.since_usec > 0 ||
-        sample->used + newcomer > share_of(sample->budget, LINE_GROW)) {
+    if (resize->full == 0 || (max > 0 && pool->size >= max) || governor->pressure.since_usec > 0 ||
+        sample->used + new_size > share_of(sample->budget, THRESHOLD_GROW)) {
         resize->calm_usec = 0;
-        /* Nothing announces that memory has fallen. */
+        /* The kernel sends no event when use falls, so poll. */
         if (resize->full > 0)
-            governor_measure_all_by(governor, sample->now_usec + MAX(spell_usec(governor) / 2, WATCH_USEC));
+            governor_measure_all_by(governor, sample->now_usec + MAX(settle_usec(governor) / 2, WATCH_USEC));
         return;
     }
 
     if (resize->calm_usec == 0)
         resize->calm_usec = sample->now_usec;
-    if (sample->now_usec - resize->calm_usec < spell_usec(governor)) {
-        governor_measure_all_by(governor, resize->calm_usec + spell_usec(governor));
+    if (sample->now_usec - resize->calm_usec < settle_usec(governor)) {
+        governor_measure_all_by(governor, resize->calm_usec + settle_usec(governor));
         return;
     }
     resize->grew_usec = sample->now_usec;
     resize->logged_at_min = false;
-    order_give(governor, pool, ACTION_UNTHROTTLE, REASON_ROOM);
+    resize_request(governor, pool, ACTION_UNTHROTTLE, REASON_ROOM);
 }
 
 void resize_step(Governor *governor)
@@ -152,10 +149,10 @@ void resize_step(Governor *governor)
     if (governor->sample.watch_only)
         return;
 
-    /* While a worker is being replaced, the pool's size says nothing, and memory is on its way back. */
+    /* During a recycle the pool is a worker short, and memory is about to be freed, so do not resize. */
     PoolSize pool = pool_measure(governor);
     bool leaving = resize->target > 0 && resize->shrinking;
-    if (!order_follow(governor, &pool) && governor->recycle.n_down == 0) {
+    if (!request_follow(governor, &pool) && governor->recycle.n_down == 0) {
         if (governor->excess > 0) {
             resize->calm_usec = 0;
             pool_shrink(governor, &pool);
@@ -166,7 +163,7 @@ void resize_step(Governor *governor)
 
     resize->n_owed = (unsigned)less_by(resize->full, pool.size);
 
-    /* The master may be slow to act, so a budget that is about to break gets no such credit. */
+    /* Count the leaving worker's memory as freed, unless the budget is too full to wait for a slow leader. */
     leaving |= resize->target > 0 && resize->shrinking;
     if (leaving && !resize->late && governor->sample.used < share_of(governor->sample.budget, THRESHOLD_KILL))
         governor->excess = less_by(governor->excess, pool.mean);

@@ -19,7 +19,7 @@ void trend_add(Trend *trend, uint64_t usec, uint64_t bytes)
     double rate = ((double)bytes - (double)trend->bytes) / seconds;
     trend->fast += (rate - trend->fast) * seconds / (seconds + FAST_SECONDS);
 
-    /* Dividing by the mass seen so far keeps a young average from leaning towards zero. */
+    /* The average starts at zero. Dividing by slow_mass removes that bias while there are few samples. */
     double share = seconds / (seconds + SLOW_SECONDS);
     trend->slow_mass += (1 - trend->slow_mass) * share;
     trend->slow += (rate - trend->slow) * share / trend->slow_mass;

@@ -1,4 +1,4 @@
-/* How a weight has moved of late. Samples may come at any intervals. */
+/* The growth rate of a weight, as exponential moving averages. Samples may come at any intervals. */
 #pragma once
 
 #include "base/quantity.h"
@@ -7,8 +7,8 @@ typedef struct Trend {
     uint64_t usec, bytes; /* the last sample */
     uint64_t peak;
     double fast, slow;  /* bytes a second, over about the last half second and the last minute */
-    double slow_mass;   /* how much of a minute `slow` has seen */
-    uint64_t mark;      /* the weight when it last grew */
+    double slow_mass;   /* rises from 0 to 1 as `slow` gathers its minute of samples */
+    uint64_t mark;      /* growth is measured from here: the lowest weight since grew_usec */
     uint64_t grew_usec; /* when it last grew noticeably */
 } Trend;
 
@@ -20,8 +20,8 @@ static inline uint64_t trend_flat_usec(const Trend *trend)
     return trend->usec - trend->grew_usec;
 }
 
-/* What it would gain in this time, at its present pace. */
+/* The bytes that would be gained in `usec` at the fast rate. */
 uint64_t trend_gain(const Trend *trend, uint64_t usec);
 
-/* The rate to tell people, in bytes a minute. */
+/* The rate to show to users, in bytes a minute: the slow one, except during a burst. */
 int64_t trend_growth(const Trend *trend);

@@ -1,4 +1,4 @@
-/* Names that the core's headers need of each other. */
+/* Forward declarations that let the core's headers refer to each other. */
 #pragma once
 
 #include <sys/types.h>

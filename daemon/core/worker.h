@@ -1,4 +1,4 @@
-/* One worker as the core sees it: what was measured, what is remembered, and what is wanted. */
+/* One worker as the core sees it: its measurements, each stage's state, and the settings to apply to it. */
 #pragma once
 
 #include "core/jobs/batch.h"
@@ -14,16 +14,16 @@ typedef struct WorkerSample {
     uint64_t weight;   /* anonymous, shared and swapped memory, each page counted once */
     uint64_t resident; /* the part of the weight that is in RAM */
     uint64_t shared;   /* the part of the weight that is shared memory or tmpfs */
-    uint64_t charged;  /* what the kernel compares with memory.high: cache too, but nothing from before */
+    uint64_t charged;  /* what counts towards memory.high: cache too, but not from before adoption */
     uint64_t cpu_usec; /* since any fixed moment; kept current only while want.cpu is set */
     unsigned n_processes;
-    bool uncounted; /* n_processes is old: a fleet counts only those that are spared as busy or asked */
+    bool uncounted; /* n_processes is stale: a fleet counts only when a recycle depends on it */
     bool at_high;   /* it ran into memory.high since the last step */
-    bool top_gone;  /* only descendants are left */
-    bool gone;      /* this step is its last */
+    bool top_gone;  /* the top process has exited, and only descendants are left */
+    bool gone;      /* it has exited, and is removed after this step */
 } WorkerSample;
 
-/* What only a hook can tell or do. */
+/* Which hook to run: recycle.busy_command, recycle.before_command or recycle.ready_command. */
 typedef enum Question {
     QUESTION_NONE,
     QUESTION_BUSY,
@@ -36,14 +36,14 @@ typedef struct WorkerWant {
     uint64_t high, max;
     bool frozen;
     bool memory_low;      /* at the budget, the kernel should take from the others first */
-    bool cpu_weight_high; /* it should get the CPU ahead of them */
+    bool cpu_weight_high; /* it should get CPU time ahead of the other workers */
     bool watch;           /* measure it at every step, even in a large workload */
     bool cpu;             /* measure its CPU time too */
-    Question question;    /* stands until worker_answer() */
+    Question question;    /* stays set until worker_answer() */
 } WorkerWant;
 
 struct Worker {
-    /* Who it is; set from outside. */
+    /* What identifies the worker; set from outside. */
     pid_t pid;
     char name[WORKER_NAME_SIZE];
     const char *unit;    /* or NULL */
@@ -56,17 +56,16 @@ struct Worker {
     WorkerSample sample;
     WorkerWant want;
 
-    /* What the core remembers. */
+    /* The core's state between steps. */
     Trend trend;
     RecycleWorker recycle;
     LimitsWorker limits;
     BatchWorker batch;
     ReclaimWorker reclaim;
     LeakWorker leak;
-    size_t index;
+    size_t index; /* in Governor.workers */
 };
 
-/* Whether remedies may be used on it. */
 static inline bool worker_is_governable(const Worker *worker)
 {
     return !worker->is_leader && !worker->is_protected && !worker->sample.gone;

@@ -7,7 +7,7 @@
 #define BIRTH_BYTES KIB(256)
 #define PRESET_MAX_STALL_USEC MINUTES(2)
 
-Build build_generate(uint64_t seed, unsigned least, unsigned most)
+Build build_generate(uint64_t seed, unsigned min, unsigned max)
 {
     Dice *dice = &(Dice){ seed };
     Build build = { .budget = MIB(dice_scale(dice, 300, 4096)) };
@@ -15,7 +15,7 @@ Build build_generate(uint64_t seed, unsigned least, unsigned most)
     build.parallelism = (unsigned)dice_scale(dice, 4, 17);
     build.enforced = dice_chance(dice, 0.5);
 
-    double largest = (double)build.budget * dice_between(dice, least, most) / PERCENT(100);
+    double largest = (double)build.budget * dice_between(dice, min, max) / PERCENT(100);
     double light = (double)build.budget * dice_scale(dice, 0.02, 0.08);
     double heavy_share = dice_between(dice, 0.05, 0.35);
     double rate = (double)build.budget * dice_scale(dice, 0.05, 0.5);
@@ -142,7 +142,7 @@ static void process_run(World *world, Process *process)
         .pid = (pid_t)(100 + (process - world->processes)),
         .born_usec = world->now_usec,
         .batch = { .forecast = process->request.forecast,
-                   .has_request = world->setup.tool >= TOOL_TICKETS,
+                   .has_request = world->setup.tool >= TOOL_REQUESTS,
                    .can_retry = world->setup.tool == TOOL_RETRY },
     };
     if (governor_add_worker(&world->governor, &process->worker) < 0)
@@ -167,7 +167,7 @@ static void tool_start_one(World *world)
         process->request.forecast.peak =
             (uint64_t)((double)process->job->peak * dice_between(&world->dice, 0.97, 1.03));
 
-    if (world->setup.tool >= TOOL_TICKETS)
+    if (world->setup.tool >= TOOL_REQUESTS)
         process_ask(world, process);
     else
         process_run(world, process);
@@ -175,16 +175,16 @@ static void tool_start_one(World *world)
 
 static void tool_start(World *world, size_t n_ended)
 {
-    size_t most = world->build->parallelism;
+    size_t max = world->build->parallelism;
     if (world->setup.tool == TOOL_MAKE)
-        most = world->governor.batch.slots;
-    if (world->setup.tool >= TOOL_TICKETS)
-        most = 32;
+        max = world->governor.batch.slots;
+    if (world->setup.tool >= TOOL_REQUESTS)
+        max = 32;
 
     for (size_t i = 0; i < n_ended && world->setup.tool == TOOL_MAKE; i++)
         if (world->n_started < world->build->n_jobs && dice_chance(&world->dice, 0.7))
             tool_start_one(world);
-    while (world->n_started < world->build->n_jobs && world->n_started - world->n_done < most)
+    while (world->n_started < world->build->n_jobs && world->n_started - world->n_done < max)
         tool_start_one(world);
 }
 

@@ -28,10 +28,10 @@ typedef struct Build {
 } Build;
 
 typedef enum Tool {
-    TOOL_MAKE,    /* takes tokens, and mostly wins the race for one that it has just returned */
-    TOOL_XARGS,   /* knows nothing of memgov */
-    TOOL_TICKETS, /* xargs with `memgov job` */
-    TOOL_RETRY,   /* and with --retry */
+    TOOL_MAKE,     /* takes tokens, and mostly wins the race for one that it has just returned */
+    TOOL_XARGS,    /* knows nothing of memgov */
+    TOOL_REQUESTS, /* xargs with `memgov job` */
+    TOOL_RETRY,    /* and with --retry */
 } Tool;
 
 typedef struct BuildSetup {
@@ -52,7 +52,7 @@ typedef struct BuildResult {
 } BuildResult;
 
 /* The largest job takes between `least` and `most` of the budget. */
-Build build_generate(uint64_t seed, unsigned least, unsigned most);
+Build build_generate(uint64_t seed, unsigned min, unsigned max);
 /* Twenty jobs of 15 MiB and four of 120 MiB in 300 MiB; the large ones are `stride` apart from `first`. */
 Build build_mixed(size_t first, size_t stride);
 

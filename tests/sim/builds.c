@@ -14,14 +14,14 @@ typedef struct Tally {
     uint64_t longest_freeze_usec;
 } Tally;
 
-static Tally builds_run(const char *title, unsigned n, unsigned least, unsigned most, BuildSetup setup)
+static Tally builds_run(const char *title, unsigned n, unsigned min, unsigned max, BuildSetup setup)
 {
     Tally tally = { 0 };
     if (getenv("SIM_REPORT"))
         n = N_BUILDS;
 
     for (unsigned i = 0; i < n; i++) {
-        Build build = build_generate(FIRST_SEED + i, PERCENT(least), PERCENT(most));
+        Build build = build_generate(FIRST_SEED + i, PERCENT(min), PERCENT(max));
         BuildResult result = build_govern(&build, setup);
         tally.n_failed += result.failed;
         tally.n_hung += result.hung;
@@ -35,8 +35,8 @@ static Tally builds_run(const char *title, unsigned n, unsigned least, unsigned 
     tally.ratio /= MAX(n - tally.n_failed, 1);
 
     if (getenv("SIM_REPORT"))
-        printf("%-28s largest job %2u-%3u%%: of %u, %u hang, %4u fail; time %.3f; %u retries\n", title, least,
-               most, n, tally.n_hung, tally.n_failed, tally.ratio, tally.n_retries);
+        printf("%-28s largest job %2u-%3u%%: of %u, %u hang, %4u fail; time %.3f; %u retries\n", title, min,
+               max, n, tally.n_hung, tally.n_failed, tally.ratio, tally.n_retries);
     CU_ASSERT_EQUAL(tally.n_hung, 0);
     return tally;
 }
@@ -84,7 +84,7 @@ TEST(with_a_limit_on_each_job_none_fails)
 
 TEST(admission_alone_is_enough_for_known_jobs)
 {
-    BuildSetup setup = { .tool = TOOL_TICKETS, .remembered = true, .no_freezing = true };
+    BuildSetup setup = { .tool = TOOL_REQUESTS, .remembered = true, .no_freezing = true };
     Tally tally = builds_run("job, no freezing, second run", 200, 15, 90, setup);
     CU_ASSERT_EQUAL(tally.n_failed, 0);
     CU_ASSERT_EQUAL(tally.longest_freeze_usec, 0);
@@ -129,7 +129,7 @@ TEST(unknown_jobs_that_cannot_be_held_start_with_care)
             build.jobs[i] = (BuildJob){ share_of(build.budget, PERCENT(share - i % 3)), SECONDS(9),
                                         SECONDS(3), SHAPE_STEPS };
 
-        BuildResult result = build_govern(&build, (BuildSetup){ .tool = TOOL_TICKETS, .no_freezing = true });
+        BuildResult result = build_govern(&build, (BuildSetup){ .tool = TOOL_REQUESTS, .no_freezing = true });
         CU_ASSERT(!result.failed && !result.hung && result.n_freezes == 0);
         CU_ASSERT(share > 30 || result.most_running >= 2);
     }

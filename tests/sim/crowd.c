@@ -51,26 +51,26 @@ static void policy_draw(Crowd *crowd)
 }
 
 /* Returns NULL when there is no place for one more. */
-static Worker *stranger_add(Crowd *crowd)
+static Worker *sim_worker_add(Crowd *crowd)
 {
     uint64_t now = crowd->governor.sample.now_usec;
     uint64_t fair = MIN(crowd->governor.sample.budget, GIB(2)) / (crowd->size + 1);
 
-    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MAX) {
-        if (stranger->present)
+    ARRAY_FOREACH(sim, crowd->workers, CROWD_MAX) {
+        if (sim->present)
             continue;
-        *stranger = (Stranger){ .present = true, .worker = { .pid = ++crowd->last_pid, .born_usec = now } };
-        stranger->size = scale(crowd, fair / 4, 4 * fair);
-        stranger->rate = scale(crowd, fair / 20, 4 * fair);
-        stranger->works = chance(crowd, 0.4);
-        stranger->worker.is_leader = stranger == crowd->strangers;
-        stranger->exit_usec = stranger->worker.is_leader ? NEVER : now + scale(crowd, SECONDS(1), MINUTES(5));
-        stranger->worker.is_protected = chance(crowd, 0.08);
-        stranger->worker.reclaim.able = crowd->governor.sample.enforced;
-        stranger->worker.batch.forecast.peak = chance(crowd, 0.3) ? scale(crowd, fair / 4, 4 * fair) : 0;
-        if (governor_add_worker(&crowd->governor, &stranger->worker) < 0)
+        *sim = (SimWorker){ .present = true, .worker = { .pid = ++crowd->last_pid, .born_usec = now } };
+        sim->size = scale(crowd, fair / 4, 4 * fair);
+        sim->rate = scale(crowd, fair / 20, 4 * fair);
+        sim->works = chance(crowd, 0.4);
+        sim->worker.is_leader = sim == crowd->workers;
+        sim->exit_usec = sim->worker.is_leader ? NEVER : now + scale(crowd, SECONDS(1), MINUTES(5));
+        sim->worker.is_protected = chance(crowd, 0.08);
+        sim->worker.reclaim.able = crowd->governor.sample.enforced;
+        sim->worker.batch.forecast.peak = chance(crowd, 0.3) ? scale(crowd, fair / 4, 4 * fair) : 0;
+        if (governor_add_worker(&crowd->governor, &sim->worker) < 0)
             abort();
-        return &stranger->worker;
+        return &sim->worker;
     }
     return NULL;
 }
@@ -100,7 +100,7 @@ void crowd_init(Crowd *crowd, uint64_t seed)
                                                   ? scale(crowd, PERCENT(5), PERCENT(100))
                                                   : 1 + below(crowd, 4);
     policy_draw(crowd);
-    stranger_add(crowd);
+    sim_worker_add(crowd);
 }
 
 void crowd_done(Crowd *crowd)
@@ -111,12 +111,12 @@ void crowd_done(Crowd *crowd)
 static void requests_advance(Crowd *crowd)
 {
     Batch *batch = &crowd->governor.batch;
-    ARRAY_FOREACH(request, crowd->requests, CROWD_TICKETS) {
+    ARRAY_FOREACH(request, crowd->requests, CROWD_REQUESTS) {
         if (request->pid == 0 && chance(crowd, 0.05)) {
             *request = (JobRequest){ .pid = ++crowd->last_pid, .can_retry = chance(crowd, 0.6) };
             LIST_PREPEND(batch->requests, request);
         } else if (request->pid > 0 && request->admitted) {
-            Worker *worker = stranger_add(crowd);
+            Worker *worker = sim_worker_add(crowd);
             if (!worker)
                 return;
             worker->batch.has_request = true;
@@ -128,26 +128,26 @@ static void requests_advance(Crowd *crowd)
 }
 
 /* The kernel stops a worker just past its memory.high. */
-static void stranger_grow(Crowd *crowd, Stranger *stranger, uint64_t usec)
+static void sim_worker_grow(Crowd *crowd, SimWorker *sim, uint64_t usec)
 {
-    const WorkerWant *want = &stranger->worker.want;
-    WorkerSample *sample = &stranger->worker.sample;
+    const WorkerWant *want = &sim->worker.want;
+    WorkerSample *sample = &sim->worker.sample;
     if (want->frozen)
         return;
 
-    uint64_t rate = sample->weight < stranger->size || chance(crowd, 0.001) ? stranger->rate : 0;
-    uint64_t gain = (stranger->worker.pid % 3 == 0 ? stranger->rate / 4 + rate : rate) * usec / SECONDS(1);
+    uint64_t rate = sample->weight < sim->size || chance(crowd, 0.001) ? sim->rate : 0;
+    uint64_t gain = (sim->worker.pid % 3 == 0 ? sim->rate / 4 + rate : rate) * usec / SECONDS(1);
     uint64_t room = less_by(more_by(want->high, KIB(64)), sample->charged);
     sample->weight += MIN(gain, room);
     sample->at_high = gain > 0 && gain >= room;
-    sample->cpu_usec += stranger->works ? usec : 0;
-    sample->resident = sample->charged = sample->weight - stranger->swapped;
+    sample->cpu_usec += sim->works ? usec : 0;
+    sample->resident = sample->charged = sample->weight - sim->swapped;
 }
 
 /* What befalls a worker from outside: an answer, a request, or a command line that protects it. */
-static void stranger_stir(Crowd *crowd, Stranger *stranger)
+static void sim_worker_disturb(Crowd *crowd, SimWorker *sim)
 {
-    Worker *worker = &stranger->worker;
+    Worker *worker = &sim->worker;
     uint64_t now = crowd->governor.sample.now_usec;
 
     if (worker->want.question != QUESTION_NONE && chance(crowd, 0.3))
@@ -158,26 +158,26 @@ static void stranger_stir(Crowd *crowd, Stranger *stranger)
         leak_scan_done(worker);
     worker->recycle.requested |= worker_is_governable(worker) && chance(crowd, 0.001);
     worker->is_protected ^= chance(crowd, worker->is_protected ? 0.03 : 0.003);
-    worker->sample.top_gone |= !worker->is_leader && chance(crowd, stranger->logged ? 0.05 : 0.001);
-    stranger->works ^= chance(crowd, 0.01);
+    worker->sample.top_gone |= !worker->is_leader && chance(crowd, sim->signalled ? 0.05 : 0.001);
+    sim->works ^= chance(crowd, 0.01);
 }
 
-static void strangers_advance(Crowd *crowd, uint64_t usec)
+static void sim_workers_advance(Crowd *crowd, uint64_t usec)
 {
     Sample *sample = &crowd->governor.sample;
     bool overfull = sample->used > sample->budget;
 
     sample->used = sample->weight = 0;
-    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MAX) {
-        WorkerSample *own = &stranger->worker.sample;
-        if (!stranger->present)
+    ARRAY_FOREACH(sim, crowd->workers, CROWD_MAX) {
+        WorkerSample *own = &sim->worker.sample;
+        if (!sim->present)
             continue;
-        stranger_stir(crowd, stranger);
-        stranger_grow(crowd, stranger, usec);
+        sim_worker_disturb(crowd, sim);
+        sim_worker_grow(crowd, sim, usec);
         own->usec = sample->now_usec;
-        own->n_processes = stranger->works ? 2 : 1;
-        own->gone = sample->now_usec >= stranger->exit_usec ||
-                    (overfull && !stranger->worker.is_leader && chance(crowd, 0.1));
+        own->n_processes = sim->works ? 2 : 1;
+        own->gone =
+            sample->now_usec >= sim->exit_usec || (overfull && !sim->worker.is_leader && chance(crowd, 0.1));
         sample->used += own->gone ? 0 : own->resident;
         sample->weight += own->gone ? 0 : own->weight;
     }
@@ -199,8 +199,8 @@ void crowd_advance(Crowd *crowd)
         requests_advance(crowd);
     else
         while (governor->n_workers <= crowd->size && chance(crowd, 0.5))
-            stranger_add(crowd);
-    strangers_advance(crowd, usec);
+            sim_worker_add(crowd);
+    sim_workers_advance(crowd, usec);
 
     sample->watch_only ^= chance(crowd, sample->watch_only ? 0.1 : 0.005);
     sample->stall_alarm ^= chance(crowd, sample->stall_alarm ? 0.03 : 0.005);
@@ -211,21 +211,21 @@ void crowd_advance(Crowd *crowd)
         sample->host_shortfall = sample->host_shortfall > 0 ? 0 : sample->used / 4;
 }
 
-static void stranger_obey(Crowd *crowd, Stranger *stranger, const Decision *decision)
+static void sim_worker_apply(Crowd *crowd, SimWorker *sim, const Decision *decision)
 {
-    WorkerSample *sample = &stranger->worker.sample;
+    WorkerSample *sample = &sim->worker.sample;
     uint64_t now = crowd->governor.sample.now_usec;
 
     if (decision->action == ACTION_RECYCLE && !sample->top_gone && chance(crowd, 0.05)) {
         recycle_failed(&crowd->governor, decision->pid, 0);
     } else if (decision->action == ACTION_RECYCLE) {
-        stranger->logged = true;
-        stranger->exit_usec = now + scale(crowd, MSEC(10), SECONDS(30));
+        sim->signalled = true;
+        sim->exit_usec = now + scale(crowd, MSEC(10), SECONDS(30));
     } else if (decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND) {
-        stranger->exit_usec = now + (chance(crowd, 0.05) ? MINUTES(1) : MSEC(100));
+        sim->exit_usec = now + (chance(crowd, 0.05) ? MINUTES(1) : MSEC(100));
     } else if (decision->action == ACTION_RECLAIM) {
-        stranger->swapped += MIN(decision->amount, sample->resident);
-        sample->resident = sample->charged = sample->weight - stranger->swapped;
+        sim->swapped += MIN(decision->amount, sample->resident);
+        sample->resident = sample->charged = sample->weight - sim->swapped;
     }
 }
 
@@ -237,20 +237,20 @@ void crowd_obey(Crowd *crowd)
     ARRAY_FOREACH(decision, governor->decisions, governor_observes(governor) ? 0 : governor->n_decisions) {
         bool resizes = decision->action == ACTION_THROTTLE || decision->action == ACTION_UNTHROTTLE;
         if (decision->worker) {
-            stranger_obey(crowd, CONTAINER_OF(decision->worker, Stranger, worker), decision);
+            sim_worker_apply(crowd, CONTAINER_OF(decision->worker, SimWorker, worker), decision);
         } else if (resizes && method != THROTTLE_JOBSERVER && chance(crowd, 0.9)) {
             crowd->size = MIN(decision->to, CROWD_MAX - 2);
-            Stranger *last = CONTAINER_OF(governor->workers[governor->n_workers - 1], Stranger, worker);
+            SimWorker *last = CONTAINER_OF(governor->workers[governor->n_workers - 1], SimWorker, worker);
             if (decision->action == ACTION_THROTTLE && !last->worker.is_leader)
                 last->exit_usec = governor->sample.now_usec + MSEC(500);
         }
     }
 
-    ARRAY_FOREACH(stranger, crowd->strangers, CROWD_MAX) {
-        stranger->worker.sample.at_high = false;
-        if (stranger->present && stranger->worker.sample.gone) {
-            governor_remove_worker(governor, &stranger->worker);
-            stranger->present = false;
+    ARRAY_FOREACH(sim, crowd->workers, CROWD_MAX) {
+        sim->worker.sample.at_high = false;
+        if (sim->present && sim->worker.sample.gone) {
+            governor_remove_worker(governor, &sim->worker);
+            sim->present = false;
         }
     }
 }

@@ -1,6 +1,6 @@
 /*
- * A workload of chance around the real core: any policy, and workers, hooks and an operator that do as they
- * please. Unlike a Farm it has no outcome to get right, so it leaps from step to step.
+ * A random workload around the real core: any policy, with workers, hooks and an operator that act at
+ * random. Unlike a Farm it has no outcome to get right, so time jumps from one step to the next.
  */
 #pragma once
 
@@ -8,25 +8,25 @@
 #include "sim/dice.h"
 
 #define CROWD_MAX 24
-#define CROWD_TICKETS 6
+#define CROWD_REQUESTS 6
 
-typedef struct Stranger {
+typedef struct SimWorker {
     Worker worker;
     bool present;
     uint64_t size, rate; /* it grows to that size, by this much a second */
     uint64_t swapped;
     bool works;
-    bool logged;        /* to go, and that did not fail */
+    bool signalled;     /* it was told to exit, and that did not fail */
     uint64_t exit_usec; /* when it ends */
-} Stranger;
+} SimWorker;
 
 typedef struct Crowd {
     Dice dice;
     Policy policy;
     Governor governor;
-    Stranger strangers[CROWD_MAX];      /* the first is the leader */
-    JobRequest requests[CROWD_TICKETS]; /* unused while the PID is 0 */
-    unsigned size;                      /* that its master keeps it at */
+    SimWorker workers[CROWD_MAX];        /* the first is the leader */
+    JobRequest requests[CROWD_REQUESTS]; /* unused while the PID is 0 */
+    unsigned size;                       /* the number of workers that the leader keeps */
     bool uses_requests, has_swap;
     uint64_t pace_usec; /* the mean time between two steps that the core did not ask for */
     pid_t last_pid;

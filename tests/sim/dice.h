@@ -1,4 +1,4 @@
-/* Seeded chance, the same on every machine. */
+/* Seeded random numbers, the same on every machine. */
 #pragma once
 
 #include <math.h>

@@ -50,7 +50,7 @@ TEST(a_leaker_goes_when_sustain_ends)
     CU_ASSERT_EQUAL(farm.longest_stall_usec, 0);
 }
 
-TEST(a_tripwire_that_fires_just_early_delays_nothing)
+TEST(a_memory_high_that_fires_just_early_delays_nothing)
 {
     FARM(MIB(400));
     farm.policy.workers.high = MIB(64);

@@ -15,12 +15,12 @@ typedef struct Server {
     unsigned n_decided[N_ACTIONS];
 } Server;
 
-static void server_init(Server *server, unsigned least, unsigned most)
+static void server_init(Server *server, unsigned min, unsigned max)
 {
     *server = (Server){ .policy = policy_defaults, .ordered = 6, .smallest = 6, .delay_usec = SECONDS(1) };
     server->policy.throttle.method = THROTTLE_SIGNAL;
-    server->policy.throttle.min = least;
-    server->policy.throttle.max = most;
+    server->policy.throttle.min = min;
+    server->policy.throttle.max = max;
     governor_init(&server->governor, &server->policy);
     server->governor.sample =
         (Sample){ .now_usec = SECONDS(9), .budget = MIB(1000), .poll_usec = SECONDS(1) };

@@ -1,5 +1,5 @@
 /*
- * The rules of docs/architecture.md, after every step of all the stages together.
+ * The rules of docs/dev/architecture.md, after every step of all the stages together.
  * A failure prints its seed. RULES_SEEDS in the environment sets how many are tried.
  */
 #include <stdio.h>
@@ -44,17 +44,17 @@ static void remedy_check(Referee *referee, const Decision *decision)
     const Governor *governor = &referee->crowd.governor;
     const Policy *policy = governor->policy;
     const Worker *worker = decision->worker;
-    const Stranger *stranger = CONTAINER_OF(decision->worker, Stranger, worker);
+    const SimWorker *sim = CONTAINER_OF(decision->worker, SimWorker, worker);
     bool makes_way = decision->reason == REASON_MAKES_WAY;
     /* A unit counts as protected while systemd stops it, so a recycle that has begun is seen through. */
     bool sees_through = decision->action == ACTION_KILL && !makes_way;
 
     RULE(!governor->sample.watch_only);
     RULE(!worker->is_leader && !worker->sample.gone);
-    RULE(sees_through ? stranger->logged : !worker->is_protected);
+    RULE(sees_through ? sim->signalled : !worker->is_protected);
     RULE(!makes_way || worker->batch.can_retry);
     if (decision->action == ACTION_RECYCLE)
-        RULE(policy->recycle.method != RECYCLE_NONE && !stranger->logged);
+        RULE(policy->recycle.method != RECYCLE_NONE && !sim->signalled);
     if (decision->action == ACTION_FREEZE)
         RULE(policy_runs_jobs(policy) || worker->batch.can_retry);
     if (decision->action == ACTION_RECLAIM)
@@ -150,9 +150,9 @@ static void step_check(Referee *referee)
     decisions_check(referee);
     workload_check(referee);
     for (size_t i = 0; i < CROWD_MAX; i++) {
-        const Worker *worker = &referee->crowd.strangers[i].worker;
+        const Worker *worker = &referee->crowd.workers[i].worker;
         Notes *notes = &referee->notes[i];
-        if (!referee->crowd.strangers[i].present || worker->sample.gone)
+        if (!referee->crowd.workers[i].present || worker->sample.gone)
             continue;
         if (notes->pid != worker->pid)
             *notes = (Notes){ .pid = worker->pid, .max = UNLIMITED };
@@ -170,8 +170,8 @@ static void step_check(Referee *referee)
 static void concurrency_check(Referee *referee)
 {
     size_t n_down = 0;
-    ARRAY_FOREACH(stranger, referee->crowd.strangers, CROWD_MAX)
-        n_down += stranger->present && stranger->logged && !stranger->worker.recycle.stuck;
+    ARRAY_FOREACH(sim, referee->crowd.workers, CROWD_MAX)
+        n_down += sim->present && sim->signalled && !sim->worker.recycle.stuck;
     RULE(n_down <= MAX(amount_of(referee->crowd.policy.recycle.concurrency, referee->most_workers), 1));
 }
 

@@ -1,4 +1,4 @@
-/* Synthetic weights. docs/leaks.md lists the ranges. Times are in seconds and sizes in bytes. */
+/* Synthetic weights. docs/dev/leak-detection.md lists the ranges. Times are in seconds and sizes in bytes. */
 #pragma once
 
 #include "sim/dice.h"

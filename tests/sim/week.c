@@ -1,6 +1,6 @@
 /*
- * A fleet of Salt proxies in simulated time, governed by the real core. docs/leaks.md has the model.
- * WEEK_WORKERS sets the size of the week's fleet, and WEEK_STEP_MS the least time between its steps.
+ * A fleet of Salt proxies in simulated time, governed by the real core. docs/dev/leak-detection.md has the
+ * model. WEEK_WORKERS sets the size of the week's fleet, and WEEK_STEP_MS the least time between its steps.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -117,7 +117,7 @@ static void fleet_measure(Fleet *fleet)
 {
     Sample *sample = &fleet->governor.sample;
     Outcome *outcome = &fleet->outcome;
-    bool is_census = fleet->now_usec >= fleet->governor.want.measure_all_usec;
+    bool measures_all = fleet->now_usec >= fleet->governor.want.measure_all_usec;
     uint64_t used = 0, seen = 0;
     size_t n_down = 0;
 
@@ -129,7 +129,7 @@ static void fleet_measure(Fleet *fleet)
             continue;
 
         uint64_t weight = unit_weight(unit, fleet->now_usec);
-        if (is_census || worker->want.watch)
+        if (measures_all || worker->want.watch)
             worker->sample = (WorkerSample){ .usec = fleet->now_usec,
                                              .weight = weight,
                                              .resident = weight,

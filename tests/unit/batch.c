@@ -68,7 +68,7 @@ TEST(a_protected_job_is_never_frozen)
     CU_ASSERT(!shop.jobs[1].want.frozen);
 }
 
-TEST(hands_off_thaws_and_fills_the_pool)
+TEST(watch_only_thaws_and_fills_the_pool)
 {
     _cleanup_(shop_done) Shop shop;
     shop_init(&shop, THROTTLE_JOBSERVER);
@@ -97,7 +97,7 @@ TEST(observing_says_what_it_would_freeze_and_withholds_nothing)
     CU_ASSERT(!shop.jobs[1].want.frozen && shop.governor.batch.slots == 8);
 }
 
-TEST(workers_without_a_ticket_cannot_keep_every_ticket_waiting)
+TEST(workers_without_a_request_cannot_keep_every_request_waiting)
 {
     _cleanup_(shop_done) Shop shop;
     JobRequest older = { 0 }, newer = { 0 };

@@ -1,4 +1,4 @@
-/* The jobserver's books, MAKEFLAGS, the peak cache, and the messages of `memgov job`. */
+/* The jobserver's token count, MAKEFLAGS, the peak cache, and the messages of `memgov job`. */
 #include "cmd/run/jobs/job-message.h"
 #include "cmd/run/jobs/peaks.h"
 #include "cmd/run/jobserver/makeflags.h"

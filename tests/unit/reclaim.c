@@ -139,7 +139,7 @@ TEST(busy_starting_and_protected_workers_stay)
     CU_ASSERT_EQUAL(page_outs(&bench), 1);
 }
 
-TEST(those_at_work_are_favoured_only_while_somebody_is_idle)
+TEST(those_at_work_get_memory_low_only_while_somebody_is_idle)
 {
     BENCH(MIB(280));
     bench.slow = bench.busy[0] = true;
@@ -191,7 +191,7 @@ static void sleepers_wake_beside_a_starter(Bench *bench, uint64_t deadline_usec)
     bench_run(bench, SECONDS(3));
 }
 
-static unsigned n_hurried(const Bench *bench)
+static unsigned n_cpu_weight_high(const Bench *bench)
 {
     unsigned n = 0;
     WORKER_FOREACH(worker, &bench->governor)
@@ -206,10 +206,10 @@ TEST(those_that_wake_give_way_to_a_starter_until_its_deadline)
     CU_ASSERT(bench.leader.want.memory_low && bench.workers[2].want.memory_low);
     CU_ASSERT(bench.leader.want.cpu_weight_high && bench.workers[2].want.cpu_weight_high);
     CU_ASSERT_FALSE(bench.workers[0].want.memory_low || bench.workers[1].want.memory_low);
-    CU_ASSERT_EQUAL(n_hurried(&bench), 2);
+    CU_ASSERT_EQUAL(n_cpu_weight_high(&bench), 2);
 
     bench_run(&bench, SECONDS(5));
-    CU_ASSERT_EQUAL(n_hurried(&bench), 0);
+    CU_ASSERT_EQUAL(n_cpu_weight_high(&bench), 0);
 }
 
 TEST(a_start_is_over_once_the_worker_has_been_idle)
@@ -220,7 +220,7 @@ TEST(a_start_is_over_once_the_worker_has_been_idle)
     bench_run(&bench, SECONDS(2));
     bench.busy[2] = true;
     bench_run(&bench, SECONDS(1));
-    CU_ASSERT_EQUAL(n_hurried(&bench), 0);
+    CU_ASSERT_EQUAL(n_cpu_weight_high(&bench), 0);
 }
 
 TEST(a_short_pause_does_not_end_a_start)
@@ -247,11 +247,11 @@ TEST(a_worker_that_is_to_be_recycled_keeps_its_share_of_the_cpu)
     CU_ASSERT(bench.workers[0].want.cpu_weight_high);
 }
 
-TEST(nobody_is_hurried_without_a_deadline)
+TEST(no_cpu_weight_is_raised_without_a_deadline)
 {
     BENCH(MIB(280));
     sleepers_wake_beside_a_starter(&bench, 0);
-    CU_ASSERT_EQUAL(n_hurried(&bench), 0);
+    CU_ASSERT_EQUAL(n_cpu_weight_high(&bench), 0);
 }
 
 TEST(a_page_out_under_way_is_not_repeated)

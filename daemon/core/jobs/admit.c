@@ -1,54 +1,51 @@
-/* Which jobs may start: those that ask with a ticket, and the nameless ones that take a token. */
+/* Decides which jobs may start: those that sent a JobRequest, and those that will take a jobserver token. */
 #include "core/jobs/batch-internal.h"
 
-/* Each ticket may bring a decision, and a step has room for only so many. */
-#define REQUEST_DECISIONS_MAX 4
+#define REQUEST_DECISIONS_MAX 4 /* waiting requests logged in one step, within DECISIONS_PER_WORKLOAD */
+#define STALLS_TO_DEADLOCK 4    /* jobs idle for this many times max_stall may be waiting for a queued one */
 
-/* Jobs that have all done nothing for this many times max_stall may be waiting for one in the queue. */
-#define STALLS_TO_STANDSTILL 4
-
-static uint64_t newcomer_size(const Governor *governor, const JobBudget *budget, const JobRequest *request)
+static uint64_t new_job_size(const Governor *governor, const JobBudget *budget, const JobRequest *request)
 {
     if (!job_can_be_held(governor, request->can_retry))
         return estimate_unheld(governor, budget, request->forecast, 0);
     return MAX(estimate_likely(governor, budget, request->forecast, 0), budget->min_grant);
 }
 
-static bool newcomer_fits(const Governor *governor, const JobBudget *budget, const JobRequest *request,
-                          uint64_t size)
+static bool new_job_fits(const Governor *governor, const JobBudget *budget, const JobRequest *request,
+                         uint64_t size)
 {
     if (governor_observes(governor))
         return true;
     if (budget->overdue || size > budget->spare)
         return false;
 
-    /* It may pass a job that waits, if that one still fits as soon as it would have. */
+    /* It may overtake a waiting job only if that job will still fit when the heaviest running one ends. */
     if (budget->wanted > 0 && budget->spare + budget->heaviest < budget->wanted + size)
         return false;
-    /* One whose peak is known can finish in what is spare, and so takes from nobody's worst case. */
+    /* A job with a known peak can finish within `spare`, so it need not fit in `slack` too. */
     bool known = request->forecast.peak > 0 && !request->forecast.cut_short;
     return known || !job_can_be_held(governor, request->can_retry) || size <= budget->slack;
 }
 
-static void newcomer_book(JobBudget *budget, uint64_t size)
+static void new_job_reserve(JobBudget *budget, uint64_t size)
 {
     budget->spare = less_by(budget->spare, size);
     budget->slack = less_by(budget->slack, size);
     budget->n_jobs++;
 }
 
-static void request_book(JobBudget *budget, uint64_t size)
+static void request_reserve(JobBudget *budget, uint64_t size)
 {
-    newcomer_book(budget, size);
+    new_job_reserve(budget, size);
     budget->n_requested++;
 }
 
-static unsigned slots_least(const Governor *governor)
+static unsigned slots_min(const Governor *governor)
 {
     return MAX(governor->policy->throttle.min, 1);
 }
 
-/* Whoever hands out tickets has chosen a parallelism, so only a limit that was asked for applies. */
+/* The caller of `memgov job` has chosen a parallelism, so only an explicit throttle.max applies. */
 static bool requests_are_too_many(const Governor *governor, const JobBudget *budget)
 {
     return governor->policy->throttle.max > 0 && budget->n_requested >= batch_slots_max(governor) &&
@@ -90,14 +87,14 @@ static void activity_watch(Governor *governor)
     }
 }
 
-/* As in `job -- a | job -- b`. What the idle jobs might still take is then no reason to wait. */
-static bool request_ends_standstill(const Governor *governor, const JobBudget *budget,
-                                    const JobRequest *request)
+/* Idle jobs may be waiting for this one, as in `job -- a | job -- b`, so ignore what they might need. */
+static bool request_ends_deadlock(const Governor *governor, const JobBudget *budget,
+                                  const JobRequest *request)
 {
     const Batch *batch = &governor->batch;
     uint64_t idle_usec = governor->sample.now_usec - MAX(batch->active_usec, request->since_usec);
     return request->since_usec > 0 &&
-           idle_usec / STALLS_TO_STANDSTILL >= governor->policy->workers.max_stall_usec &&
+           idle_usec / STALLS_TO_DEADLOCK >= governor->policy->workers.max_stall_usec &&
            MAX(request->forecast.peak, batch->record) <= budget->free;
 }
 
@@ -110,19 +107,19 @@ static void requests_step(Governor *governor, JobBudget *budget)
     activity_watch(governor);
     for (JobRequest *request = oldest; request; request = request->prev)
         if (request->admitted)
-            request_book(budget, newcomer_size(governor, budget, request));
+            request_reserve(budget, new_job_size(governor, budget, request));
 
     for (JobRequest *request = oldest; request && !requests_are_too_many(governor, budget);
          request = request->prev) {
         if (request->admitted)
             continue;
 
-        uint64_t size = newcomer_size(governor, budget, request);
-        request->admitted = budget->n_requested < slots_least(governor) ||
-                            request_ends_standstill(governor, budget, request) ||
-                            newcomer_fits(governor, budget, request, size);
+        uint64_t size = new_job_size(governor, budget, request);
+        request->admitted = budget->n_requested < slots_min(governor) ||
+                            request_ends_deadlock(governor, budget, request) ||
+                            new_job_fits(governor, budget, request, size);
         if (request->admitted) {
-            request_book(budget, size);
+            request_reserve(budget, size);
             governor->batch.active_usec = now;
             continue;
         }
@@ -143,14 +140,14 @@ static void requests_step(Governor *governor, JobBudget *budget)
 
 static void slots_step(Governor *governor, JobBudget *budget)
 {
-    static const JobRequest nameless;
+    static const JobRequest unknown;
     Batch *batch = &governor->batch;
-    unsigned most = batch_slots_max(governor);
-    uint64_t size = newcomer_size(governor, budget, &nameless);
+    unsigned max = batch_slots_max(governor);
+    uint64_t size = new_job_size(governor, budget, &unknown);
 
-    while (budget->n_jobs < most && newcomer_fits(governor, budget, &nameless, size))
-        newcomer_book(budget, size);
-    unsigned slots = governor->sample.watch_only ? most : CLAMP(budget->n_jobs, slots_least(governor), most);
+    while (budget->n_jobs < max && new_job_fits(governor, budget, &unknown, size))
+        new_job_reserve(budget, size);
+    unsigned slots = governor->sample.watch_only ? max : CLAMP(budget->n_jobs, slots_min(governor), max);
 
     if (slots != batch->slots && batch->slots > 0 && batch->n_jobs > 0) {
         Reason reason = governor->sample.watch_only ? REASON_PAUSED : REASON_ROOM;
@@ -162,7 +159,7 @@ static void slots_step(Governor *governor, JobBudget *budget)
         decision->routine = true;
     }
     batch->slots = slots;
-    if (slots < most && budget->wanted == 0)
+    if (slots < max && budget->wanted == 0)
         budget->wanted = size;
 }
 

@@ -1,53 +1,49 @@
 /*
- * A frozen job keeps its memory, so freezing too late leaves every job short and none able to finish.
- * This is the banker's algorithm, with estimated claims. Jobs are taken in the order of what they may yet
- * need, and each may grow only into memory that no job before it can want. A job that has stopped growing
- * needs nothing, and counts as memory that will come back.
+ * A frozen job keeps its memory, so freezing too late leaves every job short and none able to finish. The
+ * banker's algorithm avoids that, here with estimated needs. Jobs are taken in order of remaining need, and
+ * each may grow only into memory that no job before it can need. A job that has stopped growing needs
+ * nothing, and its memory counts as about to be freed.
  */
 #include "core/jobs/batch-internal.h"
 
-/* How long it takes from a measurement until a freeze has taken hold. */
-#define REACTION_USEC MSEC(50)
-#define POLL_MIN_USEC MSEC(10)
-#define POLL_WAITING_USEC MSEC(100)
+#define REACTION_USEC MSEC(50)      /* from a measurement until a freeze takes effect */
+#define POLL_MIN_USEC MSEC(10)      /* bounds the CPU cost of polling */
+#define POLL_WAITING_USEC MSEC(100) /* while a job waits, so that it starts soon after there is room */
 #define POLL_MAX_USEC MSEC(250)
+#define BURST_RATE GIB(1) /* bytes a second: without memory.high, polling must catch a job this fast */
+#define HIGH_MIN MIB(16)  /* see room_widen() */
 
-/* Without tripwires, polling must catch a job that starts to grow this fast, in bytes a second. */
-#define BURST_RATE GIB(1)
-
-#define TRIPWIRE_MIN MIB(16)
-
-/* The share of its likely need that must be spare. The rest will be, since others end as it grows. */
+/* The share of a job's likely need that must be spare. Other jobs end as it grows, and free the rest. */
 #define FIT_TO_START PERCENT(66)
 #define FIT_TO_GO_ON PERCENT(25)
 
 unsigned batch_slots_max(const Governor *governor)
 {
     const Policy *policy = governor->policy;
-    unsigned most = policy->throttle.max > 0 ? policy->throttle.max : governor->sample.n_cpus;
-    return MAX(MAX(most, policy->throttle.min), 1);
+    unsigned max = policy->throttle.max > 0 ? policy->throttle.max : governor->sample.n_cpus;
+    return MAX(MAX(max, policy->throttle.min), 1);
 }
 
 static JobBudget job_budget_open(const Governor *governor)
 {
     const Sample *sample = &governor->sample;
 
-    /* Under pressure the jobs' files need room too; and a recycle must not come before a freeze. */
+    /* Use the lower threshold under pressure, to leave room for files, and to freeze before any recycle. */
     bool early = governor->pressure.sustained || governor->policy->recycle.method != RECYCLE_NONE;
-    uint64_t line = early ? governor->action_threshold : share_of(sample->budget, THRESHOLD_HOLD);
-    line = MIN(line, GIB(1) << 20);
+    uint64_t threshold = early ? governor->action_threshold : share_of(sample->budget, THRESHOLD_HOLD);
+    threshold = MIN(threshold, GIB(1) << 20);
     if (sample->host_shortfall > 0)
-        line = MIN(line, less_by(sample->used, sample->host_shortfall));
+        threshold = MIN(threshold, less_by(sample->used, sample->host_shortfall));
 
-    uint64_t held = 0;
+    uint64_t resident = 0;
     WORKER_FOREACH(worker, governor)
         if (worker_is_job(worker))
-            held += worker->sample.resident;
+            resident += worker->sample.resident;
 
-    JobBudget budget = { .capacity = less_by(line, less_by(sample->used, held)) };
+    JobBudget budget = { .capacity = less_by(threshold, less_by(sample->used, resident)) };
     budget.min_grant = MAX(budget.capacity / 256, KIB(512));
     budget.worst = estimate_worst_unknown(governor, budget.capacity);
-    budget.free = budget.returned = budget.slack = budget.spare = less_by(line, sample->used);
+    budget.free = budget.returned = budget.slack = budget.spare = less_by(threshold, sample->used);
     return budget;
 }
 
@@ -70,7 +66,7 @@ static void job_estimate(const Governor *governor, const JobBudget *budget, Work
     }
 }
 
-/* Those that cannot be held take what they take, so they come first. */
+/* Jobs that cannot be frozen come first, since nothing stops them from taking what they need. */
 static bool job_comes_before(const Governor *governor, const Worker *a, const Worker *b)
 {
     if (job_can_freeze(governor, a) != job_can_freeze(governor, b))
@@ -80,7 +76,7 @@ static bool job_comes_before(const Governor *governor, const Worker *a, const Wo
     return a->born_usec < b->born_usec;
 }
 
-/* The order changes little from step to step, which suits insertion, and that allocates nothing. */
+/* Insertion sort: the order changes little from step to step, and it allocates nothing. */
 static void jobs_sort(Governor *governor)
 {
     Worker **workers = governor->workers;
@@ -96,7 +92,7 @@ static void jobs_sort(Governor *governor)
     }
 }
 
-/* Tokens limit the number of jobs where they can. The number of CPUs is no reason to freeze any. */
+/* Freezing enforces only an explicit throttle.max, and only where jobserver tokens do not. */
 static bool jobs_are_too_many(const Governor *governor, const JobBudget *budget)
 {
     const Policy *policy = governor->policy;
@@ -104,6 +100,7 @@ static bool jobs_are_too_many(const Governor *governor, const JobBudget *budget)
            (policy->throttle.method == THROTTLE_FREEZE || governor->batch.pool_ignored);
 }
 
+/* `stride` is how much the job may grow before a freeze can take effect. */
 static bool job_fits(const Governor *governor, const JobBudget *budget, const Worker *worker, uint64_t stride)
 {
     const BatchWorker *job = &worker->batch;
@@ -115,15 +112,15 @@ static bool job_fits(const Governor *governor, const JobBudget *budget, const Wo
         budget->spare < share_of(job->likely, FIT_TO_START))
         return false;
 
-    /* It takes more to be thawed than to go on running, so that no job flaps, or bursts unseen. */
+    /* Thawing takes more room than running on, so that no job flaps, or overshoots between two polls. */
     bool frozen = job->frozen_usec > 0;
     uint64_t burst = governor->sample.enforced ? 0 : BURST_RATE / (SECONDS(1) / (2 * POLL_MIN_USEC));
-    uint64_t least = MIN(frozen ? MAX(3 * stride, MIN(burst, job->likely)) : stride, job->need);
+    uint64_t min = MIN(frozen ? MAX(3 * stride, MIN(burst, job->likely)) : stride, job->need);
     if (budget->n_growing == 0)
-        return budget->free >= least;
+        return budget->free >= min;
 
     /* A job that would get only halfway holds memory that others could finish in. */
-    return budget->slack >= least &&
+    return budget->slack >= min &&
            budget->spare >= share_of(job->likely, frozen ? FIT_TO_START : FIT_TO_GO_ON);
 }
 
@@ -171,16 +168,16 @@ static void job_place(Governor *governor, JobBudget *budget, Worker *worker)
 static void jobs_place(Governor *governor, JobBudget *budget)
 {
     Batch *batch = &governor->batch;
-    uint64_t held = 0;
+    uint64_t resident = 0;
     batch->n_jobs = 0;
     WORKER_FOREACH(worker, governor) {
         if (!worker_is_job(worker))
             continue;
         job_estimate(governor, budget, worker);
-        held += worker->sample.resident;
+        resident += worker->sample.resident;
         batch->n_jobs++;
 
-        /* Without tripwires, each job that runs overshoots a little before it is frozen. */
+        /* Without memory.high, each running job overshoots a little before it is frozen. */
         if (!governor->sample.enforced && !worker->want.frozen && worker->batch.need > 0)
             budget->returned =
                 less_by(budget->returned, budget->min_grant + trend_gain(&worker->trend, REACTION_USEC));
@@ -191,30 +188,30 @@ static void jobs_place(Governor *governor, JobBudget *budget)
     WORKER_FOREACH(worker, governor) {
         if (!worker_is_job(worker))
             continue;
-        worker->batch.had_peers |= held - worker->sample.resident >= budget->min_grant;
+        worker->batch.had_peers |= resident - worker->sample.resident >= budget->min_grant;
         job_place(governor, budget, worker);
     }
 }
 
 /*
- * Past memory.high the kernel puts a task to sleep, for the square of its excess as a share of the limit, and
- * moving the limit does not wake it: one batch of pages over 2 MiB costs a second. So a tripwire is kept high
- * enough, and out of the way of a job that may grow. Returns whether polling must make up for that.
+ * Past memory.high the kernel puts a task to sleep, for the square of its relative overshoot, and raising the
+ * limit does not wake it: at a limit of 2 MiB, one batch of pages costs a second. So keep the limit at
+ * HIGH_MIN or more, and well ahead of a job that may grow. Returns whether polling must make up for that.
  */
-static bool tripwire_widen(const JobBudget *budget, Worker *worker)
+static bool room_widen(const JobBudget *budget, Worker *worker)
 {
     BatchWorker *job = &worker->batch;
     if (job->freeze_at_weight == 0)
         job->room = MAX(job->room, MIN(trend_gain(&worker->trend, POLL_MAX_USEC * 2),
                                        budget->free / 2 / MAX(budget->n_jobs, 1)));
 
-    uint64_t least = less_by(TRIPWIRE_MIN, worker->sample.charged);
-    bool widened = job->room < least;
-    job->room = MAX(job->room, least);
+    uint64_t min = less_by(HIGH_MIN, worker->sample.charged);
+    bool widened = job->room < min;
+    job->room = MAX(job->room, min);
     return widened;
 }
 
-/* Shares out what nobody has claimed, and measures again before any job can have used up its room. */
+/* Shares the spare memory among the jobs, and measures again before any can have used up its room. */
 static void watch_schedule(Governor *governor, const JobBudget *budget)
 {
     Batch *batch = &governor->batch;
@@ -235,7 +232,7 @@ static void watch_schedule(Governor *governor, const JobBudget *budget)
             job->room += (job->need == 0 ? budget->spare / 2 : MIN(budget->slack, budget->spare)) /
                          MAX(budget->n_jobs, 1);
         uint64_t room = job->room;
-        if ((!enforced || tripwire_widen(budget, worker)) && job->frozen_usec == 0 &&
+        if ((!enforced || room_widen(budget, worker)) && job->frozen_usec == 0 &&
             (!enforced || job->need > 0))
             min_room = MIN(min_room, room);
         batch->fastest = MAX(batch->fastest, trend_gain(&worker->trend, SECONDS(1)));
@@ -248,7 +245,7 @@ static void watch_schedule(Governor *governor, const JobBudget *budget)
     governor_measure_all_by(governor, governor->sample.now_usec + interval);
 }
 
-static void jobs_let_go(Governor *governor)
+static void jobs_release(Governor *governor)
 {
     WORKER_FOREACH(worker, governor) {
         if (worker_is_job(worker))
@@ -262,9 +259,9 @@ void batch_step(Governor *governor)
     Batch *batch = &governor->batch;
     batch->uses_requests |= batch->requests != NULL;
     if (!policy_runs_jobs(governor->policy) && !batch->uses_requests) {
-        /* A new policy may have taken the method away. */
+        /* A reload may have turned job scheduling off while jobs were frozen. */
         if (batch->n_jobs > 0)
-            jobs_let_go(governor);
+            jobs_release(governor);
         batch->n_jobs = 0;
         return;
     }

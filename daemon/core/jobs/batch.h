@@ -1,4 +1,4 @@
-/* Jobs that run to an end: how many may start, and which must wait for the others. */
+/* The job scheduler: how many jobs of a build or batch may start, and which are frozen until others end. */
 #pragma once
 
 #include "core/types.h"
@@ -16,24 +16,24 @@ typedef struct BatchWorker {
     uint64_t key;         /* under which its peak is remembered, or 0 */
     uint64_t key_command; /* the hash of the command line that the key was made of */
     Forecast forecast;
-    bool has_request; /* it asked before it started */
-    bool can_retry;   /* it is run again if it has to make way */
+    bool has_request; /* it was admitted through a JobRequest */
+    bool can_retry;   /* it may be killed to free memory, and is then run again */
 
     uint64_t room;  /* how far it may grow before the next step; 0 leaves that to limits.c */
     bool preempted; /* it was killed, to be run again */
     bool had_peers; /* it has shared the budget with another job */
 
-    /* A job's own clock stands still while it is frozen. */
+    /* Time that the job has run, not counting time frozen: in all, and up to its last growth. */
     uint64_t run_usec, grew_run_usec;
     uint64_t seen_usec, seen_grew_usec, seen_cpu_usec;
-    uint64_t frozen_usec;      /* since when, or 0 */
-    uint64_t freeze_at_weight; /* there is no room for it, and it is frozen at this weight; or 0 */
-    uint64_t need, likely;     /* what it may yet take at worst, and what it probably will */
+    uint64_t frozen_usec;      /* since when it is frozen, or 0 */
+    uint64_t freeze_at_weight; /* while there is no room for it, the weight at which to freeze it; or 0 */
+    uint64_t need, likely;     /* further memory that it needs at worst, and probably */
     bool overdue;              /* it has waited for max_stall */
     bool paged_out;
 } BatchWorker;
 
-/* A job that asks before it starts. The caller owns it, and drops it when the job has become a worker. */
+/* A job that asks to start. The caller owns the request, and removes it when the job has become a worker. */
 typedef struct JobRequest {
     struct JobRequest *next, *prev;
     pid_t pid;
@@ -50,15 +50,15 @@ typedef struct Batch {
     unsigned slots;       /* for the jobserver: how many jobs there may be, those that exist included */
     unsigned n_jobs;
 
-    /* What this run has shown. */
+    /* Learned from the jobs of this run. */
     uint64_t peaks[BATCH_PEAKS]; /* of finished jobs, in order of size */
     size_t n_peaks;
     uint64_t n_finished;
     uint64_t record;     /* the highest weight of any job, also in earlier runs */
-    uint64_t fastest;    /* growth of any job, in bytes a second */
-    uint64_t pause_usec; /* the longest that a job rested and then grew on */
+    uint64_t fastest;    /* the fastest growth of any job, in bytes a second */
+    uint64_t pause_usec; /* the longest pause in any job's growth */
 
-    uint64_t active_usec; /* when a job with a ticket last started, grew or used the processor */
+    uint64_t active_usec; /* when a job with a request last started, grew or used CPU */
     bool logged_overdue;
 
     bool uses_requests;

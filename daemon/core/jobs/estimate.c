@@ -1,26 +1,22 @@
 /* Estimates of what a job will need, from its last run and from the other jobs of this one. */
 #include "core/jobs/batch-internal.h"
 
-/* The same job differs a little from run to run, and jobs of one batch differ more. */
-#define MARGIN_KNOWN PERCENT(108)
-#define MARGIN_RECORD PERCENT(120)
+#define MARGIN_KNOWN PERCENT(108)  /* the same job differs a little from run to run */
+#define MARGIN_RECORD PERCENT(120) /* a new job may exceed the heaviest so far by more */
+#define WORST_SHARE PERCENT(50)    /* of the capacity: any unknown job may take this, whatever came before */
+#define TRUST_STEP 2               /* finished jobs for each further unknown, unfreezable job run at once */
 
-/* Whatever the jobs so far were like, the next may take this share of the budget. */
-#define SURPRISE PERCENT(50)
+/* A job that has outgrown all others may reach this multiple of its peak. The worst case caps the likely. */
+#define OUTLIER_WORST 2
+#define OUTLIER_LIKELY 3
 
-/* A job that has outgrown all others, and still grows, may reach this multiple of its weight. */
-#define UNCHARTED_WORST 2
-#define UNCHARTED_LIKELY 3
-
-/* Of unknown jobs that cannot be held, one more runs at a time whenever this many have finished. */
-#define TRUST_STEP 2
-
+/* Bounds on how long a job must not grow before it counts as settled. */
 #define SETTLE_MIN_USEC MSEC(250)
 #define SETTLE_MAX_USEC SECONDS(30)
 
 static void peak_note(Batch *batch, uint64_t peak)
 {
-    /* Dropping every other one keeps the shape, and lets later jobs count for more. */
+    /* Dropping every other peak keeps the distribution, and lets later jobs count for more. */
     if (batch->n_peaks == BATCH_PEAKS) {
         batch->n_peaks /= 2;
         for (size_t i = 0; i < batch->n_peaks; i++)
@@ -41,7 +37,7 @@ static void job_clock_advance(Batch *batch, Worker *worker, uint64_t now_usec)
         job->run_usec += now_usec - job->seen_usec;
 
     if (worker->trend.grew_usec != job->seen_grew_usec) {
-        /* The growth may have begun right after the last step, so the time since then is no rest. */
+        /* The growth may have begun right after the last step, so the time since then is not a pause. */
         uint64_t rest_usec = less_by(job->run_usec - job->grew_run_usec, now_usec - job->seen_usec);
         if (worker->sample.weight >= worker->trend.peak)
             batch->pause_usec = MAX(batch->pause_usec, rest_usec);
@@ -88,21 +84,21 @@ static uint64_t largest_finished(const Batch *batch)
 
 uint64_t estimate_worst_unknown(const Governor *governor, uint64_t capacity)
 {
-    /* A hard limit on each job takes the guessing out of it. */
+    /* With a hard limit on each job, the worst case is known. */
     if (governor->policy->workers.max != UNLIMITED)
         return MIN(governor->policy->workers.max, capacity);
 
     const Batch *batch = &governor->batch;
-    uint64_t worst = MAX(share_of(capacity, SURPRISE), share_of(batch->record, MARGIN_RECORD));
+    uint64_t worst = MAX(share_of(capacity, WORST_SHARE), share_of(batch->record, MARGIN_RECORD));
 
-    uint64_t charted = largest_finished(batch);
+    uint64_t known_peak = largest_finished(batch);
     WORKER_FOREACH(worker, governor)
         if (worker_is_job(worker) && job_has_settled(governor, worker))
-            charted = MAX(charted, worker->trend.peak);
+            known_peak = MAX(known_peak, worker->trend.peak);
     WORKER_FOREACH(worker, governor)
-        if (worker_is_job(worker) && worker->trend.peak > share_of(charted, MARGIN_KNOWN) &&
+        if (worker_is_job(worker) && worker->trend.peak > share_of(known_peak, MARGIN_KNOWN) &&
             !forecast_holds(worker->batch.forecast, worker->trend.peak))
-            worst = MAX(worst, UNCHARTED_WORST * worker->trend.peak);
+            worst = MAX(worst, OUTLIER_WORST * worker->trend.peak);
     return MIN(worst, capacity);
 }
 
@@ -129,8 +125,8 @@ uint64_t estimate_likely(const Governor *governor, const JobBudget *budget, Fore
     if (first < batch->n_peaks)
         return batch->peaks[first + (batch->n_peaks - 1 - first) / 2];
 
-    uint64_t guess = MAX(UNCHARTED_LIKELY * peak, budget->capacity / 4 / batch_slots_max(governor));
-    return MIN(MIN(guess, worst), MAX(2 * UNCHARTED_LIKELY * batch->record, budget->min_grant));
+    uint64_t guess = MAX(OUTLIER_LIKELY * peak, budget->capacity / 4 / batch_slots_max(governor));
+    return MIN(MIN(guess, worst), MAX(2 * OUTLIER_LIKELY * batch->record, budget->min_grant));
 }
 
 uint64_t estimate_unheld(const Governor *governor, const JobBudget *budget, Forecast forecast, uint64_t peak)
@@ -141,11 +137,11 @@ uint64_t estimate_unheld(const Governor *governor, const JobBudget *budget, Fore
     if (governor->policy->workers.max != UNLIMITED)
         return budget->worst;
 
-    /* The first few run alone, and trust grows as they finish. */
+    /* The first unknown jobs run alone, and each gets a smaller share of the capacity as more finish. */
     const Batch *batch = &governor->batch;
-    uint64_t claim =
+    uint64_t estimate =
         MAX(budget->capacity / (1 + batch->n_finished / TRUST_STEP), share_of(batch->record, MARGIN_RECORD));
     if (peak > share_of(largest_finished(batch), MARGIN_KNOWN))
-        claim = MAX(claim, UNCHARTED_WORST * peak);
-    return MIN(claim, budget->capacity);
+        estimate = MAX(estimate, OUTLIER_WORST * peak);
+    return MIN(estimate, budget->capacity);
 }

@@ -1,4 +1,4 @@
-/* What is done to a job for which there is no room. */
+/* Freezes, pages out or preempts the jobs for which there is no room. */
 #include "core/jobs/batch-internal.h"
 
 static void job_freeze(Governor *governor, const JobBudget *budget, Worker *worker, Reason reason)
@@ -31,8 +31,8 @@ void job_thaw(Governor *governor, Worker *worker, Reason reason)
 }
 
 /*
- * Only growth freezes a job, since one that needs no more had better finish. After max_stall it is thawed
- * until it has grown a little, which may be never: it may only have to release a lock.
+ * Freezes a job once it grows further, or `at_once`: a job that needs no more memory had better finish. After
+ * max_stall it is thawed until it has grown a little, since it may hold a lock that other jobs wait for.
  */
 void job_hold(Governor *governor, JobBudget *budget, Worker *worker, Reason reason, bool at_once)
 {
@@ -58,8 +58,8 @@ void job_hold(Governor *governor, JobBudget *budget, Worker *worker, Reason reas
     budget->overdue |= job->overdue;
 }
 
-/* Ends the job that loses least by starting again. Returns whether there was one. */
-static bool job_make_way(Governor *governor, const JobBudget *budget, const Worker *first)
+/* Kills the retryable job that has run for the shortest time. Returns whether there was one. */
+static bool job_preempt(Governor *governor, const JobBudget *budget, const Worker *first)
 {
     Worker *chosen = NULL;
     WORKER_FOREACH(worker, governor)
@@ -77,13 +77,13 @@ static bool job_make_way(Governor *governor, const JobBudget *budget, const Work
     return true;
 }
 
-/* The first job has no room, and to wait is of no use. Returns whether it must go on regardless. */
+/* `first` has no room, and waiting will not help. Returns true if it must run, as no job was killed. */
 bool job_preempts_others(Governor *governor, const JobBudget *budget, Worker *first)
 {
     Batch *batch = &governor->batch;
     if (governor->sample.swap_free >= first->batch.need)
         return true;
-    if (job_make_way(governor, budget, first)) {
+    if (job_preempt(governor, budget, first)) {
         first->batch.overdue = false;
         return false;
     }

@@ -1,10 +1,10 @@
 #include "core/jobs/tokens.h"
 
-/* A job is seen a little after its token has gone, and the other way round. */
+/* A job appears a little after its token is taken, and the reverse, so a miscount must last this long. */
 #define LOSS_SURE_USEC SECONDS(2)
 #define SURPLUS_SURE_USEC MSEC(500)
 
-/* Returns the error once it has lasted, or 0. */
+/* Returns the miscount once it has lasted long enough, or 0. */
 static int error_track(Tokens *tokens, int error, uint64_t now_usec)
 {
     if (error == 0 || tokens->error == 0 || (error > 0) != (tokens->error > 0)) {
@@ -35,10 +35,10 @@ TokenFinding tokens_audit(Tokens *tokens, const TokenCount *count, unsigned *ret
         return TOKENS_SURPLUS;
     }
 
-    int least = MAX(count->n_jobs - 1, 0), most = MAX(count->max_active - 1, least);
+    int min = MAX(count->n_jobs - 1, 0), max = MAX(count->max_active - 1, min);
     if (tokens->ignored && !tokens->ever_taken)
-        least = 0;
-    int error = error_track(tokens, out - CLAMP(out, least, most), count->now_usec);
+        min = 0;
+    int error = error_track(tokens, out - CLAMP(out, min, max), count->now_usec);
     *ret_n = (unsigned)abs(error);
     if (error == 0)
         return TOKENS_IN_ORDER;

@@ -1,6 +1,6 @@
 /*
- * The books of a jobserver's pool. Nobody says who holds a token, so they are checked against the jobs:
- * each but the first should hold one, and no more can be in use than there are threads to use them.
+ * Detects lost, surplus and ignored jobserver tokens. The protocol does not say who holds a token, so the
+ * count is checked against the jobs: each but the first should hold one, and each token needs a thread.
  */
 #pragma once
 
@@ -11,15 +11,15 @@ typedef struct Tokens {
     bool ever_taken;
     bool ignored;
 
-    int error; /* the least by which the books have been off since error_usec; above 0 for a loss */
+    int error; /* the smallest miscount since error_usec; above 0 for lost tokens */
     uint64_t error_usec;
 } Tokens;
 
 typedef struct TokenCount {
     uint64_t now_usec;
     int in_pool;
-    int n_jobs;     /* that should have taken a token, with the one that needs none */
-    int max_active; /* the most that could be at work */
+    int n_jobs;     /* jobs that should hold a token, plus the first, which needs none */
+    int max_active; /* the most threads that could be at work */
     int most;       /* the full size of the pool, in jobs */
 } TokenCount;
 
@@ -27,7 +27,7 @@ typedef enum TokenFinding {
     TOKENS_IN_ORDER,
     TOKENS_LOST,
     TOKENS_SURPLUS,
-    TOKENS_IGNORED, /* found once */
+    TOKENS_IGNORED, /* clients start jobs without taking tokens; reported once */
 } TokenFinding;
 
 /* Corrects `issued`, and returns by how many in `ret_n`. Call it again soon while `error` is not 0. */

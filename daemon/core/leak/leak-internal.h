@@ -1,15 +1,15 @@
-/* Shared by the files that make up leak detection. */
+/* What the files of leak detection share with each other. */
 #pragma once
 
 #include "core/governor.h"
 
-/* leak-verdict.c: reaches, reviews or withdraws the verdict, once the worker's floors have ended a period. */
+/* leak-verdict.c: decides, at the end of a period, whether the worker leaks or has stopped leaking. */
 void leak_judge(Governor *governor, Worker *worker);
 
 /* leak-siblings.c */
 typedef enum SiblingEvidence {
     SIBLINGS_NO_EVIDENCE,
-    SIBLINGS_AGAINST_LEAK, /* it is only catching up with them */
+    SIBLINGS_AGAINST_LEAK, /* the worker is only catching up with its siblings */
     SIBLINGS_FOR_LEAK,
 } SiblingEvidence;
 
@@ -19,7 +19,7 @@ SiblingEvidence siblings_compare(const Governor *governor, const Worker *worker,
 
 /* The weight at which this worker is recycled whatever the others do, or UNLIMITED. */
 uint64_t leak_own_limit(const Governor *governor, const Worker *worker);
-/* Gives a worker that was just found to leak its place in the queue. */
+/* Chooses how early a newly found leak is recycled, so that workers that leak alike do not all go at once. */
 void leak_stagger(Governor *governor, Worker *worker);
 /* Chooses the workers that should go in the coming period. */
 void leak_schedule(Governor *governor);
@@ -28,7 +28,7 @@ void leak_schedule(Governor *governor);
 uint64_t leak_span_usec(const Leak *leak, Span span);
 void leak_await_scan(Governor *governor, Worker *worker);
 
-/* Whether a span this long begins in the worker's first window, when heaps and caches fill evenly. */
+/* Whether a span of `usec` begins in the worker's first leak.window, when heaps and caches fill steadily. */
 static inline bool leak_span_is_warm_up(const Governor *governor, const Worker *worker, uint64_t usec)
 {
     return less_by(governor->sample.now_usec, worker->born_usec) <

@@ -1,11 +1,9 @@
-/* How long a leak has left, and which leaking workers go ahead of need. */
+/* Forecasts when a leak will reach a limit, and chooses the leaking workers to recycle early. */
 #include "core/leak/leak-internal.h"
 
-/* Multiples of the golden ratio fill a range evenly, however many there are. */
-#define GOLDEN_SHARE 6181U
-#define LEAD_SHARE_MIN PERCENT(20)
-
-#define WEIGHT_CLASSES 64
+#define GOLDEN_SHARE 6181U         /* 61.81%: multiples of the golden ratio spread evenly over a range */
+#define LEAD_SHARE_MIN PERCENT(20) /* of leak.horizon, so that every worker has time to become idle */
+#define WEIGHT_CLASSES 64          /* buckets in the histogram of heaviest_choose() */
 
 static uint64_t time_to_gain(uint64_t bytes, uint64_t growth)
 {
@@ -21,17 +19,17 @@ uint64_t leak_own_limit(const Governor *governor, const Worker *worker)
 
 static LeakForecast own_forecast(const Governor *governor, const Worker *worker)
 {
-    uint64_t line = leak_own_limit(governor, worker);
-    if (line == UNLIMITED || worker->leak.growth == 0)
+    uint64_t limit = leak_own_limit(governor, worker);
+    if (limit == UNLIMITED || worker->leak.growth == 0)
         return (LeakForecast){ .usec = NEVER };
 
     return (LeakForecast){
-        .usec = time_to_gain(less_by(line, worker->sample.weight), (uint64_t)worker->leak.growth),
-        .limit = line == recycle_high(governor, worker) ? line : governor->policy->workers.max,
+        .usec = time_to_gain(less_by(limit, worker->sample.weight), (uint64_t)worker->leak.growth),
+        .limit = limit == recycle_high(governor, worker) ? limit : governor->policy->workers.max,
     };
 }
 
-/* All leaks fill the budget together. */
+/* When all leaks together will bring the workload to THRESHOLD_ACTION. */
 static LeakForecast budget_forecast(const Governor *governor)
 {
     const Sample *sample = &governor->sample;
@@ -53,7 +51,7 @@ void leak_stagger(Governor *governor, Worker *worker)
     unsigned place = governor->leak.n_verdicts++ % PERCENT(100) * GOLDEN_SHARE % PERCENT(100);
     unsigned share = PERCENT(100) - (unsigned)share_of(PERCENT(100) - LEAD_SHARE_MIN, place);
 
-    /* With less than the horizon left, what is left is shared out. */
+    /* If the worker's limit is nearer than the horizon, spread over the time that is left. */
     worker->leak.lead_usec =
         share_of(MIN(governor->policy->leak.horizon_usec, own_forecast(governor, worker).usec), share);
 }
@@ -75,7 +73,10 @@ static uint64_t worker_leaked(const Worker *worker)
     return less_by(worker->sample.weight, worker->leak.base);
 }
 
-/* What to free in one period: nothing at the horizon, what leaks in it at half of that, and twice at most. */
+/*
+ * The bytes to free in this period. They rise linearly from none, with the budget one horizon away, to twice
+ * what leaks in a period, with no time left. Workers that are already chosen count, unless they are busy.
+ */
 static uint64_t budget_quota(const Governor *governor)
 {
     const Leak *leak = &governor->leak;
@@ -91,29 +92,29 @@ static uint64_t budget_quota(const Governor *governor)
     return quota;
 }
 
-/* Chooses the heaviest until they hold the quota. Classes of weight spare a sort, which would allocate. */
+/* Chooses the heaviest workers until their leaks add up to `quota`. qsort() may allocate; buckets do not. */
 static void heaviest_choose(Governor *governor, uint64_t quota)
 {
-    uint64_t least = UNLIMITED, most = 0;
+    uint64_t min = UNLIMITED, max = 0;
     WORKER_FOREACH(worker, governor) {
         if (worker_can_be_chosen(worker)) {
-            least = MIN(least, worker->sample.weight);
-            most = MAX(most, worker->sample.weight);
+            min = MIN(min, worker->sample.weight);
+            max = MAX(max, worker->sample.weight);
         }
     }
 
-    uint64_t width = less_by(most, least) / WEIGHT_CLASSES + 1, leaked[WEIGHT_CLASSES] = { 0 };
+    uint64_t width = less_by(max, min) / WEIGHT_CLASSES + 1, leaked[WEIGHT_CLASSES] = { 0 };
     WORKER_FOREACH(worker, governor)
         if (worker_can_be_chosen(worker))
-            leaked[(worker->sample.weight - least) / width] += worker_leaked(worker);
+            leaked[(worker->sample.weight - min) / width] += worker_leaked(worker);
 
-    /* The classes above this one go whole, and it makes up the rest. */
+    /* All workers in the classes above `last` are chosen, and as many in `last` as the quota still needs. */
     size_t last = WEIGHT_CLASSES - 1;
     while (last > 0 && leaked[last] < quota)
         quota -= leaked[last--];
 
     WORKER_FOREACH(worker, governor) {
-        uint64_t class = less_by(worker->sample.weight, least) / width;
+        uint64_t class = less_by(worker->sample.weight, min) / width;
         if (!worker_can_be_chosen(worker) || class < last || (class == last && quota == 0))
             continue;
         if (class == last)

@@ -1,26 +1,21 @@
-/* Siblings run the same code under much the same load, and so show what is normal. */
+/* Compares a growing worker with its siblings, which run the same code under much the same load. */
 #include "core/leak/leak-internal.h"
 
-#define WITNESSES_MIN 2
-#define WITNESSES_MAX 15
+#define SIBLINGS_MIN 2   /* a single sibling may itself be the exception */
+#define SIBLINGS_MAX 15  /* enough for a clear majority */
+#define SEARCH_MAX 64    /* bounds the cost of one comparison, however large the fleet */
+#define OUTGROWS_TIMES 3 /* load is never spread evenly, so a smaller ratio of gains shows nothing */
 
-/* Bounds the cost of one question, however large the fleet. */
-#define SEARCH_MAX 64
-
-/* Load is never spread quite evenly. */
-#define OUTGROWS_TIMES 3
-
-/* Counts of siblings. */
 typedef struct SiblingCounts {
     unsigned n_seen;     /* with a history as long as the span */
     unsigned n_outgrown; /* that gained far less, and are lighter */
     unsigned n_above;    /* that gained far less, but are no lighter */
-    unsigned n_apart;    /* of another age */
-    unsigned n_in_line;  /* whose weight differs by about what the worker gains in that time */
+    unsigned n_apart;    /* whose age differs by half the span or more */
+    unsigned n_in_line;  /* of those, the ones whose weight fits the same leak at their age */
 } SiblingCounts;
 
-static void tally_growth(SiblingCounts *counts, const Worker *worker, const Worker *sibling, Span span,
-                         uint64_t gain)
+static void growth_compare(SiblingCounts *counts, const Worker *worker, const Worker *sibling, Span span,
+                           uint64_t gain)
 {
     Rise rise;
     if (!min_history_rise(&sibling->leak.min_history, span, &rise))
@@ -37,9 +32,9 @@ static void tally_growth(SiblingCounts *counts, const Worker *worker, const Work
         counts->n_outgrown++;
 }
 
-/* Load lifts old and young alike. When they all leak, the older are the heavier. */
-static void tally_age(SiblingCounts *counts, const Worker *worker, const Worker *sibling, uint64_t usec,
-                      uint64_t gain)
+/* Load adds the same memory at any age. If memory rises with age, all the workers leak. */
+static void age_compare(SiblingCounts *counts, const Worker *worker, const Worker *sibling, uint64_t usec,
+                        uint64_t gain)
 {
     double spans = ((double)worker->born_usec - (double)sibling->born_usec) / (double)usec;
     if (spans > -0.5 && spans < 0.5)
@@ -59,9 +54,9 @@ static bool workers_are_alike(const Worker *a, const Worker *b)
     return at ? strncmp(a->unit, b->unit, (size_t)(at - a->unit) + 1) == 0 : streq(a->name, b->name);
 }
 
-static bool is_most(unsigned n, unsigned of)
+static bool is_majority(unsigned n, unsigned of)
 {
-    return n >= WITNESSES_MIN && 2 * n > of;
+    return n >= SIBLINGS_MIN && 2 * n > of;
 }
 
 SiblingEvidence siblings_compare(const Governor *governor, const Worker *worker, Span span, uint64_t gain)
@@ -71,19 +66,19 @@ SiblingEvidence siblings_compare(const Governor *governor, const Worker *worker,
     if (worker->is_leader)
         return SIBLINGS_NO_EVIDENCE;
 
-    for (size_t i = 1; i < MIN(governor->n_workers, SEARCH_MAX) && counts.n_seen < WITNESSES_MAX; i++) {
+    for (size_t i = 1; i < MIN(governor->n_workers, SEARCH_MAX) && counts.n_seen < SIBLINGS_MAX; i++) {
         const Worker *sibling = governor->workers[(worker->index + i) % governor->n_workers];
         if (sibling->is_leader || sibling->sample.gone || sibling->leak.min_history.n_closed[0] == 0 ||
             !workers_are_alike(worker, sibling))
             continue;
-        tally_growth(&counts, worker, sibling, span, gain);
+        growth_compare(&counts, worker, sibling, span, gain);
         if (!leak_span_is_warm_up(governor, worker, usec))
-            tally_age(&counts, worker, sibling, usec, gain);
+            age_compare(&counts, worker, sibling, usec, gain);
     }
 
-    if (is_most(counts.n_above, counts.n_seen))
+    if (is_majority(counts.n_above, counts.n_seen))
         return SIBLINGS_AGAINST_LEAK;
-    if (is_most(counts.n_outgrown, counts.n_seen) || is_most(counts.n_in_line, counts.n_apart))
+    if (is_majority(counts.n_outgrown, counts.n_seen) || is_majority(counts.n_in_line, counts.n_apart))
         return SIBLINGS_FOR_LEAK;
     return SIBLINGS_NO_EVIDENCE;
 }

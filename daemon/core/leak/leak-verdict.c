@@ -1,14 +1,11 @@
-/* A leak is a steady rise of the floor that is larger than anything innocent would explain. */
+/* Decides whether a worker leaks: its minimum weight rises steadily, by more than warm-up or load explain. */
 #include "core/leak/leak-internal.h"
 
 #define DAY_USEC HOURS(24)
-
-#define SUSPECT_GAIN_MIN MIB(1)
-#define SUSPECT_SHARE PERCENT(2)
-#define GAIN_MIN MIB(8)
-
-/* With other evidence, this much growth is enough. */
-#define BACKED_SHARE PERCENT(20)
+#define SUSPECT_GAIN_MIN MIB(1)  /* a smaller rise is noise */
+#define SUSPECT_SHARE PERCENT(2) /* and so is a smaller share of the weight */
+#define GAIN_MIN MIB(8)          /* a smaller leak is not worth reporting yet */
+#define BACKED_SHARE PERCENT(20) /* of the weight: enough if siblings or a near limit agree */
 
 /* How much warm-up or load may add to a weight in a span of up to this length. */
 static const struct {
@@ -16,17 +13,17 @@ static const struct {
     unsigned share;
 } allowances[] = {
     { MINUTES(30), PERCENT(60) }, { HOURS(2), PERCENT(100) }, { HOURS(12), PERCENT(150) },
-    { DAY_USEC, PERCENT(100) },   { NEVER, PERCENT(10) }, /* load does not rise through the night */
+    { DAY_USEC, PERCENT(100) },   { NEVER, PERCENT(10) }, /* daily load cannot explain a longer rise */
 };
 
-/* The last quarter may hold garbage that is yet to be collected, so it can only lower the figure. */
+/* The span's gain. The last quarter may hold uncollected garbage, so it can only lower the result. */
 static uint64_t rise_gain(const Rise *rise)
 {
     uint64_t gain = rise->to - rise->from;
     return MIN(gain, (gain - rise->quarters[SPAN_QUARTERS - 1]) * SPAN_QUARTERS / (SPAN_QUARTERS - 1));
 }
 
-/* One jump leaves a quarter empty, and warm-up slows down. */
+/* Every quarter must gain, which rules out a single jump, and growth must not slow, as warm-up does. */
 static bool rise_is_steady(const Rise *rise)
 {
     uint64_t gain = rise_gain(rise);
@@ -40,22 +37,22 @@ static bool rise_is_steady(const Rise *rise)
            share_of(rise->quarters[0] + rise->quarters[1], PERCENT(85));
 }
 
-/* The most that it could gain in this time and be sound, going by its own history alone. */
+/* The most that a worker without a leak could gain in `usec`, judged by its own history alone. */
 static uint64_t gain_allowed(const Governor *governor, const Worker *worker, const Rise *rise, uint64_t usec)
 {
     size_t i = 0;
     while (usec > allowances[i].usec)
         i++;
-    uint64_t allowed = share_of(rise->from, allowances[i].share), least = share_of(rise->from, BACKED_SHARE);
+    uint64_t allowed = share_of(rise->from, allowances[i].share), min = share_of(rise->from, BACKED_SHARE);
 
     if (leak_span_is_warm_up(governor, worker, usec) && usec <= DAY_USEC)
         allowed *= 2;
-    /* A whole day has shown what load does to it. */
+    /* With a whole day of history before the span, `swing` shows how much load moves this worker. */
     if (worker->leak.n_periods * governor->leak.period_usec > usec + DAY_USEC)
-        allowed = MIN(allowed, 2 * least + 3 * worker->leak.swing);
-    /* Its limit says what a sound worker needs, and it has come three quarters of the way. */
+        allowed = MIN(allowed, 2 * min + 3 * worker->leak.swing);
+    /* A sound worker fits in its limit, so allow only three quarters of the way to that limit. */
     uint64_t room = less_by(leak_own_limit(governor, worker), rise->to);
-    return room < allowed / 3 ? MIN(allowed, MAX(3 * room, least)) : allowed;
+    return room < allowed / 3 ? MIN(allowed, MAX(3 * room, min)) : allowed;
 }
 
 static bool rise_is_leak(const Governor *governor, const Worker *worker, Span span, const Rise *rise)
@@ -65,7 +62,7 @@ static bool rise_is_leak(const Governor *governor, const Worker *worker, Span sp
     if (gain < MAX(GAIN_MIN, MIN(allowed, share_of(rise->from, BACKED_SHARE))))
         return false;
 
-    /* It has given back as much before: after a long garbage cycle, a large job or a busy day. */
+    /* It has freed nearly as much before, as after a long garbage cycle, a large job or a busy day. */
     if (usec <= DAY_USEC && gain < worker->leak.swing + worker->leak.swing / 2)
         return false;
 
@@ -113,7 +110,7 @@ static void verdict_review(const Leak *leak, LeakWorker *state)
     }
 }
 
-/* What a program frees once it has started says nothing about its later life. */
+/* Tracks the largest fall of the minimum weight, except in the first periods: start-up frees memory. */
 static void swing_update(LeakWorker *state)
 {
     uint64_t latest = min_history_latest(&state->min_history);
@@ -142,7 +139,7 @@ void leak_judge(Governor *governor, Worker *worker)
     verdict_review(&governor->leak, state);
 
     /* Above the first level, the shortest stride would repeat the level below. */
-    uint8_t n_levels = (uint8_t)min_history_count_fresh(&state->min_history);
+    uint8_t n_levels = (uint8_t)min_history_count_closed(&state->min_history);
     for (uint8_t level = 0; level < n_levels; level++)
         for (uint8_t stride = level == 0 ? 1 : 2; stride <= SPAN_STRIDE_MAX; stride++)
             span_judge(governor, worker, (Span){ level, stride });

@@ -1,13 +1,9 @@
-/* A step only lowers each worker's floor. The thinking is done when a period ends, 12 times a window. */
+/* Each step only updates every worker's minimum weight. Leaks are judged when a period ends, 12 a window. */
 #include "core/leak/leak-internal.h"
 
-#define PERIOD_MIN_USEC MSEC(50)
-
-/* A quarter of the longest span holds a whole day, and so a night, whatever the window. */
-#define LONGEST_SPAN_USEC HOURS(4 * 24)
-
-/* A stalled worker's /proc files may block for any time. */
-#define LOOK_USEC SECONDS(5)
+#define PERIOD_MIN_USEC MSEC(50)        /* bounds the cost of a very short leak.window */
+#define LONGEST_SPAN_USEC HOURS(4 * 24) /* so that each quarter of it includes a night's low load */
+#define SCAN_TIMEOUT_USEC SECONDS(5)    /* reading a stalled worker's smaps can block indefinitely */
 
 uint64_t leak_span_usec(const Leak *leak, Span span)
 {
@@ -19,7 +15,7 @@ uint64_t leak_span_usec(const Leak *leak, Span span)
 
 void leak_await_scan(Governor *governor, Worker *worker)
 {
-    worker->leak.scan_usec = governor->sample.now_usec + (governor->leak.scans ? LOOK_USEC : 0);
+    worker->leak.scan_usec = governor->sample.now_usec + (governor->leak.scans ? SCAN_TIMEOUT_USEC : 0);
 }
 
 void leak_scan_done(Worker *worker)
@@ -33,7 +29,7 @@ static uint64_t period_wanted(const Policy *policy)
     return policy->leak.detect ? MAX(period, PERIOD_MIN_USEC) : 0;
 }
 
-/* History in periods of another length is of no use. */
+/* Starts afresh, since history kept in periods of another length is of no use. */
 static void leak_restart(Governor *governor, uint64_t period_usec)
 {
     Leak *leak = &governor->leak;
@@ -61,7 +57,7 @@ static void period_close(Governor *governor)
             min_history_close(&worker->leak.min_history, leak->fanout, worker->sample.weight);
     }
 
-    /* Only now are the siblings' floors up to date too. */
+    /* Judge in a second pass, so that the siblings' histories are up to date too. */
     leak->growth = 0;
     WORKER_FOREACH(worker, governor) {
         if (worker->sample.gone)
@@ -72,7 +68,7 @@ static void period_close(Governor *governor)
     leak_schedule(governor);
 }
 
-static void look_end(Governor *governor, Worker *worker)
+static void scan_end(Governor *governor, Worker *worker)
 {
     LeakWorker *state = &worker->leak;
     state->scan_usec = 0;
@@ -97,7 +93,7 @@ void leak_step(Governor *governor)
     if (period_usec == 0)
         return;
 
-    /* Periods that were slept through still count, or growth would seem faster than it is. */
+    /* Periods that passed without a step still count, or growth would seem faster than it is. */
     leak->close_usec = MAX(leak->close_usec, less_by(now, MIN_HISTORY_PERIODS * period_usec));
     for (; leak->close_usec <= now; leak->close_usec += period_usec)
         period_close(governor);
@@ -112,6 +108,6 @@ void leak_step(Governor *governor)
         if (worker->leak.scan_usec > now)
             governor_step_by(governor, worker->leak.scan_usec);
         else if (worker->leak.scan_usec > 0)
-            look_end(governor, worker);
+            scan_end(governor, worker);
     }
 }

@@ -1,6 +1,6 @@
 /*
- * A worker's history in constant memory: its least weight in each of the last few periods, at several
- * lengths of period. Garbage and load come and go above these floors, while a leak lifts them.
+ * A worker's history in constant memory: its minimum weight in each of the last few periods, at several
+ * levels of period length. Garbage and load come and go above the minimum, while a leak raises it.
  */
 #pragma once
 
@@ -11,8 +11,8 @@
 
 /* Weights are in KiB, which halves the size. */
 typedef struct MinHistory {
-    uint32_t open[MIN_HISTORY_LEVELS]; /* the least so far in the present period */
-    uint8_t n_merged[MIN_HISTORY_LEVELS];
+    uint32_t open[MIN_HISTORY_LEVELS];    /* the minimum so far in the present period */
+    uint8_t n_merged[MIN_HISTORY_LEVELS]; /* periods of the level below that are in `open` */
     uint8_t n_closed[MIN_HISTORY_LEVELS];
     uint32_t closed[MIN_HISTORY_LEVELS][MIN_HISTORY_PERIODS + 1]; /* newest first */
 } MinHistory;
@@ -37,24 +37,21 @@ static inline uint32_t min_history_kib(uint64_t bytes)
     return (uint32_t)MIN(bytes >> 10, UINT32_MAX);
 }
 
-static inline void min_history_add(MinHistory *min_history, uint64_t bytes)
+static inline void min_history_add(MinHistory *history, uint64_t bytes)
 {
-    min_history->open[0] = MIN(min_history->open[0], min_history_kib(bytes));
+    history->open[0] = MIN(history->open[0], min_history_kib(bytes));
 }
 
-/* The least weight in the last period of the first level. */
-static inline uint64_t min_history_latest(const MinHistory *min_history)
+/* The minimum weight in the last period of the first level. */
+static inline uint64_t min_history_latest(const MinHistory *history)
 {
-    return KIB(min_history->closed[0][0]);
+    return KIB(history->closed[0][0]);
 }
 
-/*
- * Ends a period of the first level, and begins the next at this weight. `fanout` periods of one level
- * make one of the next.
- */
-void min_history_close(MinHistory *min_history, unsigned fanout, uint64_t bytes);
+/* Ends a first-level period, and begins the next at `bytes`. `fanout` periods make one of the next level. */
+void min_history_close(MinHistory *history, unsigned fanout, uint64_t bytes);
 /* How many levels ended a period at the last close. */
-unsigned min_history_count_fresh(const MinHistory *min_history);
+unsigned min_history_count_closed(const MinHistory *history);
 
 /* Returns false while the history is shorter than the span. */
-bool min_history_rise(const MinHistory *min_history, Span span, Rise *ret);
+bool min_history_rise(const MinHistory *history, Span span, Rise *ret);

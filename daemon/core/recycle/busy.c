@@ -1,14 +1,12 @@
-/* Whether a worker is in the middle of something. */
+/* Finds out whether a worker is busy, from its CPU time, its process count or recycle.busy_command. */
 #include "core/recycle/recycle-internal.h"
 
-#define CPU_WINDOW_USEC MSEC(200)
-#define CPU_BUSY_SHARE PERCENT(5)
+#define CPU_WINDOW_USEC MSEC(200)  /* long enough to span many clock ticks */
+#define CPU_BUSY_SHARE PERCENT(5)  /* not zero, since an idle runtime still runs its timers */
+#define IDLE_VALID_USEC MSEC(500)  /* an idle worker may take a job at any moment, so this answer expires */
+#define BUSY_VALID_USEC SECONDS(2) /* limits how often the hook runs for a busy worker */
 
-/* An idle worker may take a job at any moment, so that answer is good only briefly. */
-#define IDLE_HOLDS_USEC MSEC(500)
-#define BUSY_HOLDS_USEC SECONDS(2)
-
-/* Where nobody is recycled, being busy spares nobody. */
+/* The checks to run: none if the policy never recycles. */
 static unsigned busy_checks(const Policy *policy)
 {
     return policy->recycle.method == RECYCLE_NONE ? 0 : policy->recycle.busy;
@@ -31,7 +29,7 @@ void busy_take_sample(Governor *governor, Worker *worker)
         return;
     }
 
-    /* The first sample after asking is the first whose CPU time is current. */
+    /* This sample's CPU time is stale, since want.cpu was not set for it. Start from the next one. */
     worker->want.cpu = worker->want.watch = true;
     if (state->wanted_usec == governor->sample.now_usec) {
         governor_step_by(governor, governor->sample.now_usec + 1);
@@ -51,7 +49,7 @@ void busy_take_sample(Governor *governor, Worker *worker)
                      MAX(state->cpu_mark_usec + CPU_WINDOW_USEC, governor->sample.now_usec + MSEC(10)));
 }
 
-/* What the checks that need no hook say. */
+/* The result of the checks that need no hook, with the same values as busy_known(). */
 static Reason busy_measured(const Policy *policy, const Worker *worker)
 {
     if ((busy_checks(policy) & BUSY_CHILDREN) && worker->sample.uncounted)
@@ -61,7 +59,7 @@ static Reason busy_measured(const Policy *policy, const Worker *worker)
     if (!(busy_checks(policy) & BUSY_CPU))
         return REASON_NONE;
 
-    /* A worker that memgov holds uses no CPU, however much it has to do. */
+    /* A held or frozen worker uses no CPU, however much it has to do. */
     if (worker->recycle.cpu_busy || worker->limits.held_usec > 0 || worker->want.frozen)
         return REASON_BUSY;
     return worker->recycle.cpu_verdict_usec > 0 ? REASON_NONE : REASON_ASKING;
@@ -74,8 +72,8 @@ Reason busy_known(const Governor *governor, const Worker *worker)
     if (measured != REASON_NONE || !(busy_checks(governor->policy) & BUSY_COMMAND))
         return measured;
 
-    uint64_t holds = state->answer ? BUSY_HOLDS_USEC : IDLE_HOLDS_USEC;
-    if (state->answer_usec == 0 || governor->sample.now_usec >= state->answer_usec + holds)
+    uint64_t valid_usec = state->answer ? BUSY_VALID_USEC : IDLE_VALID_USEC;
+    if (state->answer_usec == 0 || governor->sample.now_usec >= state->answer_usec + valid_usec)
         return REASON_ASKING;
     return state->answer ? REASON_BUSY : REASON_NONE;
 }

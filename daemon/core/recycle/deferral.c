@@ -1,4 +1,4 @@
-/* Saying why a worker that should go stays, and why a shortage goes unrelieved. */
+/* Logs why a recycle that is due waits, and why a shortage is not relieved. */
 #include "core/recycle/recycle-internal.h"
 
 #define REPEAT_USEC MINUTES(5)
@@ -8,14 +8,14 @@ static bool reason_is_queue(Reason deferral)
     return deferral == REASON_TOO_MANY_DOWN || deferral == REASON_SPACING;
 }
 
-/* Thousands may be waiting their turn, and the census is enough for those that are within their limits. */
-static bool spared_needs_watching(const RecycleWorker *state)
+/* Thousands may be queued, so those within their own limits are measured only when all workers are. */
+static bool deferral_needs_watching(const RecycleWorker *state)
 {
     return state->deferral == REASON_BUSY || state->deferral == REASON_ASKING ||
            (state->cause != REASON_LEAKING && !cause_is_shortage(state->cause));
 }
 
-/* Says once why each worker that should go stays. */
+/* Logs each worker's deferral once, and keeps measuring the workers that wait. */
 void deferrals_explain(Governor *governor, Reason veto)
 {
     WORKER_FOREACH(worker, governor) {
@@ -26,7 +26,7 @@ void deferrals_explain(Governor *governor, Reason veto)
         if (state->deferral == REASON_NONE)
             state->deferral = veto;
         if (veto != REASON_NO_REMEDY && veto != REASON_PAUSED && veto != REASON_RECYCLING_PAUSED) {
-            worker->want.watch |= spared_needs_watching(state);
+            worker->want.watch |= deferral_needs_watching(state);
             governor_step_by(governor,
                              governor->sample.now_usec + MAX(DEFERRED_WATCH_USEC, MSEC(governor->n_workers)));
         }
@@ -65,14 +65,14 @@ Reason shortage_obstacle(const Governor *governor, Reason veto)
     return governor->sample.shared > governor->sample.used / 2 ? REASON_SHARED_MEMORY : REASON_NO_CANDIDATE;
 }
 
-/* Says why a shortage goes unrelieved, and names who holds the most. */
+/* Logs why a shortage is not relieved, and names the heaviest worker. */
 void shortage_explain(Governor *governor, Reason obstacle)
 {
     Recycle *recycle = &governor->recycle;
     if (obstacle == REASON_ASKING || obstacle == REASON_TOO_MANY_DOWN ||
         (obstacle == recycle->logged && governor->sample.now_usec < recycle->logged_until_usec))
         return;
-    /* Throttling and paging out fill the budget on purpose, and speak for themselves. */
+    /* Throttling and paging out keep the budget full on purpose, and log their own events. */
     if (obstacle == REASON_NO_REMEDY &&
         (governor->policy->throttle.method != THROTTLE_NONE || governor->reclaim.is_remedy))
         return;
@@ -84,9 +84,9 @@ void shortage_explain(Governor *governor, Reason obstacle)
     if (!heaviest)
         return;
 
-    bool passing =
+    bool temporary =
         obstacle == REASON_BUSY || obstacle == REASON_PAUSED || obstacle == REASON_RECYCLING_PAUSED;
-    Decision *decision = governor_decide(governor, passing ? ACTION_HOLD : ACTION_WARN, obstacle, heaviest);
+    Decision *decision = governor_decide(governor, temporary ? ACTION_HOLD : ACTION_WARN, obstacle, heaviest);
     decision->amount = governor->sample.shared;
     recycle->logged = obstacle;
     recycle->logged_until_usec = governor->sample.now_usec + REPEAT_USEC;

@@ -1,16 +1,12 @@
-/* Seeing a chosen worker out. */
+/* Takes a chosen worker through before_command, the request to exit, its grace and, if need be, the kill. */
 #include "core/recycle/recycle-internal.h"
 
 #define WATCH_USEC MSEC(100)
 #define WATCH_MAX_USEC MSEC(750)
+#define EXIT_ALLOWANCE MIB(8)         /* what exit handlers may allocate without counting as growth */
+#define KILL_TIMEOUT_USEC SECONDS(30) /* enough to free many GiB; later, it is stuck or not ours to kill */
 
-/* What an exit handler may take without being thought to leak on. */
-#define EXIT_ALLOWANCE MIB(8)
-
-/* Freeing many gigabytes takes a while. Beyond this, it hangs in the kernel or is not ours to kill. */
-#define DYING_USEC SECONDS(30)
-
-static Reason rival_reason(const Worker *worker)
+static Reason skipped_reason(const Worker *worker)
 {
     if (worker->is_protected)
         return REASON_PROTECTED;
@@ -19,7 +15,7 @@ static Reason rival_reason(const Worker *worker)
     return worker->recycle.deferral != REASON_NONE ? worker->recycle.deferral : REASON_LIGHTER;
 }
 
-static void rivals_name(Governor *governor, Decision *decision)
+static void skipped_list(Governor *governor, Decision *decision)
 {
     Ranking *heaviest = &governor->recycle.heaviest;
     if (heaviest->n == 0)
@@ -30,7 +26,7 @@ static void rivals_name(Governor *governor, Decision *decision)
     size_t n = 0;
     ARRAY_FOREACH(place, heaviest->places, heaviest->n)
         if (place->worker != decision->worker && n < DECISION_SKIPPED_MAX)
-            decision->skipped[n++] = (Skipped){ place->worker, rival_reason(place->worker) };
+            decision->skipped[n++] = (Skipped){ place->worker, skipped_reason(place->worker) };
 }
 
 static void drain_tell(Governor *governor, Worker *worker)
@@ -39,7 +35,7 @@ static void drain_tell(Governor *governor, Worker *worker)
     Decision *decision = recycle_decide(governor, ACTION_RECYCLE, state->cause, worker);
     if (state->deferral == REASON_BUSY)
         decision->detail = "it is busy, but cannot wait any longer";
-    rivals_name(governor, decision);
+    skipped_list(governor, decision);
 
     state->signalled_usec = governor->recycle.last_usec = governor->sample.now_usec;
     state->signalled_weight = worker->sample.weight;
@@ -48,14 +44,14 @@ static void drain_tell(Governor *governor, Worker *worker)
         return;
     }
 
-    /* With no top process, the descendants are all there is to tell. */
+    /* If the top process is gone, only its descendants are left to signal. */
     state->phase = worker->sample.top_gone ? PHASE_SWEEPING : PHASE_DRAINING;
     worker->want.frozen = false;
     worker->want.question = QUESTION_NONE;
     replacement_open(governor, worker);
 }
 
-/* A step costs in proportion to the workers, and an exit brings one anyway. */
+/* Polls less often with many workers: each step costs more, and the exit causes a step anyway. */
 static void drain_watch(Governor *governor, Worker *worker)
 {
     worker->want.watch = true;
@@ -76,7 +72,7 @@ void drain_begin(Governor *governor, Worker *worker)
     }
 }
 
-/* The hook took its time, in which the worker may have taken a job, or a reload may have spared it. */
+/* Waits for before_command. Then the worker is judged again, as it may be busy by now, or newly protected. */
 static void prepare_step(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
@@ -102,7 +98,7 @@ static Reason kill_reason(const Governor *governor, const Worker *worker)
 
     if (sample->now_usec >= more_by(state->signalled_usec, governor->policy->recycle.grace_usec))
         return REASON_GRACE_ENDED;
-    /* The kernel is about to kill, and might pick a bystander. */
+    /* An OOM kill is imminent, and the kernel might choose another worker. */
     if (sample->used >= share_of(sample->budget, THRESHOLD_KILL) &&
         worker->sample.weight > state->signalled_weight + EXIT_ALLOWANCE)
         return REASON_BREAKS_BUDGET;
@@ -122,8 +118,8 @@ void drain_step(Governor *governor, Worker *worker)
         prepare_step(governor, worker);
         return;
     }
-    if (state->phase == PHASE_KILLED && governor->sample.now_usec >= state->killed_usec + DYING_USEC) {
-        governor_decide(governor, ACTION_WARN, REASON_WILL_NOT_DIE, worker)->usec = DYING_USEC;
+    if (state->phase == PHASE_KILLED && governor->sample.now_usec >= state->killed_usec + KILL_TIMEOUT_USEC) {
+        governor_decide(governor, ACTION_WARN, REASON_WILL_NOT_DIE, worker)->usec = KILL_TIMEOUT_USEC;
         state->stuck = true;
     }
     if (state->phase == PHASE_KILLED || governor->sample.watch_only)

@@ -1,14 +1,10 @@
-/* Choosing whom to recycle. */
+/* Chooses which workers to recycle, and when. */
 #include "core/recycle/recycle-internal.h"
 
-#define SCORE_AHEAD_USEC SECONDS(5)
-#define USELESS_MAX 2
-
-/* A worker that was last found busy longer ago than this has most likely been idle since. */
-#define SAME_JOB_USEC SECONDS(30)
-
-/* One more is asked than is needed, in case of a hook that hangs. */
-#define ASKED_SPARE 1
+#define SCORE_AHEAD_USEC SECONDS(5) /* so that a fast grower outranks a slightly heavier, stable worker */
+#define USELESS_MAX 2               /* after this many left shared memory behind, stop counting it */
+#define SAME_JOB_USEC SECONDS(30)   /* a worker last found busy longer ago has probably been idle since */
+#define ASKED_SPARE 1               /* extra workers to run busy_command for, in case one hook hangs */
 
 size_t recycle_concurrency(const Governor *governor)
 {
@@ -25,7 +21,7 @@ static uint64_t worker_yield(const Governor *governor, const Worker *worker)
 
 uint64_t recycle_score(const Governor *governor, const Worker *worker)
 {
-    /* Every worker grows as it starts, so growth can no more than double a score. */
+    /* Every worker grows fast as it starts, so growth may at most double a score. */
     uint64_t yield = worker_yield(governor, worker);
     return yield + MIN(trend_gain(&worker->trend, SCORE_AHEAD_USEC), yield);
 }
@@ -65,7 +61,7 @@ static bool above_high_for_long(Governor *governor, Worker *worker)
     return now >= due_usec;
 }
 
-/* Why this worker should go, whatever the others do. */
+/* Why this worker should be recycled even if the workload has room, or REASON_NONE. */
 static Reason own_cause(Governor *governor, Worker *worker)
 {
     bool above_high = above_high_for_long(governor, worker);
@@ -84,16 +80,15 @@ static Reason own_cause(Governor *governor, Worker *worker)
     return worker->leak.due ? REASON_LEAKING : REASON_NONE;
 }
 
-/* Ending a worker that holds next to nothing, or no more than its replacement will, only loses time. */
+/* Recycling gains nothing if the worker is under an eighth of the mean, or no heavier than a replacement. */
 static bool worker_is_worth_it(const Governor *governor, const Worker *worker)
 {
-    uint64_t trifle = governor->sample.used / 8 / governor->n_workers;
-    return worker_is_running(worker) && worker_yield(governor, worker) > trifle &&
+    uint64_t negligible = governor->sample.used / 8 / governor->n_workers;
+    return worker_is_running(worker) && worker_yield(governor, worker) > negligible &&
            !restart_loop_is_fresh(governor, worker);
 }
 
-/* Gives each worker its cause. In a shortage, all that are at least half as heavy as the heaviest have one.
- */
+/* Sets each worker's cause. In a shortage, every worker with at least half the top score is a candidate. */
 static void causes_assign(Governor *governor, uint64_t excess)
 {
     uint64_t top_score = 0;
@@ -108,7 +103,7 @@ static void causes_assign(Governor *governor, uint64_t excess)
             continue;
 
         restart_loop_take_sample(governor, worker);
-        /* before_command may have taken it out of service, so it goes even if the cause has lapsed. */
+        /* before_command may have taken it out of service, so recycle it even if the cause has passed. */
         Reason cause = own_cause(governor, worker);
         state->cause = cause == REASON_NONE && state->prepared ? state->cause : cause;
         state->deferral = REASON_NONE;
@@ -131,7 +126,7 @@ static void causes_assign(Governor *governor, uint64_t excess)
     }
 }
 
-/* Time in the queue does not count: in a large fleet that alone can outlast max_wait. */
+/* Whether to recycle it even if busy. Time in the queue, long in a fleet, does not count for max_wait. */
 static bool worker_cannot_wait(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
@@ -141,7 +136,7 @@ static bool worker_cannot_wait(const Governor *governor, const Worker *worker)
            governor->sample.now_usec >= more_by(state->busy_usec, governor->policy->recycle.max_wait_usec);
 }
 
-static void busy_spare(Governor *governor, Worker *worker)
+static void busy_defer(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
     uint64_t now = governor->sample.now_usec;
@@ -154,15 +149,15 @@ static void busy_spare(Governor *governor, Worker *worker)
         state->deferral = REASON_BUSY;
 }
 
-/* Spacing must not keep a worker waiting until it reaches workers.max, where it goes even if busy. */
+/* A worker halfway from workers.high to its forced recycle near workers.max ignores recycle.spacing. */
 static bool worker_is_urgent(const Governor *governor, const Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker),
-             line = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
-    return worker->sample.weight >= line - less_by(line, high) / 2 && line != UNLIMITED;
+             threshold = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
+    return worker->sample.weight >= threshold - less_by(threshold, high) / 2 && threshold != UNLIMITED;
 }
 
-/* Whether it has a cause, and was passed over for no other reason than this one. */
+/* A shortage is a cause only while there is an excess, unless before_command has already run. */
 static bool worker_is_candidate(const Worker *worker, uint64_t excess, Reason deferral)
 {
     const RecycleWorker *state = &worker->recycle;
@@ -184,7 +179,7 @@ Worker *candidate_find(const Governor *governor, uint64_t excess, Reason deferra
     return candidates_rank(governor, excess, deferral).places[0].worker;
 }
 
-/* Why nobody can be recycled right now. */
+/* Why no worker can be recycled right now, or REASON_NONE. */
 static Reason recycle_veto(Governor *governor, size_t n_asked, bool urgent)
 {
     const Recycle *recycle = &governor->recycle;
@@ -217,13 +212,13 @@ static void victim_take(Governor *governor, Worker *worker, uint64_t *excess)
     *excess = less_by(*excess, worker->sample.weight);
 }
 
-/* The workers that are being asked whether they are busy. They keep their places, so that few are asked. */
+/* Workers whose busy check is pending. They count towards recycle.concurrency, so that few hooks run. */
 typedef struct Asked {
     size_t n;
-    uint64_t weight; /* that can be counted on */
+    uint64_t weight; /* what recycling them would free, leaving out the spare */
 } Asked;
 
-/* Takes it or asks it. Returns why neither can be done. */
+/* Recycles the worker, or starts its busy check. Returns the veto if neither is allowed. */
 static Reason candidate_try(Governor *governor, Worker *worker, uint64_t *excess, Asked *asked)
 {
     uint64_t unmet = less_by(*excess, asked->weight);
@@ -245,13 +240,13 @@ static Reason candidate_try(Governor *governor, Worker *worker, uint64_t *excess
     return REASON_NONE;
 }
 
-/* Goes through the candidates, heaviest first. Returns what stopped it. */
+/* Tries the candidates from the top score down. Returns the veto that stopped it, if any. */
 static Reason victims_choose(Governor *governor, uint64_t *excess)
 {
     WORKER_FOREACH(worker, governor)
         if (worker->recycle.cause != REASON_NONE && worker_is_running(worker) &&
             busy_known(governor, worker) == REASON_BUSY)
-            busy_spare(governor, worker);
+            busy_defer(governor, worker);
 
     Asked asked = { 0 };
     Ranking ranking;
@@ -266,7 +261,7 @@ static Reason victims_choose(Governor *governor, uint64_t *excess)
     return REASON_NONE;
 }
 
-/* With the budget about to break and nobody idle, a busy worker goes rather than the kernel's pick. */
+/* In a critical shortage with no idle worker, recycle a busy one rather than let the OOM killer choose. */
 static void victim_force(Governor *governor, uint64_t *excess)
 {
     const Sample *sample = &governor->sample;
@@ -289,7 +284,7 @@ void recycle_step(Governor *governor)
     recycle->heaviest.n = 0;
     replacements_step(governor);
 
-    /* Memory that is on its way back needs no second victim. */
+    /* Workers that are already exiting will free their memory, so recycle no others for it. */
     uint64_t excess = governor->excess;
     WORKER_FOREACH(worker, governor) {
         recycle->n_down += worker->recycle.phase == PHASE_PREPARING;

@@ -1,4 +1,4 @@
-/* Ending workers gracefully: whom, when, and seeing it through. */
+/* Recycling: choosing a worker, telling it to exit, killing it if need be, and awaiting its replacement. */
 #pragma once
 
 #include "core/ranking.h"
@@ -8,40 +8,40 @@
 typedef enum Phase {
     PHASE_RUNNING,
     PHASE_PREPARING, /* chosen; before_command runs */
-    PHASE_DRAINING,  /* told to go */
-    PHASE_SWEEPING,  /* its top process went, and its descendants were told to go */
+    PHASE_DRAINING,  /* told to exit */
+    PHASE_SWEEPING,  /* its top process exited, and its descendants were told to */
     PHASE_KILLED,
-    PHASE_PRETENDED, /* would have been recycled, but for observe mode */
+    PHASE_PRETENDED, /* observe mode: it would have been recycled */
 } Phase;
 
-/* What a worker hands down to its replacement, so that a restart loop can be seen. */
+/* What a replacement inherits from the worker that it replaces, so that a restart loop can be detected. */
 typedef struct RestartLoop {
     bool is_replacement;
-    bool born_heavy;      /* its forerunner rose straight past the limit, and stopped there */
-    unsigned n_short;     /* lives in a row that were cut short */
-    uint64_t max_weight;  /* the most that any of those short lives reached */
-    uint64_t raised_high; /* stands in for a workers.high that a fresh worker does not fit in */
+    bool born_heavy;      /* the previous worker went straight past workers.high, and stopped growing */
+    unsigned n_short;     /* workers in a row that were recycled soon after they started */
+    uint64_t max_weight;  /* the highest weight at which one of those was recycled */
+    uint64_t raised_high; /* replaces a workers.high that a fresh worker does not fit in */
 } RestartLoop;
 
 typedef struct RecycleWorker {
     Phase phase;
-    Reason cause;    /* why it should go, as of the last step; or why it went */
-    Reason deferral; /* why it has not, as of the last step */
-    Reason logged;   /* the last reason for sparing it that was logged */
+    Reason cause;    /* why it should be recycled, as of the last step; or why it was */
+    Reason deferral; /* why that waits, as of the last step */
+    Reason logged;   /* the last deferral that was logged */
     bool requested;  /* by the operator */
     bool prepared;   /* before_command has run */
-    bool stuck;      /* it was killed, and will not die */
-    bool counted;    /* as a replacement, or as there before any was awaited */
+    bool stuck;      /* it was killed, but has not exited */
+    bool counted;    /* it has been checked against the awaited replacements */
 
     uint64_t above_usec;  /* since when it is above workers.high, or 0 */
     uint64_t wanted_usec; /* since when it has had a cause, or 0 */
-    uint64_t busy_usec;   /* since when being busy has spared it, or 0 */
+    uint64_t busy_usec;   /* since when its recycle waits because it is busy, or 0 */
     uint64_t busy_seen_usec;
     uint64_t signalled_usec, signalled_weight;
     uint64_t killed_usec;
 
     RestartLoop restart_loop;
-    uint64_t fresh_weight; /* where it first came to rest, or 0 */
+    uint64_t fresh_weight; /* its weight when it first stopped growing, or 0 */
 
     uint64_t answer_usec; /* when busy_command or ready_command last answered */
     bool answer;
@@ -50,7 +50,7 @@ typedef struct RecycleWorker {
     bool cpu_busy;
 } RecycleWorker;
 
-/* The place of a recycled worker, until another fills it. */
+/* The wait for a recycled worker to exit, and for a new one to take its place. */
 typedef struct Replacement {
     Worker *old_worker; /* NULL once it is gone */
     Worker *new_worker; /* NULL until one appears */
@@ -59,7 +59,7 @@ typedef struct Replacement {
     uint64_t identity;
     uint64_t weight, shared;
     uint64_t signalled_usec, gone_usec;
-    uint64_t host_shared; /* when it was told to go */
+    uint64_t host_shared; /* Sample.host_shared when the old worker was told to exit */
     RestartLoop restart_loop;
     bool expects_new_worker;
     bool failed;
@@ -69,21 +69,21 @@ typedef struct Replacement {
 typedef struct Recycle {
     Replacement *replacements;
     size_t n_replacements, replacements_capacity;
-    size_t n_down;            /* told to go or about to be, and not yet replaced */
+    size_t n_down;            /* workers told to exit, or about to be, and not yet replaced */
     uint64_t last_usec;       /* of the last recycle */
-    uint64_t settled_usec;    /* pressure lags, and is not to be trusted before this */
+    uint64_t settled_usec;    /* PSI lags behind an exit, so pressure is ignored until then */
     unsigned n_missed;        /* replacements in a row that never came */
-    bool paused;              /* because of them */
+    bool paused;              /* because of n_missed, or a worker that could not be told */
     uint64_t retry_usec;      /* when a pause ends by itself, or 0 */
-    uint64_t retry_wait_usec; /* the last such pause; each in a row is twice as long */
+    uint64_t retry_wait_usec; /* length of the last such pause; doubles each time */
     uint64_t missed_identity;
-    unsigned n_useless; /* recycles in a row that left their memory behind */
+    unsigned n_useless; /* recycles in a row whose shared memory was not freed */
     bool relief_coming; /* a recycle is under way or awaited, so holding a worker can help */
     bool logged_limit_too_low;
     Reason logged; /* the last reason for not relieving the workload that was logged */
     uint64_t logged_until_usec;
 
-    /* Good for one step, so that many recycles in it cost no more passes over the workers than one. */
+    /* Cached for one step, so that many recycles in it need only one pass over the workers. */
     Ranking heaviest; /* empty until it is needed */
 } Recycle;
 
@@ -94,14 +94,14 @@ void recycle_step(Governor *governor);
 uint64_t recycle_high(const Governor *governor, const Worker *worker);
 size_t recycle_concurrency(const Governor *governor);
 
-/* The outcome of want.question: busy, done, or ready. */
+/* Reports the result of the hook in want.question. `yes` means busy, done or ready. */
 void worker_answer(Worker *worker, bool yes, uint64_t now_usec);
 
-/* The worker could not be told to go, or its restart failed. `identity` is 0 in a pool. */
+/* The worker could not be told to exit, or its restart failed. `identity` is 0 in a pool. */
 void recycle_failed(Governor *governor, pid_t pid, uint64_t identity);
-/* No replacement is to be expected after all, as when the operator stopped the unit. */
+/* Stops awaiting a unit's replacement, as when the operator stopped the unit. */
 void recycle_forget(Governor *governor, uint64_t identity);
-/* The same, and the unit was never told to go, so it must not be killed for taking its time. */
+/* The same for a unit that was never told to exit, and so must not be killed when its grace ends. */
 void recycle_withdraw(Governor *governor, uint64_t identity);
 /* Ends a pause, and forgets what was learned about useless recycles. */
 void recycle_resume(Governor *governor);

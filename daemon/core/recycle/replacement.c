@@ -1,16 +1,16 @@
-/* The check that a recycled worker's memory came back, and that its replacement came. */
+/* Awaits a recycled worker's exit and its replacement, and pauses recycling if replacements do not come. */
 #include "core/recycle/recycle-internal.h"
 
 #include "base/text.h"
 
-#define READY_RETRY_USEC SECONDS(1)
-#define RETRY_MIN_USEC SECONDS(1)
+#define READY_RETRY_USEC SECONDS(1) /* between runs of recycle.ready_command */
+#define RETRY_MIN_USEC SECONDS(1)   /* the pause after a worker could not be told to exit; it doubles */
 #define RETRY_MAX_USEC MINUTES(1)
 
-/* One unit that fails to restart says little about the others. One pool master speaks for all. */
+/* Pause recycling after three failed unit restarts in a row. In a pool, one missing worker is enough. */
 #define MISSED_RESTARTS_MAX 3
 
-/* systemd calls a simple service started as soon as it has forked, even if it fails a moment later. */
+/* systemd calls a simple service started once it has forked, so a unit must stay up this long to count. */
 #define UNIT_PROVEN_USEC SECONDS(1)
 
 void replacement_open(Governor *governor, Worker *worker)
@@ -48,8 +48,8 @@ void recycle_forget(Governor *governor, uint64_t identity)
             replacement->expects_new_worker = false;
 }
 
-/* It was never told, so it must not be killed for staying. */
-static void old_worker_reprieve(Worker *old_worker)
+/* The request to exit never reached the worker, so it must not be killed when its grace ends. */
+static void drain_cancel(Worker *old_worker)
 {
     if (old_worker && old_worker->recycle.phase == PHASE_DRAINING) {
         old_worker->recycle.phase = PHASE_RUNNING;
@@ -62,7 +62,7 @@ void recycle_withdraw(Governor *governor, uint64_t identity)
     recycle_forget(governor, identity);
     ARRAY_FOREACH(replacement, governor->recycle.replacements, governor->recycle.n_replacements)
         if (replacement->identity == identity)
-            old_worker_reprieve(replacement->old_worker);
+            drain_cancel(replacement->old_worker);
 }
 
 void recycle_resume(Governor *governor)
@@ -74,7 +74,7 @@ void recycle_resume(Governor *governor)
     recycle->logged = REASON_NONE;
 }
 
-static bool newcomer_has_lasted(Governor *governor, const Worker *worker)
+static bool new_worker_has_lasted(Governor *governor, const Worker *worker)
 {
     uint64_t proven_usec = worker->born_usec + UNIT_PROVEN_USEC;
     if (worker->identity == 0 || governor->sample.now_usec >= proven_usec)
@@ -84,7 +84,8 @@ static bool newcomer_has_lasted(Governor *governor, const Worker *worker)
     return false;
 }
 
-static void newcomer_count(Governor *governor, Worker *worker)
+/* Matches a new worker with an awaited replacement. One that comes after its timeout ends the pause. */
+static void new_worker_match(Governor *governor, Worker *worker)
 {
     Recycle *recycle = &governor->recycle;
     worker->recycle.counted = true;
@@ -100,7 +101,7 @@ static void newcomer_count(Governor *governor, Worker *worker)
     if (!recycle->paused || recycle->retry_usec > 0 || worker->identity != recycle->missed_identity)
         return;
 
-    worker->recycle.counted = newcomer_has_lasted(governor, worker);
+    worker->recycle.counted = new_worker_has_lasted(governor, worker);
     if (worker->recycle.counted) {
         recycle_resume(governor);
         governor_decide(governor, ACTION_RECYCLED, REASON_RESUMED, worker)->detail =
@@ -111,7 +112,7 @@ static void newcomer_count(Governor *governor, Worker *worker)
 static bool new_worker_is_ready(Governor *governor, Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
-    if (!newcomer_has_lasted(governor, worker))
+    if (!new_worker_has_lasted(governor, worker))
         return false;
     if (!governor->policy->recycle.ready_command || (state->answer_usec > 0 && state->answer))
         return true;
@@ -132,7 +133,7 @@ static void replacement_note_exit(Governor *governor, Replacement *replacement)
     replacement->gone_usec = governor->sample.now_usec;
     recycle->settled_usec = replacement->gone_usec + 2 * governor->policy->pressure.window_usec;
 
-    /* Files in tmpfs and System V segments outlive their maker. /proc shows them only in the host's total. */
+    /* tmpfs files and System V segments outlive their creator, which only the host's Shmem total shows. */
     bool left_behind =
         replacement->shared > replacement->weight / 2 &&
         less_by(replacement->host_shared, governor->sample.host_shared) < replacement->shared / 2;
@@ -155,23 +156,23 @@ static void replacement_miss(Governor *governor, Replacement *replacement)
 {
     Recycle *recycle = &governor->recycle;
     replacement_close(governor, replacement, ACTION_WARN, REASON_NO_REPLACEMENT);
-    old_worker_reprieve(replacement->old_worker);
+    drain_cancel(replacement->old_worker);
 
     recycle->missed_identity = replacement->identity;
-    unsigned most = governor->policy->recycle.method == RECYCLE_RESTART ? MISSED_RESTARTS_MAX : 1;
-    if (++recycle->n_missed >= most && !recycle->paused) {
+    unsigned max = governor->policy->recycle.method == RECYCLE_RESTART ? MISSED_RESTARTS_MAX : 1;
+    if (++recycle->n_missed >= max && !recycle->paused) {
         recycle->paused = true;
         governor_decide(governor, ACTION_HOLD, REASON_RECYCLING_PAUSED, NULL)->to = recycle->n_missed;
     }
 }
 
-/* In a pool, no worker was lost and none will come, so a pause must end by itself. */
+/* A pool's worker could not be told to exit. No new worker will come to end the pause, so a timer does. */
 static void replacement_postpone(Governor *governor, Replacement *replacement)
 {
     uint64_t wait_usec = CLAMP(2 * governor->recycle.retry_wait_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
     governor->recycle.retry_wait_usec = wait_usec;
     replacement_close(governor, replacement, ACTION_WARN, REASON_NOT_TOLD)->usec = wait_usec;
-    old_worker_reprieve(replacement->old_worker);
+    drain_cancel(replacement->old_worker);
     governor->recycle.paused = true;
     governor->recycle.retry_usec = governor->sample.now_usec + wait_usec;
 }
@@ -216,7 +217,7 @@ void replacements_step(Governor *governor)
     else if (recycle->retry_usec > 0)
         recycle_resume(governor);
 
-    /* A closed vacancy is kept until now, since the last step's decisions point to its name. */
+    /* Closed entries were kept until now, since the last step's decisions point to their names. */
     size_t n_open = 0;
     ARRAY_FOREACH(replacement, recycle->replacements, recycle->n_replacements)
         if (!replacement->closed)
@@ -226,13 +227,13 @@ void replacements_step(Governor *governor)
     WORKER_FOREACH(worker, governor)
         if (!worker->recycle.counted && !worker->is_leader && !worker->sample.gone &&
             !worker->sample.top_gone)
-            newcomer_count(governor, worker);
+            new_worker_match(governor, worker);
 
     recycle->n_down = 0;
     ARRAY_FOREACH(replacement, recycle->replacements, recycle->n_replacements) {
         replacement_step(governor, replacement);
         recycle->n_down += !replacement->closed;
-        /* Its room is free only at the next step. */
+        /* The entry can be reused only in the next step, so ask for that at once. */
         if (replacement->closed)
             governor_step_by(governor, governor->sample.now_usec + 1);
     }

@@ -1,16 +1,14 @@
 /*
- * Telling a limit that is too low from a leak that is fast. Both cut lives short, but only a leak keeps
- * growing: a worker that is merely large rises once, and comes to rest.
+ * Tells a limit that is too low from a fast leak. Both get workers recycled soon after they start, but only a
+ * leak keeps growing: a worker that is merely large grows once, and stops.
  */
 #include "core/recycle/recycle-internal.h"
 
-#define REST_USEC SECONDS(1)
-#define PAUSE_USEC MSEC(250)
-#define VERDICT_USEC SECONDS(2)
-#define SHORT_LIFE_USEC SECONDS(30)
-
-/* After this many short lives in a row, one worker may grow on, to see whether it would stop. */
-#define SHORT_LIVES_MAX 6
+#define PAUSE_USEC MSEC(250)       /* flat for this long, a worker may have stopped growing */
+#define FRESH_USEC SECONDS(1)      /* for this long, its weight is taken as that of a fresh worker */
+#define BACK_OFF_USEC SECONDS(2)   /* for this long above workers.high, that limit is too low */
+#define SHORT_RUN_USEC SECONDS(30) /* a worker that is recycled younger than this had a short run */
+#define SHORT_RUNS_MAX 6           /* after these in a row, one worker may grow on, to see if it stops */
 
 static uint64_t worker_age(const Governor *governor, const Worker *worker)
 {
@@ -25,19 +23,19 @@ uint64_t recycle_high(const Governor *governor, const Worker *worker)
 void restart_loop_take_sample(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
-    if (state->fresh_weight > 0 || worker_age(governor, worker) > SHORT_LIFE_USEC ||
+    if (state->fresh_weight > 0 || worker_age(governor, worker) > SHORT_RUN_USEC ||
         governor->policy->recycle.method == RECYCLE_NONE)
         return;
 
-    if (trend_flat_usec(&worker->trend) >= REST_USEC) {
+    if (trend_flat_usec(&worker->trend) >= FRESH_USEC) {
         state->fresh_weight = MAX(worker->sample.weight, 1);
     } else if (state->restart_loop.is_replacement) {
         worker->want.watch = true;
-        governor_step_by(governor, governor->sample.now_usec + REST_USEC / 2);
+        governor_step_by(governor, governor->sample.now_usec + FRESH_USEC / 2);
     }
 }
 
-static bool rested_below_high(const Governor *governor, const Worker *worker)
+static bool settled_below_high(const Governor *governor, const Worker *worker)
 {
     return worker->recycle.fresh_weight > 0 && worker->recycle.fresh_weight <= recycle_high(governor, worker);
 }
@@ -61,27 +59,27 @@ bool restart_loop_defers(Governor *governor, Worker *worker)
 {
     const RestartLoop *restart_loop = &worker->recycle.restart_loop;
     uint64_t flat = trend_flat_usec(&worker->trend), high = recycle_high(governor, worker);
-    if (worker_age(governor, worker) > SHORT_LIFE_USEC + governor->policy->workers.sustain_usec)
+    if (worker_age(governor, worker) > SHORT_RUN_USEC + governor->policy->workers.sustain_usec)
         return false;
 
-    /* One that is merely large comes to rest near where its forerunner did. */
-    bool suspect = restart_loop->born_heavy && !rested_below_high(governor, worker) &&
+    /* A worker that is merely large stops growing near the weight at which the previous one did. */
+    bool suspect = restart_loop->born_heavy && !settled_below_high(governor, worker) &&
                    worker->sample.weight / 2 < restart_loop->max_weight &&
                    (flat >= PAUSE_USEC || governor->policy->workers.sustain_usec < PAUSE_USEC);
-    bool on_trial = restart_loop->n_short >= SHORT_LIVES_MAX && worker->sample.weight / 2 < high;
+    bool on_trial = restart_loop->n_short >= SHORT_RUNS_MAX && worker->sample.weight / 2 < high;
     if (!suspect && !on_trial)
         return false;
 
-    if (flat >= VERDICT_USEC)
+    if (flat >= BACK_OFF_USEC)
         restart_loop_back_off(governor, worker);
     return true;
 }
 
-/* With a hard limit this near there is no room for a trial, but a leak outgrows its forerunners at once. */
+/* Near workers.max there is no room for a trial. But a leak soon passes the previous workers' weight. */
 static bool restart_loop_repeats(const Worker *worker)
 {
     const RestartLoop *restart_loop = &worker->recycle.restart_loop;
-    return restart_loop->n_short >= SHORT_LIVES_MAX &&
+    return restart_loop->n_short >= SHORT_RUNS_MAX &&
            worker->sample.weight <= restart_loop->max_weight + restart_loop->max_weight / 100 + KIB(256);
 }
 
@@ -108,18 +106,18 @@ bool restart_loop_is_fresh(const Governor *governor, const Worker *worker)
         return worker->sample.weight <= state->fresh_weight + state->fresh_weight / 10 + MIB(1);
     if (governor->shortage == SHORTAGE_CRITICAL)
         return restart_loop_repeats(worker);
-    return state->restart_loop.n_short >= SHORT_LIVES_MAX;
+    return state->restart_loop.n_short >= SHORT_RUNS_MAX;
 }
 
 RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
-    bool is_short = worker_age(governor, worker) < SHORT_LIFE_USEC;
-    bool was_tried = state->restart_loop.n_short >= SHORT_LIVES_MAX;
+    bool is_short = worker_age(governor, worker) < SHORT_RUN_USEC;
+    bool was_tried = state->restart_loop.n_short >= SHORT_RUNS_MAX;
 
     return (RestartLoop){
         .is_replacement = true,
-        .born_heavy = state->cause == REASON_ABOVE_HIGH && !rested_below_high(governor, worker) &&
+        .born_heavy = state->cause == REASON_ABOVE_HIGH && !settled_below_high(governor, worker) &&
                       trend_flat_usec(&worker->trend) >= PAUSE_USEC,
         .max_weight =
             MAX(worker->sample.weight, state->restart_loop.n_short > 0 ? state->restart_loop.max_weight : 0),
