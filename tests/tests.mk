@@ -21,6 +21,11 @@ $(BUILD)/tests/failing-malloc.so: tests/system/preload/failing-malloc.c
 $(BUILD)/tests/metrics-sample: $(BUILD)/tests/data/metrics/sample.o $(ARCHIVE)
 	@$(LINK) -o $@ $^ $(LDLIBS)
 
+# The program of an earlier release, for the test of upgrades.
+programs: $(BUILD)/release-920d907/memgov
+$(BUILD)/release-920d907/memgov: tests/data/release-920d907/build
+	@$< $@
+
 $(BUILD)/tests/%.o: private INCLUDES += -Itests
 $(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/sim/*.c) $(ARCHIVE)
 	@$(LINK) -o $@ $^ $(LDLIBS) -lcunit

@@ -1,10 +1,13 @@
 """What release 920d907 wrote and offered, and comparisons that let a later release add to it."""
 
 import json
+import re
 
 from .paths import CHECKOUT
 
 DATA = CHECKOUT / "tests/data/release-920d907"
+# An event has this key only if its worker was growing at that moment.
+BY_CHANCE = re.compile(r"(^|events)\[]\.growth_per_minute|MEMGOV_GROWTH_PER_MINUTE")
 
 
 def stored(name):
@@ -33,4 +36,4 @@ def key_types(value, path=""):
 
 def lost_keys(new, old):
     """The keys of `old` that `new` lacks, or has with another type."""
-    return sorted(key_types(old) - key_types(new))
+    return sorted(key for key in key_types(old) - key_types(new) if not BY_CHANCE.search(key))
