@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "control/pauses.h"
 #include "control/stats.h"
-#include "sources/tree/tree.h"
 
 _printf_(2, 3) static int call_refuse(Call *call, const char *format, ...)
 {
@@ -18,9 +17,9 @@ _printf_(2, 3) static int call_refuse(Call *call, const char *format, ...)
 static Worker *worker_find(const Workload *workload, const char *target)
 {
     pid_t pid = target_pid(target);
-    const Process *process = pid > 0 && tree_of(workload) ? tree_find(tree_of(workload), pid) : NULL;
-    if (process)
-        return &process->branch->member.worker;
+    Member *member = pid > 0 ? workload_find_pid(workload, pid) : NULL;
+    if (member)
+        return &member->worker;
 
     WORKER_FOREACH(worker, &workload->governor)
         if ((pid > 0 && worker->pid == pid) || target_is_unit(target, worker->unit))

@@ -218,27 +218,3 @@ void control_close(Control *control)
     free(control->path);
     *control = (Control){ 0 };
 }
-
-typedef struct OwnControl {
-    Feature feature;
-    Control control;
-} OwnControl;
-
-static void own_control_free(Feature *feature)
-{
-    OwnControl *own = CONTAINER_OF(feature, OwnControl, feature);
-    control_close(&own->control);
-    free(own);
-}
-
-int control_attach(Workload *workload, const char *path)
-{
-    static const FeatureOps ops = { .free = own_control_free };
-    OwnControl *own = calloc(1, sizeof(OwnControl));
-    if (!own)
-        return -ENOMEM;
-    workload_add_feature(workload, &own->feature, &ops);
-
-    int r = workload_stats_attach(workload);
-    return r < 0 ? r : control_open(&own->control, workload->engine, path, false);
-}

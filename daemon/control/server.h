@@ -17,6 +17,3 @@ typedef struct Control {
 
 int control_open(Control *control, Engine *engine, const char *path, bool is_daemon);
 void control_close(Control *control);
-
-/* For `memgov run`: opens a socket that only this user can use, and closes it with the workload. */
-int control_attach(Workload *workload, const char *path);

@@ -3,8 +3,6 @@
 #include <syslog.h>
 
 #include "linux/file.h"
-#include "sources/tree/tree.h"
-#include "sources/units/fleet.h"
 
 #define FRESH_USEC MSEC(900)
 
@@ -89,22 +87,13 @@ void workload_refresh(Workload *workload)
     }
 }
 
-static void pressure_source_find(const Workload *workload, WorkloadStatus *status)
-{
-    const Tree *tree = tree_of(workload);
-    const Fleet *fleet = !tree && workload->policy->match.units ? workload->source_data : NULL;
-    status->has_pressure = tree && tree->psi.fd >= 0;
-    if (fleet)
-        LIST_FOREACH(slice, fleet->slices)
-            status->has_pressure |= slice->psi.fd >= 0;
-    status->own_pressure = status->has_pressure && (!tree || tree->placement);
-}
-
 WorkloadReport workload_report_get(const Workload *workload)
 {
     const WorkloadStats *stats = workload_stats_of(workload);
     WorkloadReport measured = { .status = workload_status(&workload->governor) };
-    pressure_source_find(workload, &measured.status);
+    PressureScope scope = workload->source->pressure_scope(workload);
+    measured.status.has_pressure = scope != PRESSURE_UNKNOWN;
+    measured.status.own_pressure = scope == PRESSURE_OWN;
 
     /* The core does not tell a pause from the moments in which a run's command handles a signal. */
     if (measured.status.paused && !workload->paused) {

@@ -55,6 +55,15 @@ void decision_apply(Workload *workload, Decision *decision)
         [ACTION_UNTHROTTLE] = resize_apply,
     };
 
+    /* The core also reports a pause while the command of `run` handles a signal, but nobody paused it. */
+    if (decision->action == ACTION_HOLD && decision->reason == REASON_PAUSED && !workload->paused)
+        return;
+    if (decision->action == ACTION_RECLAIM && !governor_observes(&workload->governor)) {
+        reclaimer_start(workload, decision);
+        return;
+    }
+    smaps_scanner_annotate(workload, decision);
+
     Outcome outcome = { 0 };
     bool acts = appliers[decision->action] && !governor_observes(&workload->governor);
     int r = acts ? appliers[decision->action](workload, decision, &outcome) : 0;

@@ -41,11 +41,9 @@ void engine_done(Engine *engine)
 static void on_proc_event(const ProcEvent *proc_event, void *userdata)
 {
     Engine *engine = userdata;
-    LIST_FOREACH(workload, engine->workloads) {
+    LIST_FOREACH(workload, engine->workloads)
         if (workload->source && workload->source->proc_event)
             workload->source->proc_event(workload, proc_event);
-        FEATURES_CALL(workload, proc_event, proc_event);
-    }
 }
 
 void engine_enable_proc_events(Engine *engine)

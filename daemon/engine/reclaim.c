@@ -1,10 +1,8 @@
 #include "engine/reclaim.h"
 
+#include "engine/workload.h"
 #include "linux/cgroup/page-out.h"
 #include "linux/file.h"
-
-typedef struct Reclaimer Reclaimer;
-typedef struct PageOut PageOut;
 
 /* One page-out under way. It is logged when it ends, with what it came to. */
 struct PageOut {
@@ -21,86 +19,75 @@ struct PageOut {
     int error;
 };
 
-struct Reclaimer {
-    Feature feature;
-    PageOut *page_outs;
-    bool probed, possible, logged;
-};
-
-static Reclaimer *reclaimer_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, Reclaimer, feature);
-}
-
 static void page_out_work(ThreadTask *task)
 {
-    PageOut *page_out_task = CONTAINER_OF(task, PageOut, task);
-    page_out_task->error = page_out(page_out_task->cgroup.text, page_out_task->decision.amount,
-                                    &page_out_task->cancelled, &page_out_task->paged);
+    PageOut *request = CONTAINER_OF(task, PageOut, task);
+    request->error = page_out(request->cgroup.text, request->decision.amount,
+                                    &request->cancelled, &request->paged);
 }
 
-static void page_out_report(Workload *workload, PageOut *page_out_task)
+static void page_out_report(Workload *workload, PageOut *request)
 {
-    Decision *decision = &page_out_task->decision;
-    if (page_out_task->error < 0 && page_out_task->error != -ENOENT && page_out_task->error != -ENODEV) {
-        workload_warn_ratelimited(workload, REASON_FAILED, page_out_task->error, "cannot page out worker %d",
+    Decision *decision = &request->decision;
+    if (request->error < 0 && request->error != -ENOENT && request->error != -ENODEV) {
+        workload_warn_ratelimited(workload, REASON_FAILED, request->error, "cannot page out worker %d",
                                   decision->pid);
         return;
     }
 
-    if (page_out_task->cancelled)
+    if (request->cancelled)
         decision->detail = decision->worker ? "then it woke" : "then it ended";
-    else if (page_out_task->paged < decision->amount / 2)
+    else if (request->paged < decision->amount / 2)
         decision->detail = "the kernel could not move the rest to swap";
-    decision->amount = page_out_task->paged;
+    decision->amount = request->paged;
     workload_report(workload, decision, NULL);
 }
 
 static void page_out_done(ThreadTask *task)
 {
-    _cleanup_free_ PageOut *page_out_task = CONTAINER_OF(task, PageOut, task);
-    Reclaimer *reclaimer = task->owner;
-    if (!reclaimer)
+    _cleanup_free_ PageOut *request = CONTAINER_OF(task, PageOut, task);
+    Workload *workload = task->owner;
+    if (!workload)
         return;
 
-    LIST_REMOVE(reclaimer->page_outs, page_out_task);
-    if (page_out_task->decision.worker)
-        reclaim_finished(page_out_task->decision.worker, now_usec(), page_out_task->cancelled);
-    page_out_report(reclaimer->feature.workload, page_out_task);
-    workload_wake(reclaimer->feature.workload);
+    LIST_REMOVE(workload->reclaimer.page_outs, request);
+    if (request->decision.worker)
+        reclaim_finished(request->decision.worker, now_usec(), request->cancelled);
+    page_out_report(workload, request);
+    workload_wake(workload);
 }
 
-static int page_out_start(Reclaimer *reclaimer, const Decision *decision)
+static int page_out_start(Workload *workload, const Decision *decision)
 {
     Worker *worker = decision->worker;
-    PageOut *page_out_task = malloc(sizeof(PageOut));
-    if (!page_out_task)
+    PageOut *request = malloc(sizeof(PageOut));
+    if (!request)
         return -ENOMEM;
 
-    *page_out_task = (PageOut){ .task = { page_out_work, page_out_done, reclaimer },
+    *request = (PageOut){ .task = { page_out_work, page_out_done, workload },
                                 .decision = *decision,
                                 .started_usec = now_usec(),
                                 .was_frozen = worker->want.frozen };
-    page_out_task->decision.name = page_out_task->name;
-    string_copy(page_out_task->name, sizeof(page_out_task->name), worker->name);
-    string_copy(page_out_task->cgroup.text, sizeof(page_out_task->cgroup.text),
+    request->decision.name = request->name;
+    string_copy(request->name, sizeof(request->name), worker->name);
+    string_copy(request->cgroup.text, sizeof(request->cgroup.text),
                 member_of(worker)->group->path);
 
-    int r = thread_pool_submit(reclaimer->feature.workload->engine->threads, &page_out_task->task);
+    int r = thread_pool_submit(workload->engine->threads, &request->task);
     if (r < 0)
-        free(page_out_task);
+        free(request);
     else
-        LIST_PREPEND(reclaimer->page_outs, page_out_task);
+        LIST_PREPEND(workload->reclaimer.page_outs, request);
     return r;
 }
 
-static void reclaimer_sampled(Feature *feature)
+void reclaimer_sample(Workload *workload)
 {
-    Reclaimer *reclaimer = reclaimer_of(feature);
-    if (feature->workload->governor.sample.swap_free == 0)
+    Reclaimer *reclaimer = &workload->reclaimer;
+    if (workload->governor.sample.swap_free == 0)
         return;
 
-    WORKER_FOREACH(worker, &feature->workload->governor) {
+    WORKER_FOREACH(worker, &workload->governor) {
         const CgroupStat *group = member_of(worker)->group;
         if (group && !reclaimer->probed) {
             int r = page_out_probe(group->path);
@@ -111,82 +98,47 @@ static void reclaimer_sampled(Feature *feature)
     }
 
     if (reclaimer->probed && !reclaimer->possible && !reclaimer->logged &&
-        feature->workload->policy->reclaim.enabled && feature->workload->governor.shortage != SHORTAGE_NONE) {
+        workload->policy->reclaim.enabled && workload->governor.shortage != SHORTAGE_NONE) {
         workload_warn_ratelimited(
-            feature->workload, REASON_FAILED, 0,
+            workload, REASON_FAILED, 0,
             "cannot page out idle workers first, as there is no writable memory.reclaim "
             "(it takes Linux 5.19); the kernel swaps as it sees fit");
         reclaimer->logged = true;
     }
 }
 
-static void reclaimer_decided(Feature *feature, Decision *decision)
+void reclaimer_start(Workload *workload, const Decision *decision)
 {
-    Workload *workload = feature->workload;
-    if (decision->action != ACTION_RECLAIM || governor_observes(&workload->governor))
-        return;
-
-    int r = decision->worker->reclaim.able ? page_out_start(reclaimer_of(feature), decision) : 0;
+    int r = decision->worker->reclaim.able ? page_out_start(workload, decision) : 0;
     if (r < 0) {
         reclaim_finished(decision->worker, now_usec(), false);
         workload_warn_ratelimited(workload, REASON_FAILED, r, "cannot page out worker %d", decision->pid);
     }
-    decision->reason = REASON_NONE;
 }
 
-static bool page_out_is_wanted(const PageOut *page_out_task, const Governor *governor)
+static bool page_out_is_wanted(const PageOut *request, const Governor *governor)
 {
-    const Worker *worker = page_out_task->decision.worker;
+    const Worker *worker = request->decision.worker;
     if (!worker || governor->sample.watch_only || worker->recycle.phase != PHASE_RUNNING)
         return false;
-    return page_out_task->was_frozen ? worker->want.frozen
-                                     : worker->reclaim.active_usec <= page_out_task->started_usec;
+    return request->was_frozen ? worker->want.frozen
+                                     : worker->reclaim.active_usec <= request->started_usec;
 }
 
-static void reclaimer_stepped(Feature *feature)
+void reclaimer_review(Workload *workload)
 {
-    Reclaimer *reclaimer = reclaimer_of(feature);
-    Governor *governor = &feature->workload->governor;
-    LIST_FOREACH(page_out_task, reclaimer->page_outs)
-        if (!page_out_is_wanted(page_out_task, governor))
-            page_out_task->cancelled = true;
+    LIST_FOREACH(request, workload->reclaimer.page_outs)
+        if (!page_out_is_wanted(request, &workload->governor))
+            request->cancelled = true;
 }
 
-static void reclaimer_member_gone(Feature *feature, Member *member)
+/* The worker's cgroup will be used for another, which must not be paged out in its place. */
+void reclaimer_forget(Workload *workload, const Worker *worker)
 {
-    Reclaimer *reclaimer = reclaimer_of(feature);
-
-    /* Its cgroup will serve another worker. */
-    LIST_FOREACH(page_out_task, reclaimer->page_outs) {
-        if (page_out_task->decision.worker == &member->worker) {
-            page_out_task->decision.worker = NULL;
-            page_out_task->cancelled = true;
+    LIST_FOREACH(request, workload->reclaimer.page_outs) {
+        if (request->decision.worker == worker) {
+            request->decision.worker = NULL;
+            request->cancelled = true;
         }
     }
-}
-
-static void reclaimer_free(Feature *feature)
-{
-    Reclaimer *reclaimer = reclaimer_of(feature);
-    WORKER_FOREACH(worker, &feature->workload->governor)
-        reclaimer_member_gone(feature, member_of(worker));
-    thread_pool_disown(feature->workload->engine->threads, reclaimer);
-    free(reclaimer);
-}
-
-int reclaimer_attach(Workload *workload)
-{
-    static const FeatureOps ops = {
-        .sampled = reclaimer_sampled,
-        .decided = reclaimer_decided,
-        .stepped = reclaimer_stepped,
-        .member_gone = reclaimer_member_gone,
-        .free = reclaimer_free,
-    };
-
-    Reclaimer *reclaimer = calloc(1, sizeof(Reclaimer));
-    if (!reclaimer)
-        return -ENOMEM;
-    workload_add_feature(workload, &reclaimer->feature, &ops);
-    return 0;
 }

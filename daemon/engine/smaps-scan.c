@@ -1,11 +1,9 @@
 #include "engine/smaps-scan.h"
 
+#include "engine/workload.h"
 #include "linux/file.h"
 #include "linux/proc/smaps.h"
-#include "sources/tree/tree.h"
 
-/* A whole fleet can turn suspect at once, and a look at a stalled worker can hang. */
-#define SCANS_MAX 4
 #define PROCESSES_MAX 32
 
 /* What the scans of one worker have shown. */
@@ -16,29 +14,15 @@ typedef struct SmapsHistory {
     char finding[256];   /* for a record's detail, or "" */
 } SmapsHistory;
 
-typedef struct SmapsScan {
+struct SmapsScan {
     ThreadTask task;
     Worker *worker; /* the loop's alone; NULL once it is gone */
     Pids pids;
-    char *cgroup; /* to take the PIDs from, or NULL */
     MappingsParser parser;
     bool succeeded;
-} SmapsScan;
+};
 
-typedef struct SmapsScanner {
-    Feature feature;
-    Map histories; /* of the suspects, by the worker's address */
-    SmapsScan *scans[SCANS_MAX];
-    size_t cursor;
-    char detail[512];
-} SmapsScanner;
-
-static void scans_start(SmapsScanner *scanner);
-
-static SmapsScanner *smaps_scanner_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, SmapsScanner, feature);
-}
+static void scans_start(Workload *workload);
 
 static SmapsHistory *history_find(const SmapsScanner *scanner, const Worker *worker)
 {
@@ -85,7 +69,6 @@ static void history_update(SmapsHistory *history, const Mappings *mappings)
 static void scan_free(SmapsScan *scan)
 {
     pids_done(&scan->pids);
-    free(scan->cgroup);
     free(scan);
 }
 DEFINE_CLEANUP(SmapsScan, scan_free)
@@ -93,9 +76,6 @@ DEFINE_CLEANUP(SmapsScan, scan_free)
 static void scan_work(ThreadTask *task)
 {
     SmapsScan *scan = CONTAINER_OF(task, SmapsScan, task);
-    if (scan->cgroup && cgroup_pids(scan->cgroup, &scan->pids) < 0)
-        return;
-
     mappings_parser_init(&scan->parser);
     ARRAY_FOREACH(pid, scan->pids.items, MIN(scan->pids.n, PROCESSES_MAX))
         scan->succeeded |= smaps_read(*pid, &scan->parser) >= 0;
@@ -114,48 +94,36 @@ static void worker_scan_done(Workload *workload, Worker *worker)
 static void scan_done(ThreadTask *task)
 {
     _cleanup_(scan_freep) SmapsScan *scan = CONTAINER_OF(task, SmapsScan, task);
-    SmapsScanner *scanner = task->owner;
-    if (!scanner)
+    Workload *workload = task->owner;
+    if (!workload)
         return;
 
-    ARRAY_FOREACH(slot, scanner->scans, SCANS_MAX)
+    SmapsScanner *scanner = &workload->scanner;
+    ARRAY_FOREACH(slot, scanner->scans, SMAPS_SCANS_MAX)
         if (*slot == scan)
             *slot = NULL;
     if (scan->worker) {
         SmapsHistory *history = history_find(scanner, scan->worker);
         if (history && scan->succeeded)
             history_update(history, mappings_parser_finish(&scan->parser));
-        worker_scan_done(scanner->feature.workload, scan->worker);
+        worker_scan_done(workload, scan->worker);
     }
-    scans_start(scanner);
+    scans_start(workload);
 }
 
-static int scan_set_pids(SmapsScan *scan, Member *member)
+static int scan_start(Workload *workload, Worker *worker, SmapsScan **ret)
 {
-    if (tree_of(member->workload)) {
-        LIST_FOREACH(process, branch_of(member)->processes)
-            if (pids_add(&scan->pids, process->pid) < 0)
-                return -ENOMEM;
-        return 0;
-    }
-
-    scan->cgroup = strdup(member->group->path);
-    return scan->cgroup ? 0 : -ENOMEM;
-}
-
-static int scan_start(SmapsScanner *scanner, Worker *worker, SmapsScan **ret)
-{
-    SmapsHistory *history = history_open(scanner, worker);
+    SmapsHistory *history = history_open(&workload->scanner, worker);
     _cleanup_(scan_freep) SmapsScan *scan = history ? calloc(1, sizeof(SmapsScan)) : NULL;
     if (!scan)
         return -ENOMEM;
 
     history->scan_usec = now_usec();
-    scan->task = (ThreadTask){ .work = scan_work, .done = scan_done, .owner = scanner };
+    scan->task = (ThreadTask){ .work = scan_work, .done = scan_done, .owner = workload };
     scan->worker = worker;
-    int r = scan_set_pids(scan, member_of(worker));
+    int r = workload->source->member_pids(member_of(worker), &scan->pids);
     if (r >= 0)
-        r = thread_pool_submit(scanner->feature.workload->engine->threads, &scan->task);
+        r = thread_pool_submit(workload->engine->threads, &scan->task);
     if (r >= 0)
         *ret = TAKE_PTR(scan);
     return r;
@@ -169,12 +137,13 @@ static bool worker_may_go_soon(const Policy *policy, const Worker *worker)
             worker->recycle.phase == PHASE_PREPARING);
 }
 
-static bool worker_needs_scan(const SmapsScanner *scanner, const Worker *worker)
+static bool worker_needs_scan(const Workload *workload, const Worker *worker)
 {
-    const Governor *governor = &scanner->feature.workload->governor;
+    const SmapsScanner *scanner = &workload->scanner;
+    const Governor *governor = &workload->governor;
     if (!worker->leak.suspect || worker->sample.gone)
         return false;
-    ARRAY_FOREACH(slot, scanner->scans, SCANS_MAX)
+    ARRAY_FOREACH(slot, scanner->scans, SMAPS_SCANS_MAX)
         if (*slot && (*slot)->worker == worker)
             return false;
 
@@ -185,35 +154,35 @@ static bool worker_needs_scan(const SmapsScanner *scanner, const Worker *worker)
 }
 
 /* Goes on from where it last stopped, so that all have their turn. */
-static void scans_start(SmapsScanner *scanner)
+static void scans_start(Workload *workload)
 {
-    Workload *workload = scanner->feature.workload;
+    SmapsScanner *scanner = &workload->scanner;
     const Governor *governor = &workload->governor;
     size_t n_left = governor->n_workers;
 
-    ARRAY_FOREACH(slot, scanner->scans, SCANS_MAX) {
+    ARRAY_FOREACH(slot, scanner->scans, SMAPS_SCANS_MAX) {
         for (; !*slot && n_left > 0; n_left--) {
             scanner->cursor = scanner->cursor + 1 < governor->n_workers ? scanner->cursor + 1 : 0;
             Worker *worker = governor->workers[scanner->cursor];
-            if (worker_needs_scan(scanner, worker) && scan_start(scanner, worker, slot) < 0)
+            if (worker_needs_scan(workload, worker) && scan_start(workload, worker, slot) < 0)
                 worker_scan_done(workload, worker);
         }
     }
 }
 
-static void smaps_scanner_stepped(Feature *feature)
+void smaps_scanner_step(Workload *workload)
 {
-    SmapsScanner *scanner = smaps_scanner_of(feature);
+    SmapsScanner *scanner = &workload->scanner;
     if (scanner->histories.n > 0)
-        WORKER_FOREACH(worker, &feature->workload->governor)
+        WORKER_FOREACH(worker, &workload->governor)
             if (!worker->leak.suspect)
                 history_close(scanner, worker);
-    scans_start(scanner);
+    scans_start(workload);
 }
 
-static void smaps_scanner_decided(Feature *feature, Decision *decision)
+void smaps_scanner_annotate(Workload *workload, Decision *decision)
 {
-    SmapsScanner *scanner = smaps_scanner_of(feature);
+    SmapsScanner *scanner = &workload->scanner;
     if (decision->action != ACTION_LEAK && decision->action != ACTION_RECYCLE)
         return;
     const SmapsHistory *history = history_find(scanner, decision->worker);
@@ -225,38 +194,16 @@ static void smaps_scanner_decided(Feature *feature, Decision *decision)
     decision->detail = scanner->detail;
 }
 
-static void smaps_scanner_member_gone(Feature *feature, Member *member)
+void smaps_scanner_forget(Workload *workload, const Worker *worker)
 {
-    SmapsScanner *scanner = smaps_scanner_of(feature);
-    history_close(scanner, &member->worker);
-    ARRAY_FOREACH(slot, scanner->scans, SCANS_MAX)
-        if (*slot && (*slot)->worker == &member->worker)
+    SmapsScanner *scanner = &workload->scanner;
+    history_close(scanner, worker);
+    ARRAY_FOREACH(slot, scanner->scans, SMAPS_SCANS_MAX)
+        if (*slot && (*slot)->worker == worker)
             (*slot)->worker = NULL;
 }
 
-static void smaps_scanner_free(Feature *feature)
+void smaps_scanner_done(Workload *workload)
 {
-    SmapsScanner *scanner = smaps_scanner_of(feature);
-    thread_pool_disown(feature->workload->engine->threads, scanner);
-    ARRAY_FOREACH(entry, scanner->histories.entries, scanner->histories.capacity)
-        free(entry->value);
-    map_done(&scanner->histories);
-    free(scanner);
-}
-
-int smaps_scanner_attach(Workload *workload)
-{
-    static const FeatureOps ops = {
-        .decided = smaps_scanner_decided,
-        .stepped = smaps_scanner_stepped,
-        .member_gone = smaps_scanner_member_gone,
-        .free = smaps_scanner_free,
-    };
-    SmapsScanner *scanner = calloc(1, sizeof(SmapsScanner));
-    if (!scanner)
-        return -ENOMEM;
-
-    workload_add_feature(workload, &scanner->feature, &ops);
-    workload->governor.leak.scans = true;
-    return 0;
+    map_done(&workload->scanner.histories);
 }

@@ -1,7 +1,5 @@
 #include "engine/workload.h"
 
-#include "base/map.h"
-#include "engine/smaps-scan.h"
 #include "linux/cgroup/host.h"
 #include "linux/file.h"
 #include "linux/timer.h"
@@ -39,13 +37,12 @@ int workload_new(Engine *engine, Policy *policy, Workload **ret)
     workload->host_total = host_memory_total();
     governor_init(&workload->governor, policy);
     workload->governor.sample.n_cpus = host_cpus();
+    workload->governor.leak.scans = true;
     LIST_PREPEND(engine->workloads, workload);
 
     int r = workload_set_policy(workload, policy);
     if (r >= 0)
         r = timer_new(engine->event, on_timer, workload, &workload->timer);
-    if (r >= 0)
-        r = smaps_scanner_attach(workload);
     if (r < 0) {
         workload_free(workload);
         return r;
@@ -64,6 +61,8 @@ void workload_free(Workload *workload)
     if (workload->source)
         workload->source->free(workload);
 
+    smaps_scanner_done(workload);
+    thread_pool_disown(workload->engine->threads, workload);
     LIST_REMOVE(workload->engine->workloads, workload);
     children_disown(&workload->engine->children, workload);
     sd_event_source_disable_unref(workload->timer);
@@ -85,7 +84,7 @@ int workload_set_policy(Workload *workload, Policy *policy)
 
 void workload_add_feature(Workload *workload, Feature *feature, const FeatureOps *ops)
 {
-    *feature = (Feature){ .ops = ops, .workload = workload };
+    *feature = (Feature){ .ops = ops };
     LIST_PREPEND(workload->features, feature);
 }
 
@@ -105,11 +104,17 @@ int workload_add_member(Workload *workload, Member *member)
 
 void workload_remove_member(Workload *workload, Member *member)
 {
-    FEATURES_CALL(workload, member_gone, member);
+    reclaimer_forget(workload, &member->worker);
+    smaps_scanner_forget(workload, &member->worker);
     children_disown(&workload->engine->children, member);
     thread_pool_disown(workload->engine->threads, member);
     governor_remove_worker(&workload->governor, &member->worker);
     workload->source->member_free(member);
+}
+
+Member *workload_find_pid(const Workload *workload, pid_t pid)
+{
+    return workload->source->find_pid ? workload->source->find_pid(workload, pid) : NULL;
 }
 
 uint64_t workload_budget(const Workload *workload)
@@ -140,7 +145,7 @@ void workload_wake_by(Workload *workload, uint64_t usec)
 
 void workload_wake(Workload *workload)
 {
-    workload_wake_by(workload, workload->rested_usec);
+    workload_wake_by(workload, workload->earliest_usec);
 }
 
 static void workload_observe(Workload *workload)
@@ -151,12 +156,14 @@ static void workload_observe(Workload *workload)
     sample->now_usec = now_usec();
     sample->budget = workload_budget(workload);
     host_sysinfo(&sample->swap_free, &sample->host_shared);
+    /* Read anew at each step: a figure from before one worker's exit would get a second one recycled. */
+    sample->host_shortfall = workload->host_reserve > 0 ? less_by(workload->host_reserve, host_memory_available()) : 0;
     sample->watch_only = workload->paused || sample->now_usec < workload->watch_only_until_usec;
 
     bool measure_all =
         governor->n_workers <= SMALL_WORKLOAD || sample->now_usec >= governor->want.measure_all_usec;
     workload->source->observe(workload, measure_all);
-    FEATURES_CALL(workload, sampled);
+    reclaimer_sample(workload);
 }
 
 static void workload_act(Workload *workload)
@@ -165,15 +172,15 @@ static void workload_act(Workload *workload)
 
     /* Lift and thaw first: a worker that is held cannot run its exit handler. */
     workload->source->reconcile(workload);
-    ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions) {
-        /* After an interrupt, too, hands are off; but nobody has paused anything. */
-        if (decision->action == ACTION_HOLD && decision->reason == REASON_PAUSED && !workload->paused)
-            continue;
-        FEATURES_CALL(workload, decided, decision);
-        if (decision->reason != REASON_NONE)
-            decision_apply(workload, decision);
-    }
-    FEATURES_CALL(workload, stepped);
+    ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions)
+        decision_apply(workload, decision);
+    if (workload->source->applied)
+        workload->source->applied(workload);
+    reclaimer_review(workload);
+    smaps_scanner_step(workload);
+    LIST_FOREACH(feature, workload->features)
+        if (feature->ops->stepped)
+            feature->ops->stepped(feature, governor);
 
     governor->sample.stall_alarm = false;
     for (size_t i = governor->n_workers; i-- > 0;) {
@@ -198,7 +205,7 @@ void workload_step(Workload *workload)
 
     uint64_t now = now_usec(),
              rest_usec = MIN(REST_FACTOR * (now - governor->sample.now_usec), REST_MAX_USEC);
-    workload->rested_usec = now + MAX(rest_usec, governor->n_workers * REST_PER_WORKER_USEC);
+    workload->earliest_usec = now + MAX(rest_usec, governor->n_workers * REST_PER_WORKER_USEC);
     workload_wake_by(workload, governor->want.step_usec);
     if (workload->watch_only_until_usec > governor->sample.now_usec)
         workload_wake_by(workload, workload->watch_only_until_usec);
@@ -214,7 +221,9 @@ void workload_report(Workload *workload, const Decision *decision, const Outcome
         .outcome = outcome,
     };
     output_write(&workload->engine->output, &event);
-    FEATURES_CALL(workload, logged, &event);
+    LIST_FOREACH(feature, workload->features)
+        if (feature->ops->logged)
+            feature->ops->logged(feature, &event);
 }
 
 void workload_warn_ratelimited(Workload *workload, Reason reason, int error, const char *format, ...)

@@ -3,6 +3,7 @@
 #include "engine/state-file.h"
 #include "linux/cgroup/subtree.h"
 #include "linux/file.h"
+#include "linux/systemd/unit.h"
 #include "linux/timer.h"
 #include "sources/tree/tree.h"
 
@@ -10,12 +11,11 @@
 #define EXEC_WAIT_USEC SECONDS(5)
 
 typedef struct PoolSource {
-    Feature feature;
+    Tree tree;
     BusUser bus_user;
     sd_bus_slot *match, *call;
     sd_event_source *retry;
     char *object;
-    Tree *tree;
 
     pid_t leader; /* that is governed, or 0 */
     bool stale;   /* the service changed while it was being asked about */
@@ -31,21 +31,20 @@ static void pool_ask(PoolSource *pool);
 
 static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
 {
-    Workload *workload = pool->feature.workload;
+    Workload *workload = pool->tree.workload;
     if (pool->leader == 0)
         return;
 
     pool->leader = 0;
-    if (pool->tree->placement)
-        pool->tree->placement->unit_stopping = service_ends;
-    tree_detach(pool->tree);
+    pool->tree.unit_stopping = service_ends;
+    tree_detach(&pool->tree);
     mark_remove(workload->policy->name);
     workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
 }
 
-static int pool_site(const PoolSource *pool, const Service *service, CgroupPath *ret_top, Text *why_not)
+static int pool_cgroup_build(const PoolSource *pool, const Service *service, CgroupPath *ret_top, Text *why_not)
 {
-    const Policy *policy = pool->feature.workload->policy;
+    const Policy *policy = pool->tree.workload->policy;
     const char *missing = cgroup_prepare();
     if (missing) {
         text_add(why_not, missing);
@@ -70,7 +69,7 @@ static int pool_site(const PoolSource *pool, const Service *service, CgroupPath 
     int r = mark_write(policy->name, ret_top->text);
     if (r < 0)
         workload_warn_ratelimited(
-            pool->feature.workload, REASON_FAILED, r,
+            pool->tree.workload, REASON_FAILED, r,
             "after a crash, limits will stay until the daemon is back: cannot write to " RUNTIME_DIRECTORY);
 
     r = subtree_build(ret_top->text);
@@ -81,18 +80,18 @@ static int pool_site(const PoolSource *pool, const Service *service, CgroupPath 
 
 static int pool_enter(PoolSource *pool, const Service *service)
 {
-    Workload *workload = pool->feature.workload;
+    Workload *workload = pool->tree.workload;
     Text why_not = TEXT_FIXED(2 * PATH_MAX);
     CgroupPath top;
 
-    bool placed = !governor_observes(&workload->governor) && pool_site(pool, service, &top, &why_not) >= 0;
-    int r = tree_attach(pool->tree, (pid_t)service->main_pid, placed ? top.text : NULL);
+    bool placed = !governor_observes(&workload->governor) && pool_cgroup_build(pool, service, &top, &why_not) >= 0;
+    int r = tree_attach(&pool->tree, (pid_t)service->main_pid, placed ? &backend_cgroup : &backend_proc, top.text);
     if (r < 0)
         return r;
 
     pool->leader = (pid_t)service->main_pid;
     workload->governor.sample.budget = workload_budget(workload);
-    Worker *leader = &pool->tree->leader->member.worker;
+    Worker *leader = &pool->tree.leader->member.worker;
     Decision start = { ACTION_START, REASON_ADOPTED, leader,
                        leader->pid,  leader->name,   .detail = workload->policy->match.pool };
     workload_report(workload, &start, NULL);
@@ -113,7 +112,7 @@ static bool leader_is_starting(pid_t pid)
 
 static void pool_follow(PoolSource *pool, const Service *service)
 {
-    Workload *workload = pool->feature.workload;
+    Workload *workload = pool->tree.workload;
     bool runs = service->main_pid > 0 && service->cgroup[0] == '/' &&
                 (streq(service->state, "active") || streq(service->state, "reloading"));
     if (!runs || pool->leader != (pid_t)service->main_pid)
@@ -159,7 +158,7 @@ static int on_properties(sd_bus_message *reply, void *userdata, _unused_ sd_bus_
 
 static void pool_ask(PoolSource *pool)
 {
-    sd_bus *connection = pool->feature.workload->engine->bus.connection;
+    sd_bus *connection = pool->tree.workload->engine->bus.connection;
     pool->stale = pool->call;
     if (!pool->call && connection &&
         sd_bus_call_method_async(connection, &pool->call, SYSTEMD_NAME, pool->object, PROPERTIES_INTERFACE,
@@ -201,10 +200,10 @@ static void on_connected(BusUser *user, sd_bus *connection)
     pool_ask(pool);
 }
 
-static void pool_free(Feature *feature)
+static void pool_free(Workload *workload)
 {
-    PoolSource *pool = CONTAINER_OF(feature, PoolSource, feature);
-    unsigned n_owed = feature->workload->governor.resize.n_owed;
+    PoolSource *pool = CONTAINER_OF(tree_of(workload), PoolSource, tree);
+    unsigned n_owed = workload->governor.resize.n_owed;
     Text why = TEXT_FIXED(128);
     text_add(&why, "its limits are lifted");
     if (n_owed > 0)
@@ -213,7 +212,7 @@ static void pool_free(Feature *feature)
     pool_leave(pool, why.data, false);
 
     if (pool->bus_user.connected)
-        bus_leave(&feature->workload->engine->bus, &pool->bus_user);
+        bus_leave(&workload->engine->bus, &pool->bus_user);
     sd_bus_slot_unref(pool->call);
     sd_bus_slot_unref(pool->match);
     sd_event_source_disable_unref(pool->retry);
@@ -221,17 +220,28 @@ static void pool_free(Feature *feature)
     free(pool);
 }
 
+static bool pool_owns_cgroup(const Workload *workload, const char *path)
+{
+    return strstr(path, workload->policy->match.pool);
+}
+
+static const Source pool_source = {
+    TREE_SOURCE_COMMON,
+    .observe = tree_observe,
+    .proc_event = tree_on_proc_event,
+    .owns_cgroup = pool_owns_cgroup,
+    .member_free = branch_free,
+    .free = pool_free,
+};
+
 int pool_attach(Workload *workload)
 {
-    static const FeatureOps ops = { .free = pool_free };
     PoolSource *pool = calloc(1, sizeof(PoolSource));
     if (!pool)
         return -ENOMEM;
-    workload_add_feature(workload, &pool->feature, &ops);
+    tree_init(&pool->tree, workload, &pool_source);
 
-    int r = tree_new(workload, &pool->tree);
-    if (r >= 0)
-        r = sd_bus_path_encode(SYSTEMD_PATH "/unit", workload->policy->match.pool, &pool->object);
+    int r = sd_bus_path_encode(UNIT_PATH_PREFIX, workload->policy->match.pool, &pool->object);
     if (r >= 0)
         r = timer_new(workload->engine->event, on_retry, pool, &pool->retry);
     if (r < 0)

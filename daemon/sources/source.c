@@ -1,27 +1,63 @@
 #include "sources/source.h"
 
-#include "linux/log.h"
-#include "sources/units/overrides.h"
+#include "base/strv.h"
+#include "engine/state-file.h"
+#include "linux/cgroup/subtree.h"
+#include "sources/adopt/adopt.h"
+#include "sources/pool.h"
+#include "sources/units/fleet.h"
 
-static void on_refused(_unused_ void *owner, const char *unit, const char *why)
+int source_attach(Workload *workload)
 {
-    log_error("cannot restore MemoryMax= of %s: %s", unit, why);
+    if (workload->policy->match.units)
+        return fleet_attach(workload);
+    return workload->policy->match.pool ? pool_attach(workload) : adopt_attach(workload);
+}
+
+static bool same_string(const char *a, const char *b)
+{
+    return a && b ? streq(a, b) : a == b;
+}
+
+static bool same_strings(char *const *a, char *const *b)
+{
+    size_t n = strv_length(a);
+    if (n != strv_length(b))
+        return false;
+    while (n > 0 && streq(a[n - 1], b[n - 1]))
+        n--;
+    return n == 0;
+}
+
+bool source_can_continue(const Policy *a, const Policy *b)
+{
+    return a->workload.mode == b->workload.mode && same_string(a->match.pool, b->match.pool) &&
+           same_strings(a->match.units, b->match.units) && same_string(a->match.command, b->match.command) &&
+           same_string(a->match.user, b->match.user) && same_string(a->workers.command, b->workers.command) &&
+           same_strings(a->workers.launchers, b->workers.launchers);
+}
+
+/* Removes the cgroups of a policy that was deleted or changed while no daemon ran. */
+static void leftover_visit(const char *name, const char *top, void *userdata)
+{
+    const Workload *workload = engine_find(userdata, name);
+    if (!workload || governor_observes(&workload->governor) || !workload->source->owns_cgroup ||
+        !workload->source->owns_cgroup(workload, top)) {
+        subtree_dismantle(top);
+        mark_remove(name);
+    }
+}
+
+void sources_reloaded(Engine *engine)
+{
+    LIST_FOREACH(workload, engine->workloads)
+        if (workload->source->reloaded)
+            workload->source->reloaded(workload);
+    marks_visit(leftover_visit, engine);
+    fleets_sweep(engine);
 }
 
 int sources_release_units(void)
 {
-    _cleanup_(sd_event_unrefp) sd_event *event = NULL;
-    _cleanup_(bus_done) Bus bus = { 0 };
-    int r = sd_event_new(&event);
-    if (r >= 0)
-        r = bus_init(&bus, event);
-    if (r >= 0)
-        r = bus_connect(&bus);
-    if (r < 0)
-        return log_errno(r, "cannot reach systemd");
-
-    Overrides *overrides = overrides_of(&bus, on_refused);
-    if (!overrides || overrides_finish(overrides) > 0)
-        return log_errno(overrides ? -EIO : -ENOMEM, "some units keep memgov's MemoryMax=");
-    return 0;
+    return fleets_release();
 }

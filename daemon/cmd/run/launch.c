@@ -32,14 +32,15 @@ static int go_limit_add(Launch *launch)
     return strv_add(&launch->environment, variable);
 }
 
-int launch_init(Launch *launch, Engine *engine, Policy *policy, char *const *argv)
+int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *source, char *const *argv)
 {
-    *launch = (Launch){ .argv = argv, .gate_fd = -1, .status = EXIT_OWN_FAILURE };
+    *launch = (Launch){ .argv = argv, .gate_fd = -1 };
     int r = workload_new(engine, policy, &launch->workload);
-    if (r >= 0)
-        r = tree_new(launch->workload, &launch->tree);
-    if (r >= 0)
-        r = guardian_start(&engine->children, &engine->guardian);
+    if (r < 0)
+        return r;
+
+    tree_init(&launch->tree, launch->workload, source);
+    r = guardian_start(&engine->children, &engine->guardian);
     if (r >= 0)
         r = pgrp_signal_start(&launch->pgrp_signal, &engine->children);
     if (r < 0)
@@ -52,8 +53,8 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, char *const *arg
         workload->ceiling = UNLIMITED;
     workload->governor.sample.budget = workload_budget(workload);
 
-    launch->tree->detailed = true;
-    launch->tree->keeps_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+    launch->tree.detailed = true;
+    launch->tree.keeps_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
     r = go_limit_add(launch);
     STRV_FOREACH(variable, policy->environment)
         r = r < 0 ? r : strv_add(&launch->environment, *variable);
@@ -121,15 +122,15 @@ static void launch_suspend(Launch *launch, int signal, bool group_has_it)
 {
     /* SIGCONT discards a pending stop signal, so those that we thaw need theirs again. */
     _cleanup_(pids_done) Pids thawed = { 0 };
-    LIST_FOREACH(branch, launch->tree->branches)
+    LIST_FOREACH(branch, launch->tree.branches)
         LIST_FOREACH(process, branch->processes)
             if (group_has_it && process->stopped && process->stat.pgrp == getpgrp())
                 pids_add(&thawed, process->pid);
 
     launch_watch_only(launch, MSEC(250));
     ARRAY_FOREACH(pid, thawed.items, thawed.n)
-        if (tree_find(launch->tree, *pid))
-            process_send(tree_find(launch->tree, *pid), signal);
+        if (tree_find(&launch->tree, *pid))
+            process_send(tree_find(&launch->tree, *pid), signal);
 
     sigset_t set;
     sigemptyset(&set);
@@ -174,7 +175,7 @@ static int signals_pass_on(Launch *launch)
 static void start_report(Launch *launch, const Text *why_not)
 {
     Workload *workload = launch->workload;
-    Worker *leader = &launch->tree->leader->member.worker;
+    Worker *leader = &launch->tree.leader->member.worker;
     const char *slash = strrchr(launch->argv[0], '/');
 
     Decision start = {
@@ -182,65 +183,64 @@ static void start_report(Launch *launch, const Text *why_not)
         .routine = true
     };
     workload_report(workload, &start, NULL);
-    if (!launch->tree->placement && !governor_observes(&workload->governor)) {
+    if (!launch->tree.backend->enforces && !governor_observes(&workload->governor)) {
         Decision warning = { ACTION_WARN, REASON_NO_ENFORCEMENT,
                              .detail = why_not->length > 0 ? why_not->data : NULL };
         workload_report(workload, &warning, NULL);
     }
 }
 
-static int command_place(Launch *launch, Backend backend)
+static int command_place(Launch *launch, BackendChoice choice)
 {
     Workload *workload = launch->workload;
     Text why_not = TEXT_FIXED(2 * PATH_MAX);
     CgroupPath top;
 
-    bool wanted = backend != BACKEND_PROC && !governor_observes(&workload->governor);
+    bool wanted = choice != BACKEND_PROC && !governor_observes(&workload->governor);
     bool placed = wanted && cgroup_setup_prepare(launch->pid, launch->pgrp_signal.pid, workload->policy->name,
                                                  &top, &why_not) >= 0;
-    if (wanted && !placed && backend == BACKEND_CGROUP) {
+    if (wanted && !placed && choice == BACKEND_CGROUP) {
         log_error("cannot use the cgroup back end: %s", why_not.data);
         return -EOPNOTSUPP;
     }
 
-    int r = tree_attach(launch->tree, launch->pid, placed ? top.text : NULL);
+    int r = tree_attach(&launch->tree, launch->pid, placed ? &backend_cgroup : &backend_proc, top.text);
     if (r < 0)
         return log_errno(r, "cannot watch the command");
 
     /* It waits at the gate, so there is nothing more to find. */
-    launch->tree->leader->top->placed = true;
-    launch->tree->rescan = false;
-    launch->tree->scanned_last_pid = proc_last_pid();
+    launch->tree.leader->top->placed = true;
+    launch->tree.rescan = false;
+    launch->tree.scanned_last_pid = proc_last_pid();
     start_report(launch, &why_not);
     return 0;
 }
 
-int launch_run(Launch *launch, Backend backend)
+int launch_start(Launch *launch, BackendChoice choice)
 {
-    Workload *workload = launch->workload;
     int r = signals_pass_on(launch);
     if (r >= 0)
         r = command_fork(launch);
+    r = r < 0 ? log_errno(r, "cannot start the command") : command_place(launch, choice);
     if (r < 0)
-        log_errno(r, "cannot start the command");
-    if (r < 0 || command_place(launch, backend) < 0) {
-        child_end(&workload->engine->children, launch->pid);
-        return EXIT_OWN_FAILURE;
-    }
+        child_end(&launch->workload->engine->children, launch->pid);
+    return r;
+}
 
+int launch_wait(Launch *launch)
+{
+    Workload *workload = launch->workload;
     workload_step(workload);
     fd_write_all(launch->gate_fd, "", 1);
     launch->gate_fd = fd_close(launch->gate_fd);
 
     /* A loop that has exited takes no new sources, which the last step may need. */
+    int r = 0;
     while (launch->pid > 0 && (r >= 0 || r == -ENOMEM))
         r = sd_event_run(workload->engine->event, NEVER);
-    if (launch->pid > 0) {
-        log_errno(r, "the event loop failed, and the command runs on ungoverned");
-        return EXIT_OWN_FAILURE;
-    }
+    if (launch->pid > 0)
+        return log_errno(r, "the event loop failed, and the command runs on ungoverned");
 
     launch_watch_only(launch, WIND_DOWN_USEC);
-    FEATURES_CALL(workload, finished, &launch->status);
     return launch->status;
 }

@@ -4,17 +4,17 @@
 #include "cmd/run/pgrp-signal.h"
 #include "sources/tree/tree.h"
 
-typedef enum Backend {
+typedef enum BackendChoice {
     BACKEND_AUTO,
     BACKEND_CGROUP,
     BACKEND_PROC,
-} Backend;
+} BackendChoice;
 
 typedef struct Launch {
     Workload *workload;
-    Tree *tree;
+    Tree tree;
     char *const *argv;
-    char **environment; /* NAME=VALUE, set for the command alone; features may add to it */
+    char **environment; /* NAME=VALUE, set for the command alone; others may add to it */
 
     PgrpSignal pgrp_signal;
     pid_t pid;
@@ -23,8 +23,12 @@ typedef struct Launch {
 } Launch;
 
 /* Starts the guardian, and makes the workload. Takes the policy, even on failure. */
-int launch_init(Launch *launch, Engine *engine, Policy *policy, char *const *argv);
+int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *source, char *const *argv);
 void launch_done(Launch *launch);
 
-/* Runs the command to its end, and returns the status to exit with. It logs its own errors. */
-int launch_run(Launch *launch, Backend backend);
+/* These log their own errors. */
+
+/* Forks the command and puts it in its cgroup. It does not call exec before launch_wait(). */
+int launch_start(Launch *launch, BackendChoice choice);
+/* Lets the command run, and governs it to its end. Returns its exit status. */
+int launch_wait(Launch *launch);

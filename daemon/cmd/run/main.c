@@ -24,7 +24,7 @@ static const char *backend_parse(const char *value, void *field)
     };
     for (size_t i = 0; i < ELEMENTSOF(names); i++)
         if (streq(names[i], value)) {
-            *(Backend *)field = (Backend)i;
+            *(BackendChoice *)field = (BackendChoice)i;
             return NULL;
         }
     return "auto, cgroup or proc";

@@ -10,8 +10,9 @@
 #define COMM_LENGTH 15
 #define NAME_WAIT_USEC SECONDS(1)
 
-typedef struct Recorder {
+struct Recorder {
     Feature feature;
+    const Tree *tree;
     const char *path;
     NonblockWriter file;
     RunFacts facts;
@@ -22,7 +23,7 @@ typedef struct Recorder {
     Text line;
     RecordedProcess *processes;
     size_t processes_capacity;
-} Recorder;
+};
 
 static Recorder *recorder_of(Feature *feature)
 {
@@ -45,15 +46,14 @@ static void recorder_begin(Recorder *recorder)
     if (recorder->begun)
         return;
 
-    bool has_cgroups = tree_of(recorder->feature.workload)->placement;
-    string_copy(recorder->facts.backend, sizeof(recorder->facts.backend), has_cgroups ? "cgroup" : "proc");
+    string_copy(recorder->facts.backend, sizeof(recorder->facts.backend), recorder->tree->backend->name);
     recording_write_header(&recorder->line, &recorder->facts);
     recorder->begun = recorder_send(recorder);
 }
 
 static Totals recorder_totals(const Recorder *recorder)
 {
-    const Sample *sample = &recorder->feature.workload->governor.sample;
+    const Sample *sample = &recorder->tree->workload->governor.sample;
 
     return (Totals){
         .usec = less_by(sample->now_usec, recorder->start_usec),
@@ -92,13 +92,13 @@ static int recorder_list_processes(Recorder *recorder, const Tree *tree, Recorde
     return 0;
 }
 
-static void on_stepped(Feature *feature)
+static void on_stepped(Feature *feature, const Governor *governor)
 {
     Recorder *recorder = recorder_of(feature);
-    const Tree *tree = tree_of(feature->workload);
+    const Tree *tree = recorder->tree;
 
     if (!recorder->stepped)
-        recorder->start_stall_usec = feature->workload->governor.sample.stall_usec;
+        recorder->start_stall_usec = governor->sample.stall_usec;
     recorder->stepped = true;
 
     /* Until the command has been executed, its process is a copy of memgov. */
@@ -139,13 +139,12 @@ static void on_logged(Feature *feature, const Event *event)
     recorder_send(recorder);
 }
 
-static void on_finished(Feature *feature, int *status)
+void recorder_finish(Recorder *recorder, int status)
 {
-    Recorder *recorder = recorder_of(feature);
     Totals totals = recorder_totals(recorder);
 
     recorder_begin(recorder);
-    recording_write_end(&recorder->line, &totals, *status);
+    recording_write_end(&recorder->line, &totals, status);
     recorder_send(recorder);
 }
 
@@ -162,11 +161,9 @@ static void on_free(Feature *feature)
     free(recorder);
 }
 
-int recorder_attach(Launch *launch, const char *path)
+int recorder_attach(Launch *launch, const char *path, Recorder **ret)
 {
-    static const FeatureOps ops = {
-        .logged = on_logged, .stepped = on_stepped, .finished = on_finished, .free = on_free
-    };
+    static const FeatureOps ops = { .logged = on_logged, .stepped = on_stepped, .free = on_free };
     Workload *workload = launch->workload;
 
     _cleanup_free_ Recorder *recorder = calloc(1, sizeof(Recorder));
@@ -182,6 +179,8 @@ int recorder_attach(Launch *launch, const char *path)
     facts->wall_clock_usec = wall_clock_usec();
     recorder->start_usec = now_usec();
     recorder->path = path;
-    workload_add_feature(workload, &TAKE_PTR(recorder)->feature, &ops);
+    recorder->tree = &launch->tree;
+    *ret = TAKE_PTR(recorder);
+    workload_add_feature(workload, &(*ret)->feature, &ops);
     return 0;
 }

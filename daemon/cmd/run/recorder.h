@@ -1,7 +1,11 @@
-/* `run --record`: the feature that writes each process's weight to a recording. */
+/* `run --record`: writes each process's weight and each event to a file, for `memgov report`. */
 #pragma once
 
 #include "cmd/run/launch.h"
 
-/* Attach it before the other features, so that it finishes after them and records the final status. */
-int recorder_attach(Launch *launch, const char *path);
+typedef struct Recorder Recorder;
+
+/* The workload owns the recorder. Logs its own errors. */
+int recorder_attach(Launch *launch, const char *path, Recorder **ret);
+/* Writes the last line. */
+void recorder_finish(Recorder *recorder, int status);

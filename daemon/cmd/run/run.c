@@ -2,16 +2,107 @@
 
 #include <stdio.h>
 
-#include "cmd/run/jobs/jobs.h"
-#include "cmd/run/launch.h"
+#include "cmd/run/jobs/admission.h"
+#include "cmd/run/jobserver/jobserver.h"
 #include "cmd/run/recorder.h"
 #include "cmd/run/summary/oom-watch.h"
 #include "cmd/run/summary/summary.h"
 #include "cmd/run/swap/temp-swap.h"
 #include "control/server.h"
-#include "engine/reclaim.h"
+#include "control/stats.h"
 #include "linux/log.h"
 #include "policy/policy-file.h"
+
+typedef struct Run {
+    Engine engine;
+    Control control;
+
+    /* The workload's source: the command's process tree, and the parts that measure or steer it. */
+    Launch launch;
+    Forecasts *forecasts;
+    Admission *admission;
+    Jobserver *jobserver; /* this and the next two may be NULL */
+    TempSwap *swap;
+    OomWatch *oom_watch;
+
+    /* Its features. */
+    Summary summary;
+    Recorder *recorder; /* or NULL */
+} Run;
+
+static Run *run_of(const Workload *workload)
+{
+    return CONTAINER_OF(tree_of(workload), Run, launch.tree);
+}
+
+static void run_observe(Workload *workload, bool measure_all)
+{
+    Run *run = run_of(workload);
+    tree_observe(workload, measure_all);
+    if (run->swap)
+        temp_swap_sample(run->swap);
+    if (run->jobserver)
+        jobserver_audit(run->jobserver);
+    admission_sample(run->admission);
+    forecasts_sample(run->forecasts);
+    if (run->oom_watch)
+        oom_watch_sample(run->oom_watch);
+}
+
+static void run_applied(Workload *workload)
+{
+    Run *run = run_of(workload);
+    if (run->jobserver)
+        jobserver_apply(run->jobserver);
+    admission_apply(run->admission);
+}
+
+static void run_process_gone(Tree *tree, const Process *process)
+{
+    oom_watch_process_gone(run_of(tree->workload)->oom_watch, process);
+}
+
+static void run_member_free(Member *member)
+{
+    Run *run = run_of(member->workload);
+    if (run->admission) {
+        admission_member_gone(run->admission, member);
+        forecasts_member_gone(run->forecasts, member);
+    }
+    branch_free(member);
+}
+
+static void run_source_free(Workload *workload)
+{
+    Run *run = run_of(workload);
+    if (run->swap)
+        temp_swap_free(run->swap);
+    if (run->jobserver)
+        jobserver_free(run->jobserver);
+    if (run->admission)
+        admission_free(TAKE_PTR(run->admission));
+    if (run->forecasts)
+        forecasts_free(run->forecasts);
+    if (run->oom_watch)
+        oom_watch_free(run->oom_watch);
+    tree_detach(&run->launch.tree);
+}
+
+static const Source run_source = {
+    TREE_SOURCE_COMMON,
+    .observe = run_observe,
+    .applied = run_applied,
+    .proc_event = tree_on_proc_event,
+    .member_free = run_member_free,
+    .free = run_source_free,
+};
+
+static void run_done(Run *run)
+{
+    launch_done(&run->launch);
+    control_close(&run->control);
+    engine_done(&run->engine);
+}
 
 static int policy_get(const RunOptions *options, Policy **ret)
 {
@@ -25,50 +116,92 @@ static int policy_get(const RunOptions *options, Policy **ret)
     return r;
 }
 
-/* Each logs its own errors. */
-static int features_attach(Launch *launch, const RunOptions *options)
+/* Takes the policy, even on failure. */
+static int run_init(Run *run, const RunOptions *options, Policy *policy)
 {
-    /* The latest is called first: the coroner's findings reach the closing words, and those the recorder. */
-    int r = options->record ? recorder_attach(launch, options->record) : 0;
-    if (r < 0)
-        return r;
-    if (summary_attach(launch, options->strict) < 0 || oom_watch_attach(launch) < 0 ||
-        reclaimer_attach(launch->workload) < 0)
-        return log_errno(-ENOMEM, "cannot start");
-    r = options->socket ? control_attach(launch->workload, options->socket) : 0;
-    if (r < 0)
-        return log_errno(r, "cannot listen on %s", options->socket);
-    r = jobs_attach(launch);
-    return r < 0 ? r : temp_swap_attach(launch);
-}
-
-static int run(const RunOptions *options, Policy *policy)
-{
-    _cleanup_(engine_done) Engine engine = { 0 };
-    _cleanup_(launch_done) Launch launch = { 0 };
-
-    int r = engine_init(&engine);
+    Engine *engine = &run->engine;
+    int r = engine_init(engine);
     if (r < 0)
         policy_free(policy);
     else
-        r = launch_init(&launch, &engine, policy, options->command);
+        r = launch_init(&run->launch, engine, policy, &run_source, options->command);
     if (r < 0)
         return log_errno(r, "cannot start");
 
-    engine.output.verbosity = options->verbosity;
-    r = options->events ? output_open_events(&engine.output, engine.event, options->events) : 0;
+    engine->output.verbosity = options->verbosity;
+    r = options->events ? output_open_events(&engine->output, engine->event, options->events) : 0;
     if (r < 0)
         return log_errno(r, "cannot write events to %s", options->events);
 
-    r = features_attach(&launch, options);
-    return r < 0 ? r : launch_run(&launch, options->backend);
+    summary_attach(&run->summary, &run->launch.tree);
+    r = options->record ? recorder_attach(&run->launch, options->record, &run->recorder) : 0;
+    if (r < 0 || !options->socket)
+        return r;
+
+    r = workload_stats_attach(run->launch.workload);
+    if (r >= 0)
+        r = control_open(&run->control, engine, options->socket, false);
+    return r < 0 ? log_errno(r, "cannot listen on %s", options->socket) : 0;
+}
+
+static int jobs_prepare(Run *run)
+{
+    Launch *launch = &run->launch;
+    int r = forecasts_new(launch, &run->forecasts);
+    if (r >= 0)
+        r = admission_new(launch, run->forecasts, &run->admission);
+    if (r < 0)
+        return log_errno(r, "cannot listen for 'memgov job'");
+
+    if (launch->workload->policy->throttle.method == THROTTLE_JOBSERVER)
+        r = jobserver_new(launch, &run->jobserver);
+    return r < 0 ? log_errno(r, "cannot make the jobserver's fifo; set TMPDIR to a writable directory") : 0;
+}
+
+static int run_start(Run *run, BackendChoice choice)
+{
+    Tree *tree = &run->launch.tree;
+    int r = jobs_prepare(run);
+    if (r >= 0)
+        r = temp_swap_new(&run->launch, &run->swap);
+    if (r >= 0)
+        r = launch_start(&run->launch, choice);
+    if (r < 0)
+        return r;
+
+    if (run->swap)
+        temp_swap_started(run->swap);
+    if (tree->backend->enforces)
+        return 0;
+
+    tree->process_gone = run_process_gone;
+    r = oom_watch_new(tree, &run->oom_watch);
+    return r < 0 ? log_errno(r, "cannot start") : 0;
+}
+
+/* The summary needs the last OOM kills, and the recording needs the summary. */
+static int run_finish(Run *run, int status, bool strict)
+{
+    admission_finish(run->admission, status);
+    forecasts_finish(run->forecasts, status);
+    if (run->oom_watch)
+        oom_watch_finish(run->oom_watch, status);
+    status = summary_finish(&run->summary, status, strict);
+    if (run->recorder)
+        recorder_finish(run->recorder, status);
+    return status;
 }
 
 int run_command(const RunOptions *options)
 {
+    _cleanup_(run_done) Run run = { 0 };
     Policy *policy;
     int r = policy_get(options, &policy);
     if (r >= 0)
-        r = run(options, policy);
-    return r < 0 ? EXIT_OWN_FAILURE : r;
+        r = run_init(&run, options, policy);
+    if (r >= 0)
+        r = run_start(&run, options->backend);
+    if (r >= 0)
+        r = launch_wait(&run.launch);
+    return r < 0 ? EXIT_OWN_FAILURE : run_finish(&run, r, options->strict);
 }

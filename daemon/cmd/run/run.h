@@ -6,7 +6,7 @@
 typedef struct RunOptions {
     const char *policy, *events, *record, *socket;
     char **settings;
-    Backend backend;
+    BackendChoice backend;
     Verbosity verbosity;
     bool strict, help;
     char **command;

@@ -1,46 +1,9 @@
 #include "cmd/service/reload.h"
 
 #include "base/strv.h"
-#include "engine/reclaim.h"
-#include "engine/state-file.h"
-#include "linux/cgroup/subtree.h"
 #include "policy/policy-file.h"
-#include "sources/adopt/adopt.h"
-#include "sources/adopt/scope.h"
 #include "sources/match.h"
-#include "sources/pool.h"
-#include "sources/units/fleet.h"
-
-static bool same_string(const char *a, const char *b)
-{
-    return a && b ? streq(a, b) : a == b;
-}
-
-static bool same_strings(char *const *a, char *const *b)
-{
-    size_t n = strv_length(a);
-    if (n != strv_length(b))
-        return false;
-    while (n > 0 && streq(a[n - 1], b[n - 1]))
-        n--;
-    return n == 0;
-}
-
-/* Whether a running workload can take the new policy in its stride. */
-static bool same_processes(const Policy *a, const Policy *b)
-{
-    return a->workload.mode == b->workload.mode && same_string(a->match.pool, b->match.pool) &&
-           same_strings(a->match.units, b->match.units) && same_string(a->match.command, b->match.command) &&
-           same_string(a->match.user, b->match.user) && same_string(a->workers.command, b->workers.command) &&
-           same_strings(a->workers.launchers, b->workers.launchers);
-}
-
-static int source_attach(Workload *workload)
-{
-    if (workload->policy->match.units)
-        return fleet_attach(workload);
-    return workload->policy->match.pool ? pool_attach(workload) : adopt_attach(workload);
-}
+#include "sources/source.h"
 
 static int workload_start(Engine *engine, Policy *policy)
 {
@@ -49,9 +12,7 @@ static int workload_start(Engine *engine, Policy *policy)
     if (r < 0)
         return r;
 
-    r = reclaimer_attach(workload);
-    if (r >= 0)
-        r = source_attach(workload);
+    r = source_attach(workload);
     if (r < 0)
         workload_free(workload);
     else
@@ -80,7 +41,7 @@ static void later_pools_evict(Engine *engine, const Policy *policy)
 static int policy_take(Engine *engine, Policy *policy)
 {
     Workload *workload = engine_find(engine, policy->name);
-    if (workload && same_processes(workload->policy, policy)) {
+    if (workload && source_can_continue(workload->policy, policy)) {
         int r = workload_set_policy(workload, policy);
         workload_report(workload, &(Decision){ ACTION_START, REASON_RELOADED, .routine = true }, NULL);
         workload_wake(workload);
@@ -137,19 +98,6 @@ static bool files_have(char *const *paths, const char *workload)
     return false;
 }
 
-/* The policy went, or changed, while the daemon was dead. */
-static void leftover_visit(const char *name, const char *top, void *userdata)
-{
-    const Workload *workload = engine_find(userdata, name);
-    const char *pool = workload ? workload->policy->match.pool : NULL;
-    const char *home = pool ? pool : ADOPT_SCOPE_PREFIX;
-    if (!workload || governor_observes(&workload->governor) || workload->policy->match.units ||
-        !strstr(top, home)) {
-        subtree_dismantle(top);
-        mark_remove(name);
-    }
-}
-
 void workloads_reload(Engine *engine)
 {
     _cleanup_(strv_freep) char **paths = NULL;
@@ -166,8 +114,5 @@ void workloads_reload(Engine *engine)
             workload_free(workload);
     STRV_FOREACH(path, paths)
         file_load(engine, *path);
-    LIST_FOREACH(workload, engine->workloads)
-        fleet_refresh(workload);
-    marks_visit(leftover_visit, engine);
-    fleets_sweep(engine);
+    sources_reloaded(engine);
 }

@@ -27,13 +27,6 @@ static HostRequest *host_request_of(Feature *feature)
     return CONTAINER_OF(feature, HostRequest, feature);
 }
 
-/* Read anew for each step: a figure from before a worker's exit would cost a second one its life. */
-static void host_request_sample(Feature *feature)
-{
-    feature->workload->governor.sample.host_shortfall =
-        less_by(host_request_of(feature)->reserve->bytes, host_memory_available());
-}
-
 static void host_request_note(Feature *feature, const Event *event)
 {
     Action action = event->decision->action;
@@ -44,12 +37,10 @@ static void host_request_note(Feature *feature, const Event *event)
 
 static void host_request_free(Feature *feature)
 {
-    feature->workload->governor.sample.host_shortfall = 0;
     free(host_request_of(feature));
 }
 
-static const FeatureOps host_request_ops = { .sampled = host_request_sample,
-                                             .logged = host_request_note,
+static const FeatureOps host_request_ops = { .logged = host_request_note,
                                              .free = host_request_free };
 
 static void host_requests_drop(Reserve *reserve)
@@ -60,6 +51,7 @@ static void host_requests_drop(Reserve *reserve)
         if (feature) {
             LIST_REMOVE(workload->features, feature);
             host_request_free(feature);
+            workload->host_reserve = 0;
             workload_wake(workload);
         }
     }
@@ -96,6 +88,7 @@ static void workload_ask(Reserve *reserve, Workload *workload, uint64_t availabl
     if (!request)
         return;
     request->reserve = reserve;
+    workload->host_reserve = reserve->bytes;
     workload_add_feature(workload, &request->feature, &host_request_ops);
     workload_wake(workload);
     reserve->relief_deadline_usec = now_usec() + (workload_can_give(workload) ? PATIENCE_USEC : 0);

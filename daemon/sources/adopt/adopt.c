@@ -16,8 +16,7 @@
 #define SEARCH_BLIND_USEC SECONDS(2)
 
 typedef struct AdoptSource {
-    Feature feature;
-    Tree *tree;
+    Tree tree;
     AdoptScope scope;
     uid_t uid;
 
@@ -36,17 +35,18 @@ typedef struct Search {
     Matches matches;
 } Search;
 
-static const FeatureOps adopt_ops;
+static const Source adopt_source;
 
-static AdoptSource *adopt_of(Feature *feature)
+static AdoptSource *adopt_of(const Workload *workload)
 {
-    return CONTAINER_OF(feature, AdoptSource, feature);
+    return CONTAINER_OF(tree_of(workload), AdoptSource, tree);
 }
 
-static bool tree_has_worker(const Tree *tree, pid_t pid)
+/* Adopted processes have no leader. Those that its branch holds are waiting to be matched again. */
+static bool workload_governs(const Workload *workload, pid_t pid)
 {
-    const Process *process = tree ? tree_find(tree, pid) : NULL;
-    return process && (process->branch != tree->leader || tree->leader->member.worker.pid > 0);
+    const Member *member = workload_find_pid(workload, pid);
+    return member && (!member->worker.is_leader || member->worker.pid > 0);
 }
 
 /* A policy that names the process's unit has the better claim, and else the first by name. */
@@ -55,14 +55,14 @@ static bool match_is_anothers(const AdoptSource *adopt, const Match *match, cons
     char unit[UNIT_NAME_SIZE];
     unit_from_cgroup(cgroup, unit);
 
-    const Workload *workload = adopt->feature.workload;
+    const Workload *workload = adopt->tree.workload;
     LIST_FOREACH(other, workload->engine->workloads) {
-        Feature *feature = workload_find_feature(other, &adopt_ops);
-        if (!feature && unit[0] && match_takes_unit(other->policy, unit) &&
+        bool adopts = other->source == &adopt_source;
+        if (!adopts && unit[0] && match_takes_unit(other->policy, unit) &&
             !startswith(unit, ADOPT_SCOPE_PREFIX))
             return true;
-        if (feature && strcmp(other->policy->name, workload->policy->name) < 0 &&
-            match_fits(match, other->policy->match.command, adopt_of(feature)->uid))
+        if (adopts && strcmp(other->policy->name, workload->policy->name) < 0 &&
+            match_fits(match, other->policy->match.command, adopt_of(other)->uid))
             return true;
     }
 
@@ -79,7 +79,7 @@ static bool process_is_governed(const Engine *engine, pid_t pid)
 
     LIST_FOREACH(workload, engine->workloads)
         ARRAY_FOREACH(relative, line.items, line.n)
-            if (tree_has_worker(tree_of(workload), *relative))
+            if (workload_governs(workload, *relative))
                 return true;
     return false;
 }
@@ -89,11 +89,10 @@ static int ancestors_list(const AdoptSource *adopt, Map *ret)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
     int r = 0;
-    LIST_FOREACH(workload, adopt->feature.workload->engine->workloads)
-        if (tree_of(workload) && tree_of(workload) != adopt->tree)
-            LIST_FOREACH(branch, tree_of(workload)->branches)
-                if (r >= 0 && branch->top)
-                    r = process_ancestors(branch->top->pid, &pids);
+    LIST_FOREACH(workload, adopt->tree.workload->engine->workloads)
+        WORKER_FOREACH(worker, &workload->governor)
+            if (r >= 0 && workload != adopt->tree.workload && workload_governs(workload, worker->pid))
+                r = process_ancestors(worker->pid, &pids);
 
     ARRAY_FOREACH(pid, pids.items, pids.n)
         if (r >= 0 && !map_get(ret, (uint64_t)*pid))
@@ -103,7 +102,7 @@ static int ancestors_list(const AdoptSource *adopt, Map *ret)
 
 static void match_adopt(AdoptSource *adopt, const Match *match)
 {
-    Tree *tree = adopt->tree;
+    Tree *tree = &adopt->tree;
     CgroupPath cgroup = { "" };
     ProcStat stat;
 
@@ -116,7 +115,7 @@ static void match_adopt(AdoptSource *adopt, const Match *match)
     /* Those that stayed in the scope through a clean stop are nobody's. The next scan sorts them anew. */
     LIST_FOREACH(process, tree->leader->processes)
         process_remove(process);
-    if (tree_adopt(tree, match->pid) == 0 && tree->placement && cgroup_allows_leaving(cgroup.text))
+    if (tree_adopt(tree, match->pid) == 0 && tree->backend->enforces && cgroup_allows_leaving(cgroup.text))
         tree_find(tree, match->pid)->branch->home = strdup(cgroup.text);
 }
 
@@ -136,15 +135,15 @@ static void search_work(ThreadTask *task)
 static void search_take(AdoptSource *adopt, const Search *search)
 {
     _cleanup_(map_done) Map ancestors = { 0 };
-    if (!adopt->tree->leader || search->matches.n == 0 || ancestors_list(adopt, &ancestors) < 0)
+    if (!adopt->tree.leader || search->matches.n == 0 || ancestors_list(adopt, &ancestors) < 0)
         return;
 
     ARRAY_FOREACH(match, search->matches.items, search->matches.n)
-        if (!map_get(&ancestors, (uint64_t)match->pid) && !tree_has_worker(adopt->tree, match->pid))
+        if (!map_get(&ancestors, (uint64_t)match->pid) && !workload_governs(adopt->tree.workload, match->pid))
             match_adopt(adopt, match);
 
     /* The descendants of a worker that is watched in place are in none of the tree's cgroups. */
-    adopt->tree->adopting |= search->all;
+    adopt->tree.adopting |= search->all;
 }
 
 static void search_done(ThreadTask *task)
@@ -165,7 +164,7 @@ static void search_done(ThreadTask *task)
 static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
     AdoptSource *adopt = userdata;
-    Workload *workload = adopt->feature.workload;
+    Workload *workload = adopt->tree.workload;
     const char *command = workload->policy->match.command;
     uint64_t now = now_usec();
 
@@ -192,11 +191,12 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
     return 0;
 }
 
-static void adopt_on_proc_event(Feature *feature, const ProcEvent *proc_event)
+static void adopt_on_proc_event(Workload *workload, const ProcEvent *proc_event)
 {
-    AdoptSource *adopt = adopt_of(feature);
-    if (proc_event->change == PROCESS_EXITED || !adopt->tree->leader ||
-        tree_has_worker(adopt->tree, proc_event->pid))
+    AdoptSource *adopt = adopt_of(workload);
+    tree_on_proc_event(workload, proc_event);
+    if (proc_event->change == PROCESS_EXITED || !adopt->tree.leader ||
+        workload_governs(adopt->tree.workload, proc_event->pid))
         return;
 
     bool is_first = adopt->new_pids.n == 0;
@@ -211,15 +211,15 @@ static void adopt_on_proc_event(Feature *feature, const ProcEvent *proc_event)
 
 static void adopt_begin(AdoptSource *adopt, const char *top, const char *why_not)
 {
-    Workload *workload = adopt->feature.workload;
-    bool is_first = !adopt->tree->leader;
+    Workload *workload = adopt->tree.workload;
+    bool is_first = !adopt->tree.leader;
     if (!is_first)
-        tree_detach(adopt->tree);
+        tree_detach(&adopt->tree);
 
-    int r = tree_attach(adopt->tree, 0, top);
+    int r = tree_attach(&adopt->tree, 0, top ? &backend_cgroup : &backend_proc, top);
     if (r < 0 && top) {
         why_not = strerror(-r);
-        r = tree_attach(adopt->tree, 0, NULL);
+        r = tree_attach(&adopt->tree, 0, &backend_proc, NULL);
     }
     if (r < 0) {
         workload_warn_ratelimited(workload, REASON_FAILED, r, "cannot govern its processes");
@@ -244,28 +244,27 @@ static void on_scope_changed(AdoptScope *scope, const char *top, const char *why
 static bool process_is_in_scope(Process *process)
 {
     CgroupPath path;
-    const Slot *slot = process->branch->slot;
-    return slot && process->known && process_refresh(process) == 0 &&
+    const CgroupStat *group = process->branch->member.group;
+    return group && process->known && process_refresh(process) == 0 &&
            proc_cgroup_read(process->pid, "", path.text, sizeof(path.text)) == 0 &&
-           streq(path.text, slot->group.path);
+           streq(path.text, group->path);
 }
 
 /* A scope that was left empty has ended, and then they stay in the shelter. */
 static void workers_send_home(AdoptSource *adopt)
 {
-    LIST_FOREACH(branch, adopt->tree->branches)
+    LIST_FOREACH(branch, adopt->tree.branches)
         LIST_FOREACH(process, branch->processes)
             if (branch->home && process_is_in_scope(process))
                 cgroup_attach(branch->home, process->pid);
 }
 
-static void adopt_free(Feature *feature)
+static void adopt_free(Workload *workload)
 {
-    AdoptSource *adopt = adopt_of(feature);
-    Workload *workload = feature->workload;
-    if (adopt->tree && adopt->tree->leader) {
+    AdoptSource *adopt = adopt_of(workload);
+    if (adopt->tree.leader) {
         workers_send_home(adopt);
-        tree_detach(adopt->tree);
+        tree_detach(&adopt->tree);
         workload_report(
             workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = "its limits are lifted" }, NULL);
     }
@@ -277,19 +276,29 @@ static void adopt_free(Feature *feature)
     free(adopt);
 }
 
-static const FeatureOps adopt_ops = { .proc_event = adopt_on_proc_event, .free = adopt_free };
+static bool adopt_owns_cgroup(_unused_ const Workload *workload, const char *path)
+{
+    return strstr(path, ADOPT_SCOPE_PREFIX);
+}
+
+static const Source adopt_source = {
+    TREE_SOURCE_COMMON,
+    .observe = tree_observe,
+    .proc_event = adopt_on_proc_event,
+    .owns_cgroup = adopt_owns_cgroup,
+    .member_free = branch_free,
+    .free = adopt_free,
+};
 
 int adopt_attach(Workload *workload)
 {
     AdoptSource *adopt = calloc(1, sizeof(AdoptSource));
     if (!adopt)
         return -ENOMEM;
-    workload_add_feature(workload, &adopt->feature, &adopt_ops);
+    tree_init(&adopt->tree, workload, &adopt_source);
     adopt->scope = (AdoptScope){ .workload = workload, .changed = on_scope_changed };
 
     int r = match_user(workload->policy, &adopt->uid);
-    if (r >= 0)
-        r = tree_new(workload, &adopt->tree);
     if (r >= 0)
         r = timer_new(workload->engine->event, on_timer, adopt, &adopt->timer);
     if (r < 0)

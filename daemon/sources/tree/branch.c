@@ -43,12 +43,9 @@ static void process_free(Process *process)
 void branch_free(Member *member)
 {
     Branch *branch = branch_of(member);
-    LIST_FOREACH(process, branch->processes) {
-        process_set_stopped(process, false);
+    branch->tree->backend->release(branch);
+    LIST_FOREACH(process, branch->processes)
         process_free(process);
-    }
-    if (branch->slot)
-        slot_vacate(branch->slot);
 
     LIST_REMOVE(branch->tree->branches, branch);
     free(branch->home);
@@ -110,7 +107,23 @@ static void oom_victim_note(Branch *branch, const Process *process)
 
 void process_remove(Process *process)
 {
-    FEATURES_CALL(process->branch->tree->workload, process_gone, process);
+    Tree *tree = process->branch->tree;
+    if (tree->process_gone)
+        tree->process_gone(tree, process);
     oom_victim_note(process->branch, process);
     process_free(process);
+}
+
+WorkerWant branch_want(const Branch *branch)
+{
+    const Governor *governor = &branch->tree->workload->governor;
+    WorkerWant want = branch->member.worker.want;
+    want.frozen &= !governor->sample.watch_only && !governor_observes(governor);
+    return want;
+}
+
+void branch_set_stopped(Branch *branch, bool stopped)
+{
+    LIST_FOREACH(process, branch->processes)
+        process_set_stopped(process, stopped);
 }

@@ -2,19 +2,7 @@
 #include <unistd.h>
 
 #include "linux/file.h"
-#include "sources/tree/tree.h"
-
-typedef struct NewProcess {
-    pid_t pid;
-    ProcStat stat;
-    Slot *slot; /* where it was found, or NULL in /proc */
-    bool added;
-} NewProcess;
-
-typedef struct NewProcesses {
-    NewProcess *items;
-    size_t n, capacity;
-} NewProcesses;
+#include "sources/tree/worker-cgroup.h"
 
 static Process *worker_add(Tree *tree, pid_t pid, pid_t parent, const ProcStat *stat)
 {
@@ -86,9 +74,9 @@ void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
     workload_wake(workload);
 }
 
-static int new_process_note(NewProcesses *list, pid_t pid, Slot *slot)
+int new_process_note(NewProcesses *list, pid_t pid, WorkerCgroup *cgroup)
 {
-    NewProcess found = { .pid = pid, .slot = slot };
+    NewProcess found = { .pid = pid, .cgroup = cgroup };
     int r = proc_stat_read(pid, &found.stat);
     if (r < 0 || found.stat.dead)
         return r == -ESRCH || r == -EPERM || r == -EACCES ? 0 : r;
@@ -99,41 +87,12 @@ static int new_process_note(NewProcesses *list, pid_t pid, Slot *slot)
     return r;
 }
 
-static int slot_scan(Tree *tree, Slot *slot, NewProcesses *list)
-{
-    _cleanup_(pids_done) Pids pids = { 0 };
-    int r = cgroup_pids(slot->group.path, &pids);
-
-    ARRAY_FOREACH(pid, pids.items, pids.n) {
-        /* One that forked while its parent was being moved is still in the old group. */
-        Process *process = tree_find(tree, *pid);
-        if (process)
-            process->placed = process->branch->slot == slot;
-        else if (r == 0)
-            r = new_process_note(list, *pid, slot);
-    }
-    return r == -ENOENT || r == -ENODEV ? 0 : r;
-}
-
-static int slots_scan(Tree *tree, NewProcesses *list)
-{
-    /* Those that are where they belong will be seen there. */
-    LIST_FOREACH(branch, tree->branches)
-        LIST_FOREACH(process, branch->processes)
-            process->placed = false;
-
-    int r = 0;
-    LIST_FOREACH(slot, tree->placement->slots)
-        r = r < 0 ? r : slot_scan(tree, slot, list);
-    return r;
-}
-
 static int pid_compare(const void *a, const void *b)
 {
     return (*(const pid_t *)a > *(const pid_t *)b) - (*(const pid_t *)a < *(const pid_t *)b);
 }
 
-static int proc_scan(Tree *tree, NewProcesses *list)
+int tree_scan_proc(Tree *tree, NewProcesses *list)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
     int r = proc_list(&pids);
@@ -166,21 +125,21 @@ static int new_process_compare(const void *a, const void *b)
 static void new_process_settle(NewProcess *found, Process *process)
 {
     found->added = true;
-    if (!process || !found->slot)
+    if (!process || !found->cgroup)
         return;
 
     Branch *branch = process->branch;
-    if (!branch->slot && !found->slot->branch) {
-        slot_occupy(found->slot, branch);
+    if (!branch->cgroup && !found->cgroup->branch) {
+        worker_cgroup_occupy(found->cgroup, branch);
         branch->late = true;
     }
-    process->placed = branch->slot == found->slot;
+    process->placed = branch->cgroup == found->cgroup;
 }
 
 /* A process whose parent is gone belongs to the worker whose group it is in, or else to the leader. */
 static Process *orphan_add(Tree *tree, const NewProcess *found)
 {
-    Branch *branch = found->slot ? found->slot->branch : tree->leader;
+    Branch *branch = found->cgroup ? found->cgroup->branch : tree->leader;
     if (branch && !branch->member.worker.sample.gone)
         return branch_add(branch, found->pid, 0, &found->stat);
 
@@ -198,7 +157,7 @@ static Process *orphan_add(Tree *tree, const NewProcess *found)
 
 static bool orphan_is_ours(const Tree *tree, const NewProcess *found)
 {
-    return found->slot || (tree->keeps_orphans && found->stat.ppid == getpid() &&
+    return found->cgroup || (tree->keeps_orphans && found->stat.ppid == getpid() &&
                            !children_have(&tree->workload->engine->children, found->pid));
 }
 
@@ -231,10 +190,7 @@ void tree_scan(Tree *tree)
         tree->foreign_pids.n = 0;
     tree->rescan = false;
 
-    int r = tree->placement ? slots_scan(tree, &list) : 0;
-    if (r == 0 && (!tree->placement || tree->adopting))
-        r = proc_scan(tree, &list);
-
+    int r = tree->backend->scan(tree, &list);
     tree->adopting &= r < 0;
     tree->rescan = r < 0;
     new_processes_add(tree, &list);

@@ -12,18 +12,11 @@
 /* The kernel drops news when memory is short, and says nothing. */
 #define RESCAN_USEC MINUTES(1)
 
-#define OOM_VICTIM_WAIT_USEC SECONDS(1)
 #define TITLE_SETTLED_USEC SECONDS(2)
 
 static bool tree_has_proc_events(const Tree *tree)
 {
     return tree->workload->engine->proc_events.source;
-}
-
-/* The leader's group also holds what its workers left behind, so it says nothing about the leader. */
-static bool branch_needs_proc(const Branch *branch)
-{
-    return branch->tree->detailed || branch->late || !branch->slot || branch == branch->tree->leader;
 }
 
 /* Servers retitle a worker just after its fork, and no news tells of that. */
@@ -102,94 +95,22 @@ static void branch_identify(Branch *branch)
     branch->member.command_hash = top->command_hash;
 }
 
-static void sample_from_proc(Branch *branch, WorkerSample *sample)
-{
-    LIST_FOREACH(process, branch->processes) {
-        if (process->known)
-            process_weigh(process);
-        sample->weight += process->weight;
-        sample->resident += process->resident;
-        sample->shared += process_shared(process);
-        sample->cpu_usec += ticks_to_usec(process->stat.cpu_ticks);
-    }
-}
-
-static void sample_from_slot(Branch *branch, WorkerSample *sample, bool thorough)
-{
-    Slot *slot = branch->slot;
-    CgroupStat *group = &slot->group;
-    int changed = cgroup_stat_read_current(group);
-    slot->is_lost |= changed == -ENODEV;
-    sample->charged = group->charged == UNLIMITED ? 0 : group->charged;
-    sample->at_high = slot->at_high;
-    slot->at_high = false;
-    if (branch == branch->tree->leader)
-        return;
-
-    if (changed > 0 || thorough || sample->at_high)
-        cgroup_stat_read(group);
-    sample->weight = MAX(sample->weight, cgroup_stat_weight(group));
-    sample->resident = MAX(sample->resident, cgroup_stat_resident(group));
-    sample->shared = MAX(sample->shared, group->stat.shared);
-    if (branch->member.worker.want.cpu)
-        sample->cpu_usec = cgroup_stat_cpu_usec(group);
-}
-
-/* The kernel counts a kill before the victim has died, and only that tells who it was. */
-static void oom_report(Branch *branch)
-{
-    Slot *slot = branch->slot;
-    Worker *worker = &branch->member.worker;
-    uint64_t now = tree_now(branch->tree);
-    bool has_victim = branch->oom_victim.pid > 0 && now < branch->oom_victim.usec + OOM_VICTIM_WAIT_USEC;
-    if (has_victim)
-        slot_read_events(slot);
-    if (slot->n_oom_kills == slot->n_oom_kills_logged)
-        return;
-
-    branch->oom_usec = branch->oom_usec > 0 ? branch->oom_usec : now;
-    if (!has_victim && branch->processes && now < branch->oom_usec + OOM_VICTIM_WAIT_USEC) {
-        tree_measure_again(branch->tree, MSEC(50));
-        return;
-    }
-
-    Decision decision = {
-        .action = ACTION_OOM,
-        .reason = REASON_KERNEL_KILL,
-        .worker = worker,
-        .pid = has_victim ? branch->oom_victim.pid : worker->pid,
-        .name = has_victim ? branch->oom_victim.name : worker->name,
-        .bytes = has_victim && branch->oom_victim.weight > 0 && branch_needs_proc(branch)
-                     ? branch->oom_victim.weight
-                     : worker->sample.weight,
-    };
-    branch->n_oom_kills += slot->n_oom_kills - slot->n_oom_kills_logged;
-    slot->n_oom_kills_logged = slot->n_oom_kills;
-    branch->oom_usec = branch->oom_victim.usec = 0;
-    workload_report(branch->tree->workload, &decision, NULL);
-}
-
 static void branch_measure(Branch *branch, bool thorough)
 {
     Worker *worker = &branch->member.worker;
     WorkerSample sample = { .top_gone = !branch->top };
     branch_identify(branch);
-    if (branch->slot)
-        oom_report(branch);
 
     LIST_FOREACH(process, branch->processes)
         sample.n_processes++;
     sample.gone = sample.n_processes == 0 && !worker->is_leader;
-    if (sample.gone) {
-        worker->sample.gone = true;
-        return;
-    }
+    branch->tree->backend->measure_branch(branch, &sample, thorough);
 
-    if (branch_needs_proc(branch))
-        sample_from_proc(branch, &sample);
-    if (branch->slot)
-        sample_from_slot(branch, &sample, thorough);
-    worker->sample = sample;
+    /* The log records of a worker that has exited give its last size. */
+    if (sample.gone)
+        worker->sample.gone = true;
+    else
+        worker->sample = sample;
 }
 
 /* At its limit, a workload's charge stands still while its cache gives way to its weight. */
@@ -202,8 +123,7 @@ static bool tree_is_full(const Tree *tree)
 static void tree_measure(Tree *tree, bool overdue)
 {
     tree->changed = false;
-    /* Growth in the leader's group may be that of a worker whose fork went unreported. */
-    tree->rescan |= overdue || (tree->placement && tree->placement->leader->at_high);
+    tree->rescan |= overdue;
     if (overdue)
         tree->scanned_usec = tree_now(tree);
     processes_refresh(tree, overdue || !tree_has_proc_events(tree));
@@ -215,20 +135,9 @@ static void tree_measure(Tree *tree, bool overdue)
     tree->scanned_last_pid = last_pid;
 
     tree_sort(tree);
-    if (tree->placement)
-        tree_place(tree);
+    tree->backend->place(tree);
     LIST_FOREACH(branch, tree->branches)
         branch_measure(branch, overdue || tree_is_full(tree));
-}
-
-static void groups_read(Placement *placement)
-{
-    CgroupStat *whole = placement_whole(placement);
-    cgroup_stat_read_current(whole);
-    cgroup_stat_read(whole);
-    if (whole != &placement->top && cgroup_stat_read_current(&placement->top) >= 0)
-        cgroup_stat_read(&placement->top);
-    placement->event_pending = false;
 }
 
 static void totals_fill(Tree *tree, Sample *sample)
@@ -243,17 +152,6 @@ static void totals_fill(Tree *tree, Sample *sample)
             sample->shared += own->shared;
         }
     }
-    if (!tree->placement)
-        return;
-
-    /* Adopted processes are charged elsewhere for what they brought, which only the sum above has. */
-    const CgroupStat *whole = placement_whole(tree->placement);
-    bool adopted = tree->leader->member.worker.pid == 0;
-    sample->used = MAX(cgroup_stat_used(whole), adopted ? sample->used : 0);
-    sample->weight = MAX(cgroup_stat_weight(whole), adopted ? sample->weight : 0);
-    sample->shared = whole->stat.shared;
-    sample->refaults = whole->stat.refaults;
-    sample->cache = less_by(whole->charged, cgroup_stat_used(whole));
 }
 
 /* A wrapper such as timeout is the leader, but it is not what holds the leader's memory. */
@@ -267,37 +165,31 @@ static void leader_holder_fill(const Branch *leader, Sample *sample)
                 heaviest == leader->top ? "" : heaviest->name);
 }
 
-/* Whether the kernel will tell of all that matters. */
-static bool tree_is_wired(const Tree *tree)
+/* Whether the kernel will report every change that matters, so that the tree need not be polled. */
+static bool tree_is_event_driven(const Tree *tree)
 {
-    if (!tree->placement || !tree_has_proc_events(tree) || tree_is_full(tree) || tree->rescan)
-        return false;
-
-    LIST_FOREACH(branch, tree->branches)
-        if (!branch->slot || branch->slot->is_lost)
-            return false;
-    return true;
+    return tree_has_proc_events(tree) && !tree_is_full(tree) && !tree->rescan && tree->backend->reports_growth(tree);
 }
 
 static uint64_t tree_poll_usec(const Tree *tree)
 {
     if (tree->detailed)
-        return tree->placement ? POLL_DETAILED_USEC : POLL_BLIND_USEC;
-    if (tree->leader && (!tree_is_wired(tree) || tree->workload->governor.sample.watch_only))
+        return tree->backend->enforces ? POLL_DETAILED_USEC : POLL_BLIND_USEC;
+    if (tree->leader && (!tree_is_event_driven(tree) || tree->workload->governor.sample.watch_only))
         return POLL_DAEMON_USEC;
     return POLL_IDLE_USEC;
 }
 
 /* For an idle workload on the cgroup back end, one read tells that nothing has happened. */
-static bool tree_is_still(Tree *tree)
+static bool tree_is_unchanged(Tree *tree)
 {
-    if (tree->changed || tree->detailed || !tree_is_wired(tree) || tree->placement->event_pending)
+    if (tree->changed || tree->detailed || !tree_is_event_driven(tree))
         return false;
 
     LIST_FOREACH(branch, tree->branches)
         if (branch->member.worker.want.cpu)
             return false;
-    return cgroup_stat_read_current(placement_whole(tree->placement)) == 0;
+    return !tree->backend->may_have_changed(tree);
 }
 
 void tree_observe(Workload *workload, _unused_ bool measure_all)
@@ -306,16 +198,15 @@ void tree_observe(Workload *workload, _unused_ bool measure_all)
     Sample *sample = &workload->governor.sample;
     bool overdue = sample->now_usec >= tree->scanned_usec + RESCAN_USEC;
 
-    if (tree->leader && (overdue || !tree_is_still(tree))) {
+    bool refresh = tree->leader && (overdue || !tree_is_unchanged(tree));
+    if (refresh)
         tree_measure(tree, overdue);
-        if (tree->placement)
-            groups_read(tree->placement);
-    }
 
     sample->stall_usec = psi_read_usec(&tree->psi);
     totals_fill(tree, sample);
+    tree->backend->measure_total(tree, sample, refresh);
     if (tree->leader && tree->detailed)
         leader_holder_fill(tree->leader, sample);
-    sample->enforced = tree->placement;
+    sample->enforced = tree->backend->enforces;
     sample->poll_usec = tree_poll_usec(tree);
 }

@@ -1,6 +1,6 @@
 /* Moving each process of a tree into its worker's cgroup. */
 #include "linux/file.h"
-#include "sources/tree/tree.h"
+#include "sources/tree/worker-cgroup.h"
 
 /* A move can take tens of milliseconds, in which nothing else is served. */
 #define PLACING_USEC MSEC(20)
@@ -15,12 +15,12 @@ static int process_check_movable(const Process *process)
     const Tree *tree = process->branch->tree;
     CgroupPath path;
     int r = proc_cgroup_read(process->pid, "", path.text, sizeof(path.text));
-    const char *rest = r < 0 ? NULL : startswith(path.text, tree->placement->top.path);
+    const char *rest = r < 0 ? NULL : startswith(path.text, workload_cgroup_of(tree)->top.path);
     if (r < 0)
         return r;
     if (!rest || *rest != '/')
         return process->branch->home && streq(path.text, process->branch->home) ? 0 : -EXDEV;
-    return process->branch->slot && streq(path.text, process->branch->slot->group.path) ? -EALREADY : 0;
+    return process->branch->cgroup && streq(path.text, process->branch->cgroup->group.path) ? -EALREADY : 0;
 }
 
 /* Returns whether that calls for another look. */
@@ -32,11 +32,11 @@ static bool process_place(Process *process)
     int r = process_check_movable(process);
     if (r == -EALREADY)
         return false;
-    if (r >= 0 && !branch->slot)
-        r = slot_provide(tree->placement, branch);
+    if (r >= 0 && !branch->cgroup)
+        r = worker_cgroup_provide(workload_cgroup_of(tree), branch);
     if (r >= 0) {
-        r = cgroup_attach(branch->slot->group.path, process->pid);
-        branch->slot->is_lost |= r == -ENOENT;
+        r = cgroup_attach(branch->cgroup->group.path, process->pid);
+        branch->cgroup->is_lost |= r == -ENOENT;
     }
     if (r < 0 && r != -ESRCH && r != -ENOENT && r != -EXDEV)
         workload_warn_ratelimited(tree->workload, REASON_FAILED, r, "cannot give process %d a cgroup",
@@ -47,14 +47,14 @@ static bool process_place(Process *process)
     if (process_refresh(process) == 0)
         process_weigh(process);
     branch->late |= r < 0 || process->weight > LATE_BYTES || now_usec() > process->born_usec + LATE_USEC;
-    return r >= 0 || (r == -ENOENT && branch->slot && branch != tree->leader);
+    return r >= 0 || (r == -ENOENT && branch->cgroup && branch != tree->leader);
 }
 
 void tree_place(Tree *tree)
 {
     /* Each step reads all that wait, so with a fixed time a large pool would take the square of its size. */
     uint64_t now = now_usec(), deadline = now + MAX(PLACING_USEC, 2 * (now - tree_now(tree)));
-    placement_tidy(tree->placement);
+    workload_cgroup_tidy(workload_cgroup_of(tree));
 
     LIST_FOREACH(branch, tree->branches)
         LIST_FOREACH(process, branch->processes)

@@ -1,9 +1,9 @@
 /* One process of a tree: its name and its weight, from /proc. */
 #pragma once
 
-#include "engine/workload.h"
+#include "sources/tree/backend.h"
 
-typedef struct Branch Branch;
+typedef struct Process Process;
 
 struct Process {
     Process *next, *prev; /* in its branch */

@@ -6,44 +6,11 @@
 void tree_measure_again(Tree *tree, uint64_t usec)
 {
     tree->changed = true;
-    workload_wake_by(tree->workload, MAX(now_usec() + usec, tree->workload->rested_usec));
-}
-
-static void on_pressure(void *userdata)
-{
-    Tree *tree = userdata;
-    tree->workload->governor.sample.stall_alarm = true;
-    tree_measure_again(tree, 0);
-}
-
-/* Without a cgroup of its own, the nearest figure is that of the one it is in, or of the host. */
-static void psi_watch(Tree *tree, pid_t leader)
-{
-    if (!tree->placement) {
-        CgroupPath path;
-        if (proc_cgroup_read(leader, "", path.text, sizeof(path.text)) < 0 ||
-            psi_open(&tree->psi, path.text) < 0)
-            psi_open(&tree->psi, NULL);
-        return;
-    }
-
-    tree->psi.handler = on_pressure;
-    tree->psi.userdata = tree;
-    workload_watch_psi(tree->workload, &tree->psi, tree->placement->top.path);
+    workload_wake_by(tree->workload, MAX(now_usec() + usec, tree->workload->earliest_usec));
 }
 
 static int leader_add(Tree *tree, pid_t pid)
 {
-    tree->leader = branch_new(tree);
-    if (!tree->leader)
-        return -ENOMEM;
-
-    tree->leader->member.worker.is_leader = true;
-    if (tree->placement)
-        slot_occupy(tree->placement->leader, tree->leader);
-    if (pid == 0)
-        return 0;
-
     ProcStat stat;
     int r = proc_stat_read(pid, &stat);
     if (r < 0)
@@ -58,22 +25,28 @@ static int leader_add(Tree *tree, pid_t pid)
     return 0;
 }
 
-int tree_attach(Tree *tree, pid_t leader, const char *top)
+int tree_attach(Tree *tree, pid_t leader, const Backend *backend, const char *cgroup)
 {
     Workload *workload = tree->workload;
     engine_enable_proc_events(workload->engine);
     workload->governor.sample.now_usec = now_usec();
     workload->governor.want.max = UNLIMITED;
 
-    int r = top ? placement_new(workload, top, &tree->placement) : 0;
-    if (r >= 0)
+    tree->leader = branch_new(tree);
+    if (!tree->leader)
+        return -ENOMEM;
+    tree->leader->member.worker.is_leader = true;
+    tree->backend = backend;
+
+    int r = backend->open(tree, cgroup);
+    if (r >= 0 && leader > 0)
         r = leader_add(tree, leader);
     if (r < 0) {
         tree_detach(tree);
         return r;
     }
 
-    psi_watch(tree, leader);
+    backend->watch_pressure(tree);
     tree->scanned_usec = tree_now(tree);
     tree->rescan = true;
     tree_measure_again(tree, 0);
@@ -93,35 +66,23 @@ void tree_detach(Tree *tree)
 
     thread_pool_disown(workload->engine->threads, tree);
     psi_close(&tree->psi);
-    if (tree->placement)
-        placement_free(TAKE_PTR(tree->placement));
+    tree->backend->close(tree);
+    tree->backend = &backend_proc;
+    tree->unit_stopping = false;
     pids_done(&tree->foreign_pids);
     map_done(&tree->processes);
 }
 
-static void branch_reconcile(Branch *branch)
-{
-    WorkerWant want = branch->member.worker.want;
-    want.frozen &= !branch->tree->workload->governor.sample.watch_only &&
-                   !governor_observes(&branch->tree->workload->governor);
-
-    if (branch->slot)
-        slot_limit(branch->slot, &want);
-    LIST_FOREACH(process, branch->processes) {
-        process_set_stopped(process, want.frozen && !branch->slot);
-        /* What it forked as it was being killed. */
-        if (branch->killed && !process->exited)
-            process_send(process, SIGKILL);
-    }
-}
-
-static void tree_reconcile(Workload *workload)
+void tree_reconcile(Workload *workload)
 {
     Tree *tree = tree_of(workload);
-    if (tree->placement)
-        placement_limit(tree->placement, workload->governor.want.max);
+    tree->backend->reconcile(tree);
+
+    /* A worker may have forked while it was being killed. */
     LIST_FOREACH(branch, tree->branches)
-        branch_reconcile(branch);
+        LIST_FOREACH(process, branch->processes)
+            if (branch->killed && !process->exited)
+                process_send(process, SIGKILL);
 }
 
 static int signal_one(Process *process, Outcome *outcome)
@@ -132,7 +93,7 @@ static int signal_one(Process *process, Outcome *outcome)
     return r;
 }
 
-static int tree_signal(Workload *workload, Member *member, Reach reach, Outcome *outcome)
+int tree_signal(Workload *workload, Member *member, Reach reach, Outcome *outcome)
 {
     Tree *tree = tree_of(workload);
     if (reach == REACH_MASTER) {
@@ -151,49 +112,48 @@ static int tree_signal(Workload *workload, Member *member, Reach reach, Outcome 
     }
     if (outcome->signal == SIGKILL) {
         branch->killed = true;
-        if (branch->slot && cgroup_write(branch->slot->group.path, "cgroup.kill", "1") == 0)
+        if (tree->backend->kill(branch) == 0)
             error = 0;
     }
     return error;
 }
 
-/* Who is protected may have changed, and a pressure trigger can only be made anew. */
-static void tree_policy_changed(Workload *workload)
+int tree_member_pids(Member *member, Pids *pids)
+{
+    LIST_FOREACH(process, branch_of(member)->processes)
+        if (pids_add(pids, process->pid) < 0)
+            return -ENOMEM;
+    return 0;
+}
+
+Member *tree_find_pid(const Workload *workload, pid_t pid)
+{
+    Process *process = tree_find(tree_of(workload), pid);
+    return process ? &process->branch->member : NULL;
+}
+
+PressureScope tree_pressure_scope(const Workload *workload)
+{
+    const Tree *tree = tree_of(workload);
+    if (tree->psi.fd < 0)
+        return PRESSURE_UNKNOWN;
+    return tree->backend->enforces ? PRESSURE_OWN : PRESSURE_ENCLOSING;
+}
+
+/* workers.protect may have changed, and a PSI trigger can be changed only by opening the file again. */
+void tree_policy_changed(Workload *workload)
 {
     Tree *tree = tree_of(workload);
-    if (tree->placement && tree->psi.fd >= 0) {
+    if (tree_pressure_scope(workload) == PRESSURE_OWN) {
         psi_close(&tree->psi);
-        psi_watch(tree, 0);
+        tree->backend->watch_pressure(tree);
     }
     tree_measure_again(tree, 0);
 }
 
-static void tree_free(Workload *workload)
+void tree_init(Tree *tree, Workload *workload, const Source *source)
 {
-    Tree *tree = tree_of(workload);
-    tree_detach(tree);
-    free(tree);
-}
-
-const Source tree_source = {
-    .observe = tree_observe,
-    .reconcile = tree_reconcile,
-    .signal = tree_signal,
-    .proc_event = tree_on_proc_event,
-    .policy_changed = tree_policy_changed,
-    .member_free = branch_free,
-    .free = tree_free,
-};
-
-int tree_new(Workload *workload, Tree **ret)
-{
-    Tree *tree = malloc(sizeof(Tree));
-    if (!tree)
-        return -ENOMEM;
-
-    *tree = (Tree){ .workload = workload, .psi = PSI_CLOSED };
-    workload->source = &tree_source;
+    *tree = (Tree){ .workload = workload, .backend = &backend_proc, .psi = PSI_CLOSED };
+    workload->source = source;
     workload->source_data = tree;
-    *ret = tree;
-    return 0;
 }

@@ -1,15 +1,13 @@
 /*
- * The Source for a tree of processes: the command of `run`, or a service's pool.
- * With a Placement it is the cgroup back end, and without one the proc back end.
+ * A tree of processes, divided into a leader and workers. The sources for a pool, for adopted processes and for
+ * the command of `run` each embed one, and make their Source table from the tree_ functions below.
  */
 #pragma once
 
-#include "base/map.h"
-#include "linux/cgroup/psi.h"
-#include "sources/tree/backend-cgroup.h"
+#include "sources/tree/backend.h"
 #include "sources/tree/process.h"
 
-typedef struct Tree Tree;
+typedef struct WorkerCgroup WorkerCgroup;
 
 /* A worker's processes, or the leader's. */
 struct Branch {
@@ -20,7 +18,7 @@ struct Branch {
     Process *processes;
     Process *top;              /* NULL once it has exited */
     sd_event_source *top_exit; /* on its pidfd, which can be signalled with no descriptor to spare */
-    Slot *slot;
+    WorkerCgroup *cgroup; /* the cgroup back end's; or NULL */
     char *home; /* the cgroup that its processes may be taken from, if it was adopted; or NULL */
 
     bool late;      /* it was placed with memory that stayed behind, so /proc weighs it too */
@@ -41,7 +39,8 @@ struct Branch {
 
 struct Tree {
     Workload *workload;
-    Placement *placement;
+    const Backend *backend;
+    void *backend_data;
     Psi psi;
 
     Map processes; /* by PID */
@@ -50,6 +49,7 @@ struct Tree {
     pid_t master;   /* the launcher that last forked a worker */
 
     bool detailed;      /* weigh every process, on either back end */
+    bool unit_stopping; /* systemd is about to remove the cgroups, so tree_detach() need not */
     bool keeps_orphans; /* memgov is their subreaper */
 
     bool changed;  /* something has happened since it was last measured */
@@ -59,17 +59,46 @@ struct Tree {
     uint64_t scanned_usec;
     pid_t scanned_last_pid;
     Pids foreign_pids; /* in order: the other processes that the last scan of /proc saw */
+
+    /* Called just before an exited process is freed; or NULL. */
+    void (*process_gone)(Tree *tree, const Process *process);
 };
 
-extern const Source tree_source;
+/* A process that a scan found. */
+typedef struct NewProcess {
+    pid_t pid;
+    ProcStat stat;
+    WorkerCgroup *cgroup; /* that it was found in; NULL if it was found in /proc */
+    bool added;
+} NewProcess;
 
-/* Makes a new, empty tree the workload's source. */
-int tree_new(Workload *workload, Tree **ret);
+struct NewProcesses {
+    NewProcess *items;
+    size_t n, capacity;
+};
 
-/* The workload's tree, or NULL if it has another source. */
+/* The entries of a Source that are the same for every tree. */
+#define TREE_SOURCE_COMMON \
+    .reconcile = tree_reconcile, .signal = tree_signal, .member_pids = tree_member_pids, \
+    .pressure_scope = tree_pressure_scope, .policy_changed = tree_policy_changed, .find_pid = tree_find_pid
+
+void tree_observe(Workload *workload, bool measure_all);
+void tree_reconcile(Workload *workload);
+int tree_signal(Workload *workload, Member *member, Reach reach, Outcome *outcome);
+int tree_member_pids(Member *member, Pids *pids);
+PressureScope tree_pressure_scope(const Workload *workload);
+void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event);
+void tree_policy_changed(Workload *workload);
+Member *tree_find_pid(const Workload *workload, pid_t pid);
+void branch_free(Member *member);
+
+/* Gives the workload this source, with the empty tree as its source_data. */
+void tree_init(Tree *tree, Workload *workload, const Source *source);
+
+/* Only for the source's own workload. */
 static inline Tree *tree_of(const Workload *workload)
 {
-    return workload->source == &tree_source ? workload->source_data : NULL;
+    return workload->source_data;
 }
 
 static inline Branch *branch_of(Member *member)
@@ -89,9 +118,9 @@ static inline uint64_t tree_now(const Tree *tree)
 
 /*
  * Starts to govern a leader and its descendants; with a leader of 0, whatever tree_adopt() is given.
- * `top` is the workload's cgroup, from subtree_build(), or NULL for the proc back end.
+ * `cgroup` is the workload's, from subtree_build(); the proc back end ignores it.
  */
-int tree_attach(Tree *tree, pid_t leader, const char *top);
+int tree_attach(Tree *tree, pid_t leader, const Backend *backend, const char *cgroup);
 /* Lets every process go, and takes the cgroups down. */
 void tree_detach(Tree *tree);
 
@@ -104,7 +133,9 @@ void tree_measure_again(Tree *tree, uint64_t usec);
 int tree_adopt(Tree *tree, pid_t pid);
 /* Looks for processes that no news told of. */
 void tree_scan(Tree *tree);
-void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event);
+/* For back ends: these add to the list one process, or all in /proc that the tree has not seen. */
+int new_process_note(NewProcesses *list, pid_t pid, WorkerCgroup *cgroup);
+int tree_scan_proc(Tree *tree, NewProcesses *list);
 
 /* roles.c: makes workers and launchers of the processes whose names have become known. */
 void tree_sort(Tree *tree);
@@ -113,15 +144,17 @@ void tree_promote(Tree *tree, Process *process);
 
 /* branch.c */
 Branch *branch_new(Tree *tree);
-void branch_free(Member *member);
 void branch_set_top(Branch *branch, Process *process);
 /* `stat` may be NULL, if it is yet to be read. */
 Process *branch_add(Branch *branch, pid_t pid, pid_t parent, const ProcStat *stat);
 void branch_take(Branch *branch, Process *process);
 void process_remove(Process *process);
+/* What the core wants for the worker, less any freezing while the workload is only watched. */
+WorkerWant branch_want(const Branch *branch);
+void branch_set_stopped(Branch *branch, bool stopped);
 
-/* place.c */
-void tree_place(Tree *tree);
-
-/* measure.c */
-void tree_observe(Workload *workload, bool measure_all);
+/* The leader's cgroup also holds what exited workers left behind, so it says nothing about the leader. */
+static inline bool branch_needs_proc(const Branch *branch)
+{
+    return branch->tree->detailed || branch->late || !branch->member.group || branch == branch->tree->leader;
+}

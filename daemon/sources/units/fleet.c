@@ -33,7 +33,7 @@ static uint64_t fleet_pace(const Fleet *fleet)
 
 void fleet_wake(Fleet *fleet)
 {
-    workload_wake_by(fleet->workload, MAX(fleet_pace(fleet), fleet->workload->rested_usec));
+    workload_wake_by(fleet->workload, MAX(fleet_pace(fleet), fleet->workload->earliest_usec));
 }
 
 void unit_set_main(UnitMember *unit, pid_t pid)
@@ -227,12 +227,40 @@ static void fleet_free(Workload *workload)
     free(fleet);
 }
 
+static void fleet_reloaded(Workload *workload)
+{
+    Fleet *fleet = fleet_of(workload);
+    WORKER_FOREACH(worker, &workload->governor)
+        worker->is_protected =
+            unit_of(worker)->stopping || strv_match(workload->policy->workers.protect, worker->unit);
+    LIST_FOREACH(slice, fleet->slices)
+        slice->checked = false;
+    fleet->wants_measure_all = true;
+    fleet_list(fleet);
+}
+
+static int fleet_member_pids(Member *member, Pids *pids)
+{
+    return unit_pids(unit_of(&member->worker), pids);
+}
+
+static PressureScope fleet_pressure_scope(const Workload *workload)
+{
+    LIST_FOREACH(slice, fleet_of(workload)->slices)
+        if (slice->psi.fd >= 0)
+            return PRESSURE_OWN;
+    return PRESSURE_UNKNOWN;
+}
+
 static const Source fleet_source = {
     .observe = fleet_observe,
     .reconcile = fleet_reconcile,
     .signal = fleet_signal,
     .restart = unit_restart,
     .policy_changed = slices_take_policy,
+    .reloaded = fleet_reloaded,
+    .member_pids = fleet_member_pids,
+    .pressure_scope = fleet_pressure_scope,
     .member_free = unit_free,
     .free = fleet_free,
 };
@@ -261,21 +289,6 @@ int fleet_attach(Workload *workload)
     return fleet_follow(fleet);
 }
 
-void fleet_refresh(Workload *workload)
-{
-    if (workload->source != &fleet_source)
-        return;
-
-    Fleet *fleet = fleet_of(workload);
-    WORKER_FOREACH(worker, &workload->governor)
-        worker->is_protected =
-            unit_of(worker)->stopping || strv_match(workload->policy->workers.protect, worker->unit);
-    LIST_FOREACH(slice, fleet->slices)
-        slice->checked = false;
-    fleet->wants_measure_all = true;
-    fleet_list(fleet);
-}
-
 void fleets_sweep(Engine *engine)
 {
     LIST_FOREACH(workload, engine->workloads)
@@ -285,4 +298,22 @@ void fleets_sweep(Engine *engine)
     Overrides *overrides = limit_marks_exist() ? overrides_of(&engine->bus, on_refused) : NULL;
     if (overrides)
         overrides_undo_all(overrides, NULL);
+}
+
+int fleets_release(void)
+{
+    _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+    _cleanup_(bus_done) Bus bus = { 0 };
+    int r = sd_event_new(&event);
+    if (r >= 0)
+        r = bus_init(&bus, event);
+    if (r >= 0)
+        r = bus_connect(&bus);
+    if (r < 0)
+        return log_errno(r, "cannot reach systemd");
+
+    Overrides *overrides = overrides_of(&bus, on_refused);
+    if (!overrides || overrides_finish(overrides) > 0)
+        return log_errno(overrides ? -EIO : -ENOMEM, "some units keep memgov's MemoryMax=");
+    return 0;
 }

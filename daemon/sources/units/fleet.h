@@ -69,10 +69,10 @@ struct Fleet {
 
 /* Makes a fleet the workload's source. */
 int fleet_attach(Workload *workload);
-/* After a reload, which may have changed whose a unit is. Does nothing for another source. */
-void fleet_refresh(Workload *workload);
 /* Undoes the limits of an earlier daemon that no fleet took over, once each fleet has had its say. */
 void fleets_sweep(Engine *engine);
+/* With no daemon running: gives units their own MemoryMax= back. Logs its own errors. */
+int fleets_release(void);
 
 /* The rest is for the fleet's own files. */
 

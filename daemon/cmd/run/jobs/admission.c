@@ -20,7 +20,6 @@ typedef enum Stage {
     STAGE_ENDED,
 } Stage;
 
-typedef struct Admission Admission;
 typedef struct JobClient JobClient;
 
 struct JobClient {
@@ -43,20 +42,15 @@ struct JobClient {
 };
 
 struct Admission {
-    Feature feature;
+    Workload *workload;
     Forecasts *forecasts;
     sd_event_source *listener;
     JobClient *clients;
 };
 
-static Admission *admission_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, Admission, feature);
-}
-
 static Workload *client_workload(const JobClient *client)
 {
-    return client->admission->feature.workload;
+    return client->admission->workload;
 }
 
 static void request_set_queued(JobClient *client, bool queued)
@@ -132,15 +126,15 @@ static int client_accept(Admission *admission, int listen_fd)
 
     *client = (JobClient){ .admission = admission, .request.pid = peer };
     LIST_PREPEND(admission->clients, client);
-    int r = sd_event_add_io(admission->feature.workload->engine->event, &client->source, fd, EPOLLIN,
-                            on_message, client);
+    int r =
+        sd_event_add_io(admission->workload->engine->event, &client->source, fd, EPOLLIN, on_message, client);
     if (r < 0) {
         client_free(client);
         return r;
     }
     sd_event_source_set_io_fd_own(client->source, true);
     TAKE_FD(fd);
-    tree_measure_again(tree_of(admission->feature.workload), 0);
+    tree_measure_again(tree_of(admission->workload), 0);
     return 0;
 }
 
@@ -198,7 +192,7 @@ static Branch *child_find(const Tree *tree, pid_t parent)
 static void client_place(JobClient *client, Tree *tree)
 {
     Branch *branch = child_find(tree, client->request.pid);
-    if (branch ? tree->placement && !branch->top->placed : client_rescan(client, tree))
+    if (branch ? !branch->top->placed : client_rescan(client, tree))
         return;
 
     client->stage = STAGE_PLACED;
@@ -217,10 +211,10 @@ static void client_place(JobClient *client, Tree *tree)
     request_set_queued(client, false);
 }
 
-static void admission_sampled(Feature *feature)
+void admission_sample(Admission *admission)
 {
-    Tree *tree = tree_of(feature->workload);
-    LIST_FOREACH(client, admission_of(feature)->clients) {
+    Tree *tree = tree_of(admission->workload);
+    LIST_FOREACH(client, admission->clients) {
         if (client->stage == STAGE_CONNECTED || client->stage == STAGE_ASKED)
             client_register(client, tree);
         else if (client->stage == STAGE_FORKED)
@@ -277,9 +271,9 @@ static void client_conclude(JobClient *client)
     workload_wake(workload);
 }
 
-static void admission_stepped(Feature *feature)
+void admission_apply(Admission *admission)
 {
-    LIST_FOREACH(client, admission_of(feature)->clients) {
+    LIST_FOREACH(client, admission->clients) {
         if (client->stage == STAGE_WAITING && client->request.admitted)
             client_tell(client, JOB_GO, STAGE_FORKING);
         else if (client->stage == STAGE_PLACED)
@@ -289,18 +283,17 @@ static void admission_stepped(Feature *feature)
     }
 }
 
-static void admission_member_gone(Feature *feature, Member *member)
+void admission_member_gone(Admission *admission, Member *member)
 {
-    LIST_FOREACH(client, admission_of(feature)->clients)
+    LIST_FOREACH(client, admission->clients)
         if (client->branch == branch_of(member))
             client_detach_worker(client);
 }
 
 /* Jobs that wait start when memgov goes, so that none is lost; but not those of a batch that failed. */
-static void admission_finished(Feature *feature, int *status)
+void admission_finish(Admission *admission, int status)
 {
-    Admission *admission = admission_of(feature);
-    if (*status == 0)
+    if (status == 0)
         return;
 
     while (client_accept(admission, sd_event_source_get_io_fd(admission->listener)) == 0)
@@ -310,29 +303,21 @@ static void admission_finished(Feature *feature, int *status)
             client_tell(client, JOB_DONE, STAGE_CONNECTED);
 }
 
-static void admission_free(Feature *feature)
+void admission_free(Admission *admission)
 {
-    Admission *admission = admission_of(feature);
     LIST_FOREACH(client, admission->clients)
         client_free(client);
     sd_event_source_disable_unref(admission->listener);
     free(admission);
 }
 
-int admission_attach(Launch *launch, Forecasts *forecasts)
+int admission_new(Launch *launch, Forecasts *forecasts, Admission **ret)
 {
-    static const FeatureOps ops = {
-        .sampled = admission_sampled,
-        .stepped = admission_stepped,
-        .member_gone = admission_member_gone,
-        .finished = admission_finished,
-        .free = admission_free,
-    };
-    Admission *admission = calloc(1, sizeof(Admission));
+    Admission *admission = *ret = calloc(1, sizeof(Admission));
     if (!admission)
         return -ENOMEM;
     admission->forecasts = forecasts;
-    workload_add_feature(launch->workload, &admission->feature, &ops);
+    admission->workload = launch->workload;
 
     char name[JOB_SOCKET_NAME_SIZE];
     _cleanup_close_ int fd = job_socket_listen(name);

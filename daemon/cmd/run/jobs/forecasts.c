@@ -9,7 +9,7 @@
 #define WRAPPER_MAX MIB(4)
 
 struct Forecasts {
-    Feature feature;
+    Workload *workload;
     bool loaded;
     char path[PATH_MAX]; /* or "", with nowhere to keep them */
     Peaks known;
@@ -21,20 +21,15 @@ struct Forecasts {
     Forecast heaviest;
 };
 
-static Forecasts *forecasts_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, Forecasts, feature);
-}
-
 static void cache_warn(Forecasts *forecasts, const Text *fault)
 {
     Decision decision = { .action = ACTION_WARN, .reason = REASON_BAD_CACHE, .detail = text_string(fault) };
-    workload_report(forecasts->feature.workload, &decision, NULL);
+    workload_report(forecasts->workload, &decision, NULL);
 }
 
 static void cache_load(Forecasts *forecasts)
 {
-    Workload *workload = forecasts->feature.workload;
+    Workload *workload = forecasts->workload;
     Text fault = TEXT_FIXED(PATH_MAX + 128);
     forecasts->loaded = true;
     if (!workload->policy->throttle.remember || peaks_file_path(forecasts->path, sizeof(forecasts->path)) < 0)
@@ -76,12 +71,12 @@ static uint64_t branch_key(const Branch *branch)
     return hash_bytes(branch->member.command_hash, directory, (size_t)MAX(n, 0));
 }
 
-static void forecasts_sampled(Feature *feature)
+void forecasts_sample(Forecasts *forecasts)
 {
-    if (!policy_runs_jobs(feature->workload->policy))
+    if (!policy_runs_jobs(forecasts->workload->policy))
         return;
 
-    LIST_FOREACH(branch, tree_of(feature->workload)->branches) {
+    LIST_FOREACH(branch, tree_of(forecasts->workload)->branches) {
         Worker *worker = &branch->member.worker;
         BatchWorker *job = &worker->batch;
         uint64_t command = branch->member.command_hash;
@@ -93,29 +88,27 @@ static void forecasts_sampled(Feature *feature)
             continue;
         job->key_command = command;
         job->key = branch_key(branch);
-        job->forecast = forecasts_get(forecasts_of(feature), job->key);
+        job->forecast = forecasts_get(forecasts, job->key);
     }
 }
 
-static void forecasts_member_gone(Feature *feature, Member *member)
+void forecasts_member_gone(Forecasts *forecasts, Member *member)
 {
-    Forecasts *forecasts = forecasts_of(feature);
     const Worker *worker = &member->worker;
     const Branch *branch = branch_of(member);
     Forecast outcome = { worker->trend.peak,
                          .cut_short = worker->batch.preempted || branch->n_oom_kills > 0 };
 
-    bool sure = outcome.cut_short || !feature->workload->governor.sample.watch_only;
+    bool sure = outcome.cut_short || !forecasts->workload->governor.sample.watch_only;
     if (worker->batch.key != 0 && !branch->dissolved && worker->sample.gone)
         outcome_keep(forecasts, sure ? &forecasts->learned : &forecasts->doubtful, worker->batch.key,
                      outcome);
 }
 
-static void forecasts_finished(Feature *feature, int *status)
+void forecasts_finish(Forecasts *forecasts, int status)
 {
-    Forecasts *forecasts = forecasts_of(feature);
     Text fault = TEXT_FIXED(PATH_MAX + 128);
-    if (*status == 0)
+    if (status == 0)
         peaks_merge(&forecasts->learned, &forecasts->doubtful);
     if (forecasts->heaviest.peak > 0)
         forecasts_learn(forecasts, forecasts->run_key, forecasts->heaviest);
@@ -124,28 +117,21 @@ static void forecasts_finished(Feature *feature, int *status)
         cache_warn(forecasts, &fault);
 }
 
-static void forecasts_free(Feature *feature)
+void forecasts_free(Forecasts *forecasts)
 {
-    Forecasts *forecasts = forecasts_of(feature);
     peaks_done(&forecasts->known);
     peaks_done(&forecasts->learned);
     peaks_done(&forecasts->doubtful);
     free(forecasts);
 }
 
-int forecasts_attach(Launch *launch, Forecasts **ret)
+int forecasts_new(Launch *launch, Forecasts **ret)
 {
-    static const FeatureOps ops = {
-        .sampled = forecasts_sampled,
-        .member_gone = forecasts_member_gone,
-        .finished = forecasts_finished,
-        .free = forecasts_free,
-    };
     *ret = calloc(1, sizeof(Forecasts));
     if (!*ret)
         return -ENOMEM;
 
     (*ret)->run_key = ~peaks_key_here(launch->argv);
-    workload_add_feature(launch->workload, &(*ret)->feature, &ops);
+    (*ret)->workload = launch->workload;
     return 0;
 }

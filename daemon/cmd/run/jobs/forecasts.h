@@ -1,12 +1,22 @@
-/* Tells the core what each job took in earlier runs, and keeps what it takes in this one. */
+/* Tells the core each job's peak weight in earlier runs, from the peaks cache, and stores those of this run.
+ */
 #pragma once
 
 #include "cmd/run/launch.h"
 
 typedef struct Forecasts Forecasts;
 
-/* Its workload owns it. The cache is not touched before a job needs it. */
-int forecasts_attach(Launch *launch, Forecasts **ret);
+/* The cache is not read before a job needs it. */
+int forecasts_new(Launch *launch, Forecasts **ret);
+void forecasts_free(Forecasts *forecasts);
+
+/* For jobs under `memgov job`. */
 Forecast forecasts_get(Forecasts *forecasts, uint64_t key);
-/* For jobs with a ticket. It learns of the others by itself. */
 void forecasts_learn(Forecasts *forecasts, uint64_t key, Forecast outcome);
+
+/* For all other jobs, which are known by their command line and directory. */
+void forecasts_sample(Forecasts *forecasts);
+void forecasts_member_gone(Forecasts *forecasts, Member *member);
+
+/* Writes the cache. */
+void forecasts_finish(Forecasts *forecasts, int status);

@@ -14,23 +14,18 @@
 /* A fifo may hold no more than one page. */
 #define TOKENS_MAX 4096
 
-typedef struct Jobserver {
-    Feature feature;
+struct Jobserver {
+    Workload *workload;
     TokenPool pool;
     Tokens tokens;
     sd_event_source *returns; /* on while tokens are wanted back */
     int n_insured, insurance; /* the tokens that the guardian would put back, and its ticket */
-} Jobserver;
+};
 
 typedef struct Refill {
     char path[TOKEN_POOL_PATH_SIZE];
     int n;
 } Refill;
-
-static Jobserver *jobserver_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, Jobserver, feature);
-}
 
 /* Each client runs one job without a token. */
 static int tokens_for(unsigned n_jobs)
@@ -47,13 +42,12 @@ static void refill_undo(const void *data)
 
 static int jobserver_n_withheld(const Jobserver *jobserver)
 {
-    return MAX(tokens_for(batch_slots_max(&jobserver->feature.workload->governor)) - jobserver->tokens.issued,
-               0);
+    return MAX(tokens_for(batch_slots_max(&jobserver->workload->governor)) - jobserver->tokens.issued, 0);
 }
 
 static void jobserver_insure(Jobserver *jobserver)
 {
-    Guardian *guardian = jobserver->feature.workload->engine->guardian;
+    Guardian *guardian = jobserver->workload->engine->guardian;
     Refill refill = { .n = jobserver_n_withheld(jobserver) };
     if (refill.n == jobserver->n_insured)
         return;
@@ -68,7 +62,7 @@ static void jobserver_insure(Jobserver *jobserver)
 static void jobserver_resize(Jobserver *jobserver)
 {
     Tokens *tokens = &jobserver->tokens;
-    int wanted = tokens_for(jobserver->feature.workload->governor.batch.slots);
+    int wanted = tokens_for(jobserver->workload->governor.batch.slots);
 
     if (tokens->issued < wanted)
         tokens->issued += token_pool_put(jobserver->pool.fd, wanted - tokens->issued);
@@ -140,11 +134,10 @@ static void finding_report(Workload *workload, TokenFinding finding, unsigned n,
     workload_report(workload, &decision, NULL);
 }
 
-static void jobserver_sampled(Feature *feature)
+void jobserver_audit(Jobserver *jobserver)
 {
-    Jobserver *jobserver = jobserver_of(feature);
-    Governor *governor = &feature->workload->governor;
-    const Tree *tree = tree_of(feature->workload);
+    Governor *governor = &jobserver->workload->governor;
+    const Tree *tree = tree_of(jobserver->workload);
     int in_pool = token_pool_count(&jobserver->pool);
     if (in_pool < 0 || !tree->leader || governor->sample.watch_only) {
         jobserver->tokens.error = 0;
@@ -164,25 +157,23 @@ static void jobserver_sampled(Feature *feature)
     TokenFinding finding = tokens_audit(&jobserver->tokens, &count, &n);
     governor->batch.pool_ignored = jobserver->tokens.ignored;
     if (finding != TOKENS_IN_ORDER)
-        finding_report(feature->workload, finding, n, &count);
+        finding_report(jobserver->workload, finding, n, &count);
 }
 
-static void jobserver_stepped(Feature *feature)
+void jobserver_apply(Jobserver *jobserver)
 {
-    Jobserver *jobserver = jobserver_of(feature);
     jobserver_resize(jobserver);
-    workload_wake_by(feature->workload, feature->workload->governor.sample.now_usec + AUDIT_USEC);
+    workload_wake_by(jobserver->workload, jobserver->workload->governor.sample.now_usec + AUDIT_USEC);
 
     /* The command has been forked by the first step, and no hook is to inherit these. */
     jobserver->pool.read_fd = fd_close(jobserver->pool.read_fd);
     jobserver->pool.write_fd = fd_close(jobserver->pool.write_fd);
 }
 
-static void jobserver_free(Feature *feature)
+void jobserver_free(Jobserver *jobserver)
 {
-    Jobserver *jobserver = jobserver_of(feature);
     token_pool_put(jobserver->pool.fd, jobserver_n_withheld(jobserver));
-    guardian_remove(feature->workload->engine->guardian, jobserver->insurance);
+    guardian_remove(jobserver->workload->engine->guardian, jobserver->insurance);
     sd_event_source_disable_unref(jobserver->returns);
     token_pool_close(&jobserver->pool);
     free(jobserver);
@@ -216,17 +207,14 @@ static int jobserver_announce(Jobserver *jobserver, Launch *launch)
     return variable.cut ? -ENOMEM : strv_add(&launch->environment, variable.data);
 }
 
-int jobserver_attach(Launch *launch)
+int jobserver_new(Launch *launch, Jobserver **ret)
 {
-    static const FeatureOps ops = { .sampled = jobserver_sampled,
-                                    .stepped = jobserver_stepped,
-                                    .free = jobserver_free };
-    Jobserver *jobserver = calloc(1, sizeof(Jobserver));
+    Jobserver *jobserver = *ret = calloc(1, sizeof(Jobserver));
     if (!jobserver)
         return -ENOMEM;
 
     jobserver->pool = TOKEN_POOL_NONE;
-    workload_add_feature(launch->workload, &jobserver->feature, &ops);
+    jobserver->workload = launch->workload;
     int r = token_pool_open(&jobserver->pool);
     if (r >= 0)
         r = sd_event_add_io(launch->workload->engine->event, &jobserver->returns, jobserver->pool.fd, EPOLLIN,

@@ -16,21 +16,15 @@ typedef struct Death {
     uint64_t weight, usec;
 } Death;
 
-typedef struct OomWatch {
-    Feature feature;
-    Tree *tree;
+struct OomWatch {
+    const Tree *tree;
     OwnCgroup own_cgroup;
 
     uint64_t n_kills, n_unexplained, killed_usec;
     Death suspect, leader;
     Death largest[2]; /* of this second and the one before; they may well be alive */
     uint64_t cache, refaults, files_usec;
-} OomWatch;
-
-static OomWatch *oom_watch_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, OomWatch, feature);
-}
+};
 
 static void largest_follow(OomWatch *watch, uint64_t now)
 {
@@ -70,10 +64,9 @@ static bool weight_is_large(const Tree *tree, uint64_t weight)
     return weight >= MIB(4);
 }
 
-static void oom_watch_process_gone(Feature *feature, const Process *process)
+void oom_watch_process_gone(OomWatch *watch, const Process *process)
 {
-    OomWatch *watch = oom_watch_of(feature);
-    if (watch->tree->placement || process->branch->killed)
+    if (process->branch->killed)
         return;
 
     Death death = { .pid = process->pid, .weight = recent_weight(watch, process), .usec = now_usec() };
@@ -93,7 +86,7 @@ static void death_report(OomWatch *watch, Death *death)
 {
     Decision decision = { ACTION_OOM, REASON_KERNEL_KILL, .pid = death->pid, .name = death->name,
                           .bytes = death->weight };
-    workload_report(watch->feature.workload, &decision, NULL);
+    workload_report(watch->tree->workload, &decision, NULL);
     watch->n_unexplained--;
     death->pid = 0;
 }
@@ -101,7 +94,7 @@ static void death_report(OomWatch *watch, Death *death)
 static void foreign_kills_report(OomWatch *watch)
 {
     Decision decision = { ACTION_WARN, REASON_KILL_NEARBY, .to = (unsigned)watch->n_unexplained };
-    workload_report(watch->feature.workload, &decision, NULL);
+    workload_report(watch->tree->workload, &decision, NULL);
     watch->n_unexplained = 0;
 }
 
@@ -122,17 +115,14 @@ static void kills_follow(OomWatch *watch, uint64_t now)
         foreign_kills_report(watch);
 }
 
-static void oom_watch_sampled(Feature *feature)
+void oom_watch_sample(OomWatch *watch)
 {
-    OomWatch *watch = oom_watch_of(feature);
-    Sample *sample = &feature->workload->governor.sample;
-    if (watch->tree->placement)
-        return;
+    Sample *sample = &watch->tree->workload->governor.sample;
     largest_follow(watch, sample->now_usec);
     kills_follow(watch, sample->now_usec);
 
     /* The enclosure's cache competes with the workload only where its limit is the budget. */
-    if (sample->budget != feature->workload->ceiling)
+    if (sample->budget != watch->tree->workload->ceiling)
         return;
     if (sample->now_usec >= watch->files_usec + FILES_POLL_USEC) {
         own_cgroup_files(&watch->own_cgroup, &watch->cache, &watch->refaults);
@@ -142,38 +132,28 @@ static void oom_watch_sampled(Feature *feature)
     sample->refaults = watch->refaults;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter) */
-static void oom_watch_finished(Feature *feature, int *status)
+void oom_watch_finish(OomWatch *watch, int status)
 {
-    OomWatch *watch = oom_watch_of(feature);
-    if (watch->n_unexplained > 0 && *status == STATUS_KILLED && watch->leader.pid > 0)
+    if (watch->n_unexplained > 0 && status == STATUS_KILLED && watch->leader.pid > 0)
         death_report(watch, &watch->leader);
     if (watch->n_unexplained > 0)
         foreign_kills_report(watch);
 }
 
-static void oom_watch_free(Feature *feature)
+void oom_watch_free(OomWatch *watch)
 {
-    own_cgroup_close(&oom_watch_of(feature)->own_cgroup);
-    free(oom_watch_of(feature));
+    own_cgroup_close(&watch->own_cgroup);
+    free(watch);
 }
 
-int oom_watch_attach(Launch *launch)
+int oom_watch_new(const Tree *tree, OomWatch **ret)
 {
-    static const FeatureOps ops = {
-        .sampled = oom_watch_sampled,
-        .process_gone = oom_watch_process_gone,
-        .finished = oom_watch_finished,
-        .free = oom_watch_free,
-    };
-
-    OomWatch *watch = calloc(1, sizeof(OomWatch));
+    OomWatch *watch = *ret = calloc(1, sizeof(OomWatch));
     if (!watch)
         return -ENOMEM;
 
-    watch->tree = launch->tree;
+    watch->tree = tree;
     own_cgroup_open(&watch->own_cgroup);
     watch->n_kills = own_cgroup_oom_kills(&watch->own_cgroup);
-    workload_add_feature(launch->workload, &watch->feature, &ops);
     return 0;
 }

@@ -2,47 +2,32 @@
 
 #include "cmd/run/summary/diagnosis-text.h"
 
-typedef struct Summary {
-    Feature feature;
-    Tree *tree;
-    RunStats stats;
-    bool strict;
-} Summary;
-
 static Summary *summary_of(Feature *feature)
 {
     return CONTAINER_OF(feature, Summary, feature);
 }
 
-static void summary_stepped(Feature *feature)
+static void summary_stepped(Feature *feature, const Governor *governor)
 {
-    run_stats_add_step(&summary_of(feature)->stats, &feature->workload->governor);
+    run_stats_add_step(&summary_of(feature)->stats, governor);
 }
 
 static void summary_logged(Feature *feature, const Event *event)
 {
-    run_stats_add_decision(&summary_of(feature)->stats, &feature->workload->governor, event->decision);
-}
-
-static uint64_t event_count(const Placement *placement, const char *file, const char *key)
-{
-    char text[256];
-    return cgroup_read(placement->top.path, file, text, sizeof(text)) < 0 ? 0 : keyed_get(text, key);
+    run_stats_add_decision(&summary_of(feature)->stats, event->governor, event->decision);
 }
 
 /* Samples can miss a process that lived for a moment, but the kernel's counters cannot. */
 static void counters_take(Summary *summary)
 {
-    const Workload *workload = summary->feature.workload;
-    const Placement *placement = summary->tree->placement;
+    const Workload *workload = summary->tree->workload;
+    OomCounts counts;
     summary->stats.room = MIN(workload->ceiling, workload->host_total);
-    if (!placement) {
-        summary->stats.budget_was_hit = workload->governor.sample.budget == workload->ceiling;
-        return;
+    summary->stats.budget_was_hit = workload->governor.sample.budget == workload->ceiling;
+    if (summary->tree->backend->count_oom(summary->tree, &counts) == 0) {
+        summary->stats.budget_was_hit = counts.at_budget;
+        run_stats_settle_kills(&summary->stats, counts.n_kills);
     }
-
-    summary->stats.budget_was_hit = event_count(placement, "memory.events.local", "oom") > 0;
-    run_stats_settle_kills(&summary->stats, (unsigned)event_count(placement, "memory.events", "oom_kill"));
 }
 
 static void cause_report(Summary *summary, const Diagnosis *diagnosis, bool status_changed)
@@ -61,26 +46,25 @@ static void cause_report(Summary *summary, const Diagnosis *diagnosis, bool stat
         .amount = diagnosis->suggested,
         .detail = text.data,
     };
-    workload_report(summary->feature.workload, &decision, NULL);
+    workload_report(summary->tree->workload, &decision, NULL);
 }
 
-static void summary_finished(Feature *feature, int *status)
+int summary_finish(Summary *summary, int status, bool strict)
 {
-    Summary *summary = summary_of(feature);
-    Workload *workload = feature->workload;
+    Workload *workload = summary->tree->workload;
     counters_take(summary);
 
-    Diagnosis diagnosis = run_diagnose(&summary->stats, *status);
-    bool unmasked = summary->strict && diagnosis_is_hidden_kill(&diagnosis);
+    Diagnosis diagnosis = run_diagnose(&summary->stats, status);
+    bool unmasked = strict && diagnosis_is_hidden_kill(&diagnosis);
     if (diagnosis.cause != CAUSE_NONE)
         cause_report(summary, &diagnosis, unmasked);
 
     /* --quiet is for a run in which all went well. */
-    if (*status != 0 || diagnosis.cause != CAUSE_NONE)
+    if (status != 0 || diagnosis.cause != CAUSE_NONE)
         workload->engine->output.verbosity = VERBOSITY_NORMAL;
 
     Text text = TEXT_FIXED(512);
-    summary_format(&text, &summary->stats, *status);
+    summary_format(&text, &summary->stats, status);
     Decision decision = {
         .action = ACTION_FINISH,
         .reason = REASON_EXITED,
@@ -90,30 +74,12 @@ static void summary_finished(Feature *feature, int *status)
         .detail = text.data,
     };
     workload_report(workload, &decision, NULL);
-    if (unmasked)
-        *status = STATUS_KILLED;
+    return unmasked ? STATUS_KILLED : status;
 }
 
-static void summary_free(Feature *feature)
+void summary_attach(Summary *summary, const Tree *tree)
 {
-    free(summary_of(feature));
-}
-
-int summary_attach(Launch *launch, bool strict)
-{
-    static const FeatureOps ops = {
-        .stepped = summary_stepped,
-        .logged = summary_logged,
-        .finished = summary_finished,
-        .free = summary_free,
-    };
-
-    Summary *summary = calloc(1, sizeof(Summary));
-    if (!summary)
-        return -ENOMEM;
-
-    summary->tree = launch->tree;
-    summary->strict = strict;
-    workload_add_feature(launch->workload, &summary->feature, &ops);
-    return 0;
+    static const FeatureOps ops = { .stepped = summary_stepped, .logged = summary_logged };
+    *summary = (Summary){ .tree = tree };
+    workload_add_feature(tree->workload, &summary->feature, &ops);
 }

@@ -1,7 +1,15 @@
-/* The last words of `run`: a summary, and the cause where that was memory. */
+/* The last events of `run`: a summary, and the diagnosis if memory failed or slowed the command. */
 #pragma once
 
-#include "cmd/run/launch.h"
+#include "cmd/run/summary/diagnosis.h"
+#include "sources/tree/tree.h"
 
-/* With `strict`, a kill that the command hides behind status 0 becomes status 137. */
-int summary_attach(Launch *launch, bool strict);
+typedef struct Summary {
+    Feature feature;
+    const Tree *tree;
+    RunStats stats;
+} Summary;
+
+void summary_attach(Summary *summary, const Tree *tree);
+/* Returns the status to exit with. With `strict`, an OOM kill behind a status of 0 makes that 137. */
+int summary_finish(Summary *summary, int status, bool strict);

@@ -26,19 +26,14 @@ typedef struct SwapUndo {
     uint64_t start_ticks;
 } SwapUndo;
 
-typedef struct TempSwap {
-    Feature feature;
+struct TempSwap {
+    Workload *workload;
     Tree *tree;
     SwapUndo undo;
     int lock_fd, stat_fd, undo_id;
     uint64_t size;
     bool full;
-} TempSwap;
-
-static TempSwap *temp_swap_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, TempSwap, feature);
-}
+};
 
 static bool command_is_alive(const SwapUndo *undo)
 {
@@ -70,27 +65,21 @@ static void swap_undo_register(TempSwap *swap, Guardian *guardian)
     guardian_remove(guardian, old_undo_id);
 }
 
-static void temp_swap_logged(Feature *feature, const Event *event)
+void temp_swap_started(TempSwap *swap)
 {
-    TempSwap *swap = temp_swap_of(feature);
-    if (event->decision->reason != REASON_STARTED)
-        return;
-
     const Process *command = swap->tree->leader->top;
     swap->undo.pid = command->pid;
     swap->undo.start_ticks = command->stat.start_ticks;
-    swap_undo_register(swap, feature->workload->engine->guardian);
+    swap_undo_register(swap, swap->workload->engine->guardian);
 
-    const Placement *placement = swap->tree->placement;
-    if (placement && cgroup_tightest(placement->top.path, "memory.swap.max") == 0)
-        workload_warn_ratelimited(feature->workload, REASON_FAILED, 0,
+    if (swap->tree->backend->read_limit(swap->tree, "memory.swap.max") == 0)
+        workload_warn_ratelimited(swap->workload, REASON_FAILED, 0,
                                   "the swap will not be used, since an outer cgroup has MemorySwapMax=0");
 }
 
-static void temp_swap_sampled(Feature *feature)
+void temp_swap_sample(TempSwap *swap)
 {
-    TempSwap *swap = temp_swap_of(feature);
-    Sample *sample = &feature->workload->governor.sample;
+    Sample *sample = &swap->workload->governor.sample;
     if (swap->stat_fd < 0)
         return;
 
@@ -99,31 +88,29 @@ static void temp_swap_sampled(Feature *feature)
 
     /* A step ahead, since zram grows between two samples, and in steps, since each moves memory.max. */
     uint64_t step = MAX(sample->budget / 100, MIB(1));
-    feature->workload->reserved = (taken / step + 2) * step;
+    swap->workload->reserved = (taken / step + 2) * step;
 
-    const Placement *placement = swap->tree->placement;
-    bool full = placement && taken >= share_of(sample->budget, swap->full ? ZRAM_NOT_FULL : ZRAM_FULL);
-    if (placement && full != swap->full)
-        cgroup_set_limit(placement->top.path, "memory.swap.max", full ? 0 : UNLIMITED);
+    const Backend *backend = swap->tree->backend;
+    bool full =
+        backend->enforces && taken >= share_of(sample->budget, swap->full ? ZRAM_NOT_FULL : ZRAM_FULL);
+    if (full != swap->full)
+        backend->write_limit(swap->tree, "memory.swap.max", full ? 0 : UNLIMITED);
     swap->full = full;
     if (full)
         sample->swap_free = 0;
 }
 
-static void temp_swap_free(Feature *feature)
+void temp_swap_free(TempSwap *swap)
 {
-    TempSwap *swap = temp_swap_of(feature);
-
     /* What the command left running gets its pages back now, and must not be killed for that. */
-    if (swap->tree->placement)
-        cgroup_set_limit(swap->tree->placement->top.path, "memory.max", UNLIMITED);
+    swap->tree->backend->write_limit(swap->tree, "memory.max", UNLIMITED);
 
     fd_close(swap->stat_fd);
     int r = swap->lock_fd >= 0 ? swap_remove(&swap->undo.area, swap->lock_fd) : 0;
     if (r < 0)
         log_errno(r, "cannot remove swap %s, which the next run with --swap will try again",
                   swap->undo.area.path);
-    guardian_remove(feature->workload->engine->guardian, swap->undo_id);
+    guardian_remove(swap->workload->engine->guardian, swap->undo_id);
     free(swap);
 }
 
@@ -140,7 +127,7 @@ static uint64_t size_choose(const Workload *workload, const char *directory)
 
 static int temp_swap_set_up(TempSwap *swap, const char *directory)
 {
-    Workload *workload = swap->feature.workload;
+    Workload *workload = swap->workload;
     SwapArea *area = &swap->undo.area;
     swap_sweep(directory);
     swap->size = size_choose(workload, directory);
@@ -181,12 +168,8 @@ static int failure_explain(int error, SwapKind kind, const char *directory)
     return error;
 }
 
-int temp_swap_attach(Launch *launch)
+int temp_swap_new(Launch *launch, TempSwap **ret)
 {
-    static const FeatureOps ops = { .sampled = temp_swap_sampled,
-                                    .logged = temp_swap_logged,
-                                    .free = temp_swap_free };
-
     const Policy *policy = launch->workload->policy;
     if (policy->workload.swap == SWAP_NONE || governor_observes(&launch->workload->governor))
         return 0;
@@ -195,11 +178,10 @@ int temp_swap_attach(Launch *launch)
         return -EPERM;
     }
 
-    TempSwap *swap = malloc(sizeof(TempSwap));
+    TempSwap *swap = *ret = malloc(sizeof(TempSwap));
     if (!swap)
         return log_errno(-ENOMEM, "cannot set up swap");
-    *swap = (TempSwap){ .tree = launch->tree, .lock_fd = -1, .stat_fd = -1 };
-    workload_add_feature(launch->workload, &swap->feature, &ops);
+    *swap = (TempSwap){ .workload = launch->workload, .tree = &launch->tree, .lock_fd = -1, .stat_fd = -1 };
 
     const char *directory = policy->workload.swap_directory;
     directory = directory ? directory : SWAP_DIRECTORY_DEFAULT;

@@ -1,7 +1,16 @@
-/* workload.swap: a swap area that lasts as long as the command of `run`. */
+/* `run --swap`: zram or a swap file that lasts as long as the command does. */
 #pragma once
 
 #include "cmd/run/launch.h"
 
-/* Does nothing unless the policy asks for swap. It logs its own errors. */
-int temp_swap_attach(Launch *launch);
+typedef struct TempSwap TempSwap;
+
+/* Leaves `ret` alone if the policy asks for no swap. If it sets `ret`, free that even on failure. Logs
+ * errors. */
+int temp_swap_new(Launch *launch, TempSwap **ret);
+void temp_swap_free(TempSwap *swap);
+
+/* Call it once the command has been forked. */
+void temp_swap_started(TempSwap *swap);
+/* Counts the RAM that zram takes against the budget. */
+void temp_swap_sample(TempSwap *swap);

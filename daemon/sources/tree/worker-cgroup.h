@@ -1,11 +1,9 @@
-/* The cgroup back end: a workload's group, and a slot in it for each worker. */
+/* For the cgroup back end: the workload's cgroup, a cgroup in it for each worker, and their limits. */
 #pragma once
 
-#include "engine/workload.h"
+#include "sources/tree/tree.h"
 
-typedef struct Branch Branch;
-typedef struct Placement Placement;
-typedef struct Slot Slot;
+typedef struct WorkloadCgroup WorkloadCgroup;
 
 /* One hard limit, and the thread that may be lowering it. */
 typedef struct HardLimit {
@@ -14,9 +12,9 @@ typedef struct HardLimit {
 } HardLimit;
 
 /* A worker's group. Slots are used again, since a removed group lives on for as long as its cache does. */
-struct Slot {
-    Slot *next, *prev;
-    Placement *placement;
+struct WorkerCgroup {
+    WorkerCgroup *next, *prev;
+    WorkloadCgroup *parent;
     Branch *branch;  /* or NULL */
     bool is_free;    /* seen to be empty */
     bool needs_thaw; /* used again, and not yet thawed for its new worker */
@@ -34,41 +32,47 @@ struct Slot {
     bool at_high;
 };
 
-struct Placement {
+struct WorkloadCgroup {
     Workload *workload;
     CgroupStat top;
     CgroupStat
         base; /* open when the base is the workload's alone: it holds what was charged before we came */
-    Slot *slots;
-    Slot *leader;
+    WorkerCgroup *workers;
+    WorkerCgroup *leader;
     unsigned next_number;
 
     HardLimit max;
     sd_event_source *events;
     bool event_pending; /* the kernel reported something since the last sample */
-    bool unit_stopping; /* systemd is about to remove the groups, so taking them down would only hold the loop
-                         */
     int undo_id;
 };
 
 /* Takes over the groups that are there. */
-int placement_new(Workload *workload, const char *top, Placement **ret);
-/* Puts the processes back where they were. */
-void placement_free(Placement *placement);
+int workload_cgroup_new(Workload *workload, const char *top, WorkloadCgroup **ret);
+/* With `dismantle`, moves the processes back and removes the cgroups; else only lifts their limits. */
+void workload_cgroup_free(WorkloadCgroup *parent, bool dismantle);
 
-/* The group whose figures are the workload's. */
-static inline CgroupStat *placement_whole(Placement *placement)
+static inline WorkloadCgroup *workload_cgroup_of(const Tree *tree)
 {
-    return placement->base.path ? &placement->base : &placement->top;
+    return tree->backend_data;
 }
 
-void placement_limit(Placement *placement, uint64_t max);
+/* The group whose figures are the workload's. */
+static inline CgroupStat *workload_cgroup_whole(WorkloadCgroup *parent)
+{
+    return parent->base.path ? &parent->base : &parent->top;
+}
+
+void workload_cgroup_limit(WorkloadCgroup *parent, uint64_t max);
 /* Readies the slots that have become empty, and removes those that are too many. */
-void placement_tidy(Placement *placement);
+void workload_cgroup_tidy(WorkloadCgroup *parent);
 
 /* Gives the branch a free slot, or a new one. */
-int slot_provide(Placement *placement, Branch *branch);
-void slot_occupy(Slot *slot, Branch *branch);
-void slot_vacate(Slot *slot);
-void slot_limit(Slot *slot, const WorkerWant *want);
-void slot_read_events(Slot *slot);
+int worker_cgroup_provide(WorkloadCgroup *parent, Branch *branch);
+void worker_cgroup_occupy(WorkerCgroup *cgroup, Branch *branch);
+void worker_cgroup_vacate(WorkerCgroup *cgroup);
+void worker_cgroup_limit(WorkerCgroup *cgroup, const WorkerWant *want);
+void worker_cgroup_read_events(WorkerCgroup *cgroup);
+
+/* place.c: moves each new process into its worker's cgroup. */
+void tree_place(Tree *tree);

@@ -1,0 +1,394 @@
+#include "sources/tree/worker-cgroup.h"
+
+#include <fcntl.h>
+
+#include "base/strv.h"
+#include "linux/cgroup/subtree.h"
+#include "linux/file.h"
+
+#define FREE_CGROUPS_MAX 16
+
+/* More than this left in an empty slot would be blamed on its next worker. */
+#define RESIDUE_MAX MIB(2)
+
+/* A limit that was found in place is not known, so the first wanted value is always written. */
+#define UNKNOWN 0
+
+#define CPU_WEIGHT_NORMAL "100"
+#define CPU_WEIGHT_HIGH "1000"
+
+static void failure_report(Workload *workload, int error, const char *what, const char *path)
+{
+    /* systemd removes the groups of a service that has stopped, and news of that is on its way. */
+    if (error < 0 && error != -ENOENT && error != -ENODEV)
+        workload_warn_ratelimited(workload, REASON_FAILED, error, "cannot set %s of %s", what, path);
+}
+
+typedef struct Lowering {
+    ThreadTask task;
+    Workload *workload;
+    CgroupPath path;
+    uint64_t bytes;
+    int error;
+} Lowering;
+
+static void lowering_work(ThreadTask *task)
+{
+    Lowering *lowering = CONTAINER_OF(task, Lowering, task);
+    lowering->error = cgroup_write_limit(lowering->path.text, "memory.max", lowering->bytes);
+}
+
+static void lowering_done(ThreadTask *task)
+{
+    Lowering *lowering = CONTAINER_OF(task, Lowering, task);
+    HardLimit *limit = task->owner;
+    if (limit) {
+        limit->lowering = false;
+        failure_report(lowering->workload, lowering->error, "memory.max", lowering->path.text);
+        workload_wake(lowering->workload);
+    }
+    free(lowering);
+}
+
+/* Below the present charge, the kernel reclaims in the writer, which therefore is a thread. */
+static void hard_limit_set(Workload *workload, HardLimit *limit, const CgroupStat *group, uint64_t bytes)
+{
+    if (limit->lowering || limit->bytes == bytes)
+        return;
+    if (bytes > group->charged) {
+        failure_report(workload, cgroup_set_limit(group->path, "memory.max", bytes), "memory.max",
+                       group->path);
+        limit->bytes = bytes;
+        return;
+    }
+
+    Lowering *lowering = malloc(sizeof(Lowering));
+    if (!lowering)
+        return;
+    *lowering =
+        (Lowering){ .task = { lowering_work, lowering_done, limit }, .workload = workload, .bytes = bytes };
+    string_copy(lowering->path.text, sizeof(lowering->path.text), group->path);
+    if (thread_pool_submit(workload->engine->threads, &lowering->task) == 0)
+        *limit = (HardLimit){ .bytes = bytes, .lowering = true };
+    else
+        free(lowering);
+}
+
+void workload_cgroup_limit(WorkloadCgroup *parent, uint64_t max)
+{
+    Workload *workload = parent->workload;
+    if (max != UNLIMITED)
+        max = less_by(max, workload->reserved);
+
+    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > cgroup_stat_used(&parent->top))
+        hard_limit_set(workload, &parent->max, &parent->top, max);
+}
+
+/* These only steer the kernel, so the work goes on without them where they cannot be set. */
+static void worker_cgroup_favour(WorkerCgroup *cgroup, const WorkerWant *want)
+{
+    const char *path = cgroup->group.path,
+               *weight = want->cpu_weight_high ? CPU_WEIGHT_HIGH : CPU_WEIGHT_NORMAL;
+    if (cgroup->memory_low != want->memory_low)
+        cgroup_set_limit(path, "memory.low", want->memory_low ? UNLIMITED : 0);
+
+    /* The CPU controller changes how all workers are scheduled, so it stays off until it is needed. */
+    if (cgroup->cpu_weight_high != want->cpu_weight_high &&
+        cgroup_write(path, "cpu.weight", weight) == -ENOENT && want->cpu_weight_high &&
+        subtree_share_cpu(cgroup->parent->top.path) == 0)
+        cgroup_write(path, "cpu.weight", weight);
+
+    cgroup->memory_low = want->memory_low;
+    cgroup->cpu_weight_high = want->cpu_weight_high;
+}
+
+void worker_cgroup_limit(WorkerCgroup *cgroup, const WorkerWant *want)
+{
+    Workload *workload = cgroup->parent->workload;
+    const char *path = cgroup->group.path;
+
+    if (cgroup->high != want->high) {
+        int r = cgroup_set_limit(path, "memory.high", want->high);
+        if (r < 0) {
+            ShortText text = limit_text(want->high);
+            r = fd_write_all(cgroup->high_fd, text.text, strlen(text.text));
+        }
+        cgroup->is_lost |= r == -ENODEV;
+        failure_report(workload, r, "memory.high", path);
+        cgroup->high = r < 0 ? UNKNOWN : want->high;
+        if (r < 0 && !cgroup->is_lost)
+            workload_wake_by(workload, now_usec() + MSEC(250));
+    }
+    hard_limit_set(workload, &cgroup->max, &cgroup->group, want->max);
+    worker_cgroup_favour(cgroup, want);
+
+    /* Somebody else may have frozen the group. That must not stop a new worker, or one that is to exit. */
+    bool must_run =
+        cgroup->needs_thaw || (cgroup->branch && cgroup->branch->member.worker.recycle.phase != PHASE_RUNNING);
+    if (cgroup->frozen != want->frozen || must_run) {
+        int r = cgroup_write(path, "cgroup.freeze", want->frozen ? "1" : "0");
+        failure_report(workload, r, "cgroup.freeze", path);
+        if (r == 0) {
+            cgroup->frozen = want->frozen;
+            cgroup->needs_thaw = false;
+        }
+    }
+}
+
+/* Reading the file ends its readiness. That of a removed group never ends. */
+static int events_read(sd_event_source *source, char *text, size_t size)
+{
+    int r = fd_read_small(sd_event_source_get_io_fd(source), text, size);
+    if (r == -ENODEV)
+        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    return r;
+}
+
+void worker_cgroup_read_events(WorkerCgroup *cgroup)
+{
+    char text[256];
+    int r = events_read(cgroup->events, text, sizeof(text));
+    cgroup->is_lost |= r == -ENODEV;
+    if (r <= 0)
+        return;
+
+    uint64_t n_high = keyed_get(text, "high");
+    cgroup->at_high |= n_high != cgroup->n_high;
+    cgroup->n_high = n_high;
+    cgroup->n_oom_kills = keyed_get(text, "oom_kill");
+}
+
+static int on_worker_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events,
+                          void *userdata)
+{
+    WorkerCgroup *cgroup = userdata;
+    worker_cgroup_read_events(cgroup);
+    cgroup->parent->event_pending = true;
+
+    /* Growth in the leader's cgroup may be that of a worker whose fork the kernel did not report. */
+    if (cgroup == cgroup->parent->leader && cgroup->branch)
+        cgroup->branch->tree->rescan |= cgroup->at_high;
+    workload_wake(cgroup->parent->workload);
+    return 0;
+}
+
+static int on_top_events(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata)
+{
+    WorkloadCgroup *parent = userdata;
+    char text[256];
+    events_read(source, text, sizeof(text));
+    parent->event_pending = true;
+    workload_wake(parent->workload);
+    return 0;
+}
+
+static int events_watch(Workload *workload, CgroupPath file, sd_event_io_handler_t handler, void *userdata,
+                        sd_event_source **ret)
+{
+    _cleanup_close_ int fd = open(file.text, O_RDONLY | O_CLOEXEC);
+    int r = fd < 0 ? -errno : sd_event_add_io(workload->engine->event, ret, fd, EPOLLPRI, handler, userdata);
+    if (r < 0)
+        return r;
+
+    TAKE_FD(fd);
+    return sd_event_source_set_io_fd_own(*ret, true);
+}
+
+static void worker_cgroup_free(WorkerCgroup *cgroup)
+{
+    LIST_REMOVE(cgroup->parent->workers, cgroup);
+    thread_pool_disown(cgroup->parent->workload->engine->threads, &cgroup->max);
+    sd_event_source_disable_unref(cgroup->events);
+    cgroup_stat_close(&cgroup->group);
+    fd_close(cgroup->high_fd);
+    free(cgroup);
+}
+
+static int worker_cgroup_open(WorkloadCgroup *parent, const char *name, bool is_new, WorkerCgroup **ret)
+{
+    WorkerCgroup *cgroup = calloc(1, sizeof(WorkerCgroup));
+    if (!cgroup)
+        return -ENOMEM;
+
+    cgroup->parent = parent;
+    cgroup->high = is_new ? UNLIMITED : UNKNOWN;
+    LIST_PREPEND(parent->workers, cgroup);
+
+    CgroupPath path = cgroup_child(parent->top.path, name);
+    /* A limit that outlived the last daemon stays until there is room to change it. */
+    cgroup->max.bytes = is_new ? UNLIMITED : cgroup_limit(path.text, "memory.max");
+    cgroup->group = CGROUP_STAT_CLOSED;
+    cgroup->high_fd = open(cgroup_file(path.text, "memory.high").text, O_WRONLY | O_CLOEXEC);
+    int r = cgroup->high_fd < 0 ? -errno : cgroup_stat_open(&cgroup->group, path.text);
+    if (r >= 0)
+        r = events_watch(parent->workload, cgroup_file(path.text, "memory.events"), on_worker_events, cgroup,
+                         &cgroup->events);
+    if (r < 0) {
+        worker_cgroup_free(cgroup);
+        return r;
+    }
+
+    worker_cgroup_read_events(cgroup);
+    cgroup->n_oom_kills_logged = cgroup->n_oom_kills;
+    *ret = cgroup;
+    return 0;
+}
+
+void worker_cgroup_occupy(WorkerCgroup *cgroup, Branch *branch)
+{
+    cgroup->branch = branch;
+    cgroup->needs_thaw = cgroup->is_free;
+    cgroup->is_free = cgroup->at_high = false;
+    cgroup->n_oom_kills_logged = cgroup->n_oom_kills;
+    cgroup->group.charged = UNLIMITED; /* so that the next sample reads it all */
+    branch->cgroup = cgroup;
+    branch->member.group = &cgroup->group;
+    branch->member.worker.want.max = MIN(branch->member.worker.want.max, cgroup->max.bytes);
+}
+
+int worker_cgroup_provide(WorkloadCgroup *parent, Branch *branch)
+{
+    LIST_FOREACH(cgroup, parent->workers) {
+        if (cgroup->is_free && !cgroup->is_lost) {
+            worker_cgroup_occupy(cgroup, branch);
+            return 0;
+        }
+    }
+
+    char name[32];
+    snprintf(name, sizeof(name), SUBTREE_WORKER "%u", parent->next_number + 1);
+    WorkerCgroup *cgroup;
+    int r = cgroup_create(cgroup_child(parent->top.path, name).text);
+    if (r >= 0)
+        r = worker_cgroup_open(parent, name, true, &cgroup);
+    if (r < 0)
+        return r;
+
+    parent->next_number++;
+    worker_cgroup_occupy(cgroup, branch);
+    return 0;
+}
+
+void worker_cgroup_vacate(WorkerCgroup *cgroup)
+{
+    cgroup->branch = NULL;
+    worker_cgroup_limit(cgroup, &(WorkerWant){ .high = UNLIMITED, .max = UNLIMITED });
+}
+
+/* Whatever lived there has been moved elsewhere, and gets a new slot if it is still ours to place. */
+static void worker_cgroup_forget(WorkerCgroup *cgroup)
+{
+    Branch *branch = cgroup->branch;
+    if (branch) {
+        branch->cgroup = NULL;
+        branch->member.group = NULL;
+        LIST_FOREACH(process, branch->processes)
+            process->placed = false;
+    }
+    worker_cgroup_free(cgroup);
+}
+
+void workload_cgroup_tidy(WorkloadCgroup *parent)
+{
+    size_t n_free = 0;
+    LIST_FOREACH(cgroup, parent->workers) {
+        if (cgroup->is_lost && cgroup != parent->leader)
+            worker_cgroup_forget(cgroup);
+        else
+            n_free += cgroup->is_free;
+    }
+
+    LIST_FOREACH(cgroup, parent->workers) {
+        if (cgroup->branch || cgroup->is_free || cgroup == parent->leader)
+            continue;
+
+        char text[64];
+        int r = cgroup_read(cgroup->group.path, "cgroup.events", text, sizeof(text));
+        if (r != -ENOENT && (r < 0 || keyed_get(text, "populated") > 0))
+            continue;
+
+        cgroup->is_free = r > 0 && n_free < FREE_CGROUPS_MAX && cgroup_stat_read(&cgroup->group) == 0 &&
+                        cgroup_stat_weight(&cgroup->group) <= RESIDUE_MAX;
+        n_free += cgroup->is_free;
+        if (!cgroup->is_free && cgroup_remove(cgroup->group.path) == 0)
+            worker_cgroup_free(cgroup);
+    }
+}
+
+static int worker_cgroups_open(WorkloadCgroup *parent)
+{
+    _cleanup_(strv_freep) char **names = NULL;
+    int r = cgroup_children(parent->top.path, &names);
+
+    STRV_FOREACH(name, names) {
+        const char *suffix = startswith(*name, SUBTREE_WORKER);
+        uint64_t number;
+        WorkerCgroup *cgroup;
+        if (r >= 0 && suffix && count_parse(suffix, &number) == 0) {
+            parent->next_number = MAX(parent->next_number, (unsigned)number);
+            r = worker_cgroup_open(parent, *name, false, &cgroup);
+        }
+    }
+    return r < 0 ? r : worker_cgroup_open(parent, SUBTREE_LEADER, false, &parent->leader);
+}
+
+/* The groups stay, so that the command which runs on keeps its budget. */
+static void subtree_undo(const void *top)
+{
+    subtree_lift(top);
+}
+
+static int workload_cgroup_open(WorkloadCgroup *parent, const char *top)
+{
+    Workload *workload = parent->workload;
+    parent->undo_id = guardian_add(workload->engine->guardian, subtree_undo, top, strlen(top) + 1);
+    int r = parent->undo_id < 0 ? parent->undo_id : cgroup_stat_open(&parent->top, top);
+    if (r >= 0 && subtree_owns_base(top))
+        r = cgroup_stat_open(&parent->base, subtree_base(top).text);
+    if (r >= 0)
+        r = events_watch(workload, cgroup_file(top, "memory.events.local"), on_top_events, parent,
+                         &parent->events);
+    if (r < 0)
+        return r;
+
+    /* A workload that reads files sits at its limit, where the kernel reports a hundred times a second. */
+    sd_event_source_set_ratelimit(parent->events, MSEC(100), 1);
+    workload->governor.want.max = parent->max.bytes = cgroup_limit(top, "memory.max");
+    subtree_lift(top);
+    return worker_cgroups_open(parent);
+}
+
+int workload_cgroup_new(Workload *workload, const char *top, WorkloadCgroup **ret)
+{
+    WorkloadCgroup *parent = malloc(sizeof(WorkloadCgroup));
+    if (!parent)
+        return -ENOMEM;
+
+    *parent = (WorkloadCgroup){
+        .workload = workload, .top = CGROUP_STAT_CLOSED, .base = CGROUP_STAT_CLOSED, .event_pending = true
+    };
+    int r = workload_cgroup_open(parent, top);
+    if (r < 0)
+        workload_cgroup_free(parent, true);
+    else
+        *ret = parent;
+    return MIN(r, 0);
+}
+
+void workload_cgroup_free(WorkloadCgroup *parent, bool dismantle)
+{
+    Engine *engine = parent->workload->engine;
+    LIST_FOREACH(cgroup, parent->workers)
+        worker_cgroup_free(cgroup);
+    sd_event_source_disable_unref(parent->events);
+    thread_pool_disown(engine->threads, &parent->max);
+
+    if (parent->top.path && !dismantle)
+        subtree_lift(parent->top.path);
+    else if (parent->top.path)
+        subtree_dismantle(parent->top.path);
+    guardian_remove(engine->guardian, parent->undo_id);
+    cgroup_stat_close(&parent->top);
+    cgroup_stat_close(&parent->base);
+    free(parent);
+}
