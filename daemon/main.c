@@ -1,4 +1,4 @@
-/* The verb table. */
+/* The entry point of memgov: finds the verb that the first argument names, and calls it. */
 #include <stdio.h>
 
 #include "base/macro.h"

@@ -1,4 +1,4 @@
-/* The verbs. Each takes its own name as argv[0], and returns an exit status. */
+/* The entry function of each verb (subcommand). It gets the verb as argv[0], and returns an exit status. */
 #pragma once
 
 #define EXIT_USAGE 2

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Bash completion for memgov. Verbs, options and keys come from the program, so they are always its own.
+# Bash completion for memgov. Verbs, options and keys are read from the program's output.
 
 _memgov_offer() {
     local word
@@ -56,7 +56,7 @@ _memgov_offer_value() {
     esac
 }
 
-# The words from number $1 on are another command's.
+# Completes the command that run or job will start, which begins at word number $1.
 _memgov_offer_command() {
     if declare -F _command_offset >/dev/null; then
         _command_offset "$1"
@@ -82,7 +82,7 @@ _memgov() {
         fi
     done
 
-    # Bash makes a word of the sign in --option=value, and in KEY=VALUE.
+    # Bash splits --option=value and KEY=VALUE into three words, of which "=" is one.
     [[ $option != = ]] || option=${COMP_WORDS[COMP_CWORD - 2]}
     [[ $option == --* || ($3 != = && ${COMP_WORDS[COMP_CWORD]} != =) ]] || return 0
     help=$("$program" "$verb" --help 2>/dev/null)

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "sources/match.h"
 
-static bool policy_takes(const Policy *policy, const Match *match)
+static bool policy_selects(const Policy *policy, const Match *match)
 {
     uid_t uid;
     if (match->unit)
@@ -12,28 +12,28 @@ static bool policy_takes(const Policy *policy, const Match *match)
            match_fits(match, policy->match.command, uid);
 }
 
-/* The name of the first that takes it, or NULL. */
-static const char *taker_find(const Match *match, const Policy *const *policies, size_t n)
+/* Of the policies that select this unit or process, the name that sorts first, or NULL. */
+static const char *winner_find(const Match *match, const Policy *const *policies, size_t n)
 {
     const char *first = NULL;
     for (size_t i = 0; i < n; i++)
-        if (policy_takes(policies[i], match) && (!first || strcmp(policies[i]->name, first) < 0))
+        if (policy_selects(policies[i], match) && (!first || strcmp(policies[i]->name, first) < 0))
             first = policies[i]->name;
     return first;
 }
 
-static void match_write(const Match *match, const char *taker, Text *out)
+static void match_write(const Match *match, const char *winner, Text *out)
 {
     text_add(out, "  ");
     if (!match->unit)
         text_addf(out, "%d ", match->pid);
     text_add_plain(out, match->unit ? match->unit : match->command);
-    if (taker)
-        text_addf(out, " (but %s comes first, and takes it)", taker);
+    if (winner)
+        text_addf(out, " (but %s comes first, and takes it)", winner);
     text_add(out, "\n");
 }
 
-static void match_write_json(const Match *match, const char *taker, Text *out)
+static void match_write_json(const Match *match, const char *winner, Text *out)
 {
     json_object_begin(out, NULL);
     if (match->unit) {
@@ -42,8 +42,8 @@ static void match_write_json(const Match *match, const char *taker, Text *out)
         json_add_signed(out, "pid", match->pid);
         json_add_string(out, "command", match->command);
     }
-    if (taker)
-        json_add_string(out, "taken_by", taker);
+    if (winner)
+        json_add_string(out, "taken_by", winner);
     json_object_end(out);
 }
 
@@ -78,7 +78,7 @@ int matches_write(const Policy *policy, const Policy *const *earlier, size_t n_e
     else
         heading_write(policy, matches.n, out);
     ARRAY_FOREACH(match, matches.items, matches.n)
-        (json ? match_write_json : match_write)(match, taker_find(match, earlier, n_earlier), out);
+        (json ? match_write_json : match_write)(match, winner_find(match, earlier, n_earlier), out);
     if (json)
         json_array_end(out);
     return 0;

@@ -21,16 +21,16 @@ static const Usage usage = {
     .operands = OPERANDS_ANY,
 };
 
-typedef struct Checked {
+typedef struct CheckedFile {
     const char *path;
     Policy *policy; /* NULL for host settings */
     HostConfig config;
-} Checked;
+} CheckedFile;
 
 typedef struct Check {
     bool json, quiet, for_daemon, matches;
     char **settings, **daemon_files;
-    Checked *passed;
+    CheckedFile *passed;
     size_t n_passed;
     bool failed;
     Text errors, warnings;
@@ -82,7 +82,7 @@ static int daemon_files_find(Check *check)
 
 static void file_check(Check *check, const char *path)
 {
-    Checked checked = { .path = path };
+    CheckedFile checked = { .path = path };
     PolicySource source = { .policy = path, .settings = check->settings, .for_daemon = check->for_daemon };
 
     int r = streq(basename(path), basename(HOST_CONFIG_FILE))
@@ -94,7 +94,7 @@ static void file_check(Check *check, const char *path)
         check->passed[check->n_passed++] = checked;
 }
 
-/* The daemon goes by the files' names, whatever their order on the command line. */
+/* Where two policies overlap, the daemon prefers the file whose name sorts first. */
 static void overlaps_warn(Check *check)
 {
     ARRAY_FOREACH(loser, check->passed, check->n_passed)
@@ -113,7 +113,7 @@ static void overlaps_warn(Check *check)
         }
 }
 
-static void matches_check(Check *check, const Checked *checked, Text *out)
+static void matches_check(Check *check, const CheckedFile *checked, Text *out)
 {
     _cleanup_(text_done) Text cause = { 0 };
     _cleanup_free_ const Policy **earlier = calloc(check->n_passed, sizeof(Policy *));
@@ -136,7 +136,7 @@ static void check_write_matches(Check *check, Text *out)
 
 static void check_write(const Check *check, Text *out)
 {
-    for (const Checked *checked = check->passed; checked < check->passed + check->n_passed; checked++) {
+    for (const CheckedFile *checked = check->passed; checked < check->passed + check->n_passed; checked++) {
         text_add(out, checked == check->passed ? "# " : "\n# ");
         text_add_plain(out, checked->path);
         text_add(out, "\n");
@@ -161,10 +161,10 @@ static void lines_write_json(const char *key, const Text *lines, Text *out)
 
 static void check_write_json(Check *check, Text *out)
 {
-    const Checked *host = NULL;
+    const CheckedFile *host = NULL;
     json_object_begin(out, NULL);
     json_array_begin(out, "policies");
-    for (const Checked *checked = check->passed; checked < check->passed + check->n_passed; checked++) {
+    for (const CheckedFile *checked = check->passed; checked < check->passed + check->n_passed; checked++) {
         if (!checked->policy) {
             host = checked;
             continue;
@@ -196,7 +196,7 @@ static int check_run(Check *check, char *const *operands)
 {
     int r = *operands ? 0 : daemon_files_find(check);
     char *const *paths = *operands ? operands : check->daemon_files;
-    check->passed = calloc(strv_length(paths) + 1, sizeof(Checked));
+    check->passed = calloc(strv_length(paths) + 1, sizeof(CheckedFile));
     if (r < 0 || !check->passed)
         return -ENOMEM;
 

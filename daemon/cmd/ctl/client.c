@@ -35,7 +35,7 @@ Request request_of(Verb verb, const char *target)
     return request;
 }
 
-/* The daemon withholds the names of other users' processes. What our own /proc shows is no secret. */
+/* The daemon withholds the names of other users' processes. Fill in those that /proc shows to this user. */
 static int names_fill(StatusReply *reply)
 {
     ARRAY_FOREACH(workload, reply->status.workloads, reply->status.n_workloads)

@@ -1,4 +1,4 @@
-/* What the operator's verbs share: options, the question to the daemon, and the terminal. */
+/* Shared by the verbs that talk to the daemon: common options, the status request, and printing. */
 #pragma once
 
 #include "cmd/ctl/status-page.h"
@@ -23,26 +23,26 @@ const char *count_option_parse(const char *value, void *field);
 
 Request request_of(Verb verb, const char *target);
 
-/* The daemon's status, with all that it points to. It starts zeroed. */
+/* The daemon's status, and the memory that its strings point into. It starts zeroed. */
 typedef struct StatusReply {
     Reply reply;
     Status status;
     char **names;
 } StatusReply;
 
-/* Fails as socket_ask() does, and then holds no workloads. */
+/* Asks for the status. Errors are those of socket_ask(), and leave the reply empty. */
 int status_reply_take(StatusReply *reply, const char *socket, const char *target, uint64_t n_workers,
                       Text *cause);
 void status_reply_done(StatusReply *reply);
-/* The worker that was asked about, if the target was one. */
+/* The worker that the request named, or NULL if it named none. */
 const WorkerStatus *status_reply_worker(const StatusReply *reply);
 
-/* A page as wide as standard output, which has no limit in a pipe. */
+/* An empty layout as wide as the terminal, or of unlimited width in a pipe. */
 TextLayout layout_for_stdout(void);
 bool colour_is_wanted(void);
 
 /* These print to standard output, and return an exit status. */
 int layout_print(const TextLayout *layout);
 int text_print(const Text *text);
-/* status.c: a count of UNLIMITED stands for the default. */
+/* Does the work of `memgov status`. A count of UNLIMITED selects the default. */
 int status_print(const CtlOptions *options);

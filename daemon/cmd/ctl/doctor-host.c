@@ -1,3 +1,4 @@
+/* The checks of `memgov doctor` that concern the host: kernel, cgroups, swap, journal and OOM killers. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/utsname.h>
@@ -85,7 +86,7 @@ static void user_manager_examine(Doctor *doctor)
     }
 }
 
-/* The cases of cmd/run/cgroup-setup.c, without making anything. */
+/* Predicts where `memgov run` would get its cgroups. Keep it in step with cmd/run/cgroup-setup.c. */
 static void run_examine(Doctor *doctor, bool has_cgroups)
 {
     CgroupPath own;
@@ -128,15 +129,15 @@ static void proc_events_examine(Doctor *doctor)
 
 static void swap_examine(Doctor *doctor)
 {
-    uint64_t room, shared;
-    host_sysinfo(&room, &shared);
+    uint64_t swap_free, shared;
+    host_sysinfo(&swap_free, &shared);
     struct utsname host = { 0 };
     uname(&host);
     if (strverscmp(host.release, KERNEL_RECLAIM) < 0)
         doctor_say(doctor, "swap", GRADE_NOTE, "install Linux " KERNEL_RECLAIM " or later",
                    "this kernel cannot page out a chosen worker; all other remedies work");
-    else if (room > 0)
-        doctor_say(doctor, "swap", GRADE_OK, NULL, "%s free", format_size(room).text);
+    else if (swap_free > 0)
+        doctor_say(doctor, "swap", GRADE_OK, NULL, "%s free", format_size(swap_free).text);
     else
         doctor_say(doctor, "swap", GRADE_NOTE,
                    "add swap, or for one command, as root: memgov run --swap zram",
@@ -159,14 +160,14 @@ static void journal_examine(Doctor *doctor)
         doctor_say(doctor, "journal", GRADE_OK, NULL, "it keeps the events for 'memgov why'");
 }
 
-static void rivals_examine(Doctor *doctor)
+static void other_managers_examine(Doctor *doctor)
 {
-    static char *const skipped[] = { "systemd-oomd", "earlyoom", "oomd", "nohang", "cgrulesengd", NULL };
+    static char *const managers[] = { "systemd-oomd", "earlyoom", "oomd", "nohang", "cgrulesengd", NULL };
     _cleanup_(pids_done) Pids pids = { 0 };
     proc_list(&pids);
     ARRAY_FOREACH(pid, pids.items, pids.n) {
         ProcStat stat;
-        if (proc_stat_read(*pid, &stat) == 0 && strv_match(skipped, stat.comm))
+        if (proc_stat_read(*pid, &stat) == 0 && strv_match(managers, stat.comm))
             doctor_say(doctor, "others", GRADE_NOTE, "keep it away from memgov's workloads, or stop it",
                        "%s (PID %d) runs too, and may kill or move a worker that memgov would have saved",
                        stat.comm, *pid);
@@ -181,5 +182,5 @@ void doctor_examine_host(Doctor *doctor)
     proc_events_examine(doctor);
     swap_examine(doctor);
     journal_examine(doctor);
-    rivals_examine(doctor);
+    other_managers_examine(doctor);
 }

@@ -1,4 +1,3 @@
-/* memgov doctor */
 #include "cmd/ctl/doctor.h"
 
 #include <inttypes.h>
@@ -47,7 +46,7 @@ void doctor_say(Doctor *doctor, const char *topic, Grade grade, const char *fix,
         layout_wrap(&doctor->layout, STYLE_PLAIN, "           fix: ", fix);
 }
 
-static void faults_say(Doctor *doctor, const char *topic, Text *faults)
+static void config_error_report(Doctor *doctor, const char *topic, Text *faults)
 {
     doctor_say(doctor, topic, GRADE_FAULT,
                "correct it until 'memgov check' passes, then: systemctl reload memgov", "%.*s",
@@ -59,7 +58,7 @@ static void metrics_examine(Doctor *doctor)
     _cleanup_(text_done) Text faults = { 0 };
     _cleanup_(host_config_done) HostConfig config = { 0 };
     if (host_config_load(HOST_CONFIG_FILE, &config, &faults) < 0) {
-        faults_say(doctor, "settings", &faults);
+        config_error_report(doctor, "settings", &faults);
         return;
     }
 
@@ -72,7 +71,7 @@ static void metrics_examine(Doctor *doctor)
                    "%s: %s", file, strerror(errno));
 }
 
-/* Returns how many there are. */
+/* Returns the number of valid policies. */
 static size_t policies_examine(Doctor *doctor)
 {
     _cleanup_(strv_freep) char **paths = NULL;
@@ -85,7 +84,7 @@ static size_t policies_examine(Doctor *doctor)
         _cleanup_(text_done) Text faults = { 0 };
         _cleanup_(policy_freep) Policy *policy = NULL;
         if (policy_load(&(PolicySource){ .policy = *path, .for_daemon = true }, &policy, &faults) < 0)
-            faults_say(doctor, "policies", &faults);
+            config_error_report(doctor, "policies", &faults);
         else
             n_good++;
     }

@@ -1,4 +1,4 @@
-/* memgov recycle, pause and resume: the operator's own hand. */
+/* memgov recycle, pause and resume: each sends one request to the daemon, and prints the result. */
 #include "cmd/ctl/client.h"
 #include "cmd/verbs.h"
 #include "linux/log.h"

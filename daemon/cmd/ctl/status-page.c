@@ -13,7 +13,7 @@ ShortText format_pressure(const WorkloadStatus *workload)
     return workload->own_pressure ? format_share(workload->pressure) : (ShortText){ "-" };
 }
 
-static ShortText left_figure(uint64_t usec)
+static ShortText format_whole_seconds(uint64_t usec)
 {
     if (usec == NEVER)
         return (ShortText){ "-" };
@@ -31,9 +31,9 @@ static Style worker_style(const WorkerStatus *worker)
 {
     if (streq(worker->state, "killed"))
         return STYLE_ALARM;
-    bool calm = streq(worker->state, "running") || streq(worker->state, "leader") ||
-                streq(worker->state, "protected");
-    return calm ? STYLE_PLAIN : STYLE_WARNING;
+    bool normal = streq(worker->state, "running") || streq(worker->state, "leader") ||
+                  streq(worker->state, "protected");
+    return normal ? STYLE_PLAIN : STYLE_WARNING;
 }
 
 Style workload_style(const WorkloadStatus *workload)
@@ -69,8 +69,8 @@ void worker_table_add(Table *table, const WorkerStatus *worker, const char *work
         text_addf(&state, " (%s)", worker->spared);
 
     ShortText weight = format_size(worker->weight), limit = format_size(worker->limit),
-              growth = format_growth(worker->growth), left = left_figure(worker->left_usec),
-              age = left_figure(worker->age_usec);
+              growth = format_growth(worker->growth), left = format_whole_seconds(worker->left_usec),
+              age = format_whole_seconds(worker->age_usec);
     const char *cells[] = {
         pid.data,
         worker_label(worker),
@@ -106,7 +106,7 @@ static void memory_show(const WorkloadStatus *workload, TextLayout *layout)
         text_addf(&text, ", or %s with swap", format_size(workload->weight).text);
     growth_add(&text, workload->growth);
     if (workload->left_usec != NEVER)
-        text_addf(&text, "; full in %s", left_figure(workload->left_usec).text);
+        text_addf(&text, "; full in %s", format_whole_seconds(workload->left_usec).text);
     layout_wrap(layout, STYLE_PLAIN, "  Memory    ", text.data);
 }
 
@@ -155,7 +155,7 @@ static void last_action_show(const ActionStatus *last, uint64_t time_usec, TextL
         return;
 
     _cleanup_(text_done) Text text = { 0 };
-    text_addf(&text, "%s ago: %s", left_figure(less_by(time_usec, last->time_usec)).text,
+    text_addf(&text, "%s ago: %s", format_whole_seconds(less_by(time_usec, last->time_usec)).text,
               last->message ? last->message : last->action);
     if (!last->message && last->pid > 0)
         text_addf(&text, " %" PRIu64, last->pid);
@@ -197,7 +197,7 @@ void worker_status_show(const WorkerStatus *worker, const char *workload, TextLa
         text_addf(&text, ", in %" PRIu64 " processes", worker->n_processes);
     growth_add(&text, worker->growth);
     layout_wrap(layout, STYLE_PLAIN, "  Weight    ", text.data);
-    layout_wrap(layout, STYLE_PLAIN, "  Age       ", left_figure(worker->age_usec).text);
+    layout_wrap(layout, STYLE_PLAIN, "  Age       ", format_whole_seconds(worker->age_usec).text);
     if (worker->next)
         layout_wrap(layout, worker_style(worker), "  Next      ", worker->next);
 }

@@ -10,7 +10,7 @@ Style workload_style(const WorkloadStatus *workload);
 ShortText format_growth(int64_t growth);
 ShortText format_pressure(const WorkloadStatus *workload);
 
-/* A row for a worker. `workload` and `history` may be NULL, and their columns are then left out. */
+/* A table of workers. If `workload` or `history` is NULL in every row, its column is left out. */
 Table worker_table(void);
 void worker_table_add(Table *table, const WorkerStatus *worker, const char *workload, const char *history);
 const char *worker_label(const WorkerStatus *worker);

@@ -1,4 +1,4 @@
-/* memgov status */
+/* memgov status: prints each workload of the daemon with its heaviest workers, or one worker. */
 #include <inttypes.h>
 
 #include "cmd/ctl/client.h"

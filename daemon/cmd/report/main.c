@@ -1,3 +1,4 @@
+/* memgov report: loads a recording and its baselines, compares them, and prints the result. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -11,9 +12,9 @@
 #include "linux/file.h"
 #include "linux/log.h"
 
-/* As with diff, 1 is kept for the finding, so that CI can tell it from a fault. */
+/* As with diff, status 1 is a finding and 2 is an error, so that CI can tell them apart. */
 #define EXIT_GREW 1
-#define EXIT_TROUBLE 2
+#define EXIT_ERROR 2
 
 #define TOLERANCE_DEFAULT PERCENT(10)
 #define TOLERANCE_UNSET UINT_MAX
@@ -113,7 +114,7 @@ static bool path_is_recording(const char *path, const char *recording)
     return r == 0 && stat(path, &a) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static int report_write_page(const Report *report, const Comparison *comparison)
+static int report_write_html(const Report *report, const Comparison *comparison)
 {
     const char *path = report->html_path;
 
@@ -146,14 +147,14 @@ int verb_report(int argc, char **argv)
     static const int statuses[] = {
         [GATE_PASSED] = EXIT_SUCCESS,
         [GATE_GREW] = EXIT_GREW,
-        [GATE_UNKNOWN] = EXIT_TROUBLE,
+        [GATE_UNKNOWN] = EXIT_ERROR,
     };
     _cleanup_(report_done) Report report = { .tolerance = TOLERANCE_UNSET };
     int status = report_options_parse(&report, argc, argv);
     if (status >= 0)
         return status;
     if (report_load(&report) < 0)
-        return EXIT_TROUBLE;
+        return EXIT_ERROR;
 
     Comparison result = { .outcome = GATE_PASSED }, *comparison = NULL;
     if (report.n_baselines > 0) {
@@ -161,7 +162,7 @@ int verb_report(int argc, char **argv)
         comparison = &result;
     }
     if (report_print(&report, comparison) < 0 ||
-        (report.html_path && report_write_page(&report, comparison) < 0))
-        return EXIT_TROUBLE;
+        (report.html_path && report_write_html(&report, comparison) < 0))
+        return EXIT_ERROR;
     return statuses[result.outcome];
 }

@@ -1,4 +1,4 @@
-/* memgov daemon */
+/* memgov daemon: loads the policies and host settings, and runs the event loop until it is stopped. */
 #include <malloc.h>
 #include <sys/mman.h>
 #include <systemd/sd-daemon.h>
@@ -83,7 +83,7 @@ static int on_stop(_unused_ sd_event_source *source, _unused_ const struct signa
     return 0;
 }
 
-/* Governing matters more than being asked about it, so the daemon goes on without its socket. */
+/* A failure is only logged: the daemon can govern without its control socket. */
 static void control_start(Daemon *daemon)
 {
     int r = control_open(&daemon->control, &daemon->engine, CONTROL_SOCKET, true);
@@ -110,7 +110,7 @@ static int daemon_run(Daemon *daemon)
     if (r < 0)
         return r;
 
-    /* Only the pages that it touches, so that a thrashing host cannot page the governor out. */
+    /* Keep a thrashing host from paging the daemon out. MCL_ONFAULT locks only pages that are used. */
     mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
     engine->output.verbosity = VERBOSITY_VERBOSE;
     control_start(daemon);

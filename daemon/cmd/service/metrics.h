@@ -1,4 +1,4 @@
-/* Keeps the file of [metrics] current. Without one there is no timer. */
+/* Rewrites the metrics file that memgov.conf names, on a timer. With no such file there is no timer. */
 #pragma once
 
 #include "engine/engine.h"
@@ -12,7 +12,7 @@ typedef struct Metrics {
     uint64_t interval_usec;
     sd_event_source *timer;
     MetricsWrite *writing; /* one at a time, so that a hung file system costs one thread */
-    int error;             /* of the last write; each is logged once */
+    int error;             /* of the last write; a repeated error is logged once */
 } Metrics;
 
 void metrics_configure(Metrics *metrics, Engine *engine, const HostConfig *config);

@@ -14,7 +14,7 @@ typedef enum MetricType {
 /* A name that ends in _total is a counter. */
 static const struct {
     const char *name;
-    MetricType kind;
+    MetricType type;
     size_t offset;
     const char *help;
 } metrics[] = {
@@ -50,7 +50,7 @@ static void family_begin(Text *out, const char *name, const char *help)
               strstr(name, "_total") ? "counter" : "gauge");
 }
 
-/* Leaves the braces open. */
+/* The caller may add labels, and must close the brace. */
 static void sample_begin(Text *out, const char *name, const char *workload)
 {
     _cleanup_(text_done) Text plain = { 0 };
@@ -63,24 +63,24 @@ static void sample_begin(Text *out, const char *name, const char *workload)
     out->cut |= plain.cut;
 }
 
-static uint64_t value_get(MetricType kind, const void *value)
+static uint64_t value_get(MetricType type, const void *value)
 {
-    if (kind == METRIC_FLAG)
+    if (type == METRIC_FLAG)
         return *(const bool *)value;
-    return kind == METRIC_RATIO ? *(const unsigned *)value : *(const uint64_t *)value;
+    return type == METRIC_RATIO ? *(const unsigned *)value : *(const uint64_t *)value;
 }
 
-static void value_add(Text *out, MetricType kind, uint64_t value)
+static void value_add(Text *out, MetricType type, uint64_t value)
 {
-    if (kind == METRIC_SECONDS)
+    if (type == METRIC_SECONDS)
         text_addf(out, " %" PRIu64 ".%03" PRIu64 "\n", value / SECONDS(1), value / MSEC(1) % 1000);
-    else if (kind == METRIC_RATIO)
+    else if (type == METRIC_RATIO)
         text_addf(out, " %" PRIu64 ".%04" PRIu64 "\n", value / PERCENT(100), value % PERCENT(100));
     else
         text_addf(out, " %" PRIu64 "\n", value);
 }
 
-/* Every action has a sample from the start, or increase() would miss the first of its kind. */
+/* Counters that are still 0 are written too, or Prometheus's increase() would miss the first event. */
 static void actions_write(const WorkloadReport *workloads, size_t n, Text *out)
 {
     family_begin(out, "actions_total", "Events, by action.");
@@ -107,13 +107,13 @@ void metrics_write(const WorkloadReport *workloads, size_t n, uint64_t time_usec
     ARRAY_FOREACH(metric, metrics, ELEMENTSOF(metrics)) {
         family_begin(out, metric->name, metric->help);
         ARRAY_FOREACH(workload, workloads, n) {
-            uint64_t value = value_get(metric->kind, (const char *)workload + metric->offset);
+            uint64_t value = value_get(metric->type, (const char *)workload + metric->offset);
             bool is_pressure = metric->offset == AT(pressure) || metric->offset == AT(stall_usec);
             if (value == UNLIMITED || (is_pressure && !workload->status.own_pressure))
                 continue;
             sample_begin(out, metric->name, workload->status.name);
             text_add(out, "}");
-            value_add(out, metric->kind, value);
+            value_add(out, metric->type, value);
         }
     }
     actions_write(workloads, n, out);

@@ -1,4 +1,4 @@
-/* Prometheus's text format. Labels name workloads and actions, never workers, so they are bounded. */
+/* Writes metrics in Prometheus's text format. No label names a worker, so the series stay few. */
 #pragma once
 
 #include "control/status.h"

@@ -1,4 +1,4 @@
-/* memgov release */
+/* memgov release: undoes the freezes and limits that a crashed daemon left in its cgroups. */
 #include "cmd/options.h"
 #include "cmd/verbs.h"
 #include "engine/state-file.h"

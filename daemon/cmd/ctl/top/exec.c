@@ -1,4 +1,4 @@
-/* memgov top: hands over to memgov-top. */
+/* memgov top: executes memgov-top on a terminal, and otherwise prints the status once. */
 #include "cmd/ctl/top/exec.h"
 
 #include <unistd.h>
@@ -41,7 +41,7 @@ int top_options_take(int argc, char **argv, CtlOptions *ret)
     return ctl_options_parse(&usage, table, argc, argv, ret);
 }
 
-/* Beside this program in a build tree, else where it was installed, even if the prefix was moved. */
+/* Looks beside this program (a build tree), then relative to it (a moved prefix), then under the prefix. */
 static int top_execute(char **argv)
 {
     char self[PATH_MAX] = "";

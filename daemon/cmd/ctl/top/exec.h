@@ -1,4 +1,4 @@
-/* `top` is a program of its own, so that the daemon does not load ncurses. Both read the same options. */
+/* The options of `memgov top`. Its screen is a second program, so that the daemon does not load ncurses. */
 #pragma once
 
 #include "cmd/ctl/client.h"

@@ -8,7 +8,7 @@ struct History {
     History *next, *prev;
     uint64_t key;
     uint64_t bytes[HISTORY_LENGTH]; /* a ring */
-    size_t n;                       /* ever taken */
+    size_t n;                       /* samples added so far */
     bool seen;
 };
 
@@ -59,8 +59,7 @@ void histories_done(Histories *histories)
     map_done(&histories->by_key);
 }
 
-/* Without a limit, a worker is drawn against the heaviest of its siblings, and a workload against its peak.
- */
+/* The bytes of a full bar: the limit, or else the larger of the recent peak and the heaviest sibling. */
 static uint64_t scale_of(const History *history, const WorkloadStatus *workload, const WorkerStatus *worker)
 {
     uint64_t limit = worker ? worker->limit : workload->budget;

@@ -1,4 +1,4 @@
-/* The last few sizes of each workload and worker, as sparklines. */
+/* Keeps the recent memory use of each workload and worker, and draws it as a sparkline. */
 #pragma once
 
 #include "base/map.h"
@@ -15,10 +15,10 @@ typedef struct Histories {
     bool unicode; /* the terminal has block characters */
 } Histories;
 
-/* Adds a sample to each, and forgets those that are gone. */
+/* Adds a sample for each workload and worker in the status, and drops the history of all others. */
 void histories_take(Histories *histories, const Status *status);
 void histories_done(Histories *histories);
 
-/* Adds `width` cells, newest last, as high as the share of the limit. `worker` may be NULL. */
+/* Adds `width` bars, newest last. A full bar is the memory limit. `worker` may be NULL. */
 void sparkline_add(const Histories *histories, const WorkloadStatus *workload, const WorkerStatus *worker,
                    size_t width, Text *out);

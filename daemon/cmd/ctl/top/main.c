@@ -1,4 +1,4 @@
-/* memgov-top, which `memgov top` runs. */
+/* memgov-top, the program behind `memgov top`: polls the status, handles keys and draws the screen. */
 #include <inttypes.h>
 
 #include "cmd/ctl/top/exec.h"
@@ -8,26 +8,26 @@
 #include "linux/file.h"
 #include "linux/log.h"
 
-#define STORY_EVENTS 10
+#define WORKER_EVENTS_MAX 10
 
-/* The journal can be large, so it is read from a worker's birth, and then only from the last reading. */
-#define STORY_OVERLAP_USEC SECONDS(5)
+/* The journal can be large, so each read starts only this long before the previous one. */
+#define JOURNAL_OVERLAP_USEC SECONDS(5)
 
 typedef struct Top {
     CtlOptions options;
     View view;
-    Text fault; /* of the last update */
+    Text error; /* of the last update */
 
-    size_t cursor;           /* among the entries */
-    size_t scroll;           /* the first line that is shown */
-    Place chosen;            /* once the user has moved, the cursor follows this through each new order */
-    uint64_t signalled_usec; /* up to when the open worker's story is known, since the epoch */
+    size_t cursor; /* index into view.entries */
+    size_t scroll; /* the first line that is shown */
+    Place chosen;  /* the row that the user moved to; the cursor stays on it when rows are sorted */
+    uint64_t read_until_usec; /* wall clock time up to which the open worker's events have been read */
 } Top;
 
 static void top_done(Top *top)
 {
     view_done(&top->view);
-    text_done(&top->fault);
+    text_done(&top->error);
 }
 
 static Place place_of(const WorkloadStatus *workload, const WorkerStatus *worker)
@@ -45,18 +45,18 @@ static void worker_update(Top *top)
     text_addf(&pid, "%" PRIu64, view->place.pid);
     status_reply_take(&view->one, top->options.socket, pid.data, 0, &cause);
 
-    uint64_t since_usec = less_by(top->signalled_usec, STORY_OVERLAP_USEC);
-    _cleanup_(event_log_done) EventLog proc_event = { pid.data, since_usec, .n_max = STORY_EVENTS };
-    top->signalled_usec = wall_clock_usec();
-    event_log_read_journal(&proc_event);
-    event_log_extend(&view->log, &proc_event);
+    uint64_t since_usec = less_by(top->read_until_usec, JOURNAL_OVERLAP_USEC);
+    _cleanup_(event_log_done) EventLog recent = { pid.data, since_usec, .n_max = WORKER_EVENTS_MAX };
+    top->read_until_usec = wall_clock_usec();
+    event_log_read_journal(&recent);
+    event_log_extend(&view->log, &recent);
 }
 
 static int top_update(Top *top)
 {
     View *view = &top->view;
-    text_clear(&top->fault);
-    int r = status_reply_take(&view->all, top->options.socket, "", UNLIMITED, &top->fault);
+    text_clear(&top->error);
+    int r = status_reply_take(&view->all, top->options.socket, "", UNLIMITED, &top->error);
     if (r >= 0)
         histories_take(&view->histories, &view->all.status);
     if (view->place.pid > 0)
@@ -71,8 +71,8 @@ static void top_enter(Top *top, const WorkloadStatus *workload, const WorkerStat
     top->cursor = top->scroll = 0;
     if (worker) {
         event_log_done(&top->view.log);
-        top->view.log.n_max = STORY_EVENTS;
-        top->signalled_usec = less_by(wall_clock_usec(), worker->age_usec);
+        top->view.log.n_max = WORKER_EVENTS_MAX;
+        top->read_until_usec = less_by(wall_clock_usec(), worker->age_usec);
         worker_update(top);
     }
 }
@@ -87,13 +87,13 @@ static void top_leave(Top *top)
     place->pid = 0;
 }
 
-/* Between the heading and the keys. */
+/* The number of lines between the heading and the list of keys. */
 static size_t body_height(void)
 {
     return (size_t)MAX(less_by(screen_height(), 3), 1);
 }
 
-static void cursor_settle(Top *top)
+static void cursor_clamp(Top *top)
 {
     const View *view = &top->view;
     ARRAY_FOREACH(entry, view->entries, view->n_entries)
@@ -105,7 +105,7 @@ static void cursor_settle(Top *top)
     if (view->n_entries == 0)
         return;
 
-    /* One line more above the cursor, since the titles cover the first. */
+    /* Keep one line above the cursor, since the column titles are drawn over the first line. */
     top->cursor = MIN(top->cursor, view->n_entries - 1);
     size_t line = view->entries[top->cursor].line;
     top->scroll = top->cursor == 0 ? 0 : MIN(top->scroll, line - 1);
@@ -132,14 +132,14 @@ static void heading_draw(const Top *top)
 
     Text text = TEXT_FIXED(1024);
     text_add(&text, "memgov: ");
-    if (top->fault.length > 0)
-        text_add_plain(&text, top->fault.data);
+    if (top->error.length > 0)
+        text_add_plain(&text, top->error.data);
     else
         text_addf(&text, "%zu workload%s, %" PRIu64 " worker%s; the host has %s of %s available",
                   status->n_workloads, status->n_workloads == 1 ? "" : "s", n_workers,
                   n_workers == 1 ? "" : "s", format_size(host_memory_available()).text,
                   format_size(host_memory_total()).text);
-    screen_put(0, top->fault.length > 0 ? STYLE_ALARM : STYLE_TITLE, false, text.data);
+    screen_put(0, top->error.length > 0 ? STYLE_ALARM : STYLE_TITLE, false, text.data);
 }
 
 static void keys_draw(const View *view)
@@ -156,7 +156,7 @@ static void top_draw(Top *top)
 {
     View *view = &top->view;
     view_compose(view, screen_width());
-    cursor_settle(top);
+    cursor_clamp(top);
 
     screen_clear();
     heading_draw(top);
@@ -176,13 +176,13 @@ static void top_draw(Top *top)
 static void key_take(Top *top, int key)
 {
     View *view = &top->view;
-    ssize_t layout = (ssize_t)body_height(), whole = (ssize_t)view->layout.n_lines;
+    ssize_t page = (ssize_t)body_height(), whole = (ssize_t)view->layout.n_lines;
     const struct {
         int key;
         ssize_t distance;
     } moves[] = {
-        { KEY_PREVIOUS_LINE, -1 }, { KEY_NEXT_LINE, 1 },  { KEY_PREVIOUS_PAGE, -layout },
-        { KEY_NEXT_PAGE, layout }, { KEY_FIRST, -whole }, { KEY_LAST, whole },
+        { KEY_PREVIOUS_LINE, -1 }, { KEY_NEXT_LINE, 1 },  { KEY_PREVIOUS_PAGE, -page },
+        { KEY_NEXT_PAGE, page },   { KEY_FIRST, -whole }, { KEY_LAST, whole },
     };
     ARRAY_FOREACH(move, moves, ELEMENTSOF(moves))
         if (move->key == key)
@@ -220,7 +220,7 @@ static void top_run(Top *top)
 static int target_enter(Top *top)
 {
     _cleanup_(status_reply_done) StatusReply named = { 0 };
-    int r = status_reply_take(&named, top->options.socket, top->options.target, 0, &top->fault);
+    int r = status_reply_take(&named, top->options.socket, top->options.target, 0, &top->error);
     if (r >= 0 && named.status.n_workloads > 0)
         top_enter(top, named.status.workloads, status_reply_worker(&named));
     return r;
@@ -234,7 +234,7 @@ int main(int argc, char **argv)
         return status;
 
     if (top_update(&top) < 0 || (top.options.target[0] && target_enter(&top) < 0)) {
-        log_error("%s", text_string(&top.fault));
+        log_error("%s", text_string(&top.error));
         return EXIT_FAILURE;
     }
     if (screen_open() < 0) {

@@ -58,7 +58,7 @@ void screen_clear(void)
     erase();
 }
 
-/* In another locale ncurses would spell each byte out, and the line would no longer fit. */
+/* Outside UTF-8 locales ncurses escapes each non-ASCII byte, which overflows the line. Show "?" instead. */
 static void text_add_showable(Text *out, const char *text)
 {
     while (*text) {
@@ -77,7 +77,7 @@ void screen_put(size_t row, Style style, bool marked, const char *text)
     static const struct {
         attr_t attributes;
         short pair;
-    } scans[N_STYLES] = {
+    } styles[N_STYLES] = {
         [STYLE_TITLE] = { A_BOLD, 0 },
         [STYLE_FAINT] = { A_DIM, 0 },
         [STYLE_WARNING] = { A_NORMAL, PAIR_WARNING },
@@ -87,9 +87,9 @@ void screen_put(size_t row, Style style, bool marked, const char *text)
     text_add_showable(&showable, text);
     text_add_fitted(&fitted, text_string(&showable), screen_width());
 
-    short pair = (short)(COLORS > 0 ? scans[style].pair : 0);
+    short pair = (short)(COLORS > 0 ? styles[style].pair : 0);
     mvaddstr((int)row, 0, text_string(&fitted));
-    mvchgat((int)row, 0, -1, scans[style].attributes | (marked ? A_REVERSE : A_NORMAL), pair, NULL);
+    mvchgat((int)row, 0, -1, styles[style].attributes | (marked ? A_REVERSE : A_NORMAL), pair, NULL);
 }
 
 int screen_wait(uint64_t usec)
@@ -116,7 +116,7 @@ int screen_wait(uint64_t usec)
     timeout((int)(usec / MSEC(1)) + 1);
     int code = getch();
 
-    /* Where SIGHUP is ignored, a closed terminal would make this return at once, for ever. */
+    /* Where SIGHUP is ignored, a closed terminal makes getch() fail at once, which would spin. */
     if (code == ERR)
         return isatty(STDIN_FILENO) ? KEY_NOTHING : KEY_HANGUP;
     ARRAY_FOREACH(row, keys, ELEMENTSOF(keys))

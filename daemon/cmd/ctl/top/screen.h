@@ -1,10 +1,10 @@
-/* All that touches ncurses. */
+/* The terminal of `memgov top`: draws lines and reads keys. No other module calls ncurses. */
 #pragma once
 
 #include "cmd/ctl/top/view.h"
 
 typedef enum InputKey {
-    /* Below these, a character stands for itself. */
+    /* Lower values are ordinary characters. */
     KEY_NOTHING = 0x1000,
     KEY_HANGUP,
     KEY_PREVIOUS_LINE,
@@ -25,8 +25,8 @@ size_t screen_width(void);
 size_t screen_height(void);
 
 void screen_clear(void);
-/* The text must be plain. A marked line is in reverse video. */
+/* The text must hold no control characters. A marked line is in reverse video. */
 void screen_put(size_t row, Style style, bool marked, const char *text);
 
-/* Shows what was put, and waits for a key. A change of size ends the wait too. */
+/* Refreshes the screen, and waits for a key, a resize or the timeout. Returns an InputKey or a character. */
 int screen_wait(uint64_t usec);

@@ -1,4 +1,4 @@
-/* What top shows, as lines of plain text. It knows nothing of the terminal. */
+/* Composes the content of `memgov top` as lines of plain text, without touching the terminal. */
 #pragma once
 
 #include "cmd/ctl/client.h"
@@ -15,13 +15,13 @@ typedef enum Order {
     N_ORDERS,
 } Order;
 
-/* Everything, a workload, or one of its workers. */
+/* Names a worker, or with pid 0 a workload, or with an empty name too the overview. */
 typedef struct Place {
     char workload[TARGET_MAX + 1];
     uint64_t pid;
 } Place;
 
-/* A line that can be chosen. */
+/* A table row that the cursor can select. */
 typedef struct ViewRow {
     const WorkloadStatus *workload;
     const WorkerStatus *worker; /* or NULL */
@@ -35,11 +35,11 @@ typedef struct View {
     Order order;
     bool reversed;
 
-    /* Of the worker that is open. */
+    /* The status and events of the worker that is open. */
     StatusReply one;
     EventLog log;
 
-    /* Made by view_compose(). The entries are good until `all` changes. */
+    /* Made by view_compose(). The entries are valid until `all` changes. */
     TextLayout layout;
     ViewRow *entries;
     size_t n_entries, entries_capacity;
@@ -48,5 +48,5 @@ typedef struct View {
 void view_compose(View *view, size_t width);
 void view_done(View *view);
 
-/* Its first letter is its key. */
+/* The first letter of the name is the key that selects the order. */
 const char *order_name(Order order);

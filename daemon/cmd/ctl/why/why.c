@@ -1,4 +1,4 @@
-/* memgov why */
+/* memgov why: prints the logged events of a workload, unit or PID, and then its current status. */
 #include <time.h>
 
 #include "base/json.h"
@@ -57,8 +57,8 @@ static int event_log_read(EventLog *log, const char *events)
     return r;
 }
 
-/* Asks the daemon, unless the story is of a file. It is no fault that the target is not governed now. */
-static void present_take(StatusReply *reply, const CtlOptions *options, bool from_file)
+/* Gets the target's status, if it is still governed. With --events, only a given --socket is asked. */
+static void current_status_get(StatusReply *reply, const CtlOptions *options, bool from_file)
 {
     _cleanup_(text_done) Text cause = { 0 };
     if (!options->target[0] || (from_file && streq(options->socket, CONTROL_SOCKET)))
@@ -143,7 +143,7 @@ int verb_why(int argc, char **argv)
         return EXIT_FAILURE;
 
     _cleanup_(status_reply_done) StatusReply reply = { 0 };
-    present_take(&reply, &options, events != NULL);
+    current_status_get(&reply, &options, events != NULL);
     if (options.target[0] && log.n_records == 0 && !log.has_more && reply.status.n_workloads == 0) {
         log_error("no event names '%s', and it is not governed now", options.target);
         return EXIT_FAILURE;

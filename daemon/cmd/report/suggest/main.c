@@ -1,3 +1,4 @@
+/* memgov suggest: prints a policy that fits a recorded run. */
 #include <unistd.h>
 
 #include "cmd/options.h"
@@ -18,7 +19,7 @@ static const Usage usage = {
     .operands = OPERANDS_ANY,
 };
 
-/* The name comes from a file that anyone may have written, so it must be no more than a name. */
+/* The name comes from an untrusted recording, so refuse anything that could be a path. */
 static Policy *preset_find(const char *name)
 {
     if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
@@ -33,7 +34,7 @@ static Policy *preset_find(const char *name)
     return policy_load(&source, &policy, &error) >= 0 ? policy : NULL;
 }
 
-/* The one that the run used, or else the one for its command. */
+/* The preset that the run used, or else the preset named after its command, or NULL. */
 static Policy *preset_for(const RunFacts *facts)
 {
     static const struct {

@@ -38,31 +38,32 @@ static int command_exec(char *const *command)
     return log_errno(-errno, "cannot run '%s'", command[0]) == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-/* If memgov has gone, these return an error, and the job goes on ungoverned. */
-static int memgov_hear(int fd)
+/* Returns the type of the next message. If `memgov run` has exited, it fails and the job runs ungoverned. */
+static int reply_receive(int fd)
 {
     JobMessage message;
     int r = job_socket_receive(fd, &message);
 
-    /* A peer that closes with our message unread causes one reset, ahead of its last word. */
+    /* If the peer closed with our message unread, one ECONNRESET comes before its last message. */
     if (r == -ECONNRESET)
         r = job_socket_receive(fd, &message);
     return r < 0 ? r : (int)message.word;
 }
 
-static int memgov_tell(int fd, JobMessage message)
+static int message_exchange(int fd, JobMessage message)
 {
     job_socket_send(fd, message);
-    return memgov_hear(fd);
+    return reply_receive(fd);
 }
 
-/* It waits at the gate until it is a worker, so that all its memory is charged to it. */
-static _Noreturn void child_run(char *const *command, const int gate[2], pid_t parent, const sigset_t *mask)
+/* Delays exec until the parent closes the pipe, so that all memory is charged to the new worker. */
+static _Noreturn void child_run(char *const *command, const int start_pipe[2], pid_t parent,
+                                const sigset_t *mask)
 {
     char nothing;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close(gate[1]);
-    if (read(gate[0], &nothing, 1) < 0 || getppid() != parent)
+    close(start_pipe[1]);
+    if (read(start_pipe[0], &nothing, 1) < 0 || getppid() != parent)
         _exit(EXIT_OWN_FAILURE);
 
     sigprocmask(SIG_SETMASK, mask, NULL);
@@ -70,8 +71,8 @@ static _Noreturn void child_run(char *const *command, const int gate[2], pid_t p
 }
 
 /*
- * Passes signals on. The child must not get one twice, since a second interrupt makes Terraform quit without
- * saving its state. So the caller leaves the process group, if it can, and the terminal's are not passed on.
+ * Waits for the child and forwards signals, but never twice: a second SIGINT makes Terraform quit without
+ * saving its state. So the caller leaves the child's process group, and terminal signals are not forwarded.
  */
 static int child_wait(pid_t pid, const sigset_t *signals, bool *ret_signalled)
 {
@@ -93,25 +94,25 @@ static int child_wait(pid_t pid, const sigset_t *signals, bool *ret_signalled)
 /* Returns a wait status, or a negative errno. */
 static int job_run_once(int fd, char *const *command, bool *ret_signalled)
 {
-    static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD };
+    static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD };
     sigset_t signals, mask;
     sigemptyset(&signals);
-    ARRAY_FOREACH(number, passed_on, ELEMENTSOF(passed_on))
+    ARRAY_FOREACH(number, forwarded, ELEMENTSOF(forwarded))
         sigaddset(&signals, *number);
 
-    int gate[2];
-    if (pipe2(gate, O_CLOEXEC) < 0)
+    int start_pipe[2];
+    if (pipe2(start_pipe, O_CLOEXEC) < 0)
         return -errno;
     sigprocmask(SIG_BLOCK, &signals, &mask);
 
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
-        child_run(command, gate, parent, &mask);
+        child_run(command, start_pipe, parent, &mask);
     int r = pid < 0 ? -errno : 0;
     if (pid > 0)
-        memgov_tell(fd, (JobMessage){ .word = JOB_STARTED });
-    close(gate[0]);
-    close(gate[1]);
+        message_exchange(fd, (JobMessage){ .word = JOB_STARTED });
+    close(start_pipe[0]);
+    close(start_pipe[1]);
 
     if (pid > 0) {
         pid_t group = getpgrp();
@@ -133,12 +134,13 @@ static int job_run(int fd, char *const *command)
             return EXIT_OWN_FAILURE;
         }
 
-        /* A shell breaks its loop only for a command that died of the interrupt. */
+        /* A shell leaves its loop on Ctrl-C only if the command was killed by SIGINT. */
         if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
             raise(SIGINT);
         status = exit_status_of(status);
-        if (signalled || memgov_tell(fd, (JobMessage){ .word = JOB_ENDED, .value = status }) != JOB_AGAIN ||
-            memgov_hear(fd) == JOB_DONE)
+        if (signalled ||
+            message_exchange(fd, (JobMessage){ .word = JOB_ENDED, .value = status }) != JOB_AGAIN ||
+            reply_receive(fd) == JOB_DONE)
             return status;
     }
 }
@@ -174,7 +176,7 @@ int verb_job(int argc, char **argv)
     ask.retry = retry;
     ask.key = key ? hash_string(key) : peaks_key_here(command);
     string_copy(ask.name, sizeof(ask.name), basename(command[0]));
-    int r = fd < 0 ? fd : memgov_tell(fd, ask);
+    int r = fd < 0 ? fd : message_exchange(fd, ask);
 
     setenv(JOB_SOCKET_VARIABLE, "", true);
     if (r < 0) {
