@@ -155,7 +155,7 @@ def daemon(guest, journal):
     yield daemon
     daemon.close()
     # systemd would restart it, and the test could pass all the same.
-    for sign in "Sanitizer", "runtime error:", "memgov.service: Main process exited, code=dumped":
+    for sign in "Sanitizer", "runtime error:", "code=dumped", "status=11/SEGV", "status=6/ABRT":
         assert not journal.messages(sign)
 
 

@@ -60,3 +60,10 @@ def test_the_packaged_settings_change_nothing_until_their_examples_are_switched_
     packaged = (CHECKOUT / "debian/memgov.conf").read_text()
     assert understood(packaged) == understood("")
     assert understood(re.sub(r"^#(?=\w)", "", packaged, flags=re.MULTILINE)) != understood("")
+
+
+def test_the_architecture_page_names_real_files():
+    text = (CHECKOUT / "docs/dev/architecture.md").read_text()
+    paths = re.findall(r"`(\w+/[\w/-]+\.[ch])`", text)
+    assert len(paths) > 20
+    assert [path for path in paths if not (CHECKOUT / "daemon" / path).exists()] == []

@@ -1,0 +1,202 @@
+/* The engine's step, on a fake source. */
+#include <signal.h>
+
+#include "linux/file.h"
+#include "unit/fake-engine.h"
+
+#define RECYCLING "workload.budget=1G", "workers.high=100M", "workers.sustain=0"
+
+typedef struct FakeSource {
+    FakeEngine fake;
+    Member members[100];
+    size_t n_members;
+    int signal_result;
+} FakeSource;
+
+static FakeSource *source_of(const Workload *workload)
+{
+    return workload->source_data;
+}
+
+static void fake_observe(Workload *workload, bool measure_all)
+{
+    Sample *sample = &workload->governor.sample;
+    text_add(&source_of(workload)->fake.calls, measure_all ? "observe " : "observe-watched ");
+    sample->poll_usec = HOURS(1);
+    sample->used = 0;
+    WORKER_FOREACH(worker, &workload->governor) {
+        worker->sample.usec = sample->now_usec;
+        sample->used += worker->sample.weight;
+    }
+}
+
+static void fake_reconcile(Workload *workload)
+{
+    text_add(&source_of(workload)->fake.calls, "reconcile ");
+}
+
+static int fake_signal(Workload *workload, Member *member, Reach reach, Outcome *outcome)
+{
+    FakeSource *source = source_of(workload);
+    text_addf(&source->fake.calls, "%s-%s-%d ", format_signal(outcome->signal).text,
+              reach == REACH_TOP ? "top" : "all", member->worker.pid);
+    if (source->signal_result == 0)
+        outcome_add(outcome, member->worker.pid);
+    return source->signal_result;
+}
+
+static void fake_applied(Workload *workload)
+{
+    text_add(&source_of(workload)->fake.calls, "applied ");
+}
+
+static void fake_member_free(Member *member)
+{
+    text_addf(&source_of(member->workload)->fake.calls, "free-%d ", member->worker.pid);
+}
+
+static void fake_free(Workload *workload)
+{
+    text_add(&source_of(workload)->fake.calls, "source-free ");
+    while (workload->governor.n_workers > 0)
+        workload_remove_member(workload, member_of(workload->governor.workers[0]));
+}
+
+static const Source fake_source = {
+    .observe = fake_observe,
+    .reconcile = fake_reconcile,
+    .signal = fake_signal,
+    .applied = fake_applied,
+    .member_free = fake_member_free,
+    .free = fake_free,
+};
+
+/* PIDs count from 1. */
+static Worker *worker_add(FakeSource *source, uint64_t weight)
+{
+    Member *member = &source->members[source->n_members++];
+    *member =
+        (Member){ .worker = { .pid = (pid_t)source->n_members, .name = "worker", .sample.weight = weight } };
+    CU_ASSERT_EQUAL_FATAL(workload_add_member(source->fake.workload, member), 0);
+    return &member->worker;
+}
+
+/* Worker 1 is sound, and worker 2 above RECYCLING's limit. */
+static Worker *source_init(FakeSource *source, char *const *settings)
+{
+    *source = (FakeSource){ 0 };
+    fake_engine_init(&source->fake, settings);
+    source->fake.workload->source = &fake_source;
+    source->fake.workload->source_data = source;
+    worker_add(source, MIB(10));
+    return worker_add(source, MIB(200));
+}
+
+TEST(limits_are_lifted_before_the_signal_and_the_signal_is_sent_before_it_is_logged)
+{
+    FakeSource source;
+    source_init(&source, (char *[]){ RECYCLING, "recycle.method=signal", NULL });
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake),
+                           "observe reconcile TERM-top-2 recycle:above-high applied ");
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake), "observe reconcile applied ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_worker_that_is_gone_is_freed_after_the_core_has_seen_that)
+{
+    FakeSource source;
+    Worker *heavy = source_init(&source, (char *[]){ RECYCLING, "recycle.method=signal", NULL });
+    fake_engine_step(&source.fake);
+
+    heavy->sample.gone = true;
+    worker_add(&source, MIB(10));
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake),
+                           "observe reconcile recycled:replaced applied free-2 ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(the_end_of_the_grace_kills_every_process_of_the_worker)
+{
+    FakeSource source;
+    Worker *heavy =
+        source_init(&source, (char *[]){ RECYCLING, "recycle.method=signal", "recycle.grace=1s", NULL });
+    fake_engine_step(&source.fake);
+
+    heavy->recycle.signalled_usec -= SECONDS(1);
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake),
+                           "observe reconcile KILL-all-2 kill:grace-ended applied ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_signal_that_fails_is_logged_as_a_failure_and_starts_no_grace)
+{
+    FakeSource source;
+    Worker *heavy = source_init(&source, (char *[]){ RECYCLING, "recycle.method=signal", NULL });
+    source.signal_result = -EPERM;
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake),
+                           "observe reconcile TERM-top-2 warn:failed applied ");
+    fake_engine_step(&source.fake);
+    CU_ASSERT_EQUAL(heavy->recycle.phase, PHASE_RUNNING);
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_worker_that_exits_just_before_its_signal_is_no_failure)
+{
+    FakeSource source;
+    source_init(&source, (char *[]){ RECYCLING, "recycle.method=signal", NULL });
+    source.signal_result = -ESRCH;
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake),
+                           "observe reconcile TERM-top-2 recycle:above-high applied ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(observe_mode_logs_the_recycle_and_sends_nothing)
+{
+    FakeSource source;
+    source_init(&source, (char *[]){ RECYCLING, "recycle.method=signal", "workload.mode=observe", NULL });
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake), "observe reconcile recycle:above-high applied ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(only_a_pause_by_the_operator_is_logged_as_one)
+{
+    FakeSource source;
+    Worker *heavy = source_init(&source, (char *[]){ RECYCLING, "recycle.method=signal", NULL });
+    source.fake.workload->watch_only_until_usec = NEVER;
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake), "observe reconcile applied ");
+
+    heavy->recycle.logged = REASON_NONE;
+    source.fake.workload->paused = true;
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake), "observe reconcile hold:paused applied ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_large_workload_is_measured_whole_only_when_that_is_due)
+{
+    FakeSource source;
+    source_init(&source, (char *[]){ "workload.budget=1G", "leak.detect=no", NULL });
+    while (source.n_members < ELEMENTSOF(source.members))
+        worker_add(&source, MIB(1));
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake), "observe reconcile applied ");
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake), "observe-watched reconcile applied ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_repeated_warning_is_logged_once)
+{
+    FakeSource source;
+    source_init(&source, NULL);
+    for (int i = 0; i < 3; i++)
+        workload_warn_ratelimited(source.fake.workload, REASON_FAILED, -EIO, "cannot do %d", i);
+    CU_ASSERT_STRING_EQUAL(text_string(&source.fake.calls), "warn:failed ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(features_are_freed_before_the_source)
+{
+    FakeSource source;
+    source_init(&source, NULL);
+    workload_free(source.fake.workload);
+    CU_ASSERT_STRING_EQUAL(text_string(&source.fake.calls), "feature-free source-free free-1 free-2 ");
+    fake_engine_done(&source.fake);
+}
