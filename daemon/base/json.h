@@ -1,4 +1,4 @@
-/* Writes JSON into a Text, with the commas. The key is NULL at the top and inside arrays. */
+/* Writes JSON into a Text, which needs no malloc if it is fixed. `key` is NULL outside objects. */
 #pragma once
 
 #include "base/text.h"
@@ -8,9 +8,9 @@ void json_object_end(Text *out);
 void json_array_begin(Text *out, const char *key);
 void json_array_end(Text *out);
 
-/* NULL is null. A byte that is not UTF-8 becomes the four characters \xNN. */
+/* NULL is written as null. A byte that is not UTF-8 becomes the four characters \xNN. */
 void json_add_string(Text *out, const char *key, const char *value);
-/* UNLIMITED and NEVER are null. */
+/* UNLIMITED and NEVER are written as null. */
 void json_add_unsigned(Text *out, const char *key, uint64_t value);
 void json_add_seconds(Text *out, const char *key, uint64_t usec);
 void json_add_signed(Text *out, const char *key, int64_t value);

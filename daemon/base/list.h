@@ -1,4 +1,4 @@
-/* Intrusive lists, newest first. An item has the fields `next` and `prev`. */
+/* Intrusive doubly linked lists, newest item first. An item has the fields `next` and `prev`. */
 #pragma once
 
 /* The body may remove or free the current item. */

@@ -1,4 +1,4 @@
-/* Small helpers that every layer uses. */
+/* Macros and inline helpers for cleanup, arrays, strings and arithmetic, which every layer uses. */
 #pragma once
 
 #include <errno.h>
@@ -58,7 +58,7 @@ static inline const char *startswith(const char *text, const char *prefix)
     return strncmp(text, prefix, n) == 0 ? text + n : NULL;
 }
 
-/* Arithmetic that stops at the ends of the range. */
+/* Saturating arithmetic: the result stops at 0 or UINT64_MAX. */
 static inline uint64_t less_by(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
@@ -74,7 +74,7 @@ static inline uint64_t distance(uint64_t a, uint64_t b)
     return a > b ? a - b : b - a;
 }
 
-/* Makes room for n items in a heap array, which keeps its contents either way. */
+/* Makes room for n items in a heap array, which keeps its contents even on failure. */
 #define ARRAY_RESERVE(array, capacity, n) array_reserve((void **)&(array), &(capacity), n, sizeof(*(array)))
 
 static inline int array_reserve(void **array, size_t *capacity, size_t n, size_t item_size)

@@ -6,7 +6,14 @@ void map_done(Map *map)
     *map = (Map){ 0 };
 }
 
-static size_t map_home(const Map *map, uint64_t key)
+void map_free_values(Map *map)
+{
+    ARRAY_FOREACH(entry, map->entries, map->capacity)
+        free(entry->value);
+    map_done(map);
+}
+
+static size_t map_first_index(const Map *map, uint64_t key)
 {
     return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & (map->capacity - 1);
 }
@@ -14,7 +21,7 @@ static size_t map_home(const Map *map, uint64_t key)
 /* The entry that holds the key, or the free one where it belongs. */
 static MapEntry *map_probe(const Map *map, uint64_t key)
 {
-    size_t i = map_home(map, key);
+    size_t i = map_first_index(map, key);
     while (map->entries[i].value && map->entries[i].key != key)
         i = (i + 1) & (map->capacity - 1);
     return &map->entries[i];
@@ -56,10 +63,10 @@ void map_remove(Map *map, uint64_t key)
     if (!map_get(map, key))
         return;
 
-    /* Close the gap with each later entry that a probe would no longer reach. */
+    /* Linear probing stops at a free entry, so move back each later entry that the gap would hide. */
     size_t mask = map->capacity - 1, gap = (size_t)(map_probe(map, key) - map->entries);
     for (size_t i = (gap + 1) & mask; map->entries[i].value; i = (i + 1) & mask) {
-        if (((i - map_home(map, map->entries[i].key)) & mask) >= ((i - gap) & mask)) {
+        if (((i - map_first_index(map, map->entries[i].key)) & mask) >= ((i - gap) & mask)) {
             map->entries[gap] = map->entries[i];
             gap = i;
         }

@@ -57,7 +57,7 @@ static int digits_take(const char **p, uint64_t *ret)
     return 0;
 }
 
-/* Takes a decimal number and its unit. A bare number counts in bare_factor, unless that is 0. */
+/* Parses a number and its unit. With no unit it is multiplied by bare_factor, or refused if that is 0. */
 static int term_take(const char **p, const Suffix *units, size_t n_units, uint64_t bare_factor, uint64_t *ret)
 {
     uint64_t whole;
@@ -110,7 +110,7 @@ int time_parse(const char *text, uint64_t *ret)
         return 0;
     }
 
-    /* "1 30" is no time: only a number that stands alone may go without its unit. */
+    /* "1 30" is refused: the unit may be left out only when there is a single number. */
     uint64_t bare_factor = text[strspn(text, "0123456789.")] ? 0 : SECONDS(1), sum = 0;
     do {
         uint64_t term;
@@ -153,34 +153,34 @@ int count_parse(const char *text, uint64_t *ret)
 
 ShortText short_text(const char *format, ...)
 {
-    ShortText figure;
+    ShortText result;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(figure.text, sizeof(figure.text), format, arguments);
+    vsnprintf(result.text, sizeof(result.text), format, arguments);
     va_end(arguments);
-    return figure;
+    return result;
 }
 
-/* One decimal below `precise_below`, unless it is zero. */
-static ShortText figure(double value, double precise_below, const char *unit, const char *per)
+/* Shows one decimal if the value is below `precise_below` and that decimal is not 0. */
+static ShortText format_number(double value, double precise_below, const char *unit, const char *per)
 {
     double magnitude = value < 0 ? -value : value;
     bool decimal = magnitude < precise_below && (uint64_t)(magnitude * 10 + 0.5) % 10 != 0;
     return short_text("%.*f%s%s", decimal, value, unit, per);
 }
 
-static ShortText bytes_figure(double bytes, const char *per)
+static ShortText format_bytes(double bytes, const char *per)
 {
     static const char *const names[] = { " B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB" };
     size_t i = 0;
     for (; (bytes >= 1023.5 || bytes <= -1023.5) && i + 1 < ELEMENTSOF(names); i++)
         bytes /= 1024;
-    return figure(bytes, i >= 3 ? 100 : 10, names[i], per);
+    return format_number(bytes, i >= 3 ? 100 : 10, names[i], per);
 }
 
 ShortText format_size(uint64_t bytes)
 {
-    return bytes == UNLIMITED ? (ShortText){ "unlimited" } : bytes_figure((double)bytes, "");
+    return bytes == UNLIMITED ? (ShortText){ "unlimited" } : format_bytes((double)bytes, "");
 }
 
 ShortText format_time(uint64_t usec)
@@ -198,20 +198,20 @@ ShortText format_time(uint64_t usec)
     size_t i = 0;
     while (usec < scales[i].from_usec)
         i++;
-    return figure((double)usec / (double)scales[i].factor, 10, scales[i].name, "");
+    return format_number((double)usec / (double)scales[i].factor, 10, scales[i].name, "");
 }
 
 ShortText format_rate(int64_t bytes_per_minute)
 {
     double rate = (double)bytes_per_minute, magnitude = rate < 0 ? -rate : rate;
     if (magnitude >= (double)MIB(60))
-        return bytes_figure(rate / 60, "/s");
+        return format_bytes(rate / 60, "/s");
     if (magnitude >= (double)KIB(100))
-        return bytes_figure(rate, "/min");
-    return bytes_figure(rate * 60, "/h");
+        return format_bytes(rate, "/min");
+    return format_bytes(rate * 60, "/h");
 }
 
 ShortText format_share(unsigned share)
 {
-    return figure(share / 100.0, 100, "%", "");
+    return format_number(share / 100.0, 100, "%", "");
 }

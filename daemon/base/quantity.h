@@ -1,4 +1,4 @@
-/* Sizes in bytes, times in microseconds and shares in hundredths of a percent, as people write them. */
+/* Parses and formats sizes (in bytes), times (in microseconds) and shares (in hundredths of a percent). */
 #pragma once
 
 #include "base/macro.h"
@@ -36,7 +36,7 @@ typedef struct ShortText {
     char text[32];
 } ShortText;
 
-/* What does not fit is cut. */
+/* Like snprintf(), but returns the string by value. */
 ShortText short_text(const char *format, ...) _printf_(1, 2);
 
 /* Rounded for reading: "612 MiB", "1.5 s", "12 MiB/min", "12.5%". Use as format_size(bytes).text. */

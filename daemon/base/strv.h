@@ -1,4 +1,4 @@
-/* NULL-terminated arrays of strings on the heap. NULL is an empty one. */
+/* NULL-terminated arrays of strings on the heap. NULL counts as an empty array. */
 #pragma once
 
 #include "base/macro.h"

@@ -1,3 +1,4 @@
+/* Lays out a table, and drops or narrows columns until it fits the terminal. */
 #include "base/text-layout.h"
 
 #define GAP 2
@@ -41,14 +42,14 @@ static void widths_measure(const Table *table, size_t *widths)
         }
 }
 
-/* With each column as narrow as it can be cut, or as wide as it is. */
+/* The table's width; with `cut`, as if every column were cut to its minimum. */
 static size_t widths_sum(const Table *table, const size_t *widths, bool cut)
 {
     size_t sum = 0;
     for (size_t i = 0; i < table->n_columns; i++) {
-        size_t least = cut && table->columns[i].least > 0 ? table->columns[i].least : WIDTH_ANY;
+        size_t min = cut && table->columns[i].least > 0 ? table->columns[i].least : WIDTH_ANY;
         if (widths[i] > 0)
-            sum += (sum > 0 ? GAP : 0) + MIN(widths[i], least);
+            sum += (sum > 0 ? GAP : 0) + MIN(widths[i], min);
     }
     return sum + strlen(table->indent);
 }
@@ -72,8 +73,8 @@ static bool column_narrow(const Table *table, size_t *widths)
 {
     size_t *widest = NULL;
     for (size_t i = 0; i < table->n_columns; i++) {
-        size_t least = table->columns[i].least;
-        if (least > 0 && widths[i] > least && (!widest || widths[i] > *widest))
+        size_t min = table->columns[i].least;
+        if (min > 0 && widths[i] > min && (!widest || widths[i] > *widest))
             widest = &widths[i];
     }
     if (widest)
@@ -85,7 +86,7 @@ static void row_show(const Table *table, const size_t *widths, Style style, cons
                      TextLayout *layout)
 {
     _cleanup_(text_done) Text line = { 0 };
-    size_t owed = 0; /* spaces, which are written only if something follows */
+    size_t padding = 0; /* spaces, which are written only if something follows */
     text_add(&line, table->indent);
 
     for (size_t i = 0; i < table->n_columns; i++) {
@@ -94,12 +95,12 @@ static void row_show(const Table *table, const size_t *widths, Style style, cons
         const char *cell = cells[i] ? cells[i] : "";
         size_t width = text_width(cell);
         size_t before = table->columns[i].right ? widths[i] - MIN(width, widths[i]) : 0;
-        owed += before;
+        padding += before;
         if (*cell) {
-            text_addf(&line, "%*s", (int)owed, "");
-            owed = 0;
+            text_addf(&line, "%*s", (int)padding, "");
+            padding = 0;
         }
-        owed += widths[i] - before - text_add_fitted(&line, cell, widths[i]) + GAP;
+        padding += widths[i] - before - text_add_fitted(&line, cell, widths[i]) + GAP;
     }
     layout_add(layout, style, text_string(&line));
 }

@@ -13,7 +13,7 @@ void layout_done(TextLayout *layout)
     *layout = (TextLayout){ .width = layout->width };
 }
 
-/* The length in bytes of the longest start of the text that fits. */
+/* The length in bytes of the longest prefix that fits in `width` terminal columns. */
 static size_t fitting_length(const char *plain, size_t width, size_t *ret_width)
 {
     size_t length = 0, taken = 0;

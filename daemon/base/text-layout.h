@@ -1,4 +1,4 @@
-/* Lines and tables for a terminal of some width. All that goes in comes out as plain text. */
+/* Fits lines and tables to the width of a terminal. Control characters in the input are escaped. */
 #pragma once
 
 #include "base/text.h"
@@ -16,7 +16,7 @@ typedef enum Style {
 
 typedef struct Line {
     Style style;
-    char *text; /* no wider than the page */
+    char *text; /* no wider than the layout */
 } Line;
 
 /* Set the width; the rest starts zeroed. */
@@ -36,20 +36,18 @@ void layout_wrap(TextLayout *layout, Style style, const char *label, const char 
 void layout_wrapf(TextLayout *layout, Style style, const char *label, const char *format, ...) _printf_(4, 5);
 void layout_write(const TextLayout *layout, bool colour, Text *out);
 
-/* In a terminal's columns, by the locale. */
+/* The width in terminal columns, according to the locale. */
 size_t text_width(const char *plain);
 /* Adds as much as fits, with "~" to show a cut. Returns the width that it took. */
 size_t text_add_fitted(Text *out, const char *plain, size_t width);
-
-/* table.c */
 
 #define COLUMNS_MAX 12
 
 typedef struct TableColumn {
     const char *title;
-    bool right;    /* aligned */
-    unsigned rank; /* on a narrow page the highest goes first; 0 stays */
-    size_t least;  /* the width that it can be cut to; 0 if it cannot */
+    bool right;    /* align to the right */
+    unsigned rank; /* if room is short, the highest rank is dropped first; 0 is never dropped */
+    size_t least;  /* the minimum width; 0 if the column must not be cut */
 } TableColumn;
 
 typedef struct Row {

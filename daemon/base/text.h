@@ -1,4 +1,4 @@
-/* A string under construction, and the one place that makes other people's text safe to show. */
+/* A string buffer, and the escaping that makes untrusted text safe to show on a terminal. */
 #pragma once
 
 #include <stdarg.h>
@@ -24,7 +24,7 @@ void text_add(Text *text, const char *string);
 void text_addf(Text *text, const char *format, ...) _printf_(2, 3);
 void text_addv(Text *text, const char *format, va_list arguments) _printf_(2, 0);
 
-/* Adds printable UTF-8 as it is. Controls, marks of direction and invalid bytes become \xNN. */
+/* Adds printable UTF-8 as it is. Control characters, bidi controls and invalid bytes become \xNN. */
 void text_add_plain(Text *text, const char *string);
 
 /* The length of the valid UTF-8 character that starts here, or 0. */

@@ -1,4 +1,4 @@
-/* What would happen next. Anybody may read these sentences, so they hold no names and no commands. */
+/* Sentences on what memgov would do next. Any user may read them, so they hold no names or commands. */
 #include "control/status.h"
 #include "events/event.h"
 
@@ -73,7 +73,7 @@ static void due_next_action(const Governor *governor, const RecycleWorker *state
                   format_time(less_by(end_usec, governor->sample.now_usec)).text);
 }
 
-static void calm_next_action(const Governor *governor, const Worker *worker, Text *out)
+static void running_next_action(const Governor *governor, const Worker *worker, Text *out)
 {
     WorkerStatus status = worker_status(governor, worker);
     if (status.limit == UNLIMITED) {
@@ -113,25 +113,25 @@ void worker_next_action(const Governor *governor, const Worker *worker, Text *ou
         text_addf(out, "it is held at its limit until there is room, for at most %s",
                   format_time(governor->policy->workers.max_stall_usec).text);
     else
-        calm_next_action(governor, worker, out);
+        running_next_action(governor, worker, out);
 }
 
-static void remedies_add(const Governor *governor, Text *out)
+static void allowed_actions_add(const Governor *governor, Text *out)
 {
     const Policy *policy = governor->policy;
     bool has_cgroups = governor->sample.enforced || policy->match.units;
     const struct {
         bool allowed;
         const char *words;
-    } remedies[] = {
+    } actions[] = {
         { policy->reclaim.enabled && has_cgroups && governor->sample.swap_free > 0, "page out idle workers" },
         { policy->throttle.method != THROTTLE_NONE, "lower parallelism" },
         { policy->recycle.method != RECYCLE_NONE, "recycle the heaviest worker" },
     };
     text_add(out, "warn");
-    ARRAY_FOREACH(remedy, remedies, ELEMENTSOF(remedies))
-        if (remedy->allowed)
-            text_addf(out, ", %s", remedy->words);
+    ARRAY_FOREACH(action, actions, ELEMENTSOF(actions))
+        if (action->allowed)
+            text_addf(out, ", %s", action->words);
 }
 
 void workload_next_action(const Governor *governor, Text *out)
@@ -148,6 +148,6 @@ void workload_next_action(const Governor *governor, Text *out)
         text_addf(out, "%s %s in use, memgov %s ", governor->shortage == SHORTAGE_NONE ? "at" : "with over",
                   format_size(governor->action_threshold).text,
                   governor_observes(governor) ? "would" : "may");
-        remedies_add(governor, out);
+        allowed_actions_add(governor, out);
     }
 }

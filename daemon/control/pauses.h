@@ -5,5 +5,5 @@
 
 int pause_store(const char *workload, bool paused);
 bool pause_is_stored(const char *workload);
-/* Forgets those whose policy is gone. */
+/* Removes the files of workloads whose policy file is gone. */
 void pauses_prune(void);

@@ -24,7 +24,7 @@ void request_write(const Request *request, Text *out)
     text_add(out, "\n");
 }
 
-/* Returns what is wrong with it, or NULL. */
+/* Returns what is wrong with the request, or NULL. */
 static const char *request_read(const json_t *root, Request *request)
 {
     if (json_unsigned_or(root, "version", 0) != CONTROL_VERSION)

@@ -1,5 +1,5 @@
 /*
- * What passes over the control socket: one request and one reply, each a line of JSON with a version.
+ * The messages on the control socket: one request and one reply, each a line of JSON with a version.
  * docs/operating.md describes both.
  */
 #pragma once
@@ -23,19 +23,19 @@ typedef struct Request {
     Verb verb;
     char target[TARGET_MAX + 1]; /* a workload, a unit or a PID; or "" */
     bool all;                    /* every worker of the target, or every workload */
-    uint64_t n_workers;          /* the most to list for each workload, or UNLIMITED */
+    uint64_t n_workers;          /* the maximum to list for each workload, or UNLIMITED */
 } Request;
 
 void request_write(const Request *request, Text *out);
-/* -EINVAL comes with a cause. */
+/* On -EINVAL, `cause` says what is wrong. */
 int request_parse(const char *text, size_t length, Request *ret, Text *cause);
 
 void reply_begin(Text *out);
 void reply_end(Text *out);
-/* Replaces whatever `out` holds. */
+/* Replaces the contents of `out` with an error reply. */
 void reply_refuse(Text *out, const char *cause);
 
-/* The PID that a target spells, or 0. */
+/* The target as a PID, or 0 if it is not one. */
 int target_pid(const char *target);
 /* As with systemctl, ".service" may be left out. `unit` may be NULL. */
 bool target_is_unit(const char *target, const char *unit);

@@ -9,7 +9,7 @@
 #include "linux/file.h"
 
 #define BACKLOG 32
-#define PATIENCE_SECONDS 15
+#define TIMEOUT_SECONDS 15
 #define REPLY_MAX MIB(64)
 
 static int address_of(const char *path, struct sockaddr_un *ret)
@@ -28,10 +28,10 @@ static int socket_connect(const char *path)
     if (r < 0)
         return r;
 
-    const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+    const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
     _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
         connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return -errno;
     return TAKE_FD(fd);
@@ -60,7 +60,7 @@ int socket_listen(const char *path, mode_t mode)
     if (fd < 0)
         return -errno;
 
-    /* A chmod() afterwards could be led to another file. */
+    /* Use the umask, since a chmod() after bind() could follow a symlink that was put in its place. */
     mode_t before = umask(~mode & 0777);
     r = bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, BACKLOG) < 0 ? -errno : 0;
     umask(before);
@@ -96,7 +96,7 @@ static int exchange(const char *path, const Request *request, Reply *reply)
     if (fd < 0)
         return fd == -ENOENT ? -ECONNREFUSED : fd;
 
-    /* If it has hung up already, its reason is there to be read. */
+    /* EPIPE is no error: a daemon that has closed the connection has sent its reason first. */
     Text line = TEXT_FIXED(REQUEST_MAX);
     request_write(request, &line);
     if (send(fd, line.data, line.length, MSG_NOSIGNAL) < 0 && errno != EPIPE)

@@ -1,4 +1,4 @@
-/* Both ends of the control socket. */
+/* The daemon's Unix control socket: listening on it, and sending it a request as a client. */
 #pragma once
 
 #include "base/json-get.h"
@@ -7,7 +7,7 @@
 
 #define CONTROL_SOCKET RUNTIME_DIRECTORY "/control"
 
-/* Returns a descriptor that does not block. Replaces a socket on which nobody listens, and nothing else. */
+/* Returns a non-blocking descriptor. An existing file is replaced only if it is a socket with no listener. */
 int socket_listen(const char *path, mode_t mode);
 
 typedef struct Reply {
@@ -18,7 +18,7 @@ typedef struct Reply {
 void reply_done(Reply *reply);
 
 /*
- * Sends a request and waits for the reply. Each failure comes with a cause.
+ * Sends a request and waits for the reply. Any failure is explained in `cause`.
  * -ECONNREFUSED: nobody listens. -EINVAL: the request was refused.
  */
 int socket_ask(const char *path, const Request *request, Reply *reply, Text *cause);

@@ -1,4 +1,4 @@
-/* One table for each object serves the writer and the reader, so that the two cannot drift apart. */
+/* Writes and reads the status as JSON. Both use the same tables of fields, so they cannot disagree. */
 #include "base/json.h"
 #include "control/status.h"
 
@@ -133,7 +133,7 @@ static void fields_write(const Field *fields, const void *object, Text *out)
         field_write(field, (const char *)object + field->offset, out);
 }
 
-/* What is missing keeps its value, so a daemon of another release can still be read. */
+/* A missing field keeps its default, so that another release's reply can still be read. */
 static void fields_read(const Field *fields, const json_t *parent, void *object)
 {
     for (const Field *field = fields; field->key; field++)

@@ -1,15 +1,16 @@
+/* Derives the status of a workload and its workers from the governor's state. */
 #include "control/status.h"
 
 #include "base/strv.h"
 
-/* A pace that would have added this much since the weight last rose has ended. */
+/* Growth has ended if the weight has been flat for so long that the trend predicted this much more. */
 #define MISSED_GAIN MIB(1)
 #define FLAT_USEC SECONDS(3)
 
-/* A minute's trend says nothing about next week. Only a verdict on a leak reaches further. */
-#define TREND_REACH_USEC HOURS(24)
+/* The trend covers about a minute, so it is not extrapolated beyond this. A leak forecast may be. */
+#define FORECAST_MAX_USEC HOURS(24)
 
-/* The average over a minute lingers long after a worker has come to rest. */
+/* The trend's growth, or 0 once growth has ended: a one-minute average is slow to fall to 0. */
 static int64_t present_growth(const Trend *trend)
 {
     int64_t growth = trend_growth(trend);
@@ -25,21 +26,21 @@ static uint64_t time_to_reach(uint64_t bytes, uint64_t limit, int64_t growth)
     if (growth <= 0 || limit == UNLIMITED)
         return NEVER;
     double usec = (double)less_by(limit, bytes) / (double)growth * 60e6;
-    return usec < (double)TREND_REACH_USEC ? (uint64_t)usec : NEVER;
+    return usec < (double)FORECAST_MAX_USEC ? (uint64_t)usec : NEVER;
 }
 
-/* One that has become protected still bears its last cause. */
+/* A worker that has become protected keeps its last recycle.cause, which must then be ignored. */
 static bool worker_is_eligible(const Worker *worker)
 {
     return worker->recycle.phase == PHASE_RUNNING && !worker->is_protected;
 }
 
-static bool worker_waits(const Worker *worker)
+static bool worker_is_due(const Worker *worker)
 {
     return worker_is_eligible(worker) && worker->recycle.cause != REASON_NONE;
 }
 
-static bool worker_leaves(const Worker *worker)
+static bool worker_is_leaving(const Worker *worker)
 {
     return worker->recycle.phase != PHASE_RUNNING && worker->recycle.phase != PHASE_PRETENDED;
 }
@@ -67,12 +68,12 @@ static const char *worker_state(const Governor *governor, const Worker *worker)
         { worker->is_leader, "leader" },
         { worker->recycle.phase == PHASE_KILLED, "killed" },
         { worker->recycle.phase == PHASE_PRETENDED, "would-recycle" },
-        { worker_leaves(worker), "leaving" },
+        { worker_is_leaving(worker), "leaving" },
         { worker_is_being_stopped(governor, worker), "stopping" },
         { worker->is_protected, "protected" },
         { worker->want.frozen, "frozen" },
         { worker->limits.held_usec > 0, "held" },
-        { worker_waits(worker), "due" },
+        { worker_is_due(worker), "due" },
         { worker->leak.growth > 0, "leaking" },
     };
     ARRAY_FOREACH(row, states, ELEMENTSOF(states))
@@ -114,18 +115,17 @@ WorkerStatus worker_status(const Governor *governor, const Worker *worker)
 static void workers_count(const Governor *governor, WorkloadStatus *status)
 {
     WORKER_FOREACH(worker, governor) {
-        /* The workload's own trend would take each worker that is adopted or recycled for growth or relief.
-         */
+        /* Sum the workers' growth, since the workload's trend jumps whenever a worker comes or goes. */
         WorkerStatus own = worker_status(governor, worker);
-        status->growth += worker_leaves(worker) ? 0 : own.growth;
+        status->growth += worker_is_leaving(worker) ? 0 : own.growth;
         if (worker->is_leader)
             continue;
 
         status->n_workers++;
         status->n_frozen += worker->want.frozen;
         status->n_held += worker->limits.held_usec > 0;
-        status->n_leaving += worker_leaves(worker);
-        status->n_waiting += worker_waits(worker);
+        status->n_leaving += worker_is_leaving(worker);
+        status->n_waiting += worker_is_due(worker);
         status->n_leaking += worker->leak.growth > 0;
         status->heaviest = MAX(status->heaviest, worker->sample.weight);
         status->min_left_usec = MIN(status->min_left_usec, own.left_usec);

@@ -1,16 +1,16 @@
-/* What is governed right now, as the daemon sends it and as status, top, why and the metrics show it. */
+/* The current state of workloads and workers, which the daemon sends to status, top, why and the metrics. */
 #pragma once
 
 #include "base/json-get.h"
 #include "base/text.h"
 #include "core/governor.h"
 
-/* Here and below, strings are borrowed, and NULL when they do not apply or may not be seen. */
+/* Here and below, strings are borrowed, and NULL when they do not apply or the client may not see them. */
 typedef struct WorkerStatus {
     uint64_t pid;
     const char *name, *unit, *command;
     const char *state;
-    const char *cause, *spared; /* reason codes: why it should go, and why it has not */
+    const char *cause, *spared; /* reason codes: why it is due for recycling, and why that is deferred */
     const char *next;           /* a sentence; only when the worker itself was asked about */
     uint64_t weight, resident, n_processes, age_usec;
     uint64_t limit; /* the weight at which it is recycled */
@@ -34,11 +34,11 @@ typedef struct WorkloadStatus {
     uint64_t left_usec; /* until the budget is full */
     unsigned pressure, threshold;
     uint64_t stall_usec;
-    bool has_pressure; /* else the figures above are zeros */
-    bool own_pressure; /* else they are those of the cgroup that it is in, or of the host */
+    bool has_pressure; /* if false, `pressure` and `stall_usec` are 0 */
+    bool own_pressure; /* if false, they are those of the enclosing cgroup, or of the host */
 
     uint64_t n_workers, n_frozen, n_held, n_leaving, n_waiting, n_leaking;
-    uint64_t parallelism; /* the most that throttling now allows, or UNLIMITED */
+    uint64_t parallelism; /* the maximum that throttling now allows, or UNLIMITED */
     uint64_t heaviest, min_left_usec;
 
     ActionStatus last;
@@ -51,7 +51,7 @@ typedef struct WorkloadStatus {
 typedef struct EventCounts {
     uint64_t actions[N_ACTIONS];
     uint64_t errors;
-    uint64_t kills; /* that can lose work */
+    uint64_t kills; /* only kills that can lose work */
 } EventCounts;
 
 typedef struct WorkloadReport {
@@ -65,17 +65,17 @@ typedef struct Status {
     size_t n_workloads;
 } Status;
 
-/* status-take.c: all that the core knows. */
+/* status-take.c: fills in the fields that follow from the governor's state. */
 WorkloadStatus workload_status(const Governor *governor);
 WorkerStatus worker_status(const Governor *governor, const Worker *worker);
 
-/* Processes that were adopted have a leader in name only. */
+/* A workload of adopted processes has a placeholder for a leader, with no PID. */
 static inline bool worker_exists(const Worker *worker)
 {
     return !worker->is_leader || worker->pid > 0;
 }
 bool governor_is_empty(const Governor *governor);
-/* A unit that systemd is stopping is spared just as a protected one is. */
+/* Tells a unit that systemd is stopping from one in workers.protect: both have `is_protected` set. */
 bool worker_is_being_stopped(const Governor *governor, const Worker *worker);
 
 /* status-json.c: the writers add members to an open object, and leave the list of workers to the caller. */
@@ -84,8 +84,8 @@ void worker_status_write(const WorkerStatus *worker, Text *out);
 int status_read(const json_t *reply, Status *ret);
 void status_done(Status *status);
 
-/* outlook.c: what would happen next, as a sentence with no names in it. */
+/* next-action.c: what would happen next, as a sentence with no names in it. */
 void workload_next_action(const Governor *governor, Text *out);
 void worker_next_action(const Governor *governor, const Worker *worker, Text *out);
-/* Words for why a worker should go, or is spared; NULL for any other code. */
+/* A phrase for the reason code of a recycle or of its deferral; NULL for any other code. */
 const char *reason_phrase(const char *code);

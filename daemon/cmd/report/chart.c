@@ -16,7 +16,7 @@
 
 #define TOOLTIPS_MAX 150
 
-/* What a line is drawn through, for one column. */
+/* Returns the height of a curve at one column, in bytes. */
 typedef uint64_t Level(const Chart *chart, size_t column, size_t band);
 
 size_t chart_band_of(const Chart *chart, const Program *program)
@@ -27,7 +27,7 @@ size_t chart_band_of(const Chart *chart, const Program *program)
     return CHART_BANDS - 1;
 }
 
-/* The top of a band; band n_bands is the rest. Capped, since processes are not all weighed in one instant. */
+/* The top of a band; band n_bands is the rest. Capped, since processes are measured at different times. */
 static uint64_t level_of_band(const Chart *chart, size_t column, size_t band)
 {
     uint64_t whole = chart->profile->columns[column].weight, sum = 0;
@@ -85,7 +85,7 @@ Chart chart_plan(const Profile *profile, uint64_t baseline)
         chart.shows_used |= distance(column->used, column->weight) > profile->peak / 20;
     }
 
-    /* A budget far above the peak would flatten all that is of interest. */
+    /* A budget far above the peak is not drawn, since it would flatten the curves. */
     uint64_t highest = MAX(MAX(profile->peak, profile->peak_used), baseline);
     chart.shows_budget = profile->last.budget != UNLIMITED && profile->last.budget / 3 <= highest;
     if (chart.shows_budget)
@@ -225,7 +225,7 @@ static void draw_tooltip_text(Text *out, const Chart *chart, size_t column, uint
             text_addf(out, "\naction: %s", action_code(action));
 }
 
-/* Strips that give their heaviest moment when pointed at. They need no script, which CI viewers block. */
+/* Vertical strips whose <title> shows their heaviest column. CI viewers would block a script. */
 static void draw_tooltips(Text *out, const Chart *chart, int height)
 {
     const Profile *profile = chart->profile;

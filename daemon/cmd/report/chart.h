@@ -1,4 +1,4 @@
-/* A profile's timeline as SVG: programs stacked, the budget across them, and a lane for each action. */
+/* Draws a run's weight over time as SVG: stacked programs, the budget, and a row for each action. */
 #pragma once
 
 #include "base/text.h"
@@ -11,9 +11,9 @@ typedef struct Chart {
     const Profile *profile;
     const Program *bands[CHART_BANDS - 1]; /* the heaviest programs, from the bottom up */
     size_t n_bands;
-    uint64_t baseline;  /* a line to draw, or 0 */
+    uint64_t baseline;  /* the baseline's peak, drawn as a line; or 0 */
     uint64_t top, tick; /* of the vertical axis, in bytes */
-    uint64_t span_usec; /* of the horizontal one */
+    uint64_t span_usec; /* of the horizontal axis */
     bool shows_rest, shows_budget, shows_used;
 } Chart;
 

@@ -1,5 +1,4 @@
-/* A run against its baselines. Each figure of the baselines is their median, which one odd run cannot move.
- */
+/* Compares a run's memory with the median of baseline runs, so that one outlier does not count. */
 #pragma once
 
 #include "cmd/report/recording/profile.h"
@@ -14,14 +13,14 @@ typedef struct Change {
 typedef struct GrownProgram {
     const char *name;
     Change bytes;   /* of all its processes together */
-    Change count;   /* the most processes at once */
+    Change count;   /* the maximum number of processes at once */
     Change largest; /* the heaviest of them */
 } GrownProgram;
 
 typedef enum GateOutcome {
     GATE_PASSED,
     GATE_GREW,
-    GATE_UNKNOWN, /* within the tolerance so far, but cut short */
+    GATE_UNKNOWN, /* within the tolerance so far, but the recording is cut short */
 } GateOutcome;
 
 typedef struct Comparison {
@@ -30,12 +29,13 @@ typedef struct Comparison {
     size_t n_baselines;
     uint64_t lowest, highest; /* of the baselines' peaks */
     Change peak;
-    bool status_differs; /* from every baseline's, so the run may not have done the same work */
+    bool status_differs; /* the exit status differs from every baseline's, so the work may differ too */
 
     /* The programs that grew past the tolerance, largest gain first. They point into the profile. */
     GrownProgram grown[GROWN_PROGRAMS_MAX];
     size_t n_grown;
-    bool overlap; /* none did, so these are the ones that held more at the moment of the peak */
+    bool
+        overlap; /* no program's own peak grew, so `grown` lists those with a larger part of the run's peak */
 } Comparison;
 
 /* Takes from 1 to BASELINES_MAX baselines. */

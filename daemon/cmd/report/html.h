@@ -1,7 +1,7 @@
-/* Other people's text in a web page. */
+/* Escapes untrusted text for HTML. */
 #pragma once
 
 #include "base/text.h"
 
-/* Adds it as text_add_plain() would show it, fit for an element or a quoted attribute. */
+/* Escapes as text_add_plain() does, and then for use in an element or a quoted attribute. */
 void html_add_text(Text *out, const char *string);

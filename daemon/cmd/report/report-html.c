@@ -1,3 +1,4 @@
+/* The report on a recorded run as one self-contained HTML page. */
 #include <inttypes.h>
 #include <time.h>
 
@@ -6,7 +7,7 @@
 #include "cmd/report/report-words.h"
 #include "cmd/report/report.h"
 
-/* The page loads nothing and runs nothing, and its policy has the browser see to that. */
+/* The page loads nothing and runs nothing, and its Content-Security-Policy enforces that. */
 static const char head[] = "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
                            "style-src 'unsafe-inline'\">\n"
@@ -101,7 +102,7 @@ static void add_comparison(Text *out, const Comparison *comparison)
     text_add(out, "</ul></section>\n");
 }
 
-/* None of the words come from the recording. */
+/* Escapes nothing, so no argument may hold text from the recording. */
 static void add_card(Text *out, const char *title, const char *figure, Text *remark)
 {
     text_addf(out, "<div><dt>%s</dt><dd>%s<small>%s</small></dd></div>\n", title, figure,

@@ -1,3 +1,4 @@
+/* The report on a recorded run as JSON. */
 #include "base/json.h"
 #include "cmd/report/report.h"
 
@@ -63,12 +64,12 @@ static void add_comparison(Text *out, const Comparison *comparison)
     json_add_bool(out, "status_differs", comparison->status_differs);
     json_array_begin(out, "grew");
     for (size_t i = 0; i < comparison->n_grown; i++) {
-        const GrownProgram *culprit = &comparison->grown[i];
+        const GrownProgram *grown = &comparison->grown[i];
         json_object_begin(out, NULL);
-        json_add_string(out, "name", culprit->name);
-        add_change(out, comparison->overlap ? "at_peak" : "peak", culprit->bytes);
-        add_change(out, "at_once", culprit->count);
-        add_change(out, "largest", culprit->largest);
+        json_add_string(out, "name", grown->name);
+        add_change(out, comparison->overlap ? "at_peak" : "peak", grown->bytes);
+        add_change(out, "at_once", grown->count);
+        add_change(out, "largest", grown->largest);
         json_object_end(out);
     }
     json_array_end(out);

@@ -1,3 +1,4 @@
+/* The report on a recorded run as plain text. */
 #include <inttypes.h>
 
 #include "cmd/report/report-words.h"
@@ -17,7 +18,7 @@ static void add_line(Text *out, const char *indent, Text *sentence)
     text_clear(sentence);
 }
 
-/* Counts the characters of valid UTF-8. */
+/* The number of characters in the string once it is escaped. */
 static int plain_width(const char *string)
 {
     Text plain = TEXT_FIXED(4 * PROGRAM_NAME_SIZE);
@@ -107,7 +108,7 @@ void report_text(Text *out, const Profile *profile, const Comparison *comparison
     if (!comparison)
         return;
 
-    /* The verdict comes last, where the tail of a CI log shows it. */
+    /* The outcome comes last, where the tail of a CI log shows it. */
     Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
     describe_outcome(&sentence, comparison);
     add_line(out, "\n", &sentence);

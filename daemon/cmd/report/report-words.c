@@ -64,7 +64,7 @@ void describe_run(Text *out, const Profile *profile)
 void describe_stall(Text *out, const Profile *profile)
 {
     text_addf(out, "%s waiting for memory", format_time(profile->last.stall_usec).text);
-    /* With no cgroup of its own, the figure is that of the one around it, or of the host. */
+    /* The proc back end has no cgroup, so the stall time is the enclosing cgroup's or the host's. */
     if (streq(profile->facts.backend, "proc"))
         text_add(out, ", its neighbours included");
 }
@@ -123,31 +123,30 @@ void describe_outcome(Text *out, const Comparison *comparison)
     text_addf(out, "; the tolerance is %s.", format_share(comparison->tolerance).text);
 }
 
-static void describe_culprit(Text *out, const GrownProgram *culprit, bool overlap)
+static void describe_grown(Text *out, const GrownProgram *grown, bool overlap)
 {
-    if (culprit->count.before == 0) {
-        text_addf(out, "%s is new, and weighed %s.", culprit->name,
-                  format_mebibytes(culprit->bytes.after).text);
+    if (grown->count.before == 0) {
+        text_addf(out, "%s is new, and weighed %s.", grown->name, format_mebibytes(grown->bytes.after).text);
         return;
     }
 
-    text_addf(out, overlap ? "%s's part of the peak " : "%s ", culprit->name);
-    describe_change(out, culprit->bytes);
-    if (culprit->count.before != culprit->count.after)
-        text_addf(out, "; its processes went from %" PRIu64 " to %" PRIu64 " at once", culprit->count.before,
-                  culprit->count.after);
-    else if (culprit->count.after > 1)
-        text_addf(out, "; it still has %" PRIu64 " processes at once", culprit->count.after);
-    if (culprit->count.after > 1 || culprit->count.before > 1)
-        text_addf(out, ", and the largest went from %s to %s", format_mebibytes(culprit->largest.before).text,
-                  format_mebibytes(culprit->largest.after).text);
+    text_addf(out, overlap ? "%s's part of the peak " : "%s ", grown->name);
+    describe_change(out, grown->bytes);
+    if (grown->count.before != grown->count.after)
+        text_addf(out, "; its processes went from %" PRIu64 " to %" PRIu64 " at once", grown->count.before,
+                  grown->count.after);
+    else if (grown->count.after > 1)
+        text_addf(out, "; it still has %" PRIu64 " processes at once", grown->count.after);
+    if (grown->count.after > 1 || grown->count.before > 1)
+        text_addf(out, ", and the largest went from %s to %s", format_mebibytes(grown->largest.before).text,
+                  format_mebibytes(grown->largest.after).text);
     text_add(out, ".");
 }
 
 bool describe_finding(Text *out, const Comparison *comparison, size_t index)
 {
     if (index < comparison->n_grown) {
-        describe_culprit(out, &comparison->grown[index], comparison->overlap);
+        describe_grown(out, &comparison->grown[index], comparison->overlap);
         return true;
     }
 

@@ -1,4 +1,4 @@
-/* The words that the text and the page share. Names are added as they are: the caller makes them safe. */
+/* Sentences and table cells for both the text and the HTML report. The caller must escape them. */
 #pragma once
 
 #include "base/text.h"
@@ -21,7 +21,7 @@ typedef struct ProgramRow {
 
 extern const char *const program_headings[PROGRAM_CELLS];
 ProgramRow program_row(const Profile *profile, const Program *program);
-/* False when it is too little to show. */
+/* The row for memory that no process accounts for. False if that is under 1% of the peak. */
 bool unattributed_row(const Profile *profile, ProgramRow *ret);
 
 void describe_run(Text *out, const Profile *profile);
@@ -29,5 +29,5 @@ void describe_stall(Text *out, const Profile *profile);
 void describe_actions(Text *out, const Profile *profile);
 void describe_event(Text *out, const ProfileEvent *event);
 void describe_outcome(Text *out, const Comparison *comparison);
-/* The lines that explain the outcome. False past the last. */
+/* Adds sentence number `index` of those that explain the outcome. False if there are no more. */
 bool describe_finding(Text *out, const Comparison *comparison, size_t index);

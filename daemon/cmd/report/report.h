@@ -1,4 +1,4 @@
-/* A finished profile, as text, as JSON and as a web page. The comparison may be NULL. */
+/* Writes the report on a recorded run as text, JSON or HTML. The comparison may be NULL. */
 #pragma once
 
 #include "base/text.h"

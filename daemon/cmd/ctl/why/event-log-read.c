@@ -44,7 +44,7 @@ static int journal_open(sd_journal **ret)
     return r < 0 ? r : sd_journal_seek_tail(*ret);
 }
 
-/* Newest first, so that it can stop as soon as it has enough. */
+/* Reads backwards, so as to stop as soon as the log is full. */
 int event_log_read_journal(EventLog *log)
 {
     _cleanup_(sd_journal_closep) sd_journal *journal = NULL;
@@ -101,7 +101,7 @@ int event_log_read_file(EventLog *log, const char *path, Text *cause)
     for (size_t number = 1; file && fgets(line, sizeof(line), file); number++) {
         size_t length = strlen(line);
         bool whole = length > 0 && line[length - 1] == '\n';
-        /* The last line may still be on its way. */
+        /* The last line may be only partly written yet. */
         if (!whole && feof(file) && line[0] == '{')
             break;
 

@@ -1,11 +1,11 @@
-/* Where a story comes from. */
+/* Fills an event log from the journal, or from a file that `memgov run --events` wrote. */
 #pragma once
 
 #include "cmd/ctl/why/event-log.h"
 
-/* All of the journal that this user may read. */
+/* Searches every local journal that this user may read. */
 int event_log_read_journal(EventLog *log);
-/* A file of --events. Each failure comes with a cause. */
+/* Any failure is explained in `cause`. */
 int event_log_read_file(EventLog *log, const char *path, Text *cause);
 
 /* Whether journald runs here. */

@@ -15,13 +15,13 @@ void event_log_done(EventLog *log)
     *log = (EventLog){ 0 };
 }
 
-/* Each rival reads "PID (NAME) SIZE: REASON", and "; " parts them. */
-static bool rivals_have(const char *considered, const char *target)
+/* `considered` lists the candidates not chosen, as "PID (NAME) SIZE: REASON", separated by "; ". */
+static bool candidates_include(const char *considered, const char *target)
 {
     for (const char *at = considered; *at; at += strspn(at, "; ")) {
         size_t n = strcspn(at, ";");
-        char rival[TARGET_MAX + 32], *name = rival;
-        string_copy(rival, MIN(n + 1, sizeof(rival)), at);
+        char candidate[TARGET_MAX + 32], *name = candidate;
+        string_copy(candidate, MIN(n + 1, sizeof(candidate)), at);
         const char *pid = strsep(&name, " (");
         if (name && *name++ == '(' && (streq(pid, target) || target_is_unit(target, strsep(&name, ")"))))
             return true;
@@ -47,11 +47,11 @@ bool event_log_wants(const EventLog *log, const json_t *record)
     return !*target || streq(json_string_or(record, "workload", ""), target) ||
            target_is_unit(target, json_string_or(record, "unit", NULL)) ||
            (target_pid(target) > 0 && record_has_pid(record, target_pid(target))) ||
-           rivals_have(json_string_or(record, "considered", ""), target);
+           candidates_include(json_string_or(record, "considered", ""), target);
 }
 
-/* JSON allows raw characters that a terminal would obey. The record keeps its meaning without them. */
-static void json_add_harmless(Text *out, const char *json)
+/* Escapes or drops the control characters that JSON allows, which a terminal would act on. */
+static void json_add_escaped(Text *out, const char *json)
 {
     while (*json) {
         uint32_t character = 0;
@@ -67,7 +67,7 @@ static void json_add_harmless(Text *out, const char *json)
 int event_log_add(EventLog *log, const char *line)
 {
     _cleanup_(text_done) Text record = { 0 };
-    json_add_harmless(&record, line);
+    json_add_escaped(&record, line);
     if (record.cut || ARRAY_RESERVE(log->records, log->capacity, log->n_records + 1) < 0)
         return -ENOMEM;
     log->records[log->n_records++] = TAKE_PTR(record.data);
@@ -132,7 +132,7 @@ void journal_field_to_json(char *field, Text *out)
         for (const char *pid; (pid = strsep(&value, " ")) && *pid;)
             json_add_signed(out, NULL, strtoll(pid, NULL, 10));
         json_array_end(out);
-    } else if (!streq(key, "time") && !streq(key, "uid")) { /* those two are journald's to tell */
+    } else if (!streq(key, "time") && !streq(key, "uid")) { /* trust only journald for these */
         json_add_string(out, key, value);
     }
 }

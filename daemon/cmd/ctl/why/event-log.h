@@ -1,4 +1,4 @@
-/* What happened to a workload, unit or PID: the records about it, in the JSON of --events. */
+/* The past events about one workload, unit or PID, each kept as a line of JSON as --events writes it. */
 #pragma once
 
 #include "base/json-get.h"
@@ -12,23 +12,22 @@ typedef struct EventLog {
 
     char **records; /* oldest first */
     size_t n_records, capacity;
-    bool has_more; /* there are older ones */
+    bool has_more; /* older records were left out */
 } EventLog;
 
 void event_log_done(EventLog *log);
 
-/* Whether a record names the target: as its subject, as a replacement, or as one that was passed over. */
+/* Whether a record names the target: as its subject, as a replacement, or as a candidate not chosen. */
 bool event_log_wants(const EventLog *log, const json_t *record);
 /* Takes a line that is known to be JSON. */
 int event_log_add(EventLog *log, const char *line);
-/* Keeps the last n_max. */
+/* Keeps only the newest n_max records. */
 void event_log_trim(EventLog *log);
-/* Adds the records of a later reading that it lacks, and trims. */
+/* Adds the records of `later` that `log` lacks, and trims. */
 int event_log_extend(EventLog *log, const EventLog *later);
 void event_log_reverse(EventLog *log);
 
-/* Adds a journal field, "MEMGOV_KEY=VALUE" or "MESSAGE=VALUE", to an open object as --events would hold it.
- */
+/* Adds a journal field, "MEMGOV_KEY=VALUE" or "MESSAGE=VALUE", to an open object as --events would. */
 void journal_field_to_json(char *field, Text *out);
 
 /* Adds the members "events" and "more" to an open object. */

@@ -19,7 +19,7 @@ typedef struct ProfileProcess {
     Program *program;
     ProfileWorker *worker; /* or NULL */
     uint64_t born_usec, weight, peak;
-    /* Its peak at the last two of the ages 2 s, 4 s, 8 s and so on. */
+    /* `peak` is noted at the ages 2 s, 4 s, 8 s and so on; the marks are the last two such values. */
     uint64_t next_mark_usec, older_mark, newer_mark;
 } ProfileProcess;
 
@@ -35,13 +35,6 @@ Profile *profile_new(void)
     return profile;
 }
 
-static void map_free_values(Map *map)
-{
-    ARRAY_FOREACH(entry, map->entries, map->capacity)
-        free(entry->value);
-    map_done(map);
-}
-
 void profile_free(Profile *profile)
 {
     map_free_values(&profile->processes);
@@ -50,7 +43,7 @@ void profile_free(Profile *profile)
     free(profile);
 }
 
-/* A zeroed value, which the map then owns. */
+/* Allocates a zeroed value and puts it in the map. */
 static void *map_put_new(Map *map, uint64_t key, size_t size)
 {
     _cleanup_free_ void *value = calloc(1, size);
@@ -88,7 +81,7 @@ static Program *profile_get_program(Profile *profile, const char *full_name)
     return program;
 }
 
-/* Its weight counts at the next sample, when all its processes have theirs. */
+/* Queues the worker for profile_add_sample(), when all its processes' weights are up to date. */
 static void worker_touch(Profile *profile, ProfileWorker *worker)
 {
     if (!worker->touched)
@@ -145,7 +138,7 @@ static void process_set_weight(ProfileProcess *process, uint64_t weight, uint64_
     process->peak = MAX(process->peak, weight);
 }
 
-static void process_retire(Profile *profile, ProfileProcess *process)
+static void process_end(Profile *profile, ProfileProcess *process)
 {
     process_set_weight(process, 0, profile->last.usec);
     process_leave_worker(profile, process);
@@ -164,7 +157,7 @@ int profile_end_process(Profile *profile, pid_t pid)
     if (!process)
         return -ESRCH;
 
-    process_retire(profile, process);
+    process_end(profile, process);
     map_remove(&profile->processes, (uint64_t)pid);
     return 0;
 }
@@ -236,16 +229,16 @@ void profile_add_sample(Profile *profile, const Totals *totals)
 /* When the list is full, an event of a rare kind takes the place of the last one of the commonest kind. */
 static void profile_make_room_for(Profile *profile, Action action)
 {
-    size_t counts[N_ACTIONS] = { 0 }, victim = 0;
+    size_t counts[N_ACTIONS] = { 0 }, evicted = 0;
 
     for (size_t i = 0; i < profile->n_events; i++)
-        if (++counts[profile->events[i].action] >= counts[profile->events[victim].action])
-            victim = i;
-    if (counts[action] + 1 >= counts[profile->events[victim].action])
+        if (++counts[profile->events[i].action] >= counts[profile->events[evicted].action])
+            evicted = i;
+    if (counts[action] + 1 >= counts[profile->events[evicted].action])
         return;
 
-    ProfileEvent *gap = &profile->events[victim];
-    memmove(gap, gap + 1, (--profile->n_events - victim) * sizeof(*gap));
+    ProfileEvent *gap = &profile->events[evicted];
+    memmove(gap, gap + 1, (--profile->n_events - evicted) * sizeof(*gap));
 }
 
 void profile_add_event(Profile *profile, const ProfileEvent *event)
@@ -276,7 +269,7 @@ void profile_finish(Profile *profile)
 {
     ARRAY_FOREACH(entry, profile->processes.entries, profile->processes.capacity)
         if (entry->value)
-            process_retire(profile, entry->value);
+            process_end(profile, entry->value);
     map_free_values(&profile->processes);
     qsort(profile->programs, profile->n_programs, sizeof(Program *), program_compare);
 }
@@ -296,7 +289,7 @@ uint64_t profile_unattributed(const Profile *profile)
 
 unsigned profile_share(const Profile *profile, uint64_t bytes)
 {
-    /* Processes are not all weighed in the same instant, so their sum may pass the tree's weight. */
+    /* Processes are measured at different times, so their sum may exceed the tree's weight. */
     uint64_t whole = MAX(profile->peak, profile_attributed(profile));
     return whole > 0 ? (unsigned)((double)MIN(bytes, whole) / (double)whole * PERCENT(100)) : 0;
 }

@@ -9,7 +9,7 @@
 #include "core/types.h"
 
 #define PROGRAM_NAME_SIZE 128
-#define PROFILE_PROGRAMS_MAX 1024   /* the last stands for all that come later */
+#define PROFILE_PROGRAMS_MAX 1024   /* the last, "(others)", sums up any further programs */
 #define PROFILE_PROCESSES_MAX 65536 /* alive at once */
 #define PROFILE_EVENTS_MAX 200      /* listed; all are counted */
 #define TIMELINE_COLUMNS 1024
@@ -17,20 +17,20 @@
 /* All the processes that have one name, versions aside. */
 typedef struct Program {
     char name[PROGRAM_NAME_SIZE];
-    uint64_t weight;  /* now, of them all */
-    uint64_t peak;    /* the most that they weighed together */
-    uint64_t at_peak; /* what they weighed when the whole tree was heaviest */
-    uint64_t largest; /* the most that one of them weighed */
+    uint64_t weight;  /* of all its processes, now */
+    uint64_t peak;    /* the maximum of `weight` */
+    uint64_t at_peak; /* `weight` when the whole process tree was heaviest */
+    uint64_t largest; /* the maximum weight of a single process */
     uint64_t n_started, n_alive, n_max;
-    double late_gain, late_usec; /* summed over those that ended; see program_growth() */
+    double late_gain, late_usec; /* summed over ended processes; see program_growth() */
     uint64_t columns[TIMELINE_COLUMNS];
 } Program;
 
-/* A slice of the run, shown by its heaviest moment. Each program holds its own part of that. */
+/* One column of the timeline, with the values of its heaviest sample. Program.columns has the parts. */
 typedef struct TimeBucket {
     uint64_t weight, used, budget;
     uint32_t actions; /* a bit for each Action taken meanwhile */
-    bool sampled;     /* or else it only carries on from the one before */
+    bool sampled;     /* if false, the values are those of the last earlier sample */
 } TimeBucket;
 
 typedef struct ProfileEvent {
@@ -43,14 +43,14 @@ typedef struct ProfileEvent {
 
 /* What is known of a run when it starts. */
 typedef struct RunFacts {
-    char command[PROGRAM_NAME_SIZE]; /* the program alone */
+    char command[PROGRAM_NAME_SIZE]; /* without its arguments */
     char preset[WORKER_NAME_SIZE];
     char backend[16];
     uint64_t wall_clock_usec;
-    bool observing; /* so that no action was carried out */
+    bool observing; /* a dry run: no action was carried out */
 } RunFacts;
 
-/* The whole tree at one moment. */
+/* The whole process tree at one moment. */
 typedef struct Totals {
     uint64_t usec; /* since the start */
     uint64_t weight, used, budget, stall_usec;
@@ -64,7 +64,7 @@ typedef struct Profile {
     uint64_t peak, peak_usec, peak_used;
     uint64_t heaviest_worker;
     bool complete; /* the recording has its last line */
-    int status;    /* the command's, if so */
+    int status;    /* the command's exit status, if complete */
 
     Program *programs[PROFILE_PROGRAMS_MAX]; /* once finished, by their share of the peak */
     size_t n_programs;
@@ -85,7 +85,7 @@ Profile *profile_new(void);
 void profile_free(Profile *profile);
 DEFINE_CLEANUP(Profile, profile_free)
 
-/* Moves the clock on; it never goes back. All that follows happens then. */
+/* Sets the time of the calls that follow. An earlier time is ignored. */
 void profile_advance(Profile *profile, uint64_t usec);
 
 /* A process started, or changed its program or its worker (0 for none). -E2BIG: too many are alive. */
@@ -93,7 +93,7 @@ int profile_name_process(Profile *profile, pid_t pid, const char *name, pid_t wo
 /* These return -ESRCH for a process that was never named. */
 int profile_weigh_process(Profile *profile, pid_t pid, uint64_t weight);
 int profile_end_process(Profile *profile, pid_t pid);
-/* Follows each round of changes to the processes. */
+/* Call this after applying a sample's changes to the processes. */
 void profile_add_sample(Profile *profile, const Totals *totals);
 
 void profile_add_event(Profile *profile, const ProfileEvent *event);
@@ -107,7 +107,7 @@ unsigned profile_share(const Profile *profile, uint64_t bytes);
 uint64_t profile_count_actions(const Profile *profile);
 
 /*
- * How fast the peak of one process still rose late in its life, in bytes a minute. Peaks ignore a
- * collector's sawtooth, and the late part ignores start-up. False if none lived long enough to tell.
+ * How fast a process's peak rose in the last half to three quarters of its run time, in bytes a minute.
+ * That leaves out start-up and a garbage collector's ups and downs. False if no process ran long enough.
  */
 bool program_growth(const Program *program, int64_t *ret);

@@ -2,7 +2,7 @@
 
 #define DIGITS "0123456789"
 
-/* Elsewhere, digits that follow a letter are part of the name, as in cc1, m4 and bzip2. */
+/* Only after these names is a bare number a version. In cc1, m4 and bzip2 it is part of the name. */
 static bool is_numbered_interpreter(const char *name, size_t length)
 {
     static const char *const names[] = { "lua", "perl", "php", "php-fpm", "pip", "pypy", "python", "ruby" };
@@ -12,7 +12,7 @@ static bool is_numbered_interpreter(const char *name, size_t length)
     return false;
 }
 
-/* "4.67", and whatever follows it. */
+/* Whether the text starts like "4.67". */
 static bool is_dotted(const char *text)
 {
     size_t n = strspn(text, DIGITS);

@@ -1,4 +1,4 @@
-/* The name by which a program is known from one release to the next. */
+/* Strips the version from a program's name, so that runs can be compared across upgrades. */
 #pragma once
 
 #include "base/macro.h"

@@ -1,4 +1,4 @@
-/* Reading a recording from a file or a pipe. */
+/* Loads a recording of `memgov run --record` from a file or a pipe. */
 #pragma once
 
 #include "cmd/report/recording/profile.h"

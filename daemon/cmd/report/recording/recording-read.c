@@ -37,15 +37,15 @@ typedef enum Need {
 } Need;
 
 /* An optional number that is missing or null leaves `ret` as it is. */
-static int read_number(RecordingReader *reader, const char *key, Need need, uint64_t most, uint64_t *ret)
+static int read_number(RecordingReader *reader, const char *key, Need need, uint64_t max, uint64_t *ret)
 {
     const json_t *value = json_object_get(reader->document.root, key);
     uint64_t number;
 
     if (!value || json_is_null(value))
         return need == OPTIONAL ? 0 : reader_fail(reader, "'%s' is missing", key);
-    if (json_get_unsigned(value, NULL, &number) < 0 || number > most)
-        return reader_fail(reader, "'%s' must be a whole number from 0 to %" PRIu64, key, most);
+    if (json_get_unsigned(value, NULL, &number) < 0 || number > max)
+        return reader_fail(reader, "'%s' must be a whole number from 0 to %" PRIu64, key, max);
     *ret = number;
     return 0;
 }

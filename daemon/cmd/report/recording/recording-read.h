@@ -1,4 +1,4 @@
-/* Reads a recording into a profile, in pieces of any size. */
+/* Parses a recording, fed in chunks of any size, and sums it up in a Profile. */
 #pragma once
 
 #include "base/json-get.h"
@@ -9,9 +9,9 @@
 typedef struct RecordingReader {
     Profile *profile;
     JsonDocument document;
-    Text line;        /* the part that has come so far */
-    uint64_t n_lines; /* read and found good */
-    char error[160];  /* what is wrong with the next one, after -EBADMSG */
+    Text line;        /* the current line, as far as it has been fed */
+    uint64_t n_lines; /* valid lines so far */
+    char error[160];  /* what is wrong with the current line, after -EBADMSG */
 } RecordingReader;
 
 void recording_reader_done(RecordingReader *reader);

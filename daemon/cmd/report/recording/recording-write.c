@@ -5,25 +5,18 @@
 /* Smaller changes are left out until they add up. */
 #define CHANGE_MIN KIB(64)
 #define CHANGE_SHARE (PERCENT(1) / 2)
-/* Even a run at rest gets a line this often, so that one cut short shows how long it lasted. */
-#define SILENCE_MAX_USEC SECONDS(30)
+/* Even an idle run gets a line this often, so that a truncated recording shows how long the run lasted. */
+#define INTERVAL_MAX_USEC SECONDS(30)
 
-typedef struct Known {
-    bool named; /* in a line that was stored */
+typedef struct KnownProcess {
+    bool named; /* a stored line lists it as new */
     uint64_t identity, weight, peak;
     uint64_t round; /* when it was last seen */
-} Known;
-
-static const RecordedProcess *snapshot_end(const RecordedSample *snapshot)
-{
-    return snapshot->n_processes > 0 ? snapshot->processes + snapshot->n_processes : snapshot->processes;
-}
+} KnownProcess;
 
 void recording_writer_done(RecordingWriter *writer)
 {
-    ARRAY_FOREACH(entry, writer->known.entries, writer->known.capacity)
-        free(entry->value);
-    map_done(&writer->known);
+    map_free_values(&writer->known);
 }
 
 static void line_begin(Text *out, const char *type, uint64_t usec)
@@ -55,7 +48,7 @@ void recording_write_header(Text *out, const RunFacts *facts)
     line_end(out);
 }
 
-/* The sentence and the detail stay out: they can quote a command line or a hook's output. */
+/* The event's message and detail are left out: they can quote a command line or a hook's output. */
 void recording_write_event(Text *out, uint64_t usec, const Decision *decision)
 {
     line_begin(out, "event", usec);
@@ -90,33 +83,33 @@ static uint64_t process_identity(const RecordedProcess *process)
     return hash_bytes(hash_string(process->name), &process->worker, sizeof(process->worker));
 }
 
-static Known *writer_known(const RecordingWriter *writer, const RecordedProcess *process)
+static KnownProcess *writer_known(const RecordingWriter *writer, const RecordedProcess *process)
 {
     return map_get(&writer->known, (uint64_t)process->pid);
 }
 
-static bool process_is_new(const RecordedProcess *process, const Known *known)
+static bool process_is_new(const RecordedProcess *process, const KnownProcess *known)
 {
     return !known->named || known->identity != process_identity(process);
 }
 
-static bool process_changed(const RecordedProcess *process, const Known *known)
+static bool process_changed(const RecordedProcess *process, const KnownProcess *known)
 {
     return process_is_new(process, known) || size_changed(known->weight, process->weight);
 }
 
 static bool entry_is_gone(const RecordingWriter *writer, const MapEntry *entry)
 {
-    return entry->value && ((const Known *)entry->value)->round != writer->round;
+    return entry->value && ((const KnownProcess *)entry->value)->round != writer->round;
 }
 
-/* Allocating here means that a commit cannot fail. */
-static int writer_see(RecordingWriter *writer, const RecordedSample *snapshot)
+/* Marks the processes as seen. Allocates here, so that recording_writer_commit() cannot fail. */
+static int writer_mark_seen(RecordingWriter *writer, const RecordedSample *sample)
 {
     writer->round++;
-    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++) {
+    ARRAY_FOREACH(process, sample->processes, sample->n_processes) {
         if (!writer_known(writer, process)) {
-            _cleanup_free_ Known *known = calloc(1, sizeof(Known));
+            _cleanup_free_ KnownProcess *known = calloc(1, sizeof(KnownProcess));
             if (!known || map_put(&writer->known, (uint64_t)process->pid, known) < 0)
                 return -ENOMEM;
             TAKE_PTR(known);
@@ -126,26 +119,26 @@ static int writer_see(RecordingWriter *writer, const RecordedSample *snapshot)
     return 0;
 }
 
-static bool writer_wants(const RecordingWriter *writer, const RecordedSample *snapshot)
+static bool writer_wants(const RecordingWriter *writer, const RecordedSample *sample)
 {
-    const Totals *before = &writer->totals, *now = &snapshot->totals;
-    uint64_t silence_usec = less_by(now->usec, before->usec);
+    const Totals *before = &writer->totals, *now = &sample->totals;
+    uint64_t interval_usec = less_by(now->usec, before->usec);
 
-    if (!writer->started || silence_usec >= SILENCE_MAX_USEC || now->budget != before->budget ||
-        now->weight >= writer->peak + CHANGE_MIN || writer->known.n > snapshot->n_processes ||
+    if (!writer->started || interval_usec >= INTERVAL_MAX_USEC || now->budget != before->budget ||
+        now->weight >= writer->peak + CHANGE_MIN || writer->known.n > sample->n_processes ||
         distance(now->weight, before->weight) > MAX(CHANGE_MIN, writer->peak / 4))
         return true;
 
     bool changed = size_changed(before->weight, now->weight) || size_changed(before->used, now->used);
-    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++) {
-        const Known *known = writer_known(writer, process);
+    ARRAY_FOREACH(process, sample->processes, sample->n_processes) {
+        const KnownProcess *known = writer_known(writer, process);
         if (process_is_new(process, known) ||
             (process->weight > known->peak && size_changed(known->peak, process->weight)))
             return true;
         changed = changed || process_changed(process, known);
     }
-    /* Ordinary changes wait for as long as one column of the timeline lasts by now. */
-    return changed && silence_usec >= now->usec / TIMELINE_COLUMNS;
+    /* Other changes are written at most once per column of the report's timeline. */
+    return changed && interval_usec >= now->usec / TIMELINE_COLUMNS;
 }
 
 /* Begins the next item of a list that is left out when empty. */
@@ -165,17 +158,17 @@ static void write_gone(RecordingWriter *writer, Text *out)
 {
     size_t n = 0;
     ARRAY_FOREACH(entry, writer->known.entries, writer->known.capacity)
-        if (entry_is_gone(writer, entry) && ((const Known *)entry->value)->named) {
+        if (entry_is_gone(writer, entry) && ((const KnownProcess *)entry->value)->named) {
             list_next(out, "gone", &n);
             json_add_unsigned(out, NULL, entry->key);
         }
     list_end(out, n);
 }
 
-static void write_new(const RecordingWriter *writer, Text *out, const RecordedSample *snapshot)
+static void write_new(const RecordingWriter *writer, Text *out, const RecordedSample *sample)
 {
     size_t n = 0;
-    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++)
+    ARRAY_FOREACH(process, sample->processes, sample->n_processes)
         if (process_is_new(process, writer_known(writer, process))) {
             list_next(out, "new", &n);
             json_array_begin(out, NULL);
@@ -187,10 +180,10 @@ static void write_new(const RecordingWriter *writer, Text *out, const RecordedSa
     list_end(out, n);
 }
 
-static void write_weights(const RecordingWriter *writer, Text *out, const RecordedSample *snapshot)
+static void write_weights(const RecordingWriter *writer, Text *out, const RecordedSample *sample)
 {
     size_t n = 0;
-    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++)
+    ARRAY_FOREACH(process, sample->processes, sample->n_processes)
         if (process_changed(process, writer_known(writer, process))) {
             list_next(out, "weights", &n);
             json_array_begin(out, NULL);
@@ -201,12 +194,12 @@ static void write_weights(const RecordingWriter *writer, Text *out, const Record
     list_end(out, n);
 }
 
-int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSample *snapshot)
+int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSample *sample)
 {
-    const Totals *totals = &snapshot->totals;
+    const Totals *totals = &sample->totals;
 
-    int r = writer_see(writer, snapshot);
-    if (r < 0 || !writer_wants(writer, snapshot))
+    int r = writer_mark_seen(writer, sample);
+    if (r < 0 || !writer_wants(writer, sample))
         return r;
 
     line_begin(out, "sample", totals->usec);
@@ -218,20 +211,20 @@ int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSam
     if (totals->stall_usec / MSEC(1) != writer->totals.stall_usec / MSEC(1))
         json_add_unsigned(out, "stall_ms", totals->stall_usec / MSEC(1));
     write_gone(writer, out);
-    write_new(writer, out, snapshot);
-    write_weights(writer, out, snapshot);
+    write_new(writer, out, sample);
+    write_weights(writer, out, sample);
     line_end(out);
     return out->cut ? -ENOMEM : 1;
 }
 
-void recording_writer_commit(RecordingWriter *writer, const RecordedSample *snapshot)
+void recording_writer_commit(RecordingWriter *writer, const RecordedSample *sample)
 {
     writer->started = true;
-    writer->totals = snapshot->totals;
-    writer->peak = MAX(writer->peak, snapshot->totals.weight);
+    writer->totals = sample->totals;
+    writer->peak = MAX(writer->peak, sample->totals.weight);
 
-    for (const RecordedProcess *process = snapshot->processes; process != snapshot_end(snapshot); process++) {
-        Known *known = writer_known(writer, process);
+    ARRAY_FOREACH(process, sample->processes, sample->n_processes) {
+        KnownProcess *known = writer_known(writer, process);
         if (!process_changed(process, known))
             continue;
 

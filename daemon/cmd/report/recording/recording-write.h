@@ -1,6 +1,6 @@
 /*
  * Writes a recording, line by line. A sample holds only what changed since the last one that was kept,
- * and samples thin out as the run ages, but never at the cost of a peak.
+ * and fewer samples are kept as the run gets longer, but a new peak is always kept.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ typedef struct RecordedSample {
     size_t n_processes; /* at most PROFILE_PROCESSES_MAX */
 } RecordedSample;
 
-/* What a reader knows by now. A zeroed one is at the start of a recording. */
+/* The state that the lines stored so far describe. Start from zeroes. */
 typedef struct RecordingWriter {
     Map known;
     Totals totals;
@@ -36,8 +36,8 @@ void recording_write_header(Text *out, const RunFacts *facts);
 void recording_write_event(Text *out, uint64_t usec, const Decision *decision);
 void recording_write_end(Text *out, const Totals *totals, int status);
 
-/* Returns 1 after adding a line, 0 when the snapshot is not worth one, or -ENOMEM. */
-int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSample *snapshot);
+/* Returns 1 after adding a line, 0 when too little has changed, or -ENOMEM. */
+int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSample *sample);
 
-/* Says that this snapshot's line was stored. If it was dropped instead, the next one makes up for it. */
-void recording_writer_commit(RecordingWriter *writer, const RecordedSample *snapshot);
+/* Call this once the sample's line is stored. Otherwise the next line repeats its changes. */
+void recording_writer_commit(RecordingWriter *writer, const RecordedSample *sample);

@@ -1,10 +1,10 @@
-/* A profile's columns. When they run out, neighbours merge and the heavier one stays, so no peak is lost. */
+/* Weight over time, in a fixed number of columns. When they run out, the heavier of each pair stays. */
 #pragma once
 
 #include "cmd/report/recording/profile.h"
 
-/* Carries the present state on to that time, whose column is then the last. */
+/* Appends columns with the current weights until the last one covers `usec`. */
 void timeline_extend(Profile *profile, uint64_t usec);
 
-/* Offers the present state to the last column. */
+/* Stores the current weights in the last column, unless it holds a heavier sample. */
 void timeline_sample(Profile *profile);

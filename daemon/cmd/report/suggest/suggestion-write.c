@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "cmd/report/report-words.h"
 
-/* Always one line, whatever a name holds. */
+/* Escapes newlines, so that a name cannot end the comment. */
 _printf_(2, 3) static void add_comment(Text *out, const char *format, ...)
 {
     Text comment = TEXT_FIXED(REPORT_SENTENCE_SIZE);
@@ -26,7 +26,7 @@ static void add_size(Text *out, const char *key, uint64_t bytes)
     text_addf(out, "%s = %" PRIu64 "%s\n", key, bytes / (whole ? GIB(1) : MIB(1)), whole ? "G" : "M");
 }
 
-/* A limit on workers relieves nothing unless they can be recycled. */
+/* workers.high frees no memory unless workers can be recycled. */
 static bool suggests_high(const Suggestion *suggestion, const Policy *base)
 {
     return suggestion->high > 0 && base->recycle.method != RECYCLE_NONE;

@@ -1,4 +1,4 @@
-/* A suggestion as a policy file, whose comments give the reasons. */
+/* Writes suggested limits as a policy file whose comments give the reasons, or as JSON. */
 #pragma once
 
 #include "base/text.h"

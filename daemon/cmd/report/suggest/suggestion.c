@@ -8,7 +8,7 @@
 /* Over less time than this, growth is more likely work than a leak. */
 #define RISING_MIN_USEC MINUTES(1)
 
-/* Up to a figure that a person would write: by less than an eighth, and to whole MiB. */
+/* Rounds up to whole MiB, and large sizes to a round number less than an eighth higher. */
 static uint64_t round_up(uint64_t bytes)
 {
     uint64_t step = MIB(1);
@@ -17,7 +17,7 @@ static uint64_t round_up(uint64_t bytes)
     return (bytes + step - 1) / step * step;
 }
 
-/* At its late pace, one of its processes would gain a quarter in another run's length. */
+/* Whether one of its processes, at its final rate, would grow by a quarter if the run took twice as long. */
 static bool program_is_rising(const Profile *profile, const Program *program)
 {
     int64_t per_minute;
@@ -27,7 +27,7 @@ static bool program_is_rising(const Profile *profile, const Program *program)
                (double)program->largest / 4;
 }
 
-/* A run that thrashes can fail with no kill at all. */
+/* Checks the reasons too, since a run that thrashes can fail without an OOM kill. */
 static bool profile_ran_out(const Profile *profile)
 {
     for (size_t i = 0; i < profile->n_events; i++)
@@ -45,7 +45,7 @@ Suggestion suggestion_make(const Profile *profile)
                      n[ACTION_THROTTLE] + n[ACTION_FREEZE] + n[ACTION_RECYCLE] + n[ACTION_KILL] > 0,
     };
 
-    /* The same peak then stays below the lowest line at which memgov acts. */
+    /* The same peak then stays below the lowest threshold at which memgov acts. */
     uint64_t need = MAX(profile->peak, profile->peak_used);
     uint64_t budget = MAX(need / THRESHOLD_UNDER_PRESSURE * PERCENT(100), need + HEADROOM_MIN);
     suggestion.budget = round_up(suggestion.ran_out ? MAX(budget, 3 * need) : budget);
