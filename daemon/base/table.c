@@ -47,7 +47,7 @@ static size_t widths_sum(const Table *table, const size_t *widths, bool cut)
 {
     size_t sum = 0;
     for (size_t i = 0; i < table->n_columns; i++) {
-        size_t min = cut && table->columns[i].least > 0 ? table->columns[i].least : WIDTH_ANY;
+        size_t min = cut && table->columns[i].min_width > 0 ? table->columns[i].min_width : WIDTH_ANY;
         if (widths[i] > 0)
             sum += (sum > 0 ? GAP : 0) + MIN(widths[i], min);
     }
@@ -73,7 +73,7 @@ static bool column_narrow(const Table *table, size_t *widths)
 {
     size_t *widest = NULL;
     for (size_t i = 0; i < table->n_columns; i++) {
-        size_t min = table->columns[i].least;
+        size_t min = table->columns[i].min_width;
         if (min > 0 && widths[i] > min && (!widest || widths[i] > *widest))
             widest = &widths[i];
     }

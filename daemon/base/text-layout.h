@@ -45,9 +45,9 @@ size_t text_add_fitted(Text *out, const char *plain, size_t width);
 
 typedef struct TableColumn {
     const char *title;
-    bool right;    /* align to the right */
-    unsigned rank; /* if room is short, the highest rank is dropped first; 0 is never dropped */
-    size_t least;  /* the minimum width; 0 if the column must not be cut */
+    bool right;       /* align to the right */
+    unsigned rank;    /* if room is short, the highest rank is dropped first; 0 is never dropped */
+    size_t min_width; /* the minimum width; 0 if the column must not be cut */
 } TableColumn;
 
 typedef struct Row {

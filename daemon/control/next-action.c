@@ -14,7 +14,7 @@ static const char *const phrases[N_REASONS] = {
     [REASON_BUSY] = "it is busy, and may finish first",
     [REASON_ASKING] = "whether it is busy is not known yet",
     [REASON_PROTECTED] = "it is protected",
-    [REASON_LEAVING] = "it is already on its way out",
+    [REASON_LEAVING] = "it is already exiting",
     [REASON_LIGHTER] = "it would free less",
     [REASON_FRESH] = "its replacement would weigh as much",
     [REASON_TOO_MANY_DOWN] = "recycle.concurrency allows no more to be down",
@@ -49,13 +49,13 @@ static void leaving_next_action(const Governor *governor, const RecycleWorker *s
 {
     uint64_t end_usec = more_by(state->signalled_usec, governor->policy->recycle.grace_usec);
     if (state->phase == PHASE_PREPARING) {
-        text_addf(out, "it goes once before_command has run, since %s", phrase_of(state->cause));
+        text_addf(out, "it is recycled once before_command has run, since %s", phrase_of(state->cause));
     } else if (state->phase == PHASE_KILLED) {
-        text_add(out, "it was killed, and its memory is on the way back");
-    } else if (state->phase == PHASE_PRETENDED) {
+        text_add(out, "it was killed, and its memory is being freed");
+    } else if (state->phase == PHASE_WOULD_RECYCLE) {
         text_addf(out, "it would have been recycled, since %s, but mode is observe", phrase_of(state->cause));
     } else {
-        text_addf(out, "it was told to go, since %s", phrase_of(state->cause));
+        text_addf(out, "it was told to exit, since %s", phrase_of(state->cause));
         if (end_usec != NEVER)
             text_addf(out, "; what is left of it in %s is killed",
                       format_time(less_by(end_usec, governor->sample.now_usec)).text);
@@ -141,7 +141,8 @@ void workload_next_action(const Governor *governor, Text *out)
     } else if (governor_is_empty(governor)) {
         text_add(out, "nothing that it matches is running");
     } else if (governor->recycle.paused) {
-        text_add(out, "replacements did not come, so nobody is recycled until one does, or 'memgov resume'");
+        text_add(out,
+                 "replacements did not come, so no worker is recycled until one does, or 'memgov resume'");
     } else if (governor->sample.budget == UNLIMITED) {
         text_add(out, "it has no budget, so only each worker's own limits count");
     } else {

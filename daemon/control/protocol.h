@@ -1,6 +1,6 @@
 /*
  * The messages on the control socket: one request and one reply, each a line of JSON with a version.
- * docs/operating.md describes both.
+ * docs/dev/control-socket.md describes both.
  */
 #pragma once
 

@@ -75,8 +75,9 @@ static int recycle_check(Call *call)
                            call->worker->is_leader ? "the leader of" : "protected in", name);
     pid_t pid = target_pid(call->request.target);
     if (call->worker && pid > 0 && pid != call->worker->pid)
-        return call_refuse(call, "%d is only a part of worker %d, which would go as a whole; name that", pid,
-                           call->worker->pid);
+        return call_refuse(call,
+                           "%d is only a part of worker %d, which would be recycled as a whole; name that",
+                           pid, call->worker->pid);
     if (workload->policy->recycle.method == RECYCLE_NONE)
         return call_refuse(call, "%s has recycle.method = none, so memgov knows no safe way to do that",
                            name);

@@ -42,7 +42,7 @@ static bool worker_is_due(const Worker *worker)
 
 static bool worker_is_leaving(const Worker *worker)
 {
-    return worker->recycle.phase != PHASE_RUNNING && worker->recycle.phase != PHASE_PRETENDED;
+    return worker->recycle.phase != PHASE_RUNNING && worker->recycle.phase != PHASE_WOULD_RECYCLE;
 }
 
 bool worker_is_being_stopped(const Governor *governor, const Worker *worker)
@@ -67,7 +67,7 @@ static const char *worker_state(const Governor *governor, const Worker *worker)
     } states[] = {
         { worker->is_leader, "leader" },
         { worker->recycle.phase == PHASE_KILLED, "killed" },
-        { worker->recycle.phase == PHASE_PRETENDED, "would-recycle" },
+        { worker->recycle.phase == PHASE_WOULD_RECYCLE, "would-recycle" },
         { worker_is_leaving(worker), "leaving" },
         { worker_is_being_stopped(governor, worker), "stopping" },
         { worker->is_protected, "protected" },

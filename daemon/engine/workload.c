@@ -131,8 +131,8 @@ void workload_watch_psi(Workload *workload, Psi *psi, const char *cgroup)
         workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = REASON_NO_PRESSURE_DATA },
                         NULL);
     else
-        stall_alarm(psi, workload->engine->event, workload->policy->pressure.threshold,
-                    workload->policy->pressure.window_usec);
+        psi_add_trigger(psi, workload->engine->event, workload->policy->pressure.threshold,
+                        workload->policy->pressure.window_usec);
 }
 
 void workload_wake_by(Workload *workload, uint64_t usec)
@@ -157,7 +157,8 @@ static void workload_observe(Workload *workload)
     sample->budget = workload_budget(workload);
     host_sysinfo(&sample->swap_free, &sample->host_shared);
     /* Read anew at each step: a figure from before one worker's exit would get a second one recycled. */
-    sample->host_shortfall = workload->host_reserve > 0 ? less_by(workload->host_reserve, host_memory_available()) : 0;
+    sample->host_shortfall =
+        workload->host_reserve > 0 ? less_by(workload->host_reserve, host_memory_available()) : 0;
     sample->watch_only = workload->paused || sample->now_usec < workload->watch_only_until_usec;
 
     bool measure_all =

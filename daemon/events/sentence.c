@@ -32,7 +32,7 @@ static const struct {
     { ANY_ACTION, REASON_STARTED, "started {who}, with a budget of {budget}" },
     { ANY_ACTION, REASON_ADOPTED, "governing {detail}, with a budget of {budget}" },
     { ANY_ACTION, REASON_STOPPED, "no longer governed" },
-    { ANY_ACTION, REASON_RELOADED, "took its new policy" },
+    { ANY_ACTION, REASON_RELOADED, "reloaded its policy" },
     { ACTION_HOLD, REASON_PAUSED, "!paused: watching, but not acting" },
     { ANY_ACTION, REASON_PAUSED, "governing is paused" },
     { ANY_ACTION, REASON_RESUMED, "acting again" },
@@ -58,21 +58,21 @@ static const struct {
       "cache them; " USE ". Raise the budget" },
     { ACTION_LEAK, REASON_LEAKING, "{bytes}{growth}{left}" },
     { ACTION_WARN, REASON_LEAKING, "{who} leaks, and is at {bytes}{growth}" },
-    { ANY_ACTION, REASON_LEAKING, "ahead of need, since it leaks: {bytes}{growth}" },
+    { ANY_ACTION, REASON_LEAKING, "early, since it leaks: {bytes}{growth}" },
     { ACTION_RECYCLE, REASON_HOST_SHORT, "{bytes}{growth}, and the host is short of memory" },
     { ANY_ACTION, REASON_HOST_SHORT, "the host is short of memory" },
     { ANY_ACTION, REASON_REQUESTED, "{bytes}, at the operator's request" },
     { ANY_ACTION, REASON_KERNEL_KILL, "the kernel killed {who} for lack of memory, at {bytes}" },
 
     { ANY_ACTION, REASON_LEFT_BEHIND, "!sent {signal} to what {who} left behind: {pids}" },
-    { ANY_ACTION, REASON_GRACE_ENDED, "it was told to go {time} ago" },
-    { ANY_ACTION, REASON_BREAKS_BUDGET, "it kept growing after it was told to go, and " USE },
+    { ANY_ACTION, REASON_GRACE_ENDED, "it was told to exit {time} ago" },
+    { ANY_ACTION, REASON_BREAKS_BUDGET, "it kept growing after it was told to exit, and " USE },
     { ANY_ACTION, REASON_REPLACED,
       "{who} is gone with its {bytes}, and process {to} took its place within {time}" },
     { ANY_ACTION, REASON_WILL_NOT_DIE,
       "{who} was killed {time} ago, and still holds {bytes}; it may hang in the kernel" },
     { ANY_ACTION, REASON_NOT_TOLD,
-      "{who} could not be told to go, so it stays; recycling is tried again in {time}" },
+      "{who} could not be told to exit, so it stays; recycling is tried again in {time}" },
     { ANY_ACTION, REASON_NO_REPLACEMENT, "{who} was recycled {time} ago, and no replacement came" },
     { ANY_ACTION, REASON_RECYCLING_PAUSED,
       "!recycling is paused, since replacements did not come; it goes on when one does, on a reload, or on "
@@ -82,14 +82,14 @@ static const struct {
     { ANY_ACTION, REASON_TOO_MANY_DOWN, "recycle.concurrency allows no more than the {to} down now" },
     { ANY_ACTION, REASON_SPACING, "recycle.spacing has not passed since the last one" },
     { ANY_ACTION, REASON_LIMIT_TOO_LOW,
-      "workers.high = {limit} is below the size of a fresh worker: {who} came to rest at {bytes}. Backing "
+      "workers.high = {limit} is below the size of a fresh worker: {who} stopped growing at {bytes}. Backing "
       "off to "
       "{amount}; raise workers.high" },
     { ANY_ACTION, REASON_SHARED_MEMORY,
       USE ", and {amount} of it is shared memory (tmpfs files or segments), which recycling cannot free" },
     { ANY_ACTION, REASON_NO_CANDIDATE, USE ", and recycling would free too little; " HEAVIEST },
     { ACTION_WARN, REASON_NO_REMEDY, USE ", and the policy allows no remedy; " HEAVIEST },
-    { ANY_ACTION, REASON_NO_REMEDY, "no remedy is left, so the kernel's hard limit decides" },
+    { ANY_ACTION, REASON_NO_REMEDY, "no remedy is left, so the kernel may OOM-kill at the hard limit" },
     { ANY_ACTION, REASON_MAX_STALL, "workers.max_stall has passed" },
 
     { ANY_ACTION, REASON_ROOM, "there is room, as only " USE },
@@ -168,7 +168,7 @@ static void pids_add(Text *out, const Outcome *outcome)
     if (n > n_shown)
         text_addf(out, " and %zu more", n - n_shown);
     if (n == 0)
-        text_add(out, "nobody by then");
+        text_add(out, "no process that was left");
 }
 
 static ShortText percent_text(uint64_t share)

@@ -91,7 +91,7 @@ static void not_found_explain(const char *name, char *const *directories, Text *
     text_addf(cause, "no preset '%.64s'", name);
     if (!paths)
         text_add(cause, "; none is installed in " MEMGOV_PREFIX "/share/memgov/policies");
-    else if (!guess_tell(&guess, cause))
+    else if (!guess_format(&guess, cause))
         STRV_FOREACH(path, paths)
             text_addf(cause, "%s%s", path == paths ? "; there are " : ", ", basename(*path));
 }

@@ -53,7 +53,7 @@ void guess_offer(Guess *guess, const char *name)
     }
 }
 
-bool guess_tell(const Guess *guess, Text *out)
+bool guess_format(const Guess *guess, Text *out)
 {
     if (guess->best)
         text_addf(out, "; did you mean '%s'?", guess->best);

@@ -16,4 +16,4 @@ typedef struct Guess {
 void guess_offer(Guess *guess, const char *name);
 
 /* Adds "; did you mean 'NAME'?" if there is a guess, and says whether there is. */
-bool guess_tell(const Guess *guess, Text *out);
+bool guess_format(const Guess *guess, Text *out);

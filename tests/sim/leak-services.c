@@ -50,7 +50,7 @@ TEST(leaking_services_are)
     CU_ASSERT_NOT_EQUAL(trace_replay("node-leak"), NEVER);
 }
 
-/* The JVM's slow leak is not found within its trace; docs/leaks.md says why. */
+/* The JVM's slow leak is not found within its trace; docs/dev/leak-detection.md says why. */
 TEST(slow_leaks_are_found_in_go_and_node)
 {
     CU_ASSERT_NOT_EQUAL(trace_replay("go-slow-leak"), NEVER);

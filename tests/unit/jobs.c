@@ -13,7 +13,8 @@ static TokenFinding audit_for(Tokens *tokens, uint64_t usec, int in_pool, int n_
     for (uint64_t end = now_usec + usec; now_usec < end && finding == TOKENS_IN_ORDER;) {
         unsigned n;
         now_usec += MSEC(100);
-        finding = tokens_audit(tokens, &(TokenCount){ now_usec, in_pool, n_jobs, max_active, .most = 4 }, &n);
+        finding =
+            tokens_audit(tokens, &(TokenCount){ now_usec, in_pool, n_jobs, max_active, .max_jobs = 4 }, &n);
     }
     return finding;
 }

@@ -49,7 +49,7 @@ TEST(a_worker_that_has_become_protected_is_no_longer_due)
 static const char *row_at(size_t width, Text *out)
 {
     static const TableColumn columns[] = {
-        { "PID", .right = true }, { "NAME", .least = 6 }, { .title = "NONE" },
+        { "PID", .right = true }, { "NAME", .min_width = 6 }, { .title = "NONE" },
         { "AGE", .rank = 2 },     { "MIB", .rank = 1 },
     };
     _cleanup_(table_done)

@@ -103,7 +103,7 @@ static void run_examine(Doctor *doctor, bool has_cgroups)
     else if (in_place || sd_booted() <= 0)
         doctor_say(doctor, "run", GRADE_NOTE,
                    "run it as root, or in a writable cgroup that has the memory controller",
-                   "cgroup %s is not ours to limit, so 'memgov run' watches through /proc", own.text);
+                   "memgov cannot set limits in cgroup %s, so 'memgov run' watches through /proc", own.text);
     else if (geteuid() == 0)
         doctor_say(doctor, "run", GRADE_OK, NULL, "'memgov run' gets a scope from systemd");
     else
@@ -119,11 +119,11 @@ static void proc_events_examine(Doctor *doctor)
     _cleanup_(sd_event_unrefp) sd_event *event = NULL;
     ProcEvents proc_events = { .handler = on_proc_event };
     if (sd_event_new(&event) >= 0 && proc_events_open(&proc_events, event) >= 0)
-        doctor_say(doctor, "forks", GRADE_OK, NULL, "the kernel tells of each new worker at once");
+        doctor_say(doctor, "forks", GRADE_OK, NULL, "the kernel sends fork events");
     else
         doctor_say(doctor, "forks", GRADE_NOTE,
                    "run it outside a container, as root or on Linux 6.6 or later",
-                   "the kernel tells this user of no forks, so new workers are found by a scan");
+                   "the kernel sends this user no fork events, so new workers are found by a scan");
     proc_events_close(&proc_events);
 }
 
@@ -155,7 +155,7 @@ static void journal_examine(Doctor *doctor)
                    "this user cannot read it, so 'memgov why' misses the daemon's events");
     else if (access("/var/log/journal", F_OK) < 0)
         doctor_say(doctor, "journal", GRADE_NOTE, "mkdir /var/log/journal && journalctl --flush",
-                   "it is kept only in RAM, so 'memgov why' forgets all at a reboot");
+                   "it is kept only in RAM, so a reboot loses the events for 'memgov why'");
     else
         doctor_say(doctor, "journal", GRADE_OK, NULL, "it keeps the events for 'memgov why'");
 }
@@ -169,8 +169,8 @@ static void other_managers_examine(Doctor *doctor)
         ProcStat stat;
         if (proc_stat_read(*pid, &stat) == 0 && strv_match(managers, stat.comm))
             doctor_say(doctor, "others", GRADE_NOTE, "keep it away from memgov's workloads, or stop it",
-                       "%s (PID %d) runs too, and may kill or move a worker that memgov would have saved",
-                       stat.comm, *pid);
+                       "%s (PID %d) runs too, and may kill or move a worker that memgov governs", stat.comm,
+                       *pid);
     }
 }
 

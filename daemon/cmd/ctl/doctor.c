@@ -103,7 +103,7 @@ static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
         doctor_say(doctor, "workload", GRADE_NOTE, resume.data, "%s is paused", name);
     if (workload->recycling_paused)
         doctor_say(doctor, "workload", GRADE_FAULT, resume.data,
-                   "%s recycles nobody, since replacements did not come; see 'memgov why %s'", name, name);
+                   "%s recycles no worker, since replacements did not come; see 'memgov why %s'", name, name);
 
     if (streq(workload->state, "empty"))
         doctor_say(doctor, "workload", GRADE_NOTE, "start it, or see 'memgov check --matches'",

@@ -47,15 +47,15 @@ Table worker_table(void)
 {
     static const TableColumn columns[] = {
         { "PID", .right = true },
-        { "WORKER", .least = 12 },
-        { "WORKLOAD", .rank = 5, .least = 8 },
+        { "WORKER", .min_width = 12 },
+        { "WORKLOAD", .rank = 5, .min_width = 8 },
         { "WEIGHT", .right = true },
         { "LIMIT", .right = true, .rank = 6 },
         { "HISTORY", .rank = 4 },
         { "GROWTH", .right = true, .rank = 1 },
         { "LEFT", .right = true, .rank = 2 },
         { "AGE", .right = true, .rank = 7 },
-        { "STATE", .rank = 3, .least = 9 },
+        { "STATE", .rank = 3, .min_width = 9 },
     };
     return (Table){ .columns = columns, .n_columns = ELEMENTSOF(columns), .indent = "" };
 }

@@ -94,14 +94,14 @@ static int report_load(Report *report)
             return r;
         if (!report->baselines[i]->complete || report->baselines[i]->peak == 0) {
             log_error("%s cannot be a baseline: %s", path,
-                      report->baselines[i]->complete ? "nothing was weighed in it" : "it is cut short");
+                      report->baselines[i]->complete ? "it holds no measurement" : "it is cut short");
             return -EINVAL;
         }
     }
 
     int r = recording_load(report->path, &report->profile);
     if (r >= 0 && report->n_baselines > 0 && report->profile->peak == 0) {
-        log_error("%s cannot be compared: nothing was weighed in it", report->path);
+        log_error("%s cannot be compared: it holds no measurement", report->path);
         return -ENODATA;
     }
     return r;

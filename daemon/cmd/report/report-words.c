@@ -66,7 +66,7 @@ void describe_stall(Text *out, const Profile *profile)
     text_addf(out, "%s waiting for memory", format_time(profile->last.stall_usec).text);
     /* The proc back end has no cgroup, so the stall time is the enclosing cgroup's or the host's. */
     if (streq(profile->facts.backend, "proc"))
-        text_add(out, ", its neighbours included");
+        text_add(out, ", counting processes outside the run too");
 }
 
 void describe_actions(Text *out, const Profile *profile)

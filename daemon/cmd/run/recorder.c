@@ -75,15 +75,15 @@ static bool process_has_name(const Process *process, uint64_t now)
 
 static int recorder_list_processes(Recorder *recorder, const Tree *tree, RecordedSample *snapshot)
 {
-    size_t most = MIN(tree->processes.n, PROFILE_PROCESSES_MAX), n = 0;
-    int r = ARRAY_RESERVE(recorder->processes, recorder->processes_capacity, most);
+    size_t n_max = MIN(tree->processes.n, PROFILE_PROCESSES_MAX), n = 0;
+    int r = ARRAY_RESERVE(recorder->processes, recorder->processes_capacity, n_max);
     if (r < 0)
         return r;
 
     LIST_FOREACH(branch, tree->branches) {
         pid_t worker = branch == tree->leader ? 0 : branch->member.worker.pid;
         LIST_FOREACH(process, branch->processes)
-            if (n < most && process_has_name(process, tree_now(tree)))
+            if (n < n_max && process_has_name(process, tree_now(tree)))
                 recorder->processes[n++] =
                     (RecordedProcess){ process->pid, worker, process->name, process->weight };
     }

@@ -40,8 +40,7 @@ static void host_request_free(Feature *feature)
     free(host_request_of(feature));
 }
 
-static const FeatureOps host_request_ops = { .logged = host_request_note,
-                                             .free = host_request_free };
+static const FeatureOps host_request_ops = { .logged = host_request_note, .free = host_request_free };
 
 static void host_requests_drop(Reserve *reserve)
 {
@@ -103,7 +102,7 @@ static void workload_ask(Reserve *reserve, Workload *workload, uint64_t availabl
     Text text = TEXT_FIXED(256);
     text_addf(
         &text,
-        "%s is available, below its reserve of %s, and at priority %d this workload is next to give way",
+        "%s is available, below its reserve of %s, and at priority %d this workload is next to free memory",
         format_size(available).text, format_size(reserve->bytes).text, workload->policy->workload.priority);
     workload_report(workload,
                     &(Decision){ ACTION_WARN, REASON_HOST_SHORT, .bytes = available, .detail = text.data },
@@ -118,7 +117,7 @@ static void exhaustion_explain(Reserve *reserve, uint64_t available)
     reserve->logged_usec = now;
 
     Text text = TEXT_FIXED(256);
-    text_addf(&text, "%s is available, below its reserve of %s, and no workload has more to give",
+    text_addf(&text, "%s is available, below its reserve of %s, and no workload can free more",
               format_size(available).text, format_size(reserve->bytes).text);
     engine_report(reserve->engine, "memgov",
                   &(Decision){ ACTION_WARN, REASON_HOST_SHORT, .bytes = available, .detail = text.data });

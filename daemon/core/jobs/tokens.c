@@ -50,6 +50,6 @@ TokenFinding tokens_audit(Tokens *tokens, const TokenCount *count, unsigned *ret
     if (tokens->ignored)
         return TOKENS_IN_ORDER;
 
-    tokens->ignored = !tokens->ever_taken || count->n_jobs > count->most;
+    tokens->ignored = !tokens->ever_taken || count->n_jobs > count->max_jobs;
     return tokens->ignored ? TOKENS_IGNORED : TOKENS_SURPLUS;
 }

@@ -20,7 +20,7 @@ typedef struct TokenCount {
     int in_pool;
     int n_jobs;     /* jobs that should hold a token, plus the first, which needs none */
     int max_active; /* the most threads that could be at work */
-    int most;       /* the full size of the pool, in jobs */
+    int max_jobs;   /* the full size of the pool, in jobs */
 } TokenCount;
 
 typedef enum TokenFinding {

@@ -40,7 +40,7 @@ static void drain_tell(Governor *governor, Worker *worker)
     state->signalled_usec = governor->recycle.last_usec = governor->sample.now_usec;
     state->signalled_weight = worker->sample.weight;
     if (governor_observes(governor)) {
-        state->phase = PHASE_PRETENDED;
+        state->phase = PHASE_WOULD_RECYCLE;
         return;
     }
 
@@ -108,7 +108,7 @@ static Reason kill_reason(const Governor *governor, const Worker *worker)
 void drain_step(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
-    if (state->phase == PHASE_RUNNING || state->phase == PHASE_PRETENDED || state->stuck ||
+    if (state->phase == PHASE_RUNNING || state->phase == PHASE_WOULD_RECYCLE || state->stuck ||
         worker->sample.gone)
         return;
 

@@ -208,7 +208,7 @@ static Reason recycle_veto(Governor *governor, size_t n_asked, bool urgent)
 static void victim_take(Governor *governor, Worker *worker, uint64_t *excess)
 {
     drain_begin(governor, worker);
-    governor->recycle.n_down += worker->recycle.phase != PHASE_PRETENDED;
+    governor->recycle.n_down += worker->recycle.phase != PHASE_WOULD_RECYCLE;
     *excess = less_by(*excess, worker->sample.weight);
 }
 

@@ -11,7 +11,7 @@ typedef enum Phase {
     PHASE_DRAINING,  /* told to exit */
     PHASE_SWEEPING,  /* its top process exited, and its descendants were told to */
     PHASE_KILLED,
-    PHASE_PRETENDED, /* observe mode: it would have been recycled */
+    PHASE_WOULD_RECYCLE, /* observe mode: it would have been recycled */
 } Phase;
 
 /* What a replacement inherits from the worker that it replaces, so that a restart loop can be detected. */

@@ -67,7 +67,7 @@ static int trigger_write(int fd, unsigned threshold, uint64_t window_usec)
     return write(fd, text, (size_t)n + 1) < 0 ? -errno : 0;
 }
 
-int stall_alarm(Psi *psi, sd_event *event, unsigned threshold, uint64_t window_usec)
+int psi_add_trigger(Psi *psi, sd_event *event, unsigned threshold, uint64_t window_usec)
 {
     int r = trigger_write(psi->fd, threshold, CLAMP(window_usec, WINDOW_MIN_USEC, WINDOW_MAX_USEC));
     if (r == -EINVAL)

@@ -22,4 +22,4 @@ void psi_close(Psi *psi);
 uint64_t psi_read_usec(const Psi *psi);
 
 /* Adds a trigger that calls `handler` when stalls exceed this share of a window. Costs a kernel thread. */
-int stall_alarm(Psi *psi, sd_event *event, unsigned threshold, uint64_t window_usec);
+int psi_add_trigger(Psi *psi, sd_event *event, unsigned threshold, uint64_t window_usec);

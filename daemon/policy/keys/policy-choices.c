@@ -43,7 +43,7 @@ static bool words_guess(const Word *words, const char *typed, Text *cause)
     Guess guess = { .typed = typed };
     for (; words->name; words++)
         guess_offer(&guess, words->name);
-    return guess_tell(&guess, cause);
+    return guess_format(&guess, cause);
 }
 
 static const Word *choice_find(const Word *words, const char *typed, Text *cause)

@@ -55,7 +55,7 @@ const char *schema_find_section(const Schema *schema, const char *typed, Text *c
         text_add(cause, "; it belongs in memgov.conf");
     else if (schema_section(&policy_schema, typed))
         text_add(cause, "; it belongs in a policy");
-    else if (!guess_tell(&guess, cause))
+    else if (!guess_format(&guess, cause))
         text_add(cause, "; memgov.conf(5) lists them");
     return NULL;
 }
@@ -88,7 +88,7 @@ const PolicyKey *schema_find_key(const Schema *schema, const char *section, cons
         text_addf(cause, "'%.60s' stands before any [section]", typed);
 
     bool is_slip = guess.best && guess.n_edits <= 1;
-    if ((is_slip || !schema_suggest_sections(schema, typed, cause)) && !guess_tell(&guess, cause))
+    if ((is_slip || !schema_suggest_sections(schema, typed, cause)) && !guess_format(&guess, cause))
         text_add(cause, "; memgov.conf(5) lists the keys");
     return NULL;
 }

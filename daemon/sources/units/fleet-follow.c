@@ -66,7 +66,7 @@ static void warn_no_accounting(Fleet *fleet, const char *name, const char *cgrou
 {
     const char *missing = cgroup_prepare();
     if (missing || access(cgroup_file(cgroup, "").text, F_OK) == 0)
-        workload_warn_ratelimited(fleet->workload, REASON_FAILED, 0, "cannot weigh %s: %s", name,
+        workload_warn_ratelimited(fleet->workload, REASON_FAILED, 0, "cannot measure %s: %s", name,
                                   missing ? missing : "it needs MemoryAccounting=yes");
 }
 

@@ -1,4 +1,4 @@
-"""What the system tests share. docs/testing.md describes it."""
+"""What the system tests share. docs/dev/testing.md describes it."""
 
 from .paths import BUILD, CHECKOUT, HOG, IN_GUEST, MEMGOV, POOL
 from .process import MIB, alive, cgroup_of, cgroup_values, keyed_file, sh

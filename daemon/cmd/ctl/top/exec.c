@@ -14,7 +14,7 @@ static const Usage usage = {
     "worker. In a pipe, or with --json, it prints once, as 'memgov status' does.",
     "Keys:\n"
     "  Up, Down, j, k     Move; so do PgUp, PgDn, Home and End\n"
-    "  Enter, Right       Open a workload, or a worker with its story\n"
+    "  Enter, Right       Open a workload, or a worker with its events\n"
     "  Esc, Left          Go back\n"
     "  w, g, t, n, p, a   Sort by weight, growth, time left, name, PID or age; r reverses\n"
     "  q                  Quit",

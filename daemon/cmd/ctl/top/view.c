@@ -78,14 +78,10 @@ static void workload_row_add(const View *view, const WorkloadStatus *workload, T
 static void workloads_show(View *view)
 {
     static const TableColumn columns[] = {
-        { "WORKLOAD", .least = 8 },
-        { "USED", .right = true },
-        { "BUDGET", .right = true, .rank = 1 },
-        { "HISTORY", .rank = 3 },
-        { "GROWTH", .right = true, .rank = 6 },
-        { "STALLED", .right = true, .rank = 4 },
-        { "WORKERS", .right = true, .rank = 5 },
-        { "STATE", .rank = 2 },
+        { "WORKLOAD", .min_width = 8 },          { "USED", .right = true },
+        { "BUDGET", .right = true, .rank = 1 },  { "HISTORY", .rank = 3 },
+        { "GROWTH", .right = true, .rank = 6 },  { "STALLED", .right = true, .rank = 4 },
+        { "WORKERS", .right = true, .rank = 5 }, { "STATE", .rank = 2 },
     };
     _cleanup_(table_done)
         Table table = { .columns = columns, .n_columns = ELEMENTSOF(columns), .indent = "" };

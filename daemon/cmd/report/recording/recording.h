@@ -1,4 +1,5 @@
-/* The recording format, which docs/recordings.md describes: what its writer and its reader share. */
+/* The recording format, which docs/dev/recording-format.md describes: what its writer and its reader share.
+ */
 #pragma once
 
 #include "cmd/report/recording/profile.h"

@@ -59,7 +59,7 @@ static int suggest(const char *path, bool json)
     if (r < 0)
         return r;
     if (profile->peak == 0) {
-        log_error("%s: nothing was weighed in this run, so there is nothing to go by", path);
+        log_error("%s: it holds no measurement", path);
         return -ENODATA;
     }
 

@@ -74,7 +74,7 @@ static void client_free(JobClient *client)
 }
 
 /* A failure shows as the end of the connection. */
-static void client_tell(JobClient *client, JobWord word, Stage stage)
+static void client_tell(JobClient *client, JobMessageType word, Stage stage)
 {
     job_socket_send(sd_event_source_get_io_fd(client->source), (JobMessage){ .word = word });
     client->stage = stage;

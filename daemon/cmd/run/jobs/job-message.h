@@ -13,7 +13,7 @@
 #define JOB_SOCKET_VARIABLE "MEMGOV_JOB_SOCKET"
 #define JOB_PROTOCOL_VERSION 1
 
-typedef enum JobWord {
+typedef enum JobMessageType {
     JOB_ASK,
     JOB_GO,
     JOB_STARTED,
@@ -21,8 +21,8 @@ typedef enum JobWord {
     JOB_ENDED,
     JOB_DONE,
     JOB_AGAIN,
-    N_JOB_WORDS,
-} JobWord;
+    N_JOB_MESSAGE_TYPES,
+} JobMessageType;
 
 /* The layout is the same for 32-bit and 64-bit programs. */
 typedef struct JobMessage {

@@ -148,7 +148,7 @@ void jobserver_audit(Jobserver *jobserver)
         .now_usec = governor->sample.now_usec,
         .in_pool = in_pool,
         .n_jobs = jobs_count(tree),
-        .most = (int)batch_slots_max(governor),
+        .max_jobs = (int)batch_slots_max(governor),
     };
     count.max_active =
         jobserver->tokens.issued - in_pool < count.n_jobs ? count.n_jobs : max_active_count(tree);
