@@ -104,7 +104,7 @@ static const struct {
     { ANY_ACTION, REASON_NO_ROOM, "there is no room for more, as " USE },
     { ANY_ACTION, REASON_MAKES_WAY, "{detail} needs the room to finish, as " USE },
     { ANY_ACTION, REASON_RETRY,
-      "!{who} was ended at {bytes} for lack of room, and runs again when there is some" },
+      "!{who} was killed at {bytes} for lack of room, and runs again when there is some" },
     { ANY_ACTION, REASON_TOO_MANY_JOBS, "{to} jobs run already, which is throttle.max" },
     { ANY_ACTION, REASON_AT_MINIMUM, "!the pool stays at {to} workers, for throttle.min, though " USE },
     { ANY_ACTION, REASON_NOT_RESIZED,

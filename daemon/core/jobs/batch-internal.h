@@ -1,4 +1,4 @@
-/* What the files of the job scheduler share with each other. */
+/* For core/jobs/ alone: the tally of free memory in one step, and the stages that estimate, freeze and admit. */
 #pragma once
 
 #include "core/governor.h"

@@ -1,4 +1,4 @@
-/* What the files of leak detection share with each other. */
+/* For core/leak/ alone: the stages that judge a worker, compare it with siblings and schedule its recycle. */
 #pragma once
 
 #include "core/governor.h"

@@ -1,4 +1,4 @@
-/* What the files of recycling share with each other. */
+/* For core/recycle/ alone: the stages of a recycle, from the busy check to the awaited replacement. */
 #pragma once
 
 #include "core/governor.h"

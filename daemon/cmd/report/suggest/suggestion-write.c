@@ -42,7 +42,7 @@ static void add_caveats(Text *out, const Suggestion *suggestion, const Profile *
         add_comment(out, "The command ended with status %d, so it may not have reached its peak.",
                     profile->status);
     if (suggestion->held_down)
-        add_comment(out, "memgov limited that run; without it, the peak would have been higher.");
+        add_comment(out, "memgov used remedies in that run; without them, the peak would have been higher.");
     if (suggestion->rising && program_growth(suggestion->rising, &growth))
         add_comment(out, "%s was still growing by %s, so a longer run will need more.",
                     suggestion->rising->name, format_rate(growth).text);
