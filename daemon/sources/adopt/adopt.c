@@ -27,7 +27,7 @@ typedef struct AdoptSource {
 } AdoptSource;
 
 typedef struct Search {
-    ThreadTask task;
+    ThreadTask task; /* owned by the workload, so that it survives tree_detach() */
     char *command;
     uid_t uid;
     bool all;
@@ -149,8 +149,8 @@ static void search_take(AdoptSource *adopt, const Search *search)
 static void search_done(ThreadTask *task)
 {
     Search *search = CONTAINER_OF(task, Search, task);
-    AdoptSource *adopt = task->owner;
-    if (adopt) {
+    if (task->owner) {
+        AdoptSource *adopt = adopt_of(task->owner);
         adopt->searching = false;
         search_take(adopt, search);
         search_schedule(adopt);
@@ -174,7 +174,7 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
         return 0;
     }
     *search = (Search){
-        .task = { search_work, search_done, adopt },
+        .task = { search_work, search_done, workload },
         .command = command ? strdup(command) : NULL,
         .uid = adopt->uid,
         .all = now >= adopt->search_usec,
@@ -270,7 +270,6 @@ static void adopt_free(Workload *workload)
     }
 
     adopt_scope_close(&adopt->scope);
-    thread_pool_disown(workload->engine->threads, adopt);
     sd_event_source_disable_unref(adopt->timer);
     pids_done(&adopt->new_pids);
     free(adopt);
