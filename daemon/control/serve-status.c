@@ -1,3 +1,4 @@
+/* Writes the reply to a status request: each workload, with its heaviest workers. */
 #include <stdio.h>
 #include <sys/stat.h>
 

@@ -13,7 +13,7 @@ _printf_(2, 3) static int call_refuse(Call *call, const char *format, ...)
     return -EINVAL;
 }
 
-/* Any process of a tree stands for its worker. */
+/* The PID of any of a worker's processes finds that worker. */
 static Worker *worker_find(const Workload *workload, const char *target)
 {
     pid_t pid = target_pid(target);
@@ -197,7 +197,7 @@ static int call_dispatch(Call *call)
     if (verb != VERB_STATUS && !call->is_owner)
         return call_refuse(call, "only root may recycle, pause or resume");
 
-    /* A step can remove workers, so it comes before one is pointed to. */
+    /* A step can free workers, so it must come before target_find() keeps a pointer to one. */
     LIST_FOREACH(workload, call->engine->workloads)
         workload_refresh(workload);
 

@@ -1,4 +1,4 @@
-/* What the control socket does with a request. */
+/* Answers the requests that arrive on the control socket: status, recycle, pause and resume. */
 #pragma once
 
 #include "control/protocol.h"
@@ -25,5 +25,5 @@ void call_serve(Call *call);
 /* serve-status.c */
 int call_status(Call *call);
 
-/* Gives each workload that is new its ledger, and the pause that it had before. */
+/* Gives each new workload its statistics, and restores a pause that is stored in /run. */
 void workloads_restore_state(Engine *engine);

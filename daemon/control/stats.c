@@ -90,20 +90,20 @@ void workload_refresh(Workload *workload)
 WorkloadReport workload_report_get(const Workload *workload)
 {
     const WorkloadStats *stats = workload_stats_of(workload);
-    WorkloadReport measured = { .status = workload_status(&workload->governor) };
+    WorkloadReport report = { .status = workload_status(&workload->governor) };
     PressureScope scope = workload->source->pressure_scope(workload);
-    measured.status.has_pressure = scope != PRESSURE_UNKNOWN;
-    measured.status.own_pressure = scope == PRESSURE_OWN;
+    report.status.has_pressure = scope != PRESSURE_UNKNOWN;
+    report.status.own_pressure = scope == PRESSURE_OWN;
 
-    /* The core does not tell a pause from the moments in which a run's command handles a signal. */
-    if (measured.status.paused && !workload->paused) {
-        measured.status.paused = false;
-        measured.status.state = "signalled";
+    /* The core also reports a pause while the command of `run` handles a signal. */
+    if (report.status.paused && !workload->paused) {
+        report.status.paused = false;
+        report.status.state = "signalled";
     }
     if (stats) {
-        measured.counts = stats->counts;
-        measured.status.last = stats->last;
-        measured.status.advice = stats->advice[0] && !measured.status.enforced ? stats->advice : NULL;
+        report.counts = stats->counts;
+        report.status.last = stats->last;
+        report.status.advice = stats->advice[0] && !report.status.enforced ? stats->advice : NULL;
     }
-    return measured;
+    return report;
 }

@@ -1,10 +1,10 @@
-/* What the operator is told of a workload, beyond what the core remembers. */
+/* Keeps a workload's event counts and last action, and adds them to its state for status and metrics. */
 #pragma once
 
 #include "control/status.h"
 #include "engine/workload.h"
 
-/* Gives the workload a ledger, unless it has one. */
+/* Starts to count the workload's events, unless they are counted already. */
 int workload_stats_attach(Workload *workload);
 
 /* An idle workload is measured seldom, so this takes a step, but no more than one a second. */

@@ -6,7 +6,7 @@ static int signal_send(Workload *workload, Member *member, Reach reach, int sign
     outcome->signal = signal;
     int r = workload->source->signal(workload, member, reach, outcome);
 
-    /* It went by itself, which the record shows as an empty list of PIDs. */
+    /* The worker has exited already, which the log record shows as an empty list of PIDs. */
     return r == -ESRCH ? 0 : r;
 }
 
@@ -30,7 +30,7 @@ static int kill_apply(Workload *workload, const Decision *decision, Outcome *out
     return signal_send(workload, member_of(decision->worker), REACH_ALL, signal, outcome);
 }
 
-/* Holding one worker, and sizing a pool of tokens, are states that others bring about. */
+/* Nothing is done here for one worker or for a jobserver: the source applies those from the core's state. */
 static int resize_apply(Workload *workload, const Decision *decision, Outcome *outcome)
 {
     const Policy *policy = workload->policy;

@@ -1,14 +1,14 @@
 #include "engine/engine.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 
-#include "base/list.h"
 #include "engine/workload.h"
 #include "linux/file.h"
 
 int engine_init(Engine *engine)
 {
-    /* Errands are short, and an arena of their own would outlive each. */
+    /* Thread-pool tasks are short, and a malloc arena for each thread would keep its memory afterwards. */
     mallopt(M_ARENA_MAX, 1);
 
     int r = sd_event_new(&engine->event);
@@ -63,6 +63,31 @@ int engine_on_signal(Engine *engine, int signal, sd_event_signal_handler_t handl
     sigaddset(&set, signal);
     sigprocmask(SIG_BLOCK, &set, NULL);
     return sd_event_add_signal(engine->event, NULL, signal, handler, userdata);
+}
+
+int engine_watch_fd(Engine *engine, int fd, uint32_t events, sd_event_io_handler_t handler, void *userdata,
+                    sd_event_source **ret)
+{
+    int r = fd < 0 ? fd : sd_event_add_io(engine->event, ret, fd, events, handler, userdata);
+    if (r < 0)
+        fd_close(fd);
+    return r < 0 ? r : sd_event_source_set_io_fd_own(*ret, true);
+}
+
+int engine_watch_file(Engine *engine, CgroupPath file, sd_event_io_handler_t handler, void *userdata,
+                      sd_event_source **ret)
+{
+    int fd = open(file.text, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : engine_watch_fd(engine, fd, EPOLLPRI, handler, userdata, ret);
+}
+
+/* Reading clears EPOLLPRI, except in a removed cgroup, whose file would wake the loop for ever. */
+int watched_file_read(sd_event_source *source, char *text, size_t size)
+{
+    int r = fd_read_small(sd_event_source_get_io_fd(source), text, size);
+    if (r == -ENODEV)
+        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    return r;
 }
 
 void engine_report(Engine *engine, const char *workload, const Decision *decision)

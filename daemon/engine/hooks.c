@@ -1,4 +1,4 @@
-/* The commands that a policy names: what they are told, and what their statuses mean. */
+/* Runs the commands that a policy names (hooks): sets their environment and reads their exit statuses. */
 #include <inttypes.h>
 
 #include "base/strv.h"
@@ -82,7 +82,7 @@ static void on_answer(int status, void *userdata)
     if (unanswered || (asked == QUESTION_BEFORE && status != 0))
         hook_warn(member->workload, keys[asked], status);
 
-    /* A worker that cannot be asked counts as busy, which loses no work. */
+    /* If busy_command cannot run or times out, the worker counts as busy, so that no work is lost. */
     if (member->worker.want.question == asked)
         worker_answer(&member->worker, status == 0 || (asked == QUESTION_BUSY && unanswered), now_usec());
     workload_wake(member->workload);

@@ -4,7 +4,6 @@
 #include "linux/cgroup/page-out.h"
 #include "linux/file.h"
 
-/* One page-out under way. It is logged when it ends, with what it came to. */
 struct PageOut {
     ThreadTask task;
     PageOut *next, *prev;
@@ -22,8 +21,8 @@ struct PageOut {
 static void page_out_work(ThreadTask *task)
 {
     PageOut *request = CONTAINER_OF(task, PageOut, task);
-    request->error = page_out(request->cgroup.text, request->decision.amount,
-                                    &request->cancelled, &request->paged);
+    request->error =
+        page_out(request->cgroup.text, request->decision.amount, &request->cancelled, &request->paged);
 }
 
 static void page_out_report(Workload *workload, PageOut *request)
@@ -65,13 +64,12 @@ static int page_out_start(Workload *workload, const Decision *decision)
         return -ENOMEM;
 
     *request = (PageOut){ .task = { page_out_work, page_out_done, workload },
-                                .decision = *decision,
-                                .started_usec = now_usec(),
-                                .was_frozen = worker->want.frozen };
+                          .decision = *decision,
+                          .started_usec = now_usec(),
+                          .was_frozen = worker->want.frozen };
     request->decision.name = request->name;
     string_copy(request->name, sizeof(request->name), worker->name);
-    string_copy(request->cgroup.text, sizeof(request->cgroup.text),
-                member_of(worker)->group->path);
+    string_copy(request->cgroup.text, sizeof(request->cgroup.text), member_of(worker)->group->path);
 
     int r = thread_pool_submit(workload->engine->threads, &request->task);
     if (r < 0)
@@ -121,8 +119,7 @@ static bool page_out_is_wanted(const PageOut *request, const Governor *governor)
     const Worker *worker = request->decision.worker;
     if (!worker || governor->sample.watch_only || worker->recycle.phase != PHASE_RUNNING)
         return false;
-    return request->was_frozen ? worker->want.frozen
-                                     : worker->reclaim.active_usec <= request->started_usec;
+    return request->was_frozen ? worker->want.frozen : worker->reclaim.active_usec <= request->started_usec;
 }
 
 void reclaimer_review(Workload *workload)

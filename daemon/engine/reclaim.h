@@ -1,11 +1,11 @@
-/* Pages workers out to swap when the core decides to. Writes to memory.reclaim block, so threads make them. */
+/* Pages workers out to swap when the core decides to. Writes to memory.reclaim block, so threads make them.
+ */
 #pragma once
 
 #include "engine/source.h"
 
 typedef struct PageOut PageOut;
 
-/* It starts zeroed. */
 typedef struct Reclaimer {
     PageOut *page_outs; /* under way */
     bool probed, possible, logged;

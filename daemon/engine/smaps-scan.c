@@ -9,14 +9,14 @@
 /* What the scans of one worker have shown. */
 typedef struct SmapsHistory {
     Mappings first;
-    uint64_t first_usec; /* 0 until a look has succeeded */
+    uint64_t first_usec; /* 0 until a scan has succeeded */
     uint64_t scan_usec;  /* when the last one began */
     char finding[256];   /* for a record's detail, or "" */
 } SmapsHistory;
 
 struct SmapsScan {
     ThreadTask task;
-    Worker *worker; /* the loop's alone; NULL once it is gone */
+    Worker *worker; /* not for the thread to use; NULL once the worker is gone */
     Pids pids;
     MappingsParser parser;
     bool succeeded;
@@ -86,7 +86,7 @@ static void worker_scan_done(Workload *workload, Worker *worker)
     if (worker->leak.scan_usec == 0)
         return;
 
-    /* In a large workload, one step is to serve many looks. */
+    /* In a large workload, wait a little so that one step handles many finished scans. */
     leak_scan_done(worker);
     workload_wake_by(workload, now_usec() + MSEC(workload->governor.n_workers) / 4);
 }
@@ -129,8 +129,8 @@ static int scan_start(Workload *workload, Worker *worker, SmapsScan **ret)
     return r;
 }
 
-/* A worker that is found idle goes at once, so the time to look is while it is being asked. */
-static bool worker_may_go_soon(const Policy *policy, const Worker *worker)
+/* A worker is recycled as soon as it is found idle, so it must be scanned before that check ends. */
+static bool worker_recycle_is_near(const Policy *policy, const Worker *worker)
 {
     return policy->recycle.method != RECYCLE_NONE &&
            (worker->recycle.above_usec > 0 || worker->recycle.deferral == REASON_ASKING ||
@@ -149,11 +149,11 @@ static bool worker_needs_scan(const Workload *workload, const Worker *worker)
 
     const SmapsHistory *history = history_find(scanner, worker);
     return !history || worker->leak.scan_usec > governor->sample.now_usec ||
-           (worker_may_go_soon(governor->policy, worker) &&
+           (worker_recycle_is_near(governor->policy, worker) &&
             governor->sample.now_usec > history->scan_usec + governor->leak.period_usec);
 }
 
-/* Goes on from where it last stopped, so that all have their turn. */
+/* Goes through the workers round-robin, so that every one is scanned in time. */
 static void scans_start(Workload *workload)
 {
     SmapsScanner *scanner = &workload->scanner;

@@ -9,9 +9,8 @@
 
 typedef struct SmapsScan SmapsScan;
 
-/* It starts zeroed. */
 typedef struct SmapsScanner {
-    Map histories; /* of the suspects, by the worker's address */
+    Map histories; /* of the workers suspected of a leak, by address */
     SmapsScan *scans[SMAPS_SCANS_MAX];
     size_t cursor;
     char detail[512];

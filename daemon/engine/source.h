@@ -32,7 +32,7 @@ typedef enum Reach {
     REACH_MASTER, /* the process that forks the workers; there is no member */
 } Reach;
 
-/* Whose stalls a workload's pressure figures count. */
+/* Which processes a workload's PSI figures cover. */
 typedef enum PressureScope {
     PRESSURE_UNKNOWN,
     PRESSURE_ENCLOSING, /* those of the cgroup that it is in, or of the host */

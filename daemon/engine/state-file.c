@@ -57,24 +57,23 @@ bool daemon_is_running(void)
     return fd >= 0 && lockf(fd, F_TEST, 0) < 0;
 }
 
-static CgroupPath mark_path(const char *workload)
+static int mark_store(const char *directory, const char *name, const Text *text)
 {
-    return cgroup_child(MARKS_DIRECTORY, workload);
+    mkdir(RUNTIME_DIRECTORY, 0755);
+    mkdir(directory, 0755);
+    return file_replace(cgroup_child(directory, name).text, text->data, text->length, 0644);
 }
 
 int mark_write(const char *workload, const char *top)
 {
-    mkdir(RUNTIME_DIRECTORY, 0755);
-    mkdir(MARKS_DIRECTORY, 0755);
-
     Text text = TEXT_FIXED(CGROUP_MARK_SIZE);
     cgroup_mark_format(top, &text);
-    return file_replace(mark_path(workload).text, text.data, text.length, 0644);
+    return mark_store(MARKS_DIRECTORY, workload, &text);
 }
 
 void mark_remove(const char *workload)
 {
-    unlink(mark_path(workload).text);
+    unlink(cgroup_child(MARKS_DIRECTORY, workload).text);
 }
 
 int marks_visit(void (*visit)(const char *workload, const char *top, void *userdata), void *userdata)
@@ -95,12 +94,9 @@ int marks_visit(void (*visit)(const char *workload, const char *top, void *userd
 
 int limit_mark_write(const char *unit, const LimitMark *mark)
 {
-    mkdir(RUNTIME_DIRECTORY, 0755);
-    mkdir(LIMITS_DIRECTORY, 0755);
-
     Text text = TEXT_FIXED(LIMIT_MARK_SIZE);
     limit_mark_format(mark, &text);
-    return file_replace(cgroup_child(LIMITS_DIRECTORY, unit).text, text.data, text.length, 0644);
+    return mark_store(LIMITS_DIRECTORY, unit, &text);
 }
 
 void limit_mark_remove(const char *unit)

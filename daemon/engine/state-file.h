@@ -1,4 +1,4 @@
-/* Notes in /run of the cgroups and limits that the daemon made, to be found after its death. */
+/* Files in /run ("marks") that list the daemon's cgroups and limits, to undo them after a crash. */
 #pragma once
 
 #include "linux/cgroup/cgroup.h"
@@ -6,7 +6,7 @@
 #define RUNTIME_DIRECTORY "/run/memgov"
 #define DAEMON_LOCK RUNTIME_DIRECTORY "/lock"
 
-/* Two daemons would fight over every limit. Returns the descriptor that holds the lock, or -EBUSY. */
+/* Allows only one daemon. Returns the descriptor that holds the lock, or -EBUSY. */
 int daemon_lock_take(void);
 bool daemon_is_running(void);
 

@@ -5,10 +5,10 @@
 #include "linux/timer.h"
 #include "policy/policy-file.h"
 
-/* Up to this many, every worker is measured at every step. */
+/* With up to this many workers, each is measured at every step. */
 #define SMALL_WORKLOAD 64
 
-/* After a step it rests for a few times as long, so a storm of events cannot take a whole CPU. */
+/* The pause after a step is this many times its duration, so a storm of events cannot take a whole CPU. */
 #define REST_FACTOR 3
 #define REST_MAX_USEC MSEC(20)
 
@@ -171,7 +171,7 @@ static void workload_act(Workload *workload)
 {
     Governor *governor = &workload->governor;
 
-    /* Lift and thaw first: a worker that is held cannot run its exit handler. */
+    /* Lift limits and thaw first: a throttled or frozen worker cannot run its exit handler. */
     workload->source->reconcile(workload);
     ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions)
         decision_apply(workload, decision);

@@ -17,8 +17,8 @@ typedef struct PoolSource {
     sd_event_source *retry;
     char *object;
 
-    pid_t leader; /* that is governed, or 0 */
-    bool stale;   /* the service changed while it was being asked about */
+    pid_t leader; /* the main process that is governed, or 0 */
+    bool stale;   /* the service changed while its properties were being fetched */
 } PoolSource;
 
 typedef struct Service {
@@ -27,7 +27,7 @@ typedef struct Service {
     int delegated;
 } Service;
 
-static void pool_ask(PoolSource *pool);
+static void pool_query(PoolSource *pool);
 
 static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
 {
@@ -42,7 +42,8 @@ static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
     workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
 }
 
-static int pool_cgroup_build(const PoolSource *pool, const Service *service, CgroupPath *ret_top, Text *why_not)
+static int pool_cgroup_build(const PoolSource *pool, const Service *service, CgroupPath *ret_top,
+                             Text *why_not)
 {
     const Policy *policy = pool->tree.workload->policy;
     const char *missing = cgroup_prepare();
@@ -51,7 +52,7 @@ static int pool_cgroup_build(const PoolSource *pool, const Service *service, Cgr
         return -EOPNOTSUPP;
     }
 
-    /* With survivors in its sub-groups, a service could not start again. */
+    /* If processes survived a stop in its child cgroups, the service could not start again. */
     bool kills_all = streq(service->kill_mode, "mixed") || streq(service->kill_mode, "control-group");
     if (!service->delegated || !kills_all || !cgroup_has_memory(service->cgroup, "cgroup.controllers")) {
         text_addf(
@@ -84,8 +85,10 @@ static int pool_enter(PoolSource *pool, const Service *service)
     Text why_not = TEXT_FIXED(2 * PATH_MAX);
     CgroupPath top;
 
-    bool placed = !governor_observes(&workload->governor) && pool_cgroup_build(pool, service, &top, &why_not) >= 0;
-    int r = tree_attach(&pool->tree, (pid_t)service->main_pid, placed ? &backend_cgroup : &backend_proc, top.text);
+    bool placed =
+        !governor_observes(&workload->governor) && pool_cgroup_build(pool, service, &top, &why_not) >= 0;
+    int r = tree_attach(&pool->tree, (pid_t)service->main_pid, placed ? &backend_cgroup : &backend_proc,
+                        top.text);
     if (r < 0)
         return r;
 
@@ -147,7 +150,7 @@ static int on_properties(sd_bus_message *reply, void *userdata, _unused_ sd_bus_
 
     pool->call = sd_bus_slot_unref(pool->call);
     if (pool->stale)
-        pool_ask(pool);
+        pool_query(pool);
     else if (sd_bus_message_is_method_error(reply, NULL) ||
              bus_properties_read(reply, properties, ELEMENTSOF(properties)) < 0)
         timer_arm(pool->retry, now_usec() + RETRY_USEC / 5);
@@ -156,7 +159,7 @@ static int on_properties(sd_bus_message *reply, void *userdata, _unused_ sd_bus_
     return 0;
 }
 
-static void pool_ask(PoolSource *pool)
+static void pool_query(PoolSource *pool)
 {
     sd_bus *connection = pool->tree.workload->engine->bus.connection;
     pool->stale = pool->call;
@@ -168,7 +171,7 @@ static void pool_ask(PoolSource *pool)
 
 static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
-    pool_ask(userdata);
+    pool_query(userdata);
     return 0;
 }
 
@@ -182,7 +185,7 @@ static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
         return 0;
 
     if (streq(state, "active") || streq(state, "reloading")) {
-        pool_ask(pool);
+        pool_query(pool);
     } else {
         pool->stale = pool->call;
         pool_leave(pool, "the service stopped", true);
@@ -197,7 +200,7 @@ static void on_connected(BusUser *user, sd_bus *connection)
     pool->match = sd_bus_slot_unref(pool->match);
     sd_bus_match_signal_async(connection, &pool->match, SYSTEMD_NAME, pool->object, PROPERTIES_INTERFACE,
                               "PropertiesChanged", on_changed, NULL, pool);
-    pool_ask(pool);
+    pool_query(pool);
 }
 
 static void pool_free(Workload *workload)

@@ -21,12 +21,10 @@ static bool same_string(const char *a, const char *b)
 
 static bool same_strings(char *const *a, char *const *b)
 {
-    size_t n = strv_length(a);
-    if (n != strv_length(b))
-        return false;
-    while (n > 0 && streq(a[n - 1], b[n - 1]))
-        n--;
-    return n == 0;
+    for (; a && b && *a && *b; a++, b++)
+        if (!streq(*a, *b))
+            return false;
+    return strv_length(a) == strv_length(b);
 }
 
 bool source_can_continue(const Policy *a, const Policy *b)

@@ -11,7 +11,7 @@
 #include "linux/file.h"
 #include "linux/log.h"
 
-/* After an interrupt nothing is held for this long, so that every process can run its handler. */
+/* After an interrupt nothing is frozen or throttled for this long, so that signal handlers can run. */
 #define WIND_DOWN_USEC SECONDS(10)
 
 /* Left alone, Go lets a heap grow to twice what is live, and each collection reads swapped pages back. */
@@ -24,7 +24,7 @@ static int go_limit_add(Launch *launch)
         (inherited && *inherited))
         return 0;
 
-    /* zram and what is on its way there take the other half. */
+    /* Half of the budget is left for zram and for pages that are being swapped out. */
     uint64_t room = governor->sample.budget / (policy->workload.swap == SWAP_ZRAM ? 2 : 1);
     char variable[48];
     snprintf(variable, sizeof(variable), "GOMEMLIMIT=%" PRIu64,
@@ -117,7 +117,7 @@ static void launch_watch_only(Launch *launch, uint64_t usec)
     workload_step(launch->workload);
 }
 
-/* Stops with the rest of the job, and goes on from here when the shell continues it. */
+/* Stops memgov with the rest of the shell's job, and returns when the shell continues it. */
 static void launch_suspend(Launch *launch, int signal, bool group_has_it)
 {
     /* SIGCONT discards a pending stop signal, so those that we thaw need theirs again. */
@@ -152,7 +152,7 @@ static int on_signal(_unused_ sd_event_source *source, const struct signalfd_sig
     if (signal == SIGINT || signal == SIGTERM || signal == SIGQUIT)
         launch_watch_only(launch, WIND_DOWN_USEC);
 
-    /* It is not reaped yet, so the PID is still its own. */
+    /* The command has not been reaped, so its PID cannot have been reused. */
     if (!command_has_it && launch->pid > 0)
         kill(launch->pid, signal);
 
@@ -176,12 +176,9 @@ static void start_report(Launch *launch, const Text *why_not)
 {
     Workload *workload = launch->workload;
     Worker *leader = &launch->tree.leader->member.worker;
-    const char *slash = strrchr(launch->argv[0], '/');
 
-    Decision start = {
-        ACTION_START,   REASON_STARTED, leader, leader->pid, slash ? slash + 1 : launch->argv[0],
-        .routine = true
-    };
+    Decision start = { ACTION_START,   REASON_STARTED, leader, leader->pid, basename(launch->argv[0]),
+                       .routine = true };
     workload_report(workload, &start, NULL);
     if (!launch->tree.backend->enforces && !governor_observes(&workload->governor)) {
         Decision warning = { ACTION_WARN, REASON_NO_ENFORCEMENT,
@@ -208,7 +205,7 @@ static int command_place(Launch *launch, BackendChoice choice)
     if (r < 0)
         return log_errno(r, "cannot watch the command");
 
-    /* It waits at the gate, so there is nothing more to find. */
+    /* The command is waiting on gate_fd and has no children yet, so no scan is needed. */
     launch->tree.leader->top->placed = true;
     launch->tree.rescan = false;
     launch->tree.scanned_last_pid = proc_last_pid();
@@ -234,7 +231,7 @@ int launch_wait(Launch *launch)
     fd_write_all(launch->gate_fd, "", 1);
     launch->gate_fd = fd_close(launch->gate_fd);
 
-    /* A loop that has exited takes no new sources, which the last step may need. */
+    /* Not sd_event_loop(): after its exit, the last step could not add the event sources it may need. */
     int r = 0;
     while (launch->pid > 0 && (r >= 0 || r == -ENOMEM))
         r = sd_event_run(workload->engine->event, NEVER);

@@ -18,7 +18,7 @@ typedef struct Launch {
 
     PgrpSignal pgrp_signal;
     pid_t pid;
-    int gate_fd; /* the command waits on this, until it is in its place */
+    int gate_fd; /* a pipe that the command waits on until it is in its cgroup */
     int status;
 } Launch;
 

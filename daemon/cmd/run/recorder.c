@@ -6,7 +6,7 @@
 #include "linux/file.h"
 #include "linux/log.h"
 
-/* The kernel cuts a name to this length, and the whole one takes a moment to read. */
+/* The kernel cuts comm to this length, and the full name takes a moment to read. */
 #define COMM_LENGTH 15
 #define NAME_WAIT_USEC SECONDS(1)
 
@@ -25,12 +25,7 @@ struct Recorder {
     size_t processes_capacity;
 };
 
-static Recorder *recorder_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, Recorder, feature);
-}
-
-/* A full backlog loses whole lines. Any other error may leave half of one, which nothing must follow. */
+/* A full buffer drops whole lines. Any other error may leave half a line, so nothing more is written. */
 static bool recorder_send(Recorder *recorder)
 {
     bool usable = recorder->file.error == 0 || recorder->file.error == -ENOBUFS;
@@ -73,7 +68,7 @@ static bool process_has_name(const Process *process, uint64_t now)
                               (process->named_usec > 0 && now >= process->named_usec + NAME_WAIT_USEC));
 }
 
-static int recorder_list_processes(Recorder *recorder, const Tree *tree, RecordedSample *snapshot)
+static int recorder_list_processes(Recorder *recorder, const Tree *tree, RecordedSample *sample)
 {
     size_t n_max = MIN(tree->processes.n, PROFILE_PROCESSES_MAX), n = 0;
     int r = ARRAY_RESERVE(recorder->processes, recorder->processes_capacity, n_max);
@@ -87,14 +82,14 @@ static int recorder_list_processes(Recorder *recorder, const Tree *tree, Recorde
                 recorder->processes[n++] =
                     (RecordedProcess){ process->pid, worker, process->name, process->weight };
     }
-    snapshot->processes = recorder->processes;
-    snapshot->n_processes = n;
+    sample->processes = recorder->processes;
+    sample->n_processes = n;
     return 0;
 }
 
 static void on_stepped(Feature *feature, const Governor *governor)
 {
-    Recorder *recorder = recorder_of(feature);
+    Recorder *recorder = CONTAINER_OF(feature, Recorder, feature);
     const Tree *tree = recorder->tree;
 
     if (!recorder->stepped)
@@ -106,15 +101,15 @@ static void on_stepped(Feature *feature, const Governor *governor)
     if (!tree->leader || (tree->leader->top && tree->leader->top->stat.forked))
         return;
 
-    RecordedSample snapshot = { .totals = recorder_totals(recorder) };
-    if (recorder_list_processes(recorder, tree, &snapshot) >= 0 &&
-        recording_write_sample(&recorder->writer, &recorder->line, &snapshot) > 0 && recorder_send(recorder))
-        recording_writer_commit(&recorder->writer, &snapshot);
+    RecordedSample sample = { .totals = recorder_totals(recorder) };
+    if (recorder_list_processes(recorder, tree, &sample) >= 0 &&
+        recording_write_sample(&recorder->writer, &recorder->line, &sample) > 0 && recorder_send(recorder))
+        recording_writer_commit(&recorder->writer, &sample);
     text_clear(&recorder->line);
 }
 
-/* The first and the last line say as much. */
-static bool decision_is_formality(const Decision *decision)
+/* The recording's header and last line already hold these facts. */
+static bool decision_is_redundant(const Decision *decision)
 {
     return decision->action == ACTION_START || decision->reason == REASON_NO_ENFORCEMENT ||
            (decision->action == ACTION_FINISH && decision->reason != REASON_OUT_OF_MEMORY);
@@ -122,14 +117,14 @@ static bool decision_is_formality(const Decision *decision)
 
 static void on_logged(Feature *feature, const Event *event)
 {
-    Recorder *recorder = recorder_of(feature);
+    Recorder *recorder = CONTAINER_OF(feature, Recorder, feature);
     Decision decision = *event->decision;
     char name[WORKER_NAME_SIZE];
 
-    if (decision_is_formality(&decision))
+    if (decision_is_redundant(&decision))
         return;
 
-    /* A worker's name goes on with the script that it runs, which is an argument. */
+    /* A worker's name includes its script. That is an argument, and recordings hold no arguments. */
     if (decision.name) {
         string_copy(name, MIN(sizeof(name), strcspn(decision.name, " ") + 1), decision.name);
         decision.name = name;
@@ -150,7 +145,7 @@ void recorder_finish(Recorder *recorder, int status)
 
 static void on_free(Feature *feature)
 {
-    Recorder *recorder = recorder_of(feature);
+    Recorder *recorder = CONTAINER_OF(feature, Recorder, feature);
 
     int r = nonblock_writer_close(&recorder->file);
     if (r < 0)

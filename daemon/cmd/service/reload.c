@@ -20,8 +20,8 @@ static int workload_start(Engine *engine, Policy *policy)
     return r;
 }
 
-/* A service belongs to the first policy that names it. Fleets see to that themselves, unit by unit. */
-static Workload *pool_rival(const Engine *engine, const Policy *policy)
+/* A service belongs to the first policy, by name, that matches it. Fleets check this in fleet_owns(). */
+static Workload *pool_owner(const Engine *engine, const Policy *policy)
 {
     LIST_FOREACH(workload, engine->workloads)
         if (policy->match.pool && match_takes_unit(workload->policy, policy->match.pool) &&
@@ -30,7 +30,7 @@ static Workload *pool_rival(const Engine *engine, const Policy *policy)
     return NULL;
 }
 
-static void later_pools_evict(Engine *engine, const Policy *policy)
+static void later_pools_free(Engine *engine, const Policy *policy)
 {
     LIST_FOREACH(workload, engine->workloads)
         if (workload->policy->match.pool && match_takes_unit(policy, workload->policy->match.pool) &&
@@ -67,15 +67,15 @@ static void file_load(Engine *engine, const char *path)
     name_from_path(path, name, sizeof(name));
 
     int r = policy_load(&(PolicySource){ .policy = path, .for_daemon = true }, &policy, &faults);
-    Workload *rival = r >= 0 ? pool_rival(engine, policy) : NULL;
+    Workload *owner = r >= 0 ? pool_owner(engine, policy) : NULL;
     uid_t uid;
     if (r >= 0 && match_user(policy, &uid) < 0) {
         text_addf(&faults, "%s: there is no user '%s'\n", path, policy->match.user);
-    } else if (rival) {
+    } else if (owner) {
         text_addf(&faults, "%s: %s belongs to the workload '%s'\n", path, policy->match.pool,
-                  rival->policy->name);
+                  owner->policy->name);
     } else if (r >= 0) {
-        later_pools_evict(engine, policy);
+        later_pools_free(engine, policy);
         r = policy_take(engine, TAKE_PTR(policy));
     }
 

@@ -5,13 +5,13 @@
 #include "linux/file.h"
 #include "linux/timer.h"
 
-/* It looks again by the time that the fastest allocation could have reached the reserve. */
+/* Available memory is read again before an allocation at this rate could reach the reserve. */
 #define FASTEST_BYTES_PER_SECOND GIB(1)
 #define POLL_MIN_USEC MSEC(200)
 #define POLL_MAX_USEC SECONDS(10)
 
-/* How long a workload may take to start on a remedy, or to get from one to the next. */
-#define PATIENCE_USEC SECONDS(3)
+/* How long a workload may take to start freeing memory, or between two actions that free some. */
+#define RELIEF_WAIT_USEC SECONDS(3)
 #define REPEAT_USEC MINUTES(5)
 
 #define RESERVE_MAX PERCENT(75)
@@ -22,22 +22,18 @@ typedef struct HostRequest {
     Reserve *reserve;
 } HostRequest;
 
-static HostRequest *host_request_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, HostRequest, feature);
-}
-
 static void host_request_note(Feature *feature, const Event *event)
 {
     Action action = event->decision->action;
     bool frees = action == ACTION_RECYCLED || action == ACTION_RECLAIM || action == ACTION_THROTTLE;
     if (frees && !event_is_dry_run(event))
-        host_request_of(feature)->reserve->relief_deadline_usec = now_usec() + PATIENCE_USEC;
+        CONTAINER_OF(feature, HostRequest, feature)->reserve->relief_deadline_usec =
+            now_usec() + RELIEF_WAIT_USEC;
 }
 
 static void host_request_free(Feature *feature)
 {
-    free(host_request_of(feature));
+    free(CONTAINER_OF(feature, HostRequest, feature));
 }
 
 static const FeatureOps host_request_ops = { .logged = host_request_note, .free = host_request_free };
@@ -56,7 +52,7 @@ static void host_requests_drop(Reserve *reserve)
     }
 }
 
-/* Among equals, the one that holds the most. */
+/* The lowest priority comes first, and then the workload that uses the most memory. */
 static bool workload_goes_before(const Workload *a, const Workload *b)
 {
     int of_a = a->policy->workload.priority, of_b = b->policy->workload.priority;
@@ -73,12 +69,12 @@ static Workload *workload_next(const Engine *engine)
     return next;
 }
 
-static bool workload_can_give(const Workload *workload)
+static bool workload_can_free(const Workload *workload)
 {
     const Policy *policy = workload->policy;
-    bool has_remedy = policy->recycle.method != RECYCLE_NONE || policy->throttle.method != THROTTLE_NONE ||
+    bool has_method = policy->recycle.method != RECYCLE_NONE || policy->throttle.method != THROTTLE_NONE ||
                       (policy->reclaim.enabled && workload->governor.sample.swap_free > 0);
-    return has_remedy && !workload->paused && !governor_observes(&workload->governor);
+    return has_method && !workload->paused && !governor_observes(&workload->governor);
 }
 
 static void workload_ask(Reserve *reserve, Workload *workload, uint64_t available)
@@ -90,9 +86,9 @@ static void workload_ask(Reserve *reserve, Workload *workload, uint64_t availabl
     workload->host_reserve = reserve->bytes;
     workload_add_feature(workload, &request->feature, &host_request_ops);
     workload_wake(workload);
-    reserve->relief_deadline_usec = now_usec() + (workload_can_give(workload) ? PATIENCE_USEC : 0);
+    reserve->relief_deadline_usec = now_usec() + (workload_can_free(workload) ? RELIEF_WAIT_USEC : 0);
 
-    /* A host that hovers at the line asks the same one again and again. */
+    /* A host that stays near its reserve asks the same workload again and again, so limit the log. */
     uint64_t now = now_usec(), name = hash_string(workload->policy->name);
     if (name == reserve->asked && now < reserve->asked_usec + MINUTES(1))
         return;
@@ -109,7 +105,7 @@ static void workload_ask(Reserve *reserve, Workload *workload, uint64_t availabl
                     NULL);
 }
 
-static void exhaustion_explain(Reserve *reserve, uint64_t available)
+static void exhaustion_report(Reserve *reserve, uint64_t available)
 {
     uint64_t now = now_usec();
     if (reserve->logged_usec > 0 && now < reserve->logged_usec + REPEAT_USEC)
@@ -123,8 +119,8 @@ static void exhaustion_explain(Reserve *reserve, uint64_t available)
                   &(Decision){ ACTION_WARN, REASON_HOST_SHORT, .bytes = available, .detail = text.data });
 }
 
-/* Its memory is on its way back. A replacement that is still awaited frees nothing. */
-static bool workload_is_giving(const Workload *workload)
+/* Whether a worker is being recycled and has yet to exit. */
+static bool workload_is_freeing(const Workload *workload)
 {
     WORKER_FOREACH(worker, &workload->governor)
         if (worker->recycle.phase > PHASE_RUNNING && worker->recycle.phase < PHASE_KILLED)
@@ -136,8 +132,8 @@ static void shortage_step(Reserve *reserve, uint64_t available)
 {
     uint64_t now = now_usec();
     LIST_FOREACH(workload, reserve->engine->workloads)
-        if (workload_find_feature(workload, &host_request_ops) && workload_is_giving(workload))
-            reserve->relief_deadline_usec = now + PATIENCE_USEC;
+        if (workload_find_feature(workload, &host_request_ops) && workload_is_freeing(workload))
+            reserve->relief_deadline_usec = now + RELIEF_WAIT_USEC;
     if (now < reserve->relief_deadline_usec)
         return;
 
@@ -145,7 +141,7 @@ static void shortage_step(Reserve *reserve, uint64_t available)
     if (next)
         workload_ask(reserve, next, available);
     else
-        exhaustion_explain(reserve, available);
+        exhaustion_report(reserve, available);
 }
 
 static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
@@ -170,7 +166,7 @@ int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
     if (reserve->bytes == 0)
         return 0;
 
-    /* One that was copied from a larger host would have every worker recycled for ever. */
+    /* A reserve copied from a larger host could never be met, and workers would be recycled for ever. */
     uint64_t total = host_memory_total();
     if (reserve->bytes > share_of(total, RESERVE_MAX)) {
         Text text = TEXT_FIXED(256);
@@ -183,7 +179,7 @@ int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
     /* After a start or a reload, the workloads need a moment to be found and weighed. */
     int r = timer_new(engine->event, on_timer, reserve, &reserve->timer);
     if (r >= 0)
-        timer_arm(reserve->timer, now_usec() + PATIENCE_USEC);
+        timer_arm(reserve->timer, now_usec() + RELIEF_WAIT_USEC);
     return r;
 }
 

@@ -1,6 +1,6 @@
 /*
- * `host.reserve`: when the host has less available, workloads are asked to make up the rest.
- * The one with the lowest priority is asked first, and the next only when those before it bring no relief.
+ * `host.reserve`: when the host has less memory available than this, workloads are asked to free the rest.
+ * The lowest priority is asked first, and the next only if that did not free enough in time.
  */
 #pragma once
 
@@ -11,10 +11,10 @@ typedef struct Reserve {
     Engine *engine;
     sd_event_source *timer;
     uint64_t bytes;
-    uint64_t relief_deadline_usec; /* relief may yet come until then; 0 while the host is not short */
+    uint64_t relief_deadline_usec; /* when the next workload is asked; 0 while the host is not short */
 
     /* What was logged last. */
-    uint64_t asked, asked_usec; /* a hash of the name */
+    uint64_t asked, asked_usec; /* `asked` is a hash of the workload's name */
     uint64_t logged_usec;
 } Reserve;
 

@@ -7,13 +7,13 @@
 #include "sources/match.h"
 #include "sources/tree/tree.h"
 
-/* A new process is looked at after this long, by when most have called exec or ended. */
+/* A new process is matched after this delay, by when most have called exec or exited. */
 #define EVENT_DELAY_USEC MSEC(200)
 #define NEW_PIDS_MAX 4096
 
-/* Between searches of all processes. News can be lost, and there is none of a change of user or title. */
+/* Between searches of all processes. Events can be lost, and none reports a new user or command line. */
 #define SEARCH_WITH_EVENTS_USEC SECONDS(30)
-#define SEARCH_BLIND_USEC SECONDS(2)
+#define SEARCH_NO_EVENTS_USEC SECONDS(2)
 
 typedef struct AdoptSource {
     Tree tree;
@@ -22,7 +22,7 @@ typedef struct AdoptSource {
 
     sd_event_source *timer;
     Pids new_pids;
-    uint64_t search_usec; /* when all are next looked at */
+    uint64_t search_usec; /* when all processes are next searched */
     bool searching;
 } AdoptSource;
 
@@ -49,8 +49,8 @@ static bool workload_governs(const Workload *workload, pid_t pid)
     return member && (!member->worker.is_leader || member->worker.pid > 0);
 }
 
-/* A policy that names the process's unit has the better claim, and else the first by name. */
-static bool match_is_anothers(const AdoptSource *adopt, const Match *match, const char *cgroup)
+/* A policy that names the process's unit takes precedence; after that, the first policy by name. */
+static bool match_belongs_elsewhere(const AdoptSource *adopt, const Match *match, const char *cgroup)
 {
     char unit[UNIT_NAME_SIZE];
     unit_from_cgroup(cgroup, unit);
@@ -66,19 +66,19 @@ static bool match_is_anothers(const AdoptSource *adopt, const Match *match, cons
             return true;
     }
 
-    /* A user's manager would take all that user's services with it. */
+    /* Skip the processes of `memgov run`, and systemd --user, which would bring all its services with it. */
     return strstr(cgroup, "/" SCOPE_PREFIX) || strstr(cgroup, ".service/init.scope");
 }
 
 /* Whether it is in some worker already, or is about to be found as the descendant of one. */
 static bool process_is_governed(const Engine *engine, pid_t pid)
 {
-    _cleanup_(pids_done) Pids line = { 0 };
-    if (pids_add(&line, pid) < 0 || process_ancestors(pid, &line) < 0)
+    _cleanup_(pids_done) Pids chain = { 0 };
+    if (pids_add(&chain, pid) < 0 || process_ancestors(pid, &chain) < 0)
         return true;
 
     LIST_FOREACH(workload, engine->workloads)
-        ARRAY_FOREACH(relative, line.items, line.n)
+        ARRAY_FOREACH(relative, chain.items, chain.n)
             if (workload_governs(workload, *relative))
                 return true;
     return false;
@@ -107,12 +107,12 @@ static void match_adopt(AdoptSource *adopt, const Match *match)
     ProcStat stat;
 
     proc_cgroup_read(match->pid, "", cgroup.text, sizeof(cgroup.text));
-    if (match_is_anothers(adopt, match, cgroup.text) ||
+    if (match_belongs_elsewhere(adopt, match, cgroup.text) ||
         process_is_governed(tree->workload->engine, match->pid) || proc_stat_read(match->pid, &stat) < 0 ||
         stat.start_ticks != match->start_ticks)
         return;
 
-    /* Those that stayed in the scope through a clean stop are nobody's. The next scan sorts them anew. */
+    /* Processes left in the scope by an earlier daemon are in no worker. The next scan assigns them anew. */
     LIST_FOREACH(process, tree->leader->processes)
         process_remove(process);
     if (tree_adopt(tree, match->pid) == 0 && tree->backend->enforces && cgroup_allows_leaving(cgroup.text))
@@ -170,7 +170,7 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
 
     Search *search = malloc(sizeof(Search));
     if (!search) {
-        timer_arm(timer, now + SEARCH_BLIND_USEC);
+        timer_arm(timer, now + SEARCH_NO_EVENTS_USEC);
         return 0;
     }
     *search = (Search){
@@ -183,7 +183,7 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
     adopt->new_pids = (Pids){ 0 };
     if (search->all)
         adopt->search_usec =
-            now + (workload->engine->proc_events.source ? SEARCH_WITH_EVENTS_USEC : SEARCH_BLIND_USEC);
+            now + (workload->engine->proc_events.source ? SEARCH_WITH_EVENTS_USEC : SEARCH_NO_EVENTS_USEC);
 
     adopt->searching = true;
     if ((command && !search->command) || thread_pool_submit(workload->engine->threads, &search->task) < 0)
@@ -202,7 +202,7 @@ static void adopt_on_proc_event(Workload *workload, const ProcEvent *proc_event)
     bool is_first = adopt->new_pids.n == 0;
     if (proc_event->change == PROCESS_EVENTS_LOST || adopt->new_pids.n >= NEW_PIDS_MAX ||
         pids_add(&adopt->new_pids, proc_event->pid) < 0) {
-        uint64_t soon_usec = now_usec() + SEARCH_BLIND_USEC;
+        uint64_t soon_usec = now_usec() + SEARCH_NO_EVENTS_USEC;
         adopt->search_usec = MIN(adopt->search_usec, soon_usec);
     }
     if (is_first)
@@ -250,8 +250,8 @@ static bool process_is_in_scope(Process *process)
            streq(path.text, group->path);
 }
 
-/* A scope that was left empty has ended, and then they stay in the shelter. */
-static void workers_send_home(AdoptSource *adopt)
+/* Moves processes back to the cgroup they came from. If that is gone, they stay in memgov's scope. */
+static void workers_move_back(AdoptSource *adopt)
 {
     LIST_FOREACH(branch, adopt->tree.branches)
         LIST_FOREACH(process, branch->processes)
@@ -263,7 +263,7 @@ static void adopt_free(Workload *workload)
 {
     AdoptSource *adopt = adopt_of(workload);
     if (adopt->tree.leader) {
-        workers_send_home(adopt);
+        workers_move_back(adopt);
         tree_detach(&adopt->tree);
         workload_report(
             workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = "its limits are lifted" }, NULL);

@@ -9,7 +9,7 @@
 #include "linux/timer.h"
 
 #define POLL_USEC MSEC(50)
-#define PATIENCE_USEC SECONDS(30)
+#define START_TIMEOUT_USEC SECONDS(30)
 #define RETRY_USEC SECONDS(2)
 #define ADOPT_SCOPE_SLICE "system.slice"
 
@@ -72,7 +72,7 @@ static int placeholder_start(AdoptScope *scope)
 
     scope->placeholder = pid;
     scope->placeholder_fd = TAKE_FD(output);
-    scope->deadline_usec = now_usec() + PATIENCE_USEC;
+    scope->deadline_usec = now_usec() + START_TIMEOUT_USEC;
     return 0;
 }
 
@@ -82,7 +82,7 @@ static int on_started(sd_bus_message *reply, void *userdata, _unused_ sd_bus_err
     const sd_bus_error *refusal = sd_bus_message_get_error(reply);
     scope->call = sd_bus_slot_unref(scope->call);
 
-    /* The last one may still be on its way out. */
+    /* The previous scope of this name may still be stopping. */
     if (sd_bus_error_has_name(refusal, SYSTEMD_NAME ".UnitExists"))
         scope->requested = false;
     else if (refusal)

@@ -1,6 +1,6 @@
 /*
- * The delegated scope that adopted processes move to. It is not the daemon's own unit, so they outlive that.
- * A scope ends when it is empty, so a keeper process stays in it for as long as the workload is governed.
+ * The delegated scope that adopted processes move to. It is not the daemon's unit, so they outlive the
+ * daemon. systemd ends an empty scope, so a placeholder process stays in it while the workload is governed.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct AdoptScope {
     sd_event_source *timer;
     uint64_t deadline_usec; /* for the scope to appear */
     pid_t placeholder;
-    int placeholder_fd; /* it ends when this is closed */
+    int placeholder_fd; /* the placeholder exits when this pipe is closed */
     bool requested;
 };
 

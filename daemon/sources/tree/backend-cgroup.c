@@ -5,14 +5,12 @@
 
 static int backend_open(Tree *tree, const char *cgroup)
 {
-    WorkloadCgroup *parent;
-    int r = workload_cgroup_new(tree->workload, cgroup, &parent);
-    if (r < 0)
-        return r;
-
-    tree->backend_data = parent;
-    worker_cgroup_occupy(parent->leader, tree->leader);
-    return 0;
+    WorkloadCgroup *owner;
+    int r = workload_cgroup_new(tree->workload, cgroup, &owner);
+    tree->backend_data = owner;
+    if (r >= 0)
+        worker_cgroup_occupy(owner->leader, tree->leader);
+    return r;
 }
 
 static void backend_close(Tree *tree)
@@ -41,7 +39,7 @@ static int worker_cgroup_scan(Tree *tree, WorkerCgroup *cgroup, NewProcesses *li
     int r = cgroup_pids(cgroup->group.path, &pids);
 
     ARRAY_FOREACH(pid, pids.items, pids.n) {
-        /* One that forked while its parent was being moved is still in the old group. */
+        /* A process that was forked while its parent was being moved is still in the old cgroup. */
         Process *process = tree_find(tree, *pid);
         if (process)
             process->placed = process->branch->cgroup == cgroup;
@@ -53,7 +51,7 @@ static int worker_cgroup_scan(Tree *tree, WorkerCgroup *cgroup, NewProcesses *li
 
 static int backend_scan(Tree *tree, NewProcesses *list)
 {
-    /* Those that are where they belong will be seen there. */
+    /* The scan sets `placed` again for each process that it finds in the right cgroup. */
     LIST_FOREACH(branch, tree->branches)
         LIST_FOREACH(process, branch->processes)
             process->placed = false;
@@ -85,7 +83,7 @@ static void sample_from_cgroup(Branch *branch, WorkerSample *sample, bool thorou
         sample->cpu_usec = cgroup_stat_cpu_usec(group);
 }
 
-/* The kernel counts a kill before the victim has died, and only that tells who it was. */
+/* The kernel counts an OOM kill before the victim exits, so this waits for an exit to learn who it was. */
 static void oom_report(Branch *branch)
 {
     WorkerCgroup *cgroup = branch->cgroup;
@@ -131,14 +129,14 @@ static void backend_measure_branch(Branch *branch, WorkerSample *sample, bool th
 
 static void backend_measure_total(Tree *tree, Sample *sample, bool refresh)
 {
-    WorkloadCgroup *parent = workload_cgroup_of(tree);
-    CgroupStat *whole = workload_cgroup_whole(parent);
+    WorkloadCgroup *owner = workload_cgroup_of(tree);
+    CgroupStat *whole = workload_cgroup_whole(owner);
     if (refresh) {
         cgroup_stat_read_current(whole);
         cgroup_stat_read(whole);
-        if (whole != &parent->top && cgroup_stat_read_current(&parent->top) >= 0)
-            cgroup_stat_read(&parent->top);
-        parent->event_pending = false;
+        if (whole != &owner->top && cgroup_stat_read_current(&owner->top) >= 0)
+            cgroup_stat_read(&owner->top);
+        owner->event_pending = false;
     }
 
     /* What adopted processes held before they were moved is charged elsewhere. Only the sums include it. */
@@ -160,8 +158,8 @@ static bool backend_reports_growth(const Tree *tree)
 
 static bool backend_may_have_changed(Tree *tree)
 {
-    WorkloadCgroup *parent = workload_cgroup_of(tree);
-    return parent->event_pending || cgroup_stat_read_current(workload_cgroup_whole(parent)) != 0;
+    WorkloadCgroup *owner = workload_cgroup_of(tree);
+    return owner->event_pending || cgroup_stat_read_current(workload_cgroup_whole(owner)) != 0;
 }
 
 static void backend_reconcile(Tree *tree)
@@ -200,7 +198,9 @@ static uint64_t backend_read_limit(const Tree *tree, const char *name)
 static uint64_t event_count(const Tree *tree, const char *file, const char *key)
 {
     char text[256];
-    return cgroup_read(workload_cgroup_of(tree)->top.path, file, text, sizeof(text)) < 0 ? 0 : keyed_get(text, key);
+    return cgroup_read(workload_cgroup_of(tree)->top.path, file, text, sizeof(text)) < 0
+               ? 0
+               : keyed_get(text, key);
 }
 
 static int backend_count_oom(const Tree *tree, OomCounts *ret)

@@ -1,4 +1,4 @@
-/* Which processes belong to which worker. */
+/* Keeps the list of processes of each branch of a tree. A branch is one worker, or the leader. */
 #include "sources/tree/tree.h"
 
 #include "linux/file.h"

@@ -1,4 +1,4 @@
-/* Finding a tree's processes, by the kernel's news and by scans. */
+/* Finds a tree's processes, from the kernel's process events and by scans. */
 #include <unistd.h>
 
 #include "linux/file.h"
@@ -16,7 +16,7 @@ static Process *worker_add(Tree *tree, pid_t pid, pid_t parent, const ProcStat *
 
 static Process *child_add(Tree *tree, Process *parent, pid_t pid, const ProcStat *stat)
 {
-    /* With workers.command, it is its command line that will tell. */
+    /* With workers.command, tree_sort() decides once the command line is known. */
     if (parent->is_launcher && !tree->workload->policy->workers.command)
         return worker_add(tree, pid, parent->pid, stat);
 
@@ -26,9 +26,9 @@ static Process *child_add(Tree *tree, Process *parent, pid_t pid, const ProcStat
     return process;
 }
 
-static void tree_take_fork(Tree *tree, Process *parent, pid_t pid)
+static void tree_on_fork(Tree *tree, Process *parent, pid_t pid)
 {
-    /* A scan may have been first. If that PID is rather an older process's, the next scan will tell. */
+    /* A scan may have found the child already. With another parent, the PID was reused, so scan again. */
     Process *known = tree_find(tree, pid);
     if (!known)
         child_add(tree, parent, pid, NULL);
@@ -36,8 +36,8 @@ static void tree_take_fork(Tree *tree, Process *parent, pid_t pid)
         tree->rescan = true;
 }
 
-/* The PID of a process that was never read may be another's by now. */
-static void tree_take_loss(Tree *tree)
+/* After lost events, the PID of a process whose stat was never read may have been reused. */
+static void tree_on_events_lost(Tree *tree)
 {
     tree->rescan = true;
     LIST_FOREACH(branch, tree->branches)
@@ -53,11 +53,11 @@ void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
         tree_find(tree, proc_event->change == PROCESS_FORKED ? proc_event->parent : proc_event->pid);
 
     if (proc_event->change == PROCESS_EVENTS_LOST) {
-        tree_take_loss(tree);
+        tree_on_events_lost(tree);
     } else if (!process) {
         return;
     } else if (proc_event->change == PROCESS_FORKED) {
-        tree_take_fork(tree, process, proc_event->pid);
+        tree_on_fork(tree, process, proc_event->pid);
     } else if (proc_event->change == PROCESS_RENAMED) {
         /* A thread that calls exec takes the place of the main one, whose exit came first. */
         process->exited = process->killed = false;
@@ -122,7 +122,7 @@ static int new_process_compare(const void *a, const void *b)
 }
 
 /* After a restart, a worker is found in the group that it was given before. */
-static void new_process_settle(NewProcess *found, Process *process)
+static void new_process_link_cgroup(NewProcess *found, Process *process)
 {
     found->added = true;
     if (!process || !found->cgroup)
@@ -158,10 +158,10 @@ static Process *orphan_add(Tree *tree, const NewProcess *found)
 static bool orphan_is_ours(const Tree *tree, const NewProcess *found)
 {
     return found->cgroup || (tree->keeps_orphans && found->stat.ppid == getpid() &&
-                           !children_have(&tree->workload->engine->children, found->pid));
+                             !children_have(&tree->workload->engine->children, found->pid));
 }
 
-/* Oldest first, parents come before their children, but for a PID that wrapped within one clock tick. */
+/* Sorted by age, parents come first. The second round is for orphans, and PIDs that wrapped in a tick. */
 static void new_processes_add(Tree *tree, NewProcesses *list)
 {
     if (list->n > 0)
@@ -174,9 +174,9 @@ static void new_processes_add(Tree *tree, NewProcesses *list)
 
             Process *parent = tree_find(tree, found->stat.ppid);
             if (parent && parent->stat.start_ticks <= found->stat.start_ticks)
-                new_process_settle(found, child_add(tree, parent, found->pid, &found->stat));
+                new_process_link_cgroup(found, child_add(tree, parent, found->pid, &found->stat));
             else if (round > 0 && orphan_is_ours(tree, found))
-                new_process_settle(found, orphan_add(tree, found));
+                new_process_link_cgroup(found, orphan_add(tree, found));
         }
     }
 }
@@ -185,7 +185,7 @@ void tree_scan(Tree *tree)
 {
     NewProcesses list = { 0 };
 
-    /* A PID may have changed hands, unseen, since it was a stranger's. */
+    /* The PID of a foreign process may have been reused since the last scan. */
     if (tree->rescan)
         tree->foreign_pids.n = 0;
     tree->rescan = false;

@@ -3,13 +3,13 @@
 #include "linux/file.h"
 #include "sources/tree/tree.h"
 
-/* How long it may go unmeasured: with tripwires and news of forks, without one of them, or without both. */
+/* Poll intervals: when the kernel reports every change; when it does not; and for `run` on each back end. */
 #define POLL_IDLE_USEC SECONDS(10)
 #define POLL_DAEMON_USEC MSEC(250)
 #define POLL_DETAILED_USEC MSEC(100)
-#define POLL_BLIND_USEC MSEC(50)
+#define POLL_DETAILED_PROC_USEC MSEC(50)
 
-/* The kernel drops news when memory is short, and says nothing. */
+/* The kernel drops process events silently when memory is short. */
 #define RESCAN_USEC MINUTES(1)
 
 #define TITLE_SETTLED_USEC SECONDS(2)
@@ -19,7 +19,7 @@ static bool tree_has_proc_events(const Tree *tree)
     return tree->workload->engine->proc_events.source;
 }
 
-/* Servers retitle a worker just after its fork, and no news tells of that. */
+/* Servers rewrite a worker's command line just after its fork, and no event reports that. */
 static bool title_is_unsettled(const Process *process)
 {
     const Policy *policy = process->branch->tree->workload->policy;
@@ -53,16 +53,6 @@ static int on_top_exit(sd_event_source *source, _unused_ int fd, _unused_ uint32
     return 0;
 }
 
-static void top_watch(Branch *branch)
-{
-    _cleanup_close_ int fd = process_open(branch->top->pid, branch->top->stat.start_ticks);
-    if (fd >= 0 && sd_event_add_io(branch->tree->workload->engine->event, &branch->top_exit, fd, EPOLLIN,
-                                   on_top_exit, branch) >= 0) {
-        sd_event_source_set_io_fd_own(branch->top_exit, true);
-        TAKE_FD(fd);
-    }
-}
-
 /* A process whose command line is not known yet might be a protected one. */
 static bool branch_is_protected(const Branch *branch)
 {
@@ -86,7 +76,8 @@ static void branch_identify(Branch *branch)
         return;
 
     if (!branch->top_exit)
-        top_watch(branch);
+        engine_watch_fd(branch->tree->workload->engine, process_open(top->pid, top->stat.start_ticks),
+                        EPOLLIN, on_top_exit, branch, &branch->top_exit);
 
     Text name = TEXT_FIXED(2 * WORKER_NAME_SIZE);
     text_addf(&name, "%s%s%s", top->name, top->script[0] ? " " : "", top->script);
@@ -113,7 +104,7 @@ static void branch_measure(Branch *branch, bool thorough)
         worker->sample = sample;
 }
 
-/* At its limit, a workload's charge stands still while its cache gives way to its weight. */
+/* At the limit, memory.current stays level while the weight grows and page cache shrinks. */
 static bool tree_is_full(const Tree *tree)
 {
     const Sample *sample = &tree->workload->governor.sample;
@@ -168,13 +159,14 @@ static void leader_holder_fill(const Branch *leader, Sample *sample)
 /* Whether the kernel will report every change that matters, so that the tree need not be polled. */
 static bool tree_is_event_driven(const Tree *tree)
 {
-    return tree_has_proc_events(tree) && !tree_is_full(tree) && !tree->rescan && tree->backend->reports_growth(tree);
+    return tree_has_proc_events(tree) && !tree_is_full(tree) && !tree->rescan &&
+           tree->backend->reports_growth(tree);
 }
 
 static uint64_t tree_poll_usec(const Tree *tree)
 {
     if (tree->detailed)
-        return tree->backend->enforces ? POLL_DETAILED_USEC : POLL_BLIND_USEC;
+        return tree->backend->enforces ? POLL_DETAILED_USEC : POLL_DETAILED_PROC_USEC;
     if (tree->leader && (!tree_is_event_driven(tree) || tree->workload->governor.sample.watch_only))
         return POLL_DAEMON_USEC;
     return POLL_IDLE_USEC;

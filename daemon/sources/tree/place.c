@@ -5,11 +5,11 @@
 /* A move can take tens of milliseconds, in which nothing else is served. */
 #define PLACING_USEC MSEC(20)
 
-/* A process that is older or heavier than this when it is placed leaves too much behind to ignore. */
+/* A moved process's memory stays charged to its old cgroup. Above this age or weight, that matters. */
 #define LATE_USEC MSEC(300)
 #define LATE_BYTES MIB(2)
 
-/* One that has left for another unit, as with systemd-run, is not ours to fetch back. Nor is a service's. */
+/* A process may be moved only within the workload's cgroup, or from the cgroup that it was adopted in. */
 static int process_check_movable(const Process *process)
 {
     const Tree *tree = process->branch->tree;
@@ -23,7 +23,7 @@ static int process_check_movable(const Process *process)
     return process->branch->cgroup && streq(path.text, process->branch->cgroup->group.path) ? -EALREADY : 0;
 }
 
-/* Returns whether that calls for another look. */
+/* Returns whether the tree must be measured again. */
 static bool process_place(Process *process)
 {
     Branch *branch = process->branch;
@@ -42,7 +42,7 @@ static bool process_place(Process *process)
         workload_warn_ratelimited(tree->workload, REASON_FAILED, r, "cannot give process %d a cgroup",
                                   process->pid);
 
-    /* What it forked meanwhile stayed behind. */
+    /* Children that it forked during the move are still in the old cgroup. */
     tree->rescan |= r >= 0;
     if (process_refresh(process) == 0)
         process_weigh(process);
@@ -52,7 +52,7 @@ static bool process_place(Process *process)
 
 void tree_place(Tree *tree)
 {
-    /* Each step reads all that wait, so with a fixed time a large pool would take the square of its size. */
+    /* Each step reads every unplaced process, so a fixed time limit would make a large pool quadratic. */
     uint64_t now = now_usec(), deadline = now + MAX(PLACING_USEC, 2 * (now - tree_now(tree)));
     workload_cgroup_tidy(workload_cgroup_of(tree));
 

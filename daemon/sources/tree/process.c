@@ -5,7 +5,7 @@
 
 #define COMMAND_KEPT 4096
 
-/* A young process may still retitle itself, of which the kernel sends no news. */
+/* A young process may still rewrite its command line, for which the kernel sends no event. */
 #define RETITLE_AGE_USEC MINUTES(1)
 
 #define ROLLUP_MIN KIB(256)
@@ -14,14 +14,14 @@
 #define VFORK_AGE_USEC SECONDS(5)
 #define VFORK_FAULTS 256
 
-/* What only a thread may read. */
+/* Reads cmdline and smaps_rollup on a thread, since both can block on the process's mmap lock. */
 typedef struct ProcRead {
     ThreadTask task;
     pid_t pid;
     uint64_t start_ticks;
     bool wants_arguments, wants_rollup;
     Text arguments;
-    SmapsRollup shares;
+    SmapsRollup rollup;
 } ProcRead;
 
 static void proc_read_work(ThreadTask *task)
@@ -30,7 +30,7 @@ static void proc_read_work(ThreadTask *task)
     if (read->wants_arguments)
         proc_arguments_read(read->pid, &read->arguments);
     if (read->wants_rollup)
-        read->wants_rollup = proc_smaps_rollup_read(read->pid, &read->shares) == 0;
+        read->wants_rollup = proc_smaps_rollup_read(read->pid, &read->rollup) == 0;
 }
 
 static void process_take_arguments(Process *process, Text *arguments)
@@ -57,9 +57,9 @@ static void proc_read_done(ThreadTask *task)
         process->is_reading = false;
         tree->changed = true;
         if (read->wants_rollup) {
-            process->inherited = MIN(process->inherited, read->shares.anonymous_in_common);
-            process->inherited_swap = process->stat.forked ? read->shares.swapped_in_common : 0;
-            process->shared_part = read->shares.shared_part;
+            process->inherited = MIN(process->inherited, read->rollup.anonymous_in_common);
+            process->inherited_swap = process->stat.forked ? read->rollup.swapped_in_common : 0;
+            process->shared_part = read->rollup.shared_part;
         }
         /* An exec in the meantime makes the answer stale. */
         if (read->arguments.length > 0 && process->named_usec > 0)
@@ -141,7 +141,7 @@ static uint64_t inherited_guess(const Process *process)
     return MIN(process->memory.anonymous, parent.anonymous);
 }
 
-/* Walking page tables takes time in proportion to the memory, so a large process is asked less often. */
+/* smaps_rollup walks the page tables, so it is read less often for a large process. */
 static void rollup_request(Process *process)
 {
     uint64_t swapped = process->stat.forked ? process->memory.swapped : 0;
@@ -171,7 +171,7 @@ void process_weigh(Process *process)
 {
     bool same = process->weighed && process->weighed_faults == process->stat.faults &&
                 process->weighed_pages == process->stat.rss_pages;
-    /* A process that is exiting shows no memory. Its last weight says more. */
+    /* An exiting process shows no memory, so its last weight is kept. */
     if (!same && (process->stat.rss_pages == 0 || proc_memory_read(process->pid, &process->memory) < 0))
         return;
 
@@ -184,7 +184,7 @@ void process_weigh(Process *process)
     if (!vforked)
         rollup_request(process);
 
-    /* Before Linux 5.3 there is no telling how many map a segment, so a fork leaves it to its parent. */
+    /* Before Linux 5.3 smaps_rollup has no Pss_Shmem, so a fork's shared memory is counted for its parent. */
     if (process->shared_part == UNLIMITED && process->stat.forked)
         process->shared_part = 0;
     process->resident = less_by(process->memory.anonymous, process->inherited) + process_shared(process);

@@ -9,25 +9,25 @@ struct Process {
     Process *next, *prev; /* in its branch */
     Branch *branch;
     pid_t pid;
-    pid_t parent; /* the one that forked it, whoever has it now */
+    pid_t parent; /* the process that forked it, even after reparenting */
     uint64_t born_usec;
 
     bool known;  /* `stat` has been read */
-    bool dirty;  /* and should be read again */
-    bool exited; /* says the kernel, but other threads may still be on their way out */
+    bool dirty;  /* `stat` should be read again */
+    bool exited; /* by a kernel event; other threads may still be exiting */
     bool killed; /* by SIGKILL */
     ProcStat stat;
 
     bool is_launcher; /* its children are workers */
     bool placed;      /* in its branch's cgroup */
-    bool stopped;     /* by us */
+    bool stopped;     /* by memgov's SIGSTOP */
     int stop_undo_id;
 
     char name[WORKER_NAME_SIZE];   /* of its program */
     char script[WORKER_NAME_SIZE]; /* that it interprets, or "" */
     char *command;                 /* NULL while it is unknown */
     uint64_t command_hash;
-    uint64_t named_usec; /* when those were last asked for; 0 when they are stale */
+    uint64_t named_usec; /* when the names were last requested; 0 if they are stale */
 
     /* Kept current only while its branch is weighed through /proc, or the tree is `detailed`. */
     uint64_t weight, resident;
@@ -43,7 +43,6 @@ struct Process {
 
 /* Reads its stat, and has a stale command line read. Returns -ESRCH when it is gone. */
 int process_refresh(Process *process);
-/* Takes a stat that was just read. */
 void process_take_stat(Process *process, const ProcStat *stat);
 void process_weigh(Process *process);
 
@@ -53,5 +52,5 @@ static inline uint64_t process_shared(const Process *process)
 }
 
 int process_send(Process *process, int signal);
-/* SIGSTOP or SIGCONT, with the guardian standing by. */
+/* Sends SIGSTOP or SIGCONT. The guardian continues a stopped process if memgov crashes. */
 void process_set_stopped(Process *process, bool stopped);

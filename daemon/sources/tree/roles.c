@@ -8,14 +8,14 @@ static Process *parent_of(const Process *process)
 {
     Process *parent = tree_find(process->branch->tree, process->parent);
 
-    /* A PID that was reused could otherwise close a circle. */
+    /* A parent must be older than its child, or a reused PID could make a cycle. */
     bool older = parent && parent->known && process->known &&
                  (parent->stat.start_ticks < process->stat.start_ticks ||
                   (parent->stat.start_ticks == process->stat.start_ticks && parent->pid < process->pid));
     return older ? parent : NULL;
 }
 
-/* A fork bears its parent's name until it calls exec, as the workers of a pre-fork server do for good. */
+/* A fork has its parent's name until it calls exec, which a pre-fork server's workers never do. */
 static bool is_named_launcher(const Policy *policy, const Process *process)
 {
     return process->known && !process->stat.forked && strv_match(policy->workers.launchers, process->name);
@@ -52,8 +52,7 @@ void tree_promote(Tree *tree, Process *process)
     tree->unsorted = tree->changed = true;
 }
 
-/* A server's forked worker stays one, whatever it runs. Tools that run jobs fork too, but on the way to an
- * exec. */
+/* A server's forked worker stays a worker, whatever it runs. The forks of a job runner are about to exec. */
 static bool branch_is_preforked(const Policy *policy, const Branch *branch)
 {
     const Process *top = branch->top;

@@ -1,4 +1,4 @@
-/* A tree's life, and what it does to its processes. */
+/* Attaches and detaches a process tree, and signals its processes. */
 #include "sources/tree/tree.h"
 
 #include "linux/file.h"

@@ -1,6 +1,6 @@
 /*
- * A tree of processes, divided into a leader and workers. The sources for a pool, for adopted processes and for
- * the command of `run` each embed one, and make their Source table from the tree_ functions below.
+ * A tree of processes, divided into a leader and workers. The sources for a pool, for adopted processes and
+ * for `run` each embed one, and make their Source table from the tree_ functions below.
  */
 #pragma once
 
@@ -17,16 +17,16 @@ struct Branch {
 
     Process *processes;
     Process *top;              /* NULL once it has exited */
-    sd_event_source *top_exit; /* on its pidfd, which can be signalled with no descriptor to spare */
-    WorkerCgroup *cgroup; /* the cgroup back end's; or NULL */
+    sd_event_source *top_exit; /* on its pidfd, which also allows signals at the open-file limit */
+    WorkerCgroup *cgroup;      /* the cgroup back end's; or NULL */
     char *home; /* the cgroup that its processes may be taken from, if it was adopted; or NULL */
 
-    bool late;      /* it was placed with memory that stayed behind, so /proc weighs it too */
-    bool whole;     /* launchers inside it do not split it, nor do those that it starts */
+    bool late;      /* memory it had before its move is charged elsewhere, so /proc is read too */
+    bool whole;     /* it stays one worker, even if it contains launchers */
     bool dissolved; /* it turned out to be a launcher, and so was never a worker */
     bool killed;
 
-    /* Whom to blame an OOM kill on: the likeliest of its processes to have died lately. */
+    /* Of the processes that exited lately, the likeliest victim of an OOM kill. */
     struct {
         pid_t pid;
         char name[WORKER_NAME_SIZE];
@@ -34,7 +34,7 @@ struct Branch {
         bool killed;
     } oom_victim;
     uint64_t n_oom_kills; /* in all */
-    uint64_t oom_usec;    /* since when one has waited for its casualty, or 0 */
+    uint64_t oom_usec;    /* since when a counted kill has lacked a known victim, or 0 */
 };
 
 struct Tree {
@@ -54,11 +54,11 @@ struct Tree {
 
     bool changed;  /* something has happened since it was last measured */
     bool unsorted; /* a name or a launcher is new */
-    bool rescan;   /* news was lost, or cannot be trusted */
+    bool rescan;   /* process events were lost, or cannot be trusted */
     bool adopting; /* there are descendants outside the cgroups */
     uint64_t scanned_usec;
     pid_t scanned_last_pid;
-    Pids foreign_pids; /* in order: the other processes that the last scan of /proc saw */
+    Pids foreign_pids; /* sorted: the other processes that the last scan of /proc saw */
 
     /* Called just before an exited process is freed; or NULL. */
     void (*process_gone)(Tree *tree, const Process *process);
@@ -78,7 +78,7 @@ struct NewProcesses {
 };
 
 /* The entries of a Source that are the same for every tree. */
-#define TREE_SOURCE_COMMON \
+#define TREE_SOURCE_COMMON                                                               \
     .reconcile = tree_reconcile, .signal = tree_signal, .member_pids = tree_member_pids, \
     .pressure_scope = tree_pressure_scope, .policy_changed = tree_policy_changed, .find_pid = tree_find_pid
 
@@ -121,17 +121,17 @@ static inline uint64_t tree_now(const Tree *tree)
  * `cgroup` is the workload's, from subtree_build(); the proc back end ignores it.
  */
 int tree_attach(Tree *tree, pid_t leader, const Backend *backend, const char *cgroup);
-/* Lets every process go, and takes the cgroups down. */
+/* Removes all members, lifts their limits, and removes the cgroups. */
 void tree_detach(Tree *tree);
 
-/* Asks for a step that measures it, this soon. */
+/* Asks for a step that measures the tree within `usec`. */
 void tree_measure_again(Tree *tree, uint64_t usec);
 
-/* Those of census.c and roles.c may not be called while decisions are applied. */
+/* The functions of discover.c and roles.c must not be called while decisions are being applied. */
 
-/* census.c: makes a stranger, with its descendants, a worker. */
+/* discover.c: makes a foreign process, with its descendants, a worker. */
 int tree_adopt(Tree *tree, pid_t pid);
-/* Looks for processes that no news told of. */
+/* Finds the processes that no process event reported. */
 void tree_scan(Tree *tree);
 /* For back ends: these add to the list one process, or all in /proc that the tree has not seen. */
 int new_process_note(NewProcesses *list, pid_t pid, WorkerCgroup *cgroup);

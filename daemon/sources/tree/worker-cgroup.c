@@ -8,7 +8,7 @@
 
 #define FREE_CGROUPS_MAX 16
 
-/* More than this left in an empty slot would be blamed on its next worker. */
+/* An empty cgroup with more than this still charged is not reused: it would count for the next worker. */
 #define RESIDUE_MAX MIB(2)
 
 /* A limit that was found in place is not known, so the first wanted value is always written. */
@@ -19,7 +19,7 @@
 
 static void failure_report(Workload *workload, int error, const char *what, const char *path)
 {
-    /* systemd removes the groups of a service that has stopped, and news of that is on its way. */
+    /* ENOENT and ENODEV are expected: systemd removes a service's cgroups before it reports the stop. */
     if (error < 0 && error != -ENOENT && error != -ENODEV)
         workload_warn_ratelimited(workload, REASON_FAILED, error, "cannot set %s of %s", what, path);
 }
@@ -50,7 +50,7 @@ static void lowering_done(ThreadTask *task)
     free(lowering);
 }
 
-/* Below the present charge, the kernel reclaims in the writer, which therefore is a thread. */
+/* A write below memory.current blocks while the kernel reclaims, so a thread makes it. */
 static void hard_limit_set(Workload *workload, HardLimit *limit, const CgroupStat *group, uint64_t bytes)
 {
     if (limit->lowering || limit->bytes == bytes)
@@ -74,18 +74,18 @@ static void hard_limit_set(Workload *workload, HardLimit *limit, const CgroupSta
         free(lowering);
 }
 
-void workload_cgroup_limit(WorkloadCgroup *parent, uint64_t max)
+void workload_cgroup_limit(WorkloadCgroup *owner, uint64_t max)
 {
-    Workload *workload = parent->workload;
+    Workload *workload = owner->workload;
     if (max != UNLIMITED)
         max = less_by(max, workload->reserved);
 
-    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > cgroup_stat_used(&parent->top))
-        hard_limit_set(workload, &parent->max, &parent->top, max);
+    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > cgroup_stat_used(&owner->top))
+        hard_limit_set(workload, &owner->max, &owner->top, max);
 }
 
-/* These only steer the kernel, so the work goes on without them where they cannot be set. */
-static void worker_cgroup_favour(WorkerCgroup *cgroup, const WorkerWant *want)
+/* memory.low and cpu.weight are only hints, so failures to set them are ignored. */
+static void worker_cgroup_prioritize(WorkerCgroup *cgroup, const WorkerWant *want)
 {
     const char *path = cgroup->group.path,
                *weight = want->cpu_weight_high ? CPU_WEIGHT_HIGH : CPU_WEIGHT_NORMAL;
@@ -95,7 +95,7 @@ static void worker_cgroup_favour(WorkerCgroup *cgroup, const WorkerWant *want)
     /* The CPU controller changes how all workers are scheduled, so it stays off until it is needed. */
     if (cgroup->cpu_weight_high != want->cpu_weight_high &&
         cgroup_write(path, "cpu.weight", weight) == -ENOENT && want->cpu_weight_high &&
-        subtree_share_cpu(cgroup->parent->top.path) == 0)
+        subtree_share_cpu(cgroup->owner->top.path) == 0)
         cgroup_write(path, "cpu.weight", weight);
 
     cgroup->memory_low = want->memory_low;
@@ -104,7 +104,7 @@ static void worker_cgroup_favour(WorkerCgroup *cgroup, const WorkerWant *want)
 
 void worker_cgroup_limit(WorkerCgroup *cgroup, const WorkerWant *want)
 {
-    Workload *workload = cgroup->parent->workload;
+    Workload *workload = cgroup->owner->workload;
     const char *path = cgroup->group.path;
 
     if (cgroup->high != want->high) {
@@ -120,11 +120,11 @@ void worker_cgroup_limit(WorkerCgroup *cgroup, const WorkerWant *want)
             workload_wake_by(workload, now_usec() + MSEC(250));
     }
     hard_limit_set(workload, &cgroup->max, &cgroup->group, want->max);
-    worker_cgroup_favour(cgroup, want);
+    worker_cgroup_prioritize(cgroup, want);
 
     /* Somebody else may have frozen the group. That must not stop a new worker, or one that is to exit. */
-    bool must_run =
-        cgroup->needs_thaw || (cgroup->branch && cgroup->branch->member.worker.recycle.phase != PHASE_RUNNING);
+    bool must_run = cgroup->needs_thaw ||
+                    (cgroup->branch && cgroup->branch->member.worker.recycle.phase != PHASE_RUNNING);
     if (cgroup->frozen != want->frozen || must_run) {
         int r = cgroup_write(path, "cgroup.freeze", want->frozen ? "1" : "0");
         failure_report(workload, r, "cgroup.freeze", path);
@@ -135,19 +135,10 @@ void worker_cgroup_limit(WorkerCgroup *cgroup, const WorkerWant *want)
     }
 }
 
-/* Reading the file ends its readiness. That of a removed group never ends. */
-static int events_read(sd_event_source *source, char *text, size_t size)
-{
-    int r = fd_read_small(sd_event_source_get_io_fd(source), text, size);
-    if (r == -ENODEV)
-        sd_event_source_set_enabled(source, SD_EVENT_OFF);
-    return r;
-}
-
 void worker_cgroup_read_events(WorkerCgroup *cgroup)
 {
     char text[256];
-    int r = events_read(cgroup->events, text, sizeof(text));
+    int r = watched_file_read(cgroup->events, text, sizeof(text));
     cgroup->is_lost |= r == -ENODEV;
     if (r <= 0)
         return;
@@ -159,70 +150,58 @@ void worker_cgroup_read_events(WorkerCgroup *cgroup)
 }
 
 static int on_worker_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events,
-                          void *userdata)
+                            void *userdata)
 {
     WorkerCgroup *cgroup = userdata;
     worker_cgroup_read_events(cgroup);
-    cgroup->parent->event_pending = true;
+    cgroup->owner->event_pending = true;
 
     /* Growth in the leader's cgroup may be that of a worker whose fork the kernel did not report. */
-    if (cgroup == cgroup->parent->leader && cgroup->branch)
+    if (cgroup == cgroup->owner->leader && cgroup->branch)
         cgroup->branch->tree->rescan |= cgroup->at_high;
-    workload_wake(cgroup->parent->workload);
+    workload_wake(cgroup->owner->workload);
     return 0;
 }
 
 static int on_top_events(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata)
 {
-    WorkloadCgroup *parent = userdata;
+    WorkloadCgroup *owner = userdata;
     char text[256];
-    events_read(source, text, sizeof(text));
-    parent->event_pending = true;
-    workload_wake(parent->workload);
+    watched_file_read(source, text, sizeof(text));
+    owner->event_pending = true;
+    workload_wake(owner->workload);
     return 0;
-}
-
-static int events_watch(Workload *workload, CgroupPath file, sd_event_io_handler_t handler, void *userdata,
-                        sd_event_source **ret)
-{
-    _cleanup_close_ int fd = open(file.text, O_RDONLY | O_CLOEXEC);
-    int r = fd < 0 ? -errno : sd_event_add_io(workload->engine->event, ret, fd, EPOLLPRI, handler, userdata);
-    if (r < 0)
-        return r;
-
-    TAKE_FD(fd);
-    return sd_event_source_set_io_fd_own(*ret, true);
 }
 
 static void worker_cgroup_free(WorkerCgroup *cgroup)
 {
-    LIST_REMOVE(cgroup->parent->workers, cgroup);
-    thread_pool_disown(cgroup->parent->workload->engine->threads, &cgroup->max);
+    LIST_REMOVE(cgroup->owner->workers, cgroup);
+    thread_pool_disown(cgroup->owner->workload->engine->threads, &cgroup->max);
     sd_event_source_disable_unref(cgroup->events);
     cgroup_stat_close(&cgroup->group);
     fd_close(cgroup->high_fd);
     free(cgroup);
 }
 
-static int worker_cgroup_open(WorkloadCgroup *parent, const char *name, bool is_new, WorkerCgroup **ret)
+static int worker_cgroup_open(WorkloadCgroup *owner, const char *name, bool is_new, WorkerCgroup **ret)
 {
     WorkerCgroup *cgroup = calloc(1, sizeof(WorkerCgroup));
     if (!cgroup)
         return -ENOMEM;
 
-    cgroup->parent = parent;
+    cgroup->owner = owner;
     cgroup->high = is_new ? UNLIMITED : UNKNOWN;
-    LIST_PREPEND(parent->workers, cgroup);
+    LIST_PREPEND(owner->workers, cgroup);
 
-    CgroupPath path = cgroup_child(parent->top.path, name);
+    CgroupPath path = cgroup_child(owner->top.path, name);
     /* A limit that outlived the last daemon stays until there is room to change it. */
     cgroup->max.bytes = is_new ? UNLIMITED : cgroup_limit(path.text, "memory.max");
     cgroup->group = CGROUP_STAT_CLOSED;
     cgroup->high_fd = open(cgroup_file(path.text, "memory.high").text, O_WRONLY | O_CLOEXEC);
     int r = cgroup->high_fd < 0 ? -errno : cgroup_stat_open(&cgroup->group, path.text);
     if (r >= 0)
-        r = events_watch(parent->workload, cgroup_file(path.text, "memory.events"), on_worker_events, cgroup,
-                         &cgroup->events);
+        r = engine_watch_file(owner->workload->engine, cgroup_file(path.text, "memory.events"),
+                              on_worker_events, cgroup, &cgroup->events);
     if (r < 0) {
         worker_cgroup_free(cgroup);
         return r;
@@ -246,9 +225,9 @@ void worker_cgroup_occupy(WorkerCgroup *cgroup, Branch *branch)
     branch->member.worker.want.max = MIN(branch->member.worker.want.max, cgroup->max.bytes);
 }
 
-int worker_cgroup_provide(WorkloadCgroup *parent, Branch *branch)
+int worker_cgroup_provide(WorkloadCgroup *owner, Branch *branch)
 {
-    LIST_FOREACH(cgroup, parent->workers) {
+    LIST_FOREACH(cgroup, owner->workers) {
         if (cgroup->is_free && !cgroup->is_lost) {
             worker_cgroup_occupy(cgroup, branch);
             return 0;
@@ -256,15 +235,15 @@ int worker_cgroup_provide(WorkloadCgroup *parent, Branch *branch)
     }
 
     char name[32];
-    snprintf(name, sizeof(name), SUBTREE_WORKER "%u", parent->next_number + 1);
+    snprintf(name, sizeof(name), SUBTREE_WORKER "%u", owner->next_number + 1);
     WorkerCgroup *cgroup;
-    int r = cgroup_create(cgroup_child(parent->top.path, name).text);
+    int r = cgroup_create(cgroup_child(owner->top.path, name).text);
     if (r >= 0)
-        r = worker_cgroup_open(parent, name, true, &cgroup);
+        r = worker_cgroup_open(owner, name, true, &cgroup);
     if (r < 0)
         return r;
 
-    parent->next_number++;
+    owner->next_number++;
     worker_cgroup_occupy(cgroup, branch);
     return 0;
 }
@@ -275,7 +254,7 @@ void worker_cgroup_vacate(WorkerCgroup *cgroup)
     worker_cgroup_limit(cgroup, &(WorkerWant){ .high = UNLIMITED, .max = UNLIMITED });
 }
 
-/* Whatever lived there has been moved elsewhere, and gets a new slot if it is still ours to place. */
+/* For a cgroup that somebody removed. Its processes are placed again, if they may still be moved. */
 static void worker_cgroup_forget(WorkerCgroup *cgroup)
 {
     Branch *branch = cgroup->branch;
@@ -288,18 +267,18 @@ static void worker_cgroup_forget(WorkerCgroup *cgroup)
     worker_cgroup_free(cgroup);
 }
 
-void workload_cgroup_tidy(WorkloadCgroup *parent)
+void workload_cgroup_tidy(WorkloadCgroup *owner)
 {
     size_t n_free = 0;
-    LIST_FOREACH(cgroup, parent->workers) {
-        if (cgroup->is_lost && cgroup != parent->leader)
+    LIST_FOREACH(cgroup, owner->workers) {
+        if (cgroup->is_lost && cgroup != owner->leader)
             worker_cgroup_forget(cgroup);
         else
             n_free += cgroup->is_free;
     }
 
-    LIST_FOREACH(cgroup, parent->workers) {
-        if (cgroup->branch || cgroup->is_free || cgroup == parent->leader)
+    LIST_FOREACH(cgroup, owner->workers) {
+        if (cgroup->branch || cgroup->is_free || cgroup == owner->leader)
             continue;
 
         char text[64];
@@ -308,87 +287,76 @@ void workload_cgroup_tidy(WorkloadCgroup *parent)
             continue;
 
         cgroup->is_free = r > 0 && n_free < FREE_CGROUPS_MAX && cgroup_stat_read(&cgroup->group) == 0 &&
-                        cgroup_stat_weight(&cgroup->group) <= RESIDUE_MAX;
+                          cgroup_stat_weight(&cgroup->group) <= RESIDUE_MAX;
         n_free += cgroup->is_free;
         if (!cgroup->is_free && cgroup_remove(cgroup->group.path) == 0)
             worker_cgroup_free(cgroup);
     }
 }
 
-static int worker_cgroups_open(WorkloadCgroup *parent)
+static int worker_cgroups_open(WorkloadCgroup *owner)
 {
     _cleanup_(strv_freep) char **names = NULL;
-    int r = cgroup_children(parent->top.path, &names);
+    int r = cgroup_children(owner->top.path, &names);
 
     STRV_FOREACH(name, names) {
         const char *suffix = startswith(*name, SUBTREE_WORKER);
         uint64_t number;
         WorkerCgroup *cgroup;
         if (r >= 0 && suffix && count_parse(suffix, &number) == 0) {
-            parent->next_number = MAX(parent->next_number, (unsigned)number);
-            r = worker_cgroup_open(parent, *name, false, &cgroup);
+            owner->next_number = MAX(owner->next_number, (unsigned)number);
+            r = worker_cgroup_open(owner, *name, false, &cgroup);
         }
     }
-    return r < 0 ? r : worker_cgroup_open(parent, SUBTREE_LEADER, false, &parent->leader);
+    return r < 0 ? r : worker_cgroup_open(owner, SUBTREE_LEADER, false, &owner->leader);
 }
 
-/* The groups stay, so that the command which runs on keeps its budget. */
+/* Run by the guardian after a crash. The cgroups stay, so that the command keeps its budget. */
 static void subtree_undo(const void *top)
 {
     subtree_lift(top);
 }
 
-static int workload_cgroup_open(WorkloadCgroup *parent, const char *top)
+int workload_cgroup_new(Workload *workload, const char *top, WorkloadCgroup **ret)
 {
-    Workload *workload = parent->workload;
-    parent->undo_id = guardian_add(workload->engine->guardian, subtree_undo, top, strlen(top) + 1);
-    int r = parent->undo_id < 0 ? parent->undo_id : cgroup_stat_open(&parent->top, top);
+    WorkloadCgroup *owner = *ret = malloc(sizeof(WorkloadCgroup));
+    if (!owner)
+        return -ENOMEM;
+
+    *owner = (WorkloadCgroup){
+        .workload = workload, .top = CGROUP_STAT_CLOSED, .base = CGROUP_STAT_CLOSED, .event_pending = true
+    };
+    owner->undo_id = guardian_add(workload->engine->guardian, subtree_undo, top, strlen(top) + 1);
+    int r = owner->undo_id < 0 ? owner->undo_id : cgroup_stat_open(&owner->top, top);
     if (r >= 0 && subtree_owns_base(top))
-        r = cgroup_stat_open(&parent->base, subtree_base(top).text);
+        r = cgroup_stat_open(&owner->base, subtree_base(top).text);
     if (r >= 0)
-        r = events_watch(workload, cgroup_file(top, "memory.events.local"), on_top_events, parent,
-                         &parent->events);
+        r = engine_watch_file(workload->engine, cgroup_file(top, "memory.events.local"), on_top_events, owner,
+                              &owner->events);
     if (r < 0)
         return r;
 
     /* A workload that reads files sits at its limit, where the kernel reports a hundred times a second. */
-    sd_event_source_set_ratelimit(parent->events, MSEC(100), 1);
-    workload->governor.want.max = parent->max.bytes = cgroup_limit(top, "memory.max");
+    sd_event_source_set_ratelimit(owner->events, MSEC(100), 1);
+    workload->governor.want.max = owner->max.bytes = cgroup_limit(top, "memory.max");
     subtree_lift(top);
-    return worker_cgroups_open(parent);
+    return worker_cgroups_open(owner);
 }
 
-int workload_cgroup_new(Workload *workload, const char *top, WorkloadCgroup **ret)
+void workload_cgroup_free(WorkloadCgroup *owner, bool dismantle)
 {
-    WorkloadCgroup *parent = malloc(sizeof(WorkloadCgroup));
-    if (!parent)
-        return -ENOMEM;
-
-    *parent = (WorkloadCgroup){
-        .workload = workload, .top = CGROUP_STAT_CLOSED, .base = CGROUP_STAT_CLOSED, .event_pending = true
-    };
-    int r = workload_cgroup_open(parent, top);
-    if (r < 0)
-        workload_cgroup_free(parent, true);
-    else
-        *ret = parent;
-    return MIN(r, 0);
-}
-
-void workload_cgroup_free(WorkloadCgroup *parent, bool dismantle)
-{
-    Engine *engine = parent->workload->engine;
-    LIST_FOREACH(cgroup, parent->workers)
+    Engine *engine = owner->workload->engine;
+    LIST_FOREACH(cgroup, owner->workers)
         worker_cgroup_free(cgroup);
-    sd_event_source_disable_unref(parent->events);
-    thread_pool_disown(engine->threads, &parent->max);
+    sd_event_source_disable_unref(owner->events);
+    thread_pool_disown(engine->threads, &owner->max);
 
-    if (parent->top.path && !dismantle)
-        subtree_lift(parent->top.path);
-    else if (parent->top.path)
-        subtree_dismantle(parent->top.path);
-    guardian_remove(engine->guardian, parent->undo_id);
-    cgroup_stat_close(&parent->top);
-    cgroup_stat_close(&parent->base);
-    free(parent);
+    if (owner->top.path && !dismantle)
+        subtree_lift(owner->top.path);
+    else if (owner->top.path)
+        subtree_dismantle(owner->top.path);
+    guardian_remove(engine->guardian, owner->undo_id);
+    cgroup_stat_close(&owner->top);
+    cgroup_stat_close(&owner->base);
+    free(owner);
 }

@@ -5,16 +5,16 @@
 
 typedef struct WorkloadCgroup WorkloadCgroup;
 
-/* One hard limit, and the thread that may be lowering it. */
+/* A cgroup's memory.max, and whether a thread is lowering it. */
 typedef struct HardLimit {
     uint64_t bytes;
     bool lowering;
 } HardLimit;
 
-/* A worker's group. Slots are used again, since a removed group lives on for as long as its cache does. */
+/* A worker's cgroup. It is reused, since a removed cgroup stays in the kernel while it has page cache. */
 struct WorkerCgroup {
     WorkerCgroup *next, *prev;
-    WorkloadCgroup *parent;
+    WorkloadCgroup *owner;
     Branch *branch;  /* or NULL */
     bool is_free;    /* seen to be empty */
     bool needs_thaw; /* used again, and not yet thawed for its new worker */
@@ -22,7 +22,7 @@ struct WorkerCgroup {
     CgroupStat group;
 
     uint64_t high;
-    int high_fd; /* so that the limit can be lifted with no descriptor to spare */
+    int high_fd; /* kept open, so that the limit can be lifted even at the open-file limit */
     HardLimit max;
     bool frozen, memory_low, cpu_weight_high;
 
@@ -35,8 +35,7 @@ struct WorkerCgroup {
 struct WorkloadCgroup {
     Workload *workload;
     CgroupStat top;
-    CgroupStat
-        base; /* open when the base is the workload's alone: it holds what was charged before we came */
+    CgroupStat base; /* above `top`, with the older charges; open only if nothing else is in it */
     WorkerCgroup *workers;
     WorkerCgroup *leader;
     unsigned next_number;
@@ -47,10 +46,10 @@ struct WorkloadCgroup {
     int undo_id;
 };
 
-/* Takes over the groups that are there. */
+/* Takes over the cgroups that exist in `top`. Unless `ret` is set to NULL, free it even on failure. */
 int workload_cgroup_new(Workload *workload, const char *top, WorkloadCgroup **ret);
 /* With `dismantle`, moves the processes back and removes the cgroups; else only lifts their limits. */
-void workload_cgroup_free(WorkloadCgroup *parent, bool dismantle);
+void workload_cgroup_free(WorkloadCgroup *owner, bool dismantle);
 
 static inline WorkloadCgroup *workload_cgroup_of(const Tree *tree)
 {
@@ -58,17 +57,17 @@ static inline WorkloadCgroup *workload_cgroup_of(const Tree *tree)
 }
 
 /* The group whose figures are the workload's. */
-static inline CgroupStat *workload_cgroup_whole(WorkloadCgroup *parent)
+static inline CgroupStat *workload_cgroup_whole(WorkloadCgroup *owner)
 {
-    return parent->base.path ? &parent->base : &parent->top;
+    return owner->base.path ? &owner->base : &owner->top;
 }
 
-void workload_cgroup_limit(WorkloadCgroup *parent, uint64_t max);
-/* Readies the slots that have become empty, and removes those that are too many. */
-void workload_cgroup_tidy(WorkloadCgroup *parent);
+void workload_cgroup_limit(WorkloadCgroup *owner, uint64_t max);
+/* Marks emptied worker cgroups as free for reuse, and removes the surplus. */
+void workload_cgroup_tidy(WorkloadCgroup *owner);
 
-/* Gives the branch a free slot, or a new one. */
-int worker_cgroup_provide(WorkloadCgroup *parent, Branch *branch);
+/* Gives the branch a free cgroup, or a new one. */
+int worker_cgroup_provide(WorkloadCgroup *owner, Branch *branch);
 void worker_cgroup_occupy(WorkerCgroup *cgroup, Branch *branch);
 void worker_cgroup_vacate(WorkerCgroup *cgroup);
 void worker_cgroup_limit(WorkerCgroup *cgroup, const WorkerWant *want);

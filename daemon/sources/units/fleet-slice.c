@@ -1,12 +1,10 @@
-/* The slices above a fleet: news of OOM kills and pressure, and the kernel's backstop for the budget. */
-#include <fcntl.h>
-
+/* The slices above a fleet's units: watches their OOM kills and PSI, and limits them to the budget. */
 #include "base/strv.h"
 #include "linux/file.h"
 #include "sources/units/fleet.h"
 
 /* How soon a limit that the operator put on a slice is noticed. */
-#define SURVEY_USEC SECONDS(10)
+#define CEILING_POLL_USEC SECONDS(10)
 
 static const char *slice_name(const Slice *slice)
 {
@@ -24,10 +22,7 @@ static CgroupPath parent_of(const char *path)
 static bool slice_read_events(Slice *slice)
 {
     char text[256];
-    int r = fd_read_small(sd_event_source_get_io_fd(slice->events), text, sizeof(text));
-    if (r == -ENODEV)
-        sd_event_source_set_enabled(slice->events, SD_EVENT_OFF);
-
+    int r = watched_file_read(slice->events, text, sizeof(text));
     uint64_t before = slice->n_oom_kills;
     slice->n_oom_kills = r > 0 ? keyed_get(text, "oom_kill") : before;
     return slice->n_oom_kills != before;
@@ -49,19 +44,14 @@ static int on_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_
     return 0;
 }
 
-/* The counts include those of its units, so one descriptor serves them all. */
+/* A slice's memory.events includes the counts of its units, so one descriptor is enough. */
 static int slice_watch(Slice *slice)
 {
-    _cleanup_close_ int fd = open(cgroup_file(slice->group.path, "memory.events").text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    int r = sd_event_add_io(slice->fleet->workload->engine->event, &slice->events, fd, EPOLLPRI, on_events,
-                            slice);
+    int r = engine_watch_file(slice->fleet->workload->engine, cgroup_file(slice->group.path, "memory.events"),
+                              on_events, slice, &slice->events);
     if (r < 0)
         return r;
 
-    TAKE_FD(fd);
-    sd_event_source_set_io_fd_own(slice->events, true);
     sd_event_source_set_ratelimit(slice->events, MSEC(100), 1);
     slice_read_events(slice);
     return 0;
@@ -79,7 +69,7 @@ void slice_free(Slice *slice)
     free(slice);
 }
 
-/* The root has none of the files, and so no path here. */
+/* The root cgroup has no memory files, so it is not opened and its `path` is NULL. */
 static bool slice_is_at(Slice *slice, const char *path)
 {
     if (!slice->group.path)
@@ -134,27 +124,27 @@ static bool slice_is_exclusive(const Slice *slice)
     return directory;
 }
 
-static void on_stall(void *userdata)
+static void on_pressure(void *userdata)
 {
     Fleet *fleet = userdata;
     fleet->workload->governor.sample.stall_alarm = fleet->wants_measure_all = true;
     fleet_wake(fleet);
 }
 
-static void slice_watch_stall(Slice *slice)
+static void slice_watch_psi(Slice *slice)
 {
     psi_close(&slice->psi);
-    slice->psi = (Psi){ .fd = -1, .handler = on_stall, .userdata = slice->fleet };
+    slice->psi = (Psi){ .fd = -1, .handler = on_pressure, .userdata = slice->fleet };
     if (slice->exclusive)
         workload_watch_psi(slice->fleet->workload, &slice->psi, slice->group.path);
 }
 
-/* A pressure trigger can only be made anew. */
+/* A PSI trigger can be changed only by opening the file again. */
 void slices_take_policy(Workload *workload)
 {
     LIST_FOREACH(slice, fleet_of(workload)->slices)
         if (slice->psi.fd >= 0)
-            slice_watch_stall(slice);
+            slice_watch_psi(slice);
 }
 
 static void slice_check(Slice *slice)
@@ -163,10 +153,10 @@ static void slice_check(Slice *slice)
     slice->exclusive = slice_is_exclusive(slice);
     slice->checked = true;
     if (slice->exclusive != was_exclusive)
-        slice_watch_stall(slice);
+        slice_watch_psi(slice);
 }
 
-/* The tightest limit that somebody else set on it. */
+/* The tightest limit that somebody else set on the slice or above it. */
 static uint64_t slice_ceiling(const Slice *slice)
 {
     if (!slice->group.path)
@@ -183,15 +173,15 @@ void slices_measure(Fleet *fleet)
 {
     Workload *workload = fleet->workload;
     uint64_t now = workload->governor.sample.now_usec;
-    bool survey = now >= fleet->surveyed_usec + SURVEY_USEC;
+    bool read_ceiling = now >= fleet->surveyed_usec + CEILING_POLL_USEC;
 
     LIST_FOREACH(slice, fleet->slices) {
         if (slice->n_units == 0 && !fleet->restarts && fleet->queries.n == 0) {
             slice_free(slice);
-            survey = true;
+            read_ceiling = true;
             continue;
         }
-        survey |= !slice->checked;
+        read_ceiling |= !slice->checked;
         if (!slice->checked)
             slice_check(slice);
 
@@ -199,7 +189,7 @@ void slices_measure(Fleet *fleet)
         bool known = slice->exclusive && cgroup_stat_read_current(group) >= 0 && cgroup_stat_read(group) >= 0;
         slice->other_used = known ? less_by(cgroup_stat_used(group), slice->units_used) : 0;
     }
-    if (!survey)
+    if (!read_ceiling)
         return;
 
     fleet->surveyed_usec = now;

@@ -1,4 +1,4 @@
-/* A fleet's life, and what it does to its units. */
+/* The Source table of a fleet: adds and removes its units, limits them and signals them. */
 #include "sources/units/fleet.h"
 
 #include "base/strv.h"
@@ -7,7 +7,7 @@
 #include "linux/log.h"
 #include "sources/match.h"
 
-/* A step costs in proportion to the units, and so does the wait for one. */
+/* The cost of a step grows with the number of units, so the delay between steps does too. */
 #define PACE_USEC_PER_UNIT 500
 #define PACE_MAX_USEC SECONDS(1)
 
@@ -23,7 +23,7 @@ bool fleet_owns(const Fleet *fleet, const char *name)
     return true;
 }
 
-/* The earliest time for a step that can wait. A hook's answer cannot, and a shortage only a little. */
+/* The earliest time for a step that is not urgent. A memory shortage shortens the delay. */
 static uint64_t fleet_pace(const Fleet *fleet)
 {
     const Governor *governor = &fleet->workload->governor;
@@ -56,7 +56,7 @@ static void unit_free(Member *member)
     free(unit);
 }
 
-/* A scope has no main process, and any of its own stands in for the log. */
+/* A scope has no main process, so the log names its first process instead. */
 static int unit_find_main(UnitMember *unit, pid_t main_pid)
 {
     _cleanup_(pids_done) Pids pids = { 0 };
@@ -118,8 +118,7 @@ static bool unit_nears_max(const UnitMember *unit, const Policy *policy)
     return worker->sample.weight > policy->workers.high || soon >= share_of(worker->want.max, PERCENT(75));
 }
 
-/* A unit that has needed a limit keeps it through memgov's restarts, which spares systemd two calls each
- * time. */
+/* An existing override is kept when memgov restarts the unit, which saves two calls to systemd. */
 static void unit_limit(Fleet *fleet, UnitMember *unit)
 {
     uint64_t max = unit->member.worker.want.max;
@@ -188,13 +187,13 @@ static int fleet_signal(_unused_ Workload *workload, Member *member, Reach reach
     if (reach == REACH_MASTER)
         return -EOPNOTSUPP;
     UnitMember *unit = unit_of(&member->worker);
-    int logged = reach == REACH_TOP && unit->has_main
-                     ? signal_one(member->worker.pid, unit->start_ticks, outcome)
-                     : -ESRCH;
-    if (logged != -ESRCH)
-        return logged;
+    int top_result = reach == REACH_TOP && unit->has_main
+                         ? signal_one(member->worker.pid, unit->start_ticks, outcome)
+                         : -ESRCH;
+    if (top_result != -ESRCH)
+        return top_result;
 
-    /* If the descriptor is dead, the path is that of the unit's next run. */
+    /* If the open cgroup was removed, the PIDs at its path belong to the unit's next run. */
     _cleanup_(pids_done) Pids pids = { 0 };
     int error = unit_pids(unit, &pids);
     if (cgroup_stat_read_current(&unit->group) == -ENODEV)

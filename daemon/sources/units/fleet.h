@@ -21,9 +21,9 @@ typedef struct UnitMember {
     uint64_t stat_usec;   /* when memory.stat was last read */
     uint64_t max;         /* the override that was asked for, or UNLIMITED */
     uint64_t n_oom_kills;
-    bool has_main; /* without one, a signal goes to all its processes */
+    bool has_main; /* without a main process, a signal goes to all its processes */
     bool oom_logged;
-    bool moved; /* its charge, at the last look */
+    bool moved; /* its memory.current changed at the last read */
     bool nears_limit;
     bool stopping;
     bool listed;
@@ -41,7 +41,7 @@ struct Slice {
 
     bool checked;   /* `exclusive` is up to date */
     bool exclusive; /* it holds nothing but this fleet's units */
-    Psi psi;        /* open only then */
+    Psi psi;        /* open only while `exclusive` */
     uint64_t max;   /* the override that was asked for, or UNLIMITED */
     uint64_t units_used;
     uint64_t other_used; /* by units that are starting or gone, and by what those left behind */
@@ -63,13 +63,13 @@ struct Fleet {
     Restart *restarts;
 
     bool listed;  /* systemd has said which units there are */
-    bool settled; /* and each of those has been through a step */
+    bool settled; /* and each of those units has been through a step */
     bool wants_measure_all;
 };
 
 /* Makes a fleet the workload's source. */
 int fleet_attach(Workload *workload);
-/* Undoes the limits of an earlier daemon that no fleet took over, once each fleet has had its say. */
+/* Undoes the limits of an earlier daemon that no fleet took over. Waits until every fleet is `settled`. */
 void fleets_sweep(Engine *engine);
 /* With no daemon running: gives units their own MemoryMax= back. Logs its own errors. */
 int fleets_release(void);
@@ -99,7 +99,7 @@ static inline bool fleet_defers_limit(const Fleet *fleet, uint64_t present, uint
 
 /* fleet.c */
 bool fleet_owns(const Fleet *fleet, const char *name);
-/* Asks for a step, after a delay that lets one serve many changes. */
+/* Asks for a step, after a delay in which more changes can gather. */
 void fleet_wake(Fleet *fleet);
 int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid);
 void unit_set_main(UnitMember *unit, pid_t pid);

@@ -1,7 +1,5 @@
 #include "cmd/run/jobs/admission.h"
 
-#include <sys/epoll.h>
-
 #include "base/strv.h"
 #include "cmd/run/jobs/job-socket.h"
 #include "linux/file.h"
@@ -15,7 +13,7 @@ typedef enum Stage {
     STAGE_WAITING, /* for room */
     STAGE_FORKING,
     STAGE_FORKED,
-    STAGE_PLACED, /* and yet to be told so */
+    STAGE_PLACED, /* in its cgroup; the client has not been told yet */
     STAGE_RUNNING,
     STAGE_ENDED,
 } Stage;
@@ -48,14 +46,9 @@ struct Admission {
     JobClient *clients;
 };
 
-static Workload *client_workload(const JobClient *client)
-{
-    return client->admission->workload;
-}
-
 static void request_set_queued(JobClient *client, bool queued)
 {
-    Batch *batch = &client_workload(client)->governor.batch;
+    Batch *batch = &client->admission->workload->governor.batch;
     if (queued && !client->queued)
         LIST_PREPEND(batch->requests, &client->request);
     else if (!queued && client->queued)
@@ -74,7 +67,7 @@ static void client_free(JobClient *client)
 }
 
 /* A failure shows as the end of the connection. */
-static void client_tell(JobClient *client, JobMessageType word, Stage stage)
+static void client_reply(JobClient *client, JobMessageType word, Stage stage)
 {
     job_socket_send(sd_event_source_get_io_fd(client->source), (JobMessage){ .word = word });
     client->stage = stage;
@@ -108,7 +101,7 @@ static int on_message(_unused_ sd_event_source *source, int fd, _unused_ uint32_
     if (r == -EAGAIN)
         return 0;
 
-    tree_measure_again(tree_of(client_workload(client)), 0);
+    tree_measure_again(tree_of(client->admission->workload), 0);
     if (r < 0 || !client_take(client, &message))
         client_free(client);
     return 0;
@@ -126,16 +119,13 @@ static int client_accept(Admission *admission, int listen_fd)
 
     *client = (JobClient){ .admission = admission, .request.pid = peer };
     LIST_PREPEND(admission->clients, client);
-    int r =
-        sd_event_add_io(admission->workload->engine->event, &client->source, fd, EPOLLIN, on_message, client);
-    if (r < 0) {
+    int r = engine_watch_fd(admission->workload->engine, TAKE_FD(fd), EPOLLIN, on_message, client,
+                            &client->source);
+    if (r < 0)
         client_free(client);
-        return r;
-    }
-    sd_event_source_set_io_fd_own(client->source, true);
-    TAKE_FD(fd);
-    tree_measure_again(tree_of(admission->workload), 0);
-    return 0;
+    else
+        tree_measure_again(tree_of(admission->workload), 0);
+    return r;
 }
 
 static int on_connect(sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata)
@@ -147,7 +137,7 @@ static int on_connect(sd_event_source *source, int fd, _unused_ uint32_t events,
     return 0;
 }
 
-/* Returns whether another look may yet find the process. */
+/* Asks for one scan for each stage. Returns false if that scan has been made already. */
 static bool client_rescan(JobClient *client, Tree *tree)
 {
     if (client->rescanned)
@@ -188,7 +178,7 @@ static Branch *child_find(const Tree *tree, pid_t parent)
     return NULL;
 }
 
-/* If its child is no worker, as workers.command may have it, the ticket stands in for it. */
+/* If the client's child is not a worker, as with workers.command, its request stays queued in its place. */
 static void client_place(JobClient *client, Tree *tree)
 {
     Branch *branch = child_find(tree, client->request.pid);
@@ -230,17 +220,17 @@ static void client_detach_worker(JobClient *client)
 
     const Worker *worker = &branch->member.worker;
     bool crowded_out = branch->n_oom_kills > 0 && worker->batch.had_peers &&
-                       worker->trend.peak <
-                           share_of(client_workload(client)->policy->workers.max, THRESHOLD_UNDER_PRESSURE) &&
+                       worker->trend.peak < share_of(client->admission->workload->policy->workers.max,
+                                                     THRESHOLD_UNDER_PRESSURE) &&
                        client->n_kernel_kills++ < KERNEL_KILLS_MAX;
     client->ended_for_room = worker->batch.preempted || crowded_out;
     client->cut_short = worker->batch.preempted || branch->n_oom_kills > 0;
     client->peak = worker->trend.peak;
 }
 
-static void client_conclude(JobClient *client)
+static void client_job_ended(JobClient *client)
 {
-    Workload *workload = client_workload(client);
+    Workload *workload = client->admission->workload;
     JobRequest *request = &client->request;
     client_detach_worker(client);
     request_set_queued(client, false);
@@ -251,7 +241,7 @@ static void client_conclude(JobClient *client)
                         (Forecast){ client->peak, client->status != 0 });
 
     if (client->status == 0 || !request->can_retry || !client->ended_for_room) {
-        client_tell(client, JOB_DONE, STAGE_CONNECTED);
+        client_reply(client, JOB_DONE, STAGE_CONNECTED);
         return;
     }
 
@@ -267,7 +257,7 @@ static void client_conclude(JobClient *client)
     request->admitted = false;
     request->since_usec = 0;
     request_set_queued(client, true);
-    client_tell(client, JOB_AGAIN, STAGE_WAITING);
+    client_reply(client, JOB_AGAIN, STAGE_WAITING);
     workload_wake(workload);
 }
 
@@ -275,11 +265,11 @@ void admission_apply(Admission *admission)
 {
     LIST_FOREACH(client, admission->clients) {
         if (client->stage == STAGE_WAITING && client->request.admitted)
-            client_tell(client, JOB_GO, STAGE_FORKING);
+            client_reply(client, JOB_GO, STAGE_FORKING);
         else if (client->stage == STAGE_PLACED)
-            client_tell(client, JOB_PLACED, STAGE_RUNNING);
+            client_reply(client, JOB_PLACED, STAGE_RUNNING);
         else if (client->stage == STAGE_ENDED)
-            client_conclude(client);
+            client_job_ended(client);
     }
 }
 
@@ -290,7 +280,7 @@ void admission_member_gone(Admission *admission, Member *member)
             client_detach_worker(client);
 }
 
-/* Jobs that wait start when memgov goes, so that none is lost; but not those of a batch that failed. */
+/* Waiting jobs start when memgov exits, so that none is lost. After a failed command, cancel them. */
 void admission_finish(Admission *admission, int status)
 {
     if (status == 0)
@@ -300,7 +290,7 @@ void admission_finish(Admission *admission, int status)
         ;
     LIST_FOREACH(client, admission->clients)
         if (client->stage <= STAGE_WAITING)
-            client_tell(client, JOB_DONE, STAGE_CONNECTED);
+            client_reply(client, JOB_DONE, STAGE_CONNECTED);
 }
 
 void admission_free(Admission *admission)
@@ -320,14 +310,10 @@ int admission_new(Launch *launch, Forecasts *forecasts, Admission **ret)
     admission->workload = launch->workload;
 
     char name[JOB_SOCKET_NAME_SIZE];
-    _cleanup_close_ int fd = job_socket_listen(name);
-    int r = fd < 0 ? fd
-                   : sd_event_add_io(launch->workload->engine->event, &admission->listener, fd, EPOLLIN,
-                                     on_connect, admission);
+    int r = engine_watch_fd(launch->workload->engine, job_socket_listen(name), EPOLLIN, on_connect, admission,
+                            &admission->listener);
     if (r < 0)
         return r;
-    sd_event_source_set_io_fd_own(admission->listener, true);
-    TAKE_FD(fd);
 
     Text variable = TEXT_FIXED(64);
     text_addf(&variable, JOB_SOCKET_VARIABLE "=%s", name);

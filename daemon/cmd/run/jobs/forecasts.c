@@ -11,10 +11,10 @@
 struct Forecasts {
     Workload *workload;
     bool loaded;
-    char path[PATH_MAX]; /* or "", with nowhere to keep them */
+    char path[PATH_MAX]; /* of the peaks cache, or "" if there is none */
     Peaks known;
-    Peaks learned;  /* in this run */
-    Peaks doubtful; /* of jobs that ended as the run did, perhaps by an interrupt */
+    Peaks learned;     /* in this run */
+    Peaks unconfirmed; /* of jobs that ended as the run did, perhaps by an interrupt */
 
     /* The heaviest job is also kept under the command of `run`, as a guide to jobs that are new. */
     uint64_t run_key;
@@ -81,7 +81,7 @@ void forecasts_sample(Forecasts *forecasts)
         BatchWorker *job = &worker->batch;
         uint64_t command = branch->member.command_hash;
 
-        /* A fork bears the command line of its parent. */
+        /* Until it calls exec, a fork has the command line of its parent. */
         if (worker->is_leader || job->has_request || !branch->top || branch->top->stat.forked ||
             command == 0 || command == job->key_command ||
             (job->key != 0 && worker->trend.peak > WRAPPER_MAX))
@@ -99,9 +99,9 @@ void forecasts_member_gone(Forecasts *forecasts, Member *member)
     Forecast outcome = { worker->trend.peak,
                          .cut_short = worker->batch.preempted || branch->n_oom_kills > 0 };
 
-    bool sure = outcome.cut_short || !forecasts->workload->governor.sample.watch_only;
+    bool confirmed = outcome.cut_short || !forecasts->workload->governor.sample.watch_only;
     if (worker->batch.key != 0 && !branch->dissolved && worker->sample.gone)
-        outcome_keep(forecasts, sure ? &forecasts->learned : &forecasts->doubtful, worker->batch.key,
+        outcome_keep(forecasts, confirmed ? &forecasts->learned : &forecasts->unconfirmed, worker->batch.key,
                      outcome);
 }
 
@@ -109,7 +109,7 @@ void forecasts_finish(Forecasts *forecasts, int status)
 {
     Text fault = TEXT_FIXED(PATH_MAX + 128);
     if (status == 0)
-        peaks_merge(&forecasts->learned, &forecasts->doubtful);
+        peaks_merge(&forecasts->learned, &forecasts->unconfirmed);
     if (forecasts->heaviest.peak > 0)
         forecasts_learn(forecasts, forecasts->run_key, forecasts->heaviest);
     if (forecasts->path[0] && forecasts->learned.newest &&
@@ -121,7 +121,7 @@ void forecasts_free(Forecasts *forecasts)
 {
     peaks_done(&forecasts->known);
     peaks_done(&forecasts->learned);
-    peaks_done(&forecasts->doubtful);
+    peaks_done(&forecasts->unconfirmed);
     free(forecasts);
 }
 

@@ -1,5 +1,4 @@
-/* Tells the core each job's peak weight in earlier runs, from the peaks cache, and stores those of this run.
- */
+/* Gives the core each job's peak weight from earlier runs (the peaks cache), and stores this run's peaks. */
 #pragma once
 
 #include "cmd/run/launch.h"

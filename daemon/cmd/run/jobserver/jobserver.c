@@ -18,8 +18,8 @@ struct Jobserver {
     Workload *workload;
     TokenPool pool;
     Tokens tokens;
-    sd_event_source *returns; /* on while tokens are wanted back */
-    int n_insured, insurance; /* the tokens that the guardian would put back, and its ticket */
+    sd_event_source *returns;   /* on while tokens are wanted back */
+    int n_undo_tokens, undo_id; /* the tokens that the guardian would put back after a crash */
 };
 
 typedef struct Refill {
@@ -45,17 +45,17 @@ static int jobserver_n_withheld(const Jobserver *jobserver)
     return MAX(tokens_for(batch_slots_max(&jobserver->workload->governor)) - jobserver->tokens.issued, 0);
 }
 
-static void jobserver_insure(Jobserver *jobserver)
+static void jobserver_update_undo(Jobserver *jobserver)
 {
     Guardian *guardian = jobserver->workload->engine->guardian;
     Refill refill = { .n = jobserver_n_withheld(jobserver) };
-    if (refill.n == jobserver->n_insured)
+    if (refill.n == jobserver->n_undo_tokens)
         return;
 
     string_copy(refill.path, sizeof(refill.path), jobserver->pool.path);
-    int old = jobserver->insurance;
-    jobserver->insurance = refill.n > 0 ? guardian_add(guardian, refill_undo, &refill, sizeof(refill)) : 0;
-    jobserver->n_insured = refill.n;
+    int old = jobserver->undo_id;
+    jobserver->undo_id = refill.n > 0 ? guardian_add(guardian, refill_undo, &refill, sizeof(refill)) : 0;
+    jobserver->n_undo_tokens = refill.n;
     guardian_remove(guardian, old);
 }
 
@@ -71,7 +71,7 @@ static void jobserver_resize(Jobserver *jobserver)
 
     /* A busy client takes a token again within microseconds, so polling would never get one. */
     sd_event_source_set_enabled(jobserver->returns, tokens->issued > wanted ? SD_EVENT_ON : SD_EVENT_OFF);
-    jobserver_insure(jobserver);
+    jobserver_update_undo(jobserver);
 }
 
 static int on_return(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events,
@@ -173,7 +173,7 @@ void jobserver_apply(Jobserver *jobserver)
 void jobserver_free(Jobserver *jobserver)
 {
     token_pool_put(jobserver->pool.fd, jobserver_n_withheld(jobserver));
-    guardian_remove(jobserver->workload->engine->guardian, jobserver->insurance);
+    guardian_remove(jobserver->workload->engine->guardian, jobserver->undo_id);
     sd_event_source_disable_unref(jobserver->returns);
     token_pool_close(&jobserver->pool);
     free(jobserver);

@@ -1,6 +1,6 @@
 /*
- * The enclosing group counts the kills of all that is in it, and names nobody. So a kill is taken for the
- * workload's only if one of its processes vanished at that time, and could have been the kernel's choice.
+ * memgov's own cgroup counts the OOM kills of all its processes, without their PIDs. So a kill is attributed
+ * to the workload only if one of its processes exited at that time, and was a likely victim.
  */
 #include "cmd/run/summary/oom-watch.h"
 
@@ -10,19 +10,19 @@
 #define COINCIDENCE_USEC SECONDS(1)
 #define FILES_POLL_USEC MSEC(250)
 
-typedef struct Death {
+typedef struct ProcessNote {
     pid_t pid; /* 0: none */
     char name[WORKER_NAME_SIZE];
     uint64_t weight, usec;
-} Death;
+} ProcessNote;
 
 struct OomWatch {
     const Tree *tree;
     OwnCgroup own_cgroup;
 
     uint64_t n_kills, n_unexplained, killed_usec;
-    Death suspect, leader;
-    Death largest[2]; /* of this second and the one before; they may well be alive */
+    ProcessNote suspect, leader;
+    ProcessNote largest[2]; /* the heaviest process of this second, and of the one before */
     uint64_t cache, refaults, files_usec;
 };
 
@@ -30,10 +30,10 @@ static void largest_follow(OomWatch *watch, uint64_t now)
 {
     if (now >= watch->largest[0].usec + COINCIDENCE_USEC) {
         watch->largest[1] = watch->largest[0];
-        watch->largest[0] = (Death){ .usec = now };
+        watch->largest[0] = (ProcessNote){ .usec = now };
     }
 
-    Death *largest = &watch->largest[0];
+    ProcessNote *largest = &watch->largest[0];
     LIST_FOREACH(branch, watch->tree->branches) {
         LIST_FOREACH(process, branch->processes) {
             if (process->weight > largest->weight) {
@@ -44,7 +44,7 @@ static void largest_follow(OomWatch *watch, uint64_t now)
     }
 }
 
-/* A victim's memory goes before it does, so its last sample may show next to nothing. */
+/* A victim's memory is freed before it exits, so its last sample may show next to nothing. */
 static uint64_t recent_weight(const OomWatch *watch, const Process *process)
 {
     uint64_t weight = process->weight;
@@ -69,26 +69,26 @@ void oom_watch_process_gone(OomWatch *watch, const Process *process)
     if (process->branch->killed)
         return;
 
-    Death death = { .pid = process->pid, .weight = recent_weight(watch, process), .usec = now_usec() };
-    string_copy(death.name, sizeof(death.name), process->known ? process->name : "unknown");
+    ProcessNote gone = { .pid = process->pid, .weight = recent_weight(watch, process), .usec = now_usec() };
+    string_copy(gone.name, sizeof(gone.name), process->known ? process->name : "unknown");
 
-    /* How the leader ended is known for sure, but only later. For the others, news of exits may tell. */
-    const Death *suspect = &watch->suspect;
+    /* The leader's exit status comes later. For other processes, the exit event shows a SIGKILL. */
+    const ProcessNote *suspect = &watch->suspect;
     if (process == watch->tree->leader->top)
-        watch->leader = death;
-    else if ((process->exited ? process->killed : weight_is_large(watch->tree, death.weight)) &&
-             (suspect->pid == 0 || death.weight > suspect->weight ||
-              death.usec > suspect->usec + COINCIDENCE_USEC))
-        watch->suspect = death;
+        watch->leader = gone;
+    else if ((process->exited ? process->killed : weight_is_large(watch->tree, gone.weight)) &&
+             (suspect->pid == 0 || gone.weight > suspect->weight ||
+              gone.usec > suspect->usec + COINCIDENCE_USEC))
+        watch->suspect = gone;
 }
 
-static void death_report(OomWatch *watch, Death *death)
+static void kill_report(OomWatch *watch, ProcessNote *gone)
 {
-    Decision decision = { ACTION_OOM, REASON_KERNEL_KILL, .pid = death->pid, .name = death->name,
-                          .bytes = death->weight };
+    Decision decision = { ACTION_OOM, REASON_KERNEL_KILL, .pid = gone->pid, .name = gone->name,
+                          .bytes = gone->weight };
     workload_report(watch->tree->workload, &decision, NULL);
     watch->n_unexplained--;
-    death->pid = 0;
+    gone->pid = 0;
 }
 
 static void foreign_kills_report(OomWatch *watch)
@@ -110,7 +110,7 @@ static void kills_follow(OomWatch *watch, uint64_t now)
     if (watch->n_unexplained == 0)
         return;
     if (watch->suspect.pid > 0 && distance(watch->suspect.usec, watch->killed_usec) <= COINCIDENCE_USEC)
-        death_report(watch, &watch->suspect);
+        kill_report(watch, &watch->suspect);
     else if (now > watch->killed_usec + COINCIDENCE_USEC && watch->leader.pid == 0)
         foreign_kills_report(watch);
 }
@@ -121,7 +121,7 @@ void oom_watch_sample(OomWatch *watch)
     largest_follow(watch, sample->now_usec);
     kills_follow(watch, sample->now_usec);
 
-    /* The enclosure's cache competes with the workload only where its limit is the budget. */
+    /* The page cache of memgov's own cgroup matters only if that cgroup's limit is the budget. */
     if (sample->budget != watch->tree->workload->ceiling)
         return;
     if (sample->now_usec >= watch->files_usec + FILES_POLL_USEC) {
@@ -135,7 +135,7 @@ void oom_watch_sample(OomWatch *watch)
 void oom_watch_finish(OomWatch *watch, int status)
 {
     if (watch->n_unexplained > 0 && status == STATUS_KILLED && watch->leader.pid > 0)
-        death_report(watch, &watch->leader);
+        kill_report(watch, &watch->leader);
     if (watch->n_unexplained > 0)
         foreign_kills_report(watch);
 }

@@ -2,19 +2,14 @@
 
 #include "cmd/run/summary/diagnosis-text.h"
 
-static Summary *summary_of(Feature *feature)
-{
-    return CONTAINER_OF(feature, Summary, feature);
-}
-
 static void summary_stepped(Feature *feature, const Governor *governor)
 {
-    run_stats_add_step(&summary_of(feature)->stats, governor);
+    run_stats_add_step(&CONTAINER_OF(feature, Summary, feature)->stats, governor);
 }
 
 static void summary_logged(Feature *feature, const Event *event)
 {
-    run_stats_add_decision(&summary_of(feature)->stats, event->governor, event->decision);
+    run_stats_add_decision(&CONTAINER_OF(feature, Summary, feature)->stats, event->governor, event->decision);
 }
 
 /* Samples can miss a process that lived for a moment, but the kernel's counters cannot. */

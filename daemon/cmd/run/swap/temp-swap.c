@@ -12,14 +12,13 @@
 #define FILE_BUDGETS 8
 #define SIZE_MIN MIB(1)
 
-/* zram takes no more pages from here on, since data that does not compress would leave the workload nothing.
- */
+/* Swapping stops when zram takes this share of the budget, or incompressible data would take it all. */
 #define ZRAM_FULL PERCENT(75)
 #define ZRAM_NOT_FULL PERCENT(65)
 
 #define ORPHAN_POLL_USEC 250000
 
-/* What the guardian needs to know. */
+/* What the guardian needs to remove the swap after a crash. */
 typedef struct SwapUndo {
     SwapArea area;
     pid_t pid; /* of the command, or 0 */
@@ -86,7 +85,7 @@ void temp_swap_sample(TempSwap *swap)
     uint64_t taken = zram_used(swap->stat_fd) + zram_table_bytes(swap->size);
     sample->used += taken;
 
-    /* A step ahead, since zram grows between two samples, and in steps, since each moves memory.max. */
+    /* Round up with a margin: zram grows between samples, and each change rewrites memory.max. */
     uint64_t step = MAX(sample->budget / 100, MIB(1));
     swap->workload->reserved = (taken / step + 2) * step;
 
@@ -183,8 +182,7 @@ int temp_swap_new(Launch *launch, TempSwap **ret)
         return log_errno(-ENOMEM, "cannot set up swap");
     *swap = (TempSwap){ .workload = launch->workload, .tree = &launch->tree, .lock_fd = -1, .stat_fd = -1 };
 
-    const char *directory = policy->workload.swap_directory;
-    directory = directory ? directory : SWAP_DIRECTORY_DEFAULT;
+    const char *directory = policy->workload.swap_directory ?: SWAP_DIRECTORY_DEFAULT;
     int r = temp_swap_set_up(swap, directory);
     return r < 0 ? failure_explain(r, policy->workload.swap, directory) : 0;
 }

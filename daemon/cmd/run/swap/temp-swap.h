@@ -5,8 +5,7 @@
 
 typedef struct TempSwap TempSwap;
 
-/* Leaves `ret` alone if the policy asks for no swap. If it sets `ret`, free that even on failure. Logs
- * errors. */
+/* Sets `ret` only if the policy asks for swap; then free it even on failure. Logs its own errors. */
 int temp_swap_new(Launch *launch, TempSwap **ret);
 void temp_swap_free(TempSwap *swap);
 
