@@ -8,11 +8,11 @@
 #include "linux/proc/parse.h"
 #include "unit/test.h"
 
-static uint64_t anonymous_bytes(void)
+static uint64_t own_bytes(const char *key)
 {
     char text[4096];
     file_read_small(AT_FDCWD, "/proc/self/smaps_rollup", text, sizeof(text));
-    return keyed_get(text, "Anonymous");
+    return keyed_get(text, key);
 }
 
 /* cgroup_init() only reads, and clears its table whether or not it finds a hierarchy. */
@@ -27,12 +27,19 @@ TEST(trimming_frees_the_blank_pages_and_keeps_the_rest)
     CU_ASSERT_PTR_NOT_NULL_FATAL(table);
     table[KIB(700)] = 1;
 
-    uint64_t bytes = anonymous_bytes();
+    uint64_t bytes = own_bytes("Anonymous");
     library_trim("libcgroup.so");
-    CU_ASSERT(anonymous_bytes() + KIB(200) < bytes);
+    CU_ASSERT(own_bytes("Anonymous") + KIB(200) < bytes);
     CU_ASSERT_EQUAL(table[KIB(700)], 1);
     table[KIB(700)] = 0;
 
     cgroup_get_subsys_mount_point("memory", &after);
     CU_ASSERT_STRING_EQUAL(before ? before : "", after ? after : "");
+}
+
+TEST(pages_that_only_the_loader_needed_are_unmapped)
+{
+    uint64_t bytes = own_bytes("Rss");
+    libraries_unmap_clean();
+    CU_ASSERT(own_bytes("Rss") + KIB(200) < bytes);
 }

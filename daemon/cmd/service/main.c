@@ -12,6 +12,7 @@
 #include "control/server.h"
 #include "control/socket.h"
 #include "engine/state-file.h"
+#include "linux/cgroup/trim.h"
 #include "linux/file.h"
 #include "linux/log.h"
 #include "policy/policy-file.h"
@@ -110,6 +111,7 @@ static int daemon_run(Daemon *daemon)
     if (r < 0)
         return r;
 
+    libraries_unmap_clean();
     /* Keep a thrashing host from paging the daemon out. MCL_ONFAULT locks only pages that are used. */
     mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
     engine->output.verbosity = VERBOSITY_VERBOSE;

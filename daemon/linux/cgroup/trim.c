@@ -44,3 +44,19 @@ void library_trim(const char *name)
 {
     dl_iterate_phdr(object_visit, &name);
 }
+
+static int object_unmap_clean(struct dl_phdr_info *object, _unused_ size_t size, _unused_ void *userdata)
+{
+    ARRAY_FOREACH(segment, object->dlpi_phdr, object->dlpi_phnum) {
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr, offset = start % (uintptr_t)getpagesize();
+        if (object->dlpi_name[0] == '/' && segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+            madvise((void *)(start - offset), offset + segment->p_memsz,
+                    MADV_DONTNEED); /* NOLINT(*-int-to-ptr) */
+    }
+    return 0;
+}
+
+void libraries_unmap_clean(void)
+{
+    dl_iterate_phdr(object_unmap_clean, NULL);
+}

@@ -3,3 +3,5 @@
 
 /* Frees the pages of a loaded library's .bss that hold nothing but zeroes. */
 void library_trim(const char *name);
+/* Unmaps the libraries' read-only pages, many of which only the loader needed. They come back on use. */
+void libraries_unmap_clean(void);
