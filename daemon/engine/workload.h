@@ -53,7 +53,7 @@ Member *workload_find_pid(const Workload *workload, pid_t pid);
 
 uint64_t workload_budget(const Workload *workload);
 
-/* Opens a cgroup's memory.pressure with the policy's trigger, or warns that it cannot. Set the handler first. */
+/* Opens a cgroup's memory.pressure with the policy's trigger, or logs a warning. Set the handler first. */
 void workload_watch_psi(Workload *workload, Psi *psi, const char *cgroup);
 
 /* Asks for a step soon, or by some time; or takes one now. */
@@ -64,7 +64,8 @@ void workload_step(Workload *workload);
 /* Logs an event. `outcome` may be NULL. */
 void workload_report(Workload *workload, const Decision *decision, const Outcome *outcome);
 /* Logs a failure, unless one with this format was logged a moment ago. `error` is a negative errno, or 0. */
-void workload_warn_ratelimited(Workload *workload, Reason reason, int error, const char *format, ...) _printf_(4, 5);
+void workload_warn_ratelimited(Workload *workload, Reason reason, int error, const char *format, ...)
+    _printf_(4, 5);
 
 /* apply.c: carries out one decision, and logs it. */
 void decision_apply(Workload *workload, Decision *decision);

@@ -1,4 +1,4 @@
-/* For core/jobs/ alone: the tally of free memory in one step, and the stages that estimate, freeze and admit. */
+/* For core/jobs/ alone: one step's free memory, and the stages that estimate, freeze and admit jobs. */
 #pragma once
 
 #include "core/governor.h"

@@ -10,7 +10,7 @@ static void proc_close(_unused_ Tree *tree)
 {
 }
 
-/* The workload has no cgroup of its own, so the nearest figure is that of the one it is in, or of the host. */
+/* The workload has no cgroup of its own, so use that which it is in, or else the host's figure. */
 static void proc_watch_pressure(Tree *tree)
 {
     CgroupPath path;
