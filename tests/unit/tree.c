@@ -111,9 +111,8 @@ TEST(the_back_end_finds_and_weighs_the_workers)
 
     const Sample *sample = &fake.fake.workload->governor.sample;
     const Member *member = workload_find_pid(fake.fake.workload, fake.child);
-    CU_ASSERT_PTR_NOT_NULL_FATAL(member);
-    CU_ASSERT_FALSE(member->worker.is_leader);
-    CU_ASSERT_EQUAL(member->worker.want.high, MIB(90));
+    CU_ASSERT(member && !member->worker.is_leader);
+    CU_ASSERT(member && member->worker.want.high == MIB(90));
     CU_ASSERT_EQUAL(sample->weight, MIB(11));
     CU_ASSERT_EQUAL(sample->used, MIB(13));
     CU_ASSERT_EQUAL(fake_tree_done(&fake), SIGUSR1);
