@@ -11,7 +11,7 @@ typedef struct WorkloadStats {
     Feature feature;
     EventCounts counts;
     ActionStatus last;
-    char message[512], advice[512];
+    char message[512];
     uint64_t measured_usec;
 } WorkloadStats;
 
@@ -24,15 +24,9 @@ static void workload_stats_logged(Feature *feature, const Event *event)
     stats->counts.kills +=
         decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND && !event_is_dry_run(event);
 
-    if (decision->reason == REASON_NO_ENFORCEMENT)
-        string_copy(stats->advice, sizeof(stats->advice),
-                    decision->detail ? decision->detail : "it is watched through /proc");
-    else if (decision->reason == REASON_STOPPED)
-        stats->advice[0] = '\0';
-
-    /* Neither a reload nor the end of a recycle should hide what was done, and why. */
+    /* Neither a reload, nor the end of a recycle, nor a problem should hide what was done, and why. */
     if (decision->reason == REASON_RELOADED || decision->reason == REASON_REPLACED ||
-        decision->reason == REASON_NO_ENFORCEMENT)
+        decision->reason == REASON_NO_ENFORCEMENT || decision->reason == REASON_NO_EFFECT)
         return;
 
     Text sentence = TEXT_FIXED(EVENT_SENTENCE_SIZE);
@@ -87,6 +81,21 @@ void workload_refresh(Workload *workload)
     }
 }
 
+static void problems_add(const Workload *workload, WorkloadStatus *status)
+{
+    for (const Problem *problem = workload->problems; problem; problem = problem->next) {
+        status->n_faults += !problem->minor;
+        if (status->n_problems < PROBLEMS_MAX)
+            status->problems[status->n_problems++] = (ProblemStatus){
+                reason_code(problem->reason), problem->key, problem->message, problem->fix, problem->minor,
+            };
+    }
+
+    /* The other states are more urgent, or say already that nothing is done. */
+    if (status->n_faults > 0 && (streq(status->state, "ok") || streq(status->state, "empty")))
+        status->state = "degraded";
+}
+
 WorkloadReport workload_report_get(const Workload *workload)
 {
     const WorkloadStats *stats = workload_stats_of(workload);
@@ -103,7 +112,7 @@ WorkloadReport workload_report_get(const Workload *workload)
     if (stats) {
         report.counts = stats->counts;
         report.status.last = stats->last;
-        report.status.advice = stats->advice[0] && !report.status.enforced ? stats->advice : NULL;
     }
+    problems_add(workload, &report.status);
     return report;
 }

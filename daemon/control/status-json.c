@@ -44,13 +44,19 @@ static const Field action_fields[] = {
     { "message", FIELD_STRING, ACTION(message) }, { 0 },
 };
 
+#define PROBLEM(member) offsetof(ProblemStatus, member)
+static const Field problem_fields[] = {
+    { "reason", FIELD_STRING, PROBLEM(reason) },   { "key", FIELD_STRING, PROBLEM(key) },
+    { "message", FIELD_STRING, PROBLEM(message) }, { "fix", FIELD_STRING, PROBLEM(fix) },
+    { "minor", FIELD_BOOL, PROBLEM(minor) },       { 0 },
+};
+
 #define WORKLOAD(member) offsetof(WorkloadStatus, member)
 static const Field workload_fields[] = {
     { "name", FIELD_STRING, WORKLOAD(name) },
     { "pool", FIELD_STRING, WORKLOAD(pool) },
     { "state", FIELD_STRING, WORKLOAD(state) },
     { "next", FIELD_STRING, WORKLOAD(next) },
-    { "advice", FIELD_STRING, WORKLOAD(advice) },
     { "enforced", FIELD_BOOL, WORKLOAD(enforced) },
     { "paused", FIELD_BOOL, WORKLOAD(paused) },
     { "recycling_paused", FIELD_BOOL, WORKLOAD(recycling_paused) },
@@ -145,9 +151,34 @@ void worker_status_write(const WorkerStatus *worker, Text *out)
     fields_write(worker_fields, worker, out);
 }
 
+/* Before there were problems, "advice" held the fix for no-enforcement. Other releases still use it. */
+static void advice_write(const WorkloadStatus *workload, Text *out)
+{
+    ARRAY_FOREACH(problem, workload->problems, workload->n_problems)
+        if (streq(problem->reason, reason_code(REASON_NO_ENFORCEMENT)))
+            json_add_string(out, "advice", problem->fix ? problem->fix : "it is watched through /proc");
+}
+
+static void advice_read(const json_t *json, WorkloadStatus *workload)
+{
+    const char *advice = json_string_or(json, "advice", NULL);
+    if (advice && workload->n_problems == 0)
+        workload->problems[workload->n_problems++] =
+            (ProblemStatus){ reason_code(REASON_NO_ENFORCEMENT), .message = "the kernel enforces nothing",
+                             .fix = advice };
+}
+
 void workload_status_write(const WorkloadStatus *workload, Text *out)
 {
     fields_write(workload_fields, workload, out);
+    advice_write(workload, out);
+    json_array_begin(out, "problems");
+    ARRAY_FOREACH(problem, workload->problems, workload->n_problems) {
+        json_object_begin(out, NULL);
+        fields_write(problem_fields, problem, out);
+        json_object_end(out);
+    }
+    json_array_end(out);
     if (workload->last.action) {
         json_object_begin(out, "last");
         fields_write(action_fields, &workload->last, out);
@@ -162,6 +193,14 @@ static int workload_read(const json_t *json, WorkloadStatus *workload)
     };
     fields_read(workload_fields, json, workload);
     fields_read(action_fields, json_object_get(json, "last"), &workload->last);
+
+    const json_t *problems = json_object_get(json, "problems");
+    workload->n_problems = MIN(json_array_size(problems), PROBLEMS_MAX);
+    for (size_t i = 0; i < workload->n_problems; i++) {
+        workload->problems[i] = (ProblemStatus){ .reason = "", .message = "" };
+        fields_read(problem_fields, json_array_get(problems, i), &workload->problems[i]);
+    }
+    advice_read(json, workload);
 
     const json_t *workers = json_object_get(json, "workers");
     workload->workers = calloc(json_array_size(workers) + 1, sizeof(WorkerStatus));

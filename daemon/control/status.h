@@ -23,10 +23,18 @@ typedef struct ActionStatus {
     const char *action, *reason, *message;
 } ActionStatus;
 
+/* See engine/problem.h. */
+typedef struct ProblemStatus {
+    const char *reason, *key, *message, *fix;
+    bool minor;
+} ProblemStatus;
+
+/* A problem has a reason and a key, so there are few. More than this are left out. */
+#define PROBLEMS_MAX 12
+
 typedef struct WorkloadStatus {
     const char *name, *pool;
     const char *state, *next;
-    const char *advice; /* how to have the kernel enforce it */
     bool enforced, paused, recycling_paused, observing;
 
     uint64_t used, weight, cache, budget;
@@ -40,6 +48,10 @@ typedef struct WorkloadStatus {
     uint64_t n_workers, n_frozen, n_held, n_leaving, n_waiting, n_leaking;
     uint64_t parallelism; /* the maximum that throttling now allows, or UNLIMITED */
     uint64_t heaviest, min_left_usec;
+
+    ProblemStatus problems[PROBLEMS_MAX];
+    size_t n_problems;
+    uint64_t n_faults; /* problems that are not minor */
 
     ActionStatus last;
     WorkerStatus *workers; /* heaviest first, the leader among them */

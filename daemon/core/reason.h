@@ -33,6 +33,7 @@
     X(RELOADED, "reloaded")                 \
     X(NO_ENFORCEMENT, "no-enforcement")     \
     X(NO_PRESSURE_DATA, "no-pressure-data") \
+    X(NO_EFFECT, "no-effect")               \
     X(BAD_POLICY, "bad-policy")             \
     X(FAILED, "failed")                     \
     X(HOOK_FAILED, "hook-failed")           \

@@ -14,6 +14,7 @@ typedef struct Workload Workload;
 typedef struct Engine {
     sd_event *event;
     Workload *workloads;
+    bool is_daemon;
 
     Output output;
     Children children;

@@ -67,6 +67,7 @@ void workload_free(Workload *workload)
     children_disown(&workload->engine->children, workload);
     sd_event_source_disable_unref(workload->timer);
     governor_done(&workload->governor);
+    problems_free(workload->problems);
     policy_free(workload->policy);
     free(workload);
 }

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "engine/engine.h"
 #include "engine/feature.h"
+#include "engine/problem.h"
 #include "engine/reclaim.h"
 #include "engine/smaps-scan.h"
 #include "linux/cgroup/psi.h"
@@ -20,6 +21,7 @@ struct Workload {
     const Source *source;
     void *source_data;
     Feature *features;
+    Problem *problems; /* oldest first */
     Reclaimer reclaimer;
     SmapsScanner scanner;
 

@@ -36,7 +36,6 @@ static const struct {
     { ACTION_HOLD, REASON_PAUSED, "!paused: watching, but not acting" },
     { ANY_ACTION, REASON_PAUSED, "governing is paused" },
     { ANY_ACTION, REASON_RESUMED, "acting again" },
-    { ANY_ACTION, REASON_NO_ENFORCEMENT, "watching through /proc, so the kernel enforces nothing here" },
     { ANY_ACTION, REASON_KILL_NEARBY,
       "the kernel killed something in this container or host for lack of memory, but no process of the "
       "command was seen to die of it" },

@@ -39,6 +39,7 @@ static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
     pool->tree.unit_stopping = service_ends;
     tree_detach(&pool->tree);
     mark_remove(workload->policy->name);
+    workload_clear(workload, REASON_NO_ENFORCEMENT, NULL);
     workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
 }
 
@@ -99,8 +100,7 @@ static int pool_enter(PoolSource *pool, const Service *service)
                        leader->pid,  leader->name,   .detail = workload->policy->match.pool };
     workload_report(workload, &start, NULL);
     if (why_not.length > 0)
-        workload_report(workload, &(Decision){ ACTION_WARN, REASON_NO_ENFORCEMENT, .detail = why_not.data },
-                        NULL);
+        workload_raise_unenforced(workload, why_not.data);
     return 0;
 }
 

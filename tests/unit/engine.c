@@ -1,6 +1,7 @@
 /* The engine's step, on a fake source. */
 #include <signal.h>
 
+#include "control/stats.h"
 #include "linux/file.h"
 #include "unit/fake-engine.h"
 
@@ -62,7 +63,13 @@ static void fake_free(Workload *workload)
         workload_remove_member(workload, member_of(workload->governor.workers[0]));
 }
 
+static PressureScope fake_pressure_scope(_unused_ const Workload *workload)
+{
+    return PRESSURE_UNKNOWN;
+}
+
 static const Source fake_source = {
+    .pressure_scope = fake_pressure_scope,
     .observe = fake_observe,
     .reconcile = fake_reconcile,
     .signal = fake_signal,
@@ -189,6 +196,29 @@ TEST(a_repeated_warning_is_logged_once)
     for (int i = 0; i < 3; i++)
         workload_warn_ratelimited(source.fake.workload, REASON_FAILED, -EIO, "cannot do %d", i);
     CU_ASSERT_STRING_EQUAL(text_string(&source.fake.calls), "warn:failed ");
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_problem_is_logged_once_and_shown_until_it_is_cleared)
+{
+    FakeSource source;
+    source_init(&source, NULL);
+    Workload *workload = source.fake.workload;
+    for (int i = 0; i < 3; i++)
+        workload_raise(workload, &(Problem){ REASON_NO_EFFECT, "a.key", .fix = "mend it" }, "try %d", i);
+    workload_raise(workload, &(Problem){ REASON_NO_EFFECT, "b.key", .minor = true }, "another");
+    CU_ASSERT_STRING_EQUAL(text_string(&source.fake.calls), "warn:no-effect warn:no-effect ");
+
+    WorkloadStatus status = workload_report_get(workload).status;
+    CU_ASSERT_STRING_EQUAL(status.state, "degraded");
+    CU_ASSERT_EQUAL_FATAL(status.n_problems, 2);
+    CU_ASSERT_STRING_EQUAL(status.problems[0].message, "try 2");
+    CU_ASSERT_STRING_EQUAL(status.problems[0].fix, "mend it");
+
+    workload_clear(workload, REASON_NO_EFFECT, "a.key");
+    status = workload_report_get(workload).status;
+    CU_ASSERT_STRING_EQUAL(status.state, "ok");
+    CU_ASSERT_EQUAL(status.n_problems, 1);
     fake_engine_done(&source.fake);
 }
 

@@ -105,6 +105,13 @@ static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
         doctor_say(doctor, "workload", GRADE_FAULT, resume.data,
                    "%s recycles no worker, since replacements did not come; see 'memgov why %s'", name, name);
 
+    bool sound = !workload->recycling_paused;
+    ARRAY_FOREACH(problem, workload->problems, workload->n_problems) {
+        doctor_say(doctor, "workload", problem->minor ? GRADE_NOTE : GRADE_FAULT, problem->fix, "%s: %s",
+                   name, problem->message);
+        sound &= problem->minor;
+    }
+
     if (streq(workload->state, "empty"))
         doctor_say(doctor, "workload", GRADE_NOTE, "start it, or see 'memgov check --matches'",
                    "%s matches nothing that is running", name);
@@ -112,10 +119,7 @@ static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
         doctor_say(doctor, "workload", GRADE_NOTE,
                    "set mode = enforce in its policy, then: systemctl reload memgov", "%s is only observed",
                    name);
-    else if (workload->advice)
-        doctor_say(doctor, "workload", GRADE_FAULT, workload->advice, "the kernel enforces nothing for %s",
-                   name);
-    else
+    else if (sound)
         doctor_say(doctor, "workload", GRADE_OK, NULL, "%s is governed, with %" PRIu64 " worker%s", name,
                    workload->n_workers, workload->n_workers == 1 ? "" : "s");
 }

@@ -40,7 +40,8 @@ Style workload_style(const WorkloadStatus *workload)
 {
     if (streq(workload->state, "critical") || workload->recycling_paused)
         return STYLE_ALARM;
-    return streq(workload->state, "short") || workload->paused ? STYLE_WARNING : STYLE_TITLE;
+    bool warns = streq(workload->state, "short") || streq(workload->state, "degraded") || workload->paused;
+    return warns ? STYLE_WARNING : STYLE_TITLE;
 }
 
 Table worker_table(void)
@@ -164,6 +165,13 @@ static void last_action_show(const ActionStatus *last, uint64_t time_usec, TextL
     layout_wrap(layout, STYLE_PLAIN, "  Last      ", text_string(&text));
 }
 
+static void problem_show(const ProblemStatus *problem, TextLayout *layout)
+{
+    layout_wrap(layout, STYLE_WARNING, problem->minor ? "  Note      " : "  Problem   ", problem->message);
+    if (problem->fix)
+        layout_wrap(layout, STYLE_PLAIN, "  Fix       ", problem->fix);
+}
+
 void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, TextLayout *layout)
 {
     if (workload->pool)
@@ -175,8 +183,8 @@ void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Te
     memory_show(workload, layout);
     pressure_show(workload, layout);
     counts_show(workload, layout);
-    if (workload->advice)
-        layout_wrapf(layout, STYLE_WARNING, "  Kernel    ", "enforces nothing: %s", workload->advice);
+    ARRAY_FOREACH(problem, workload->problems, workload->n_problems)
+        problem_show(problem, layout);
     last_action_show(&workload->last, time_usec, layout);
     if (workload->next)
         layout_wrap(layout, STYLE_PLAIN, "  Next      ", workload->next);

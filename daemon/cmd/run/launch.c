@@ -180,11 +180,8 @@ static void start_report(Launch *launch, const Text *why_not)
     Decision start = { ACTION_START,   REASON_STARTED, leader, leader->pid, basename(launch->argv[0]),
                        .routine = true };
     workload_report(workload, &start, NULL);
-    if (!launch->tree.backend->enforces && !governor_observes(&workload->governor)) {
-        Decision warning = { ACTION_WARN, REASON_NO_ENFORCEMENT,
-                             .detail = why_not->length > 0 ? why_not->data : NULL };
-        workload_report(workload, &warning, NULL);
-    }
+    if (!launch->tree.backend->enforces && !governor_observes(&workload->governor))
+        workload_raise_unenforced(workload, why_not->length > 0 ? why_not->data : NULL);
 }
 
 static int command_place(Launch *launch, BackendChoice choice)

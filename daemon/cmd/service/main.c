@@ -114,6 +114,7 @@ static int daemon_run(Daemon *daemon)
     libraries_unmap_clean();
     /* Keep a thrashing host from paging the daemon out. MCL_ONFAULT locks only pages that are used. */
     mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+    engine->is_daemon = true;
     engine->output.verbosity = VERBOSITY_VERBOSE;
     control_start(daemon);
     daemon_load(daemon);

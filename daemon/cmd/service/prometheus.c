@@ -39,6 +39,7 @@ static const struct {
     { "observing", METRIC_FLAG, AT(observing), "1 in observe mode, where actions are only logged." },
     { "paused", METRIC_FLAG, AT(paused), "1 after 'memgov pause'." },
     { "recycling_paused", METRIC_FLAG, AT(recycling_paused), "1 while replacements fail to come." },
+    { "problems", METRIC_NUMBER, AT(n_faults), "Problems that keep the policy from having its effect." },
     { "kills_total", METRIC_NUMBER, offsetof(WorkloadReport, counts.kills),
       "Times that memgov killed a worker." },
     { "errors_total", METRIC_NUMBER, offsetof(WorkloadReport, counts.errors), "Events logged as errors." },

@@ -231,7 +231,9 @@ static void adopt_begin(AdoptSource *adopt, const char *top, const char *why_not
                         &(Decision){ ACTION_START, REASON_ADOPTED, .detail = "the processes that match" },
                         NULL);
     if (why_not)
-        workload_report(workload, &(Decision){ ACTION_WARN, REASON_NO_ENFORCEMENT, .detail = why_not }, NULL);
+        workload_raise_unenforced(workload, why_not);
+    else
+        workload_clear(workload, REASON_NO_ENFORCEMENT, NULL);
     adopt->search_usec = 0;
     search_schedule(adopt);
 }
