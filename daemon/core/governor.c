@@ -7,7 +7,7 @@
 
 void governor_init(Governor *governor, const Policy *policy)
 {
-    *governor = (Governor){ .policy = policy, .want.max = UNLIMITED };
+    *governor = (Governor){ .policy = policy, .want = { .high = UNLIMITED, .max = UNLIMITED } };
 }
 
 void governor_done(Governor *governor)

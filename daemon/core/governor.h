@@ -44,6 +44,7 @@ typedef enum Shortage {
 
 /* Shares of the budget. */
 #define THRESHOLD_UNDER_PRESSURE PERCENT(75) /* replaces THRESHOLD_ACTION under sustained pressure */
+#define THRESHOLD_FULL PERCENT(88)           /* too near THRESHOLD_ACTION to wait for a crossing of that */
 #define THRESHOLD_ACTION PERCENT(90)         /* remedies start; also used as a share of workers.max */
 #define THRESHOLD_HOLD PERCENT(95)           /* growing workers are held, and busy ones recycled */
 #define THRESHOLD_KILL PERCENT(98)           /* a recycled worker that still grows loses its grace */
@@ -55,9 +56,16 @@ static inline bool stalls_are_own(const Sample *sample)
            sample->used + sample->cache >= share_of(sample->budget, THRESHOLD_UNDER_PRESSURE);
 }
 
+/* In a full workload, weight can replace page cache while the charge stays the same, so it must be polled. */
+static inline bool sample_is_full(const Sample *sample)
+{
+    return sample->used + sample->cache >= share_of(sample->budget, THRESHOLD_FULL);
+}
+
 typedef struct GovernorWant {
     uint64_t step_usec;        /* the next step is due then */
     uint64_t measure_all_usec; /* the first step from then on must measure every worker */
+    uint64_t high;             /* step at once when sample.used and sample.cache together pass this */
     uint64_t max;              /* the workload's hard limit */
 } GovernorWant;
 

@@ -1,7 +1,12 @@
 /*
- * A worker's memory.high serves mainly as a notification: it is set a little above the worker's use, the
- * kernel reports the crossing at once, and the next step raises it. So an idle workload needs no polling. It
- * stays in place, and so stalls the worker, only if that grows into the last of the budget during a recycle.
+ * memory.high serves mainly as a notification: the kernel reports a crossing at once, so an idle workload
+ * needs no polling. But each crossing stalls the process until the next step, so none may lie in a sound
+ * worker's way.
+ *
+ * While there is room, a worker's memory.high is at its own limit, or so far up that it alone would fill the
+ * budget, and the workload's is at the action threshold. Near that threshold, the workers share out what is
+ * left instead. A memory.high stays in place only for a worker that grows into the last of the budget during
+ * a recycle.
  */
 #include "core/governor.h"
 
@@ -70,7 +75,28 @@ static bool hold_step(Governor *governor, Worker *worker)
     return false;
 }
 
-/* The gap up to memory.high. Growing workers share one half of the headroom, and all workers the other. */
+/* Whether each worker may be given all the room, with the workload's memory.high to watch their sum. */
+static bool workload_has_room(const Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    bool rations_jobs = policy_runs_jobs(governor->policy) || governor->batch.uses_requests;
+    return !rations_jobs && sample->used < share_of(sample->budget, THRESHOLD_FULL);
+}
+
+/* Growing workers share one half of what is left, and all workers the other. */
+static uint64_t room_share(const Governor *governor, const Worker *worker, size_t n_growers)
+{
+    const Sample *sample = &governor->sample;
+    uint64_t to_hold = less_by(share_of(sample->budget, THRESHOLD_HOLD), sample->used);
+    if (workload_has_room(governor))
+        return to_hold;
+
+    uint64_t left =
+        sample->used < governor->action_threshold ? governor->action_threshold - sample->used : to_hold;
+    return left / 2 / (worker_grows(worker) ? n_growers : governor->n_workers);
+}
+
+/* The gap up to the worker's memory.high. */
 static uint64_t room_for(const Governor *governor, const Worker *worker, size_t n_growers)
 {
     const Sample *sample = &governor->sample;
@@ -81,10 +107,7 @@ static uint64_t room_for(const Governor *governor, const Worker *worker, size_t 
     if (worker->batch.room > 0)
         return worker->batch.room;
 
-    uint64_t threshold = sample->used < governor->action_threshold ? governor->action_threshold
-                                                                   : share_of(sample->budget, THRESHOLD_HOLD);
-    uint64_t room =
-        less_by(threshold, sample->used) / 2 / (worker_grows(worker) ? n_growers : governor->n_workers);
+    uint64_t room = room_share(governor, worker, n_growers);
     if (worker->is_leader)
         return MAX(room, ROOM_TO_EXIT);
 
@@ -134,6 +157,24 @@ static void crossing_await(Governor *governor, Worker *worker)
     governor_step_by(governor, governor->sample.now_usec + MAX(CROSSING_SOON_USEC * gap / gain / 2, MSEC(1)));
 }
 
+/* When page cache fills the budget, the workload would sit at its memory.high. It is then polled instead. */
+static void workload_high_set(Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    bool watches =
+        sample->enforced && !sample->watch_only && workload_has_room(governor) && !sample_is_full(sample);
+    governor->want.high = watches ? share_of(sample->budget, THRESHOLD_ACTION) : UNLIMITED;
+
+    /* Nothing reports growth below that, but remedies need to know its rate beforehand. */
+    uint64_t gain = trend_gain(&governor->trend, SECONDS(1));
+    if (governor->want.high == UNLIMITED || gain == 0)
+        return;
+    uint64_t seconds_left = (governor->want.high - sample->used) / gain;
+    if (seconds_left < 4 * sample->poll_usec / SECONDS(1))
+        governor_measure_all_by(governor,
+                                sample->now_usec + MAX(SECONDS(seconds_left) / 4, CROSSING_SOON_USEC));
+}
+
 /* A memory.max below present use would cause an OOM kill, so it is lowered only once use is well below it. */
 static uint64_t max_towards(uint64_t present, uint64_t wanted, uint64_t used)
 {
@@ -144,7 +185,7 @@ void limits_step(Governor *governor)
 {
     const Sample *sample = &governor->sample;
     if (governor_observes(governor)) {
-        governor->want.max = UNLIMITED;
+        governor->want.high = governor->want.max = UNLIMITED;
         WORKER_FOREACH(worker, governor)
             worker->want.high = worker->want.max = UNLIMITED;
         return;
@@ -153,6 +194,8 @@ void limits_step(Governor *governor)
     size_t n_growers = 0;
     WORKER_FOREACH(worker, governor)
         n_growers += worker_grows(worker);
+
+    workload_high_set(governor);
 
     /* A hard limit can kill, so none is lowered while memgov only watches. */
     governor->want.max =

@@ -1,4 +1,4 @@
-/* Chooses the memory.high and memory.max of each worker, and the memory.max of the workload. */
+/* Chooses the memory.high and memory.max of each worker, and those of the workload. */
 #pragma once
 
 #include "core/types.h"

@@ -37,6 +37,7 @@
     X(BAD_POLICY, "bad-policy")             \
     X(FAILED, "failed")                     \
     X(HOOK_FAILED, "hook-failed")           \
+    X(GOVERNOR_STALLED, "governor-stalled") \
     X(SWAP_CHANGED, "swap-changed")         \
     /* Why memory must be freed */          \
     X(ABOVE_HIGH, "above-high")             \

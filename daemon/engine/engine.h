@@ -22,7 +22,7 @@ typedef struct Engine {
     Bus bus;
     ProcEvents proc_events;
     bool proc_events_tried;
-    Guardian *guardian; /* NULL in the daemon, which has ExecStopPost= instead */
+    Guardian *guardian; /* started by the verb */
 } Engine;
 
 int engine_init(Engine *engine);

@@ -116,16 +116,16 @@ void children_restore(const Children *children)
     sigprocmask(SIG_SETMASK, &children->mask, NULL);
 }
 
-void fds_close_all(int keep)
+void fds_keep(const int *fds, int n)
 {
-    if ((keep <= 0 || syscall(SYS_close_range, 0, keep - 1, 0) == 0) &&
-        syscall(SYS_close_range, keep + 1, ~0U, 0) == 0)
+    for (int i = 0; i < n; i++)
+        dup2(fds[i], i);
+    if (syscall(SYS_close_range, n, ~0U, 0) == 0)
         return;
 
     /* close_range() needs Linux 5.9. This runs early, while few descriptors are open. */
-    for (int fd = 0; fd < 1024; fd++)
-        if (fd != keep)
-            close(fd);
+    for (int fd = n; fd < 1024; fd++)
+        close(fd);
 }
 
 void helper_rename(const char *name)

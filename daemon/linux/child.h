@@ -36,8 +36,11 @@ void children_done(Children *children);
 
 /* Restores the inherited signal mask and RLIMIT_NOFILE. Call it in a child before exec. */
 void children_restore(const Children *children);
-/* Closes all but `keep` (may be -1), so that a child that never execs holds nobody's pipe open. */
-void fds_close_all(int keep);
+/*
+ * Moves up to three descriptors to 0, 1 and 2, and closes all others, so that a child that never execs holds
+ * nobody's pipe open.
+ */
+void fds_keep(const int *fds, int n);
 
 /* Renames a child that never execs, command line included, so that `pkill memgov` does not match it. */
 void helper_rename(const char *name);

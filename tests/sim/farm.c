@@ -76,15 +76,17 @@ static void hand_grow(Farm *farm, Hand *hand)
         rising ? MIN(RISE_PER_TICK, hand->habit.size - hand->weight) : hand->habit.leak_per_second / 1000;
 
     /* The kernel lets the first charge through, and then all but stops the worker. */
-    bool stuck = gain > 0 && hand->weight > hand->worker.want.high;
+    bool stuck = gain > 0 && (hand->weight > hand->worker.want.high || farm->used > farm->governor.want.high);
     hand->stalled_usec = stuck ? hand->stalled_usec + TICK_USEC : 0;
     farm->longest_stall_usec = MAX(farm->longest_stall_usec, hand->stalled_usec);
     if (!stuck) {
         hand->weight += gain;
         hand->leaked += rising ? 0 : gain;
     }
-    if (gain > 0 && hand->weight > hand->worker.want.high && hand->stalled_usec % MSEC(10) == 0)
+    if (gain > 0 && hand->weight > hand->worker.want.high && hand->stalled_usec % MSEC(10) == 0) {
         hand->worker.sample.at_high = farm->event_pending = true;
+        farm->n_crossings++;
+    }
 }
 
 static void hand_tick(Farm *farm, Hand *hand)
@@ -110,7 +112,9 @@ static void hand_tick(Farm *farm, Hand *hand)
 
 static void kernel_tick(Farm *farm)
 {
-    farm->peak = MAX(farm->peak, farm_used(farm));
+    farm->used = farm_used(farm);
+    farm->peak = MAX(farm->peak, farm->used);
+    farm->event_pending |= farm->used > farm->governor.want.high;
     if (farm->unenforced || farm_used(farm) <= farm->governor.want.max)
         return;
 

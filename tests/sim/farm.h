@@ -37,13 +37,13 @@ typedef struct Farm {
     bool telling_fails;
     bool unenforced; /* the proc back end */
 
-    uint64_t now_usec, tmpfs;
+    uint64_t now_usec, tmpfs, used;
     pid_t last_pid;
     bool event_pending;
 
     /* What came of it. */
     unsigned counts[N_ACTIONS][N_REASONS];
-    unsigned n_steps, n_oom_kills, n_busy_told, n_broken_rules;
+    unsigned n_steps, n_crossings, n_oom_kills, n_busy_told, n_broken_rules;
     size_t most_down;
     uint64_t peak, longest_stall_usec;
     pid_t first_victim;

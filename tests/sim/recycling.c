@@ -34,6 +34,16 @@ TEST(a_small_worker_in_a_full_pool_gets_no_harsh_limit)
     CU_ASSERT_NOT_EQUAL(farm.hands[1].worker.want.high, UNLIMITED);
 }
 
+TEST(workers_that_start_together_in_a_roomy_budget_cross_no_limit)
+{
+    FARM(MIB(700));
+    farm.policy.workers.high = MIB(64);
+    farm_add(&farm, 16, (Habit){ .size = MIB(36) });
+    farm_run(&farm, SECONDS(5));
+    CU_ASSERT_EQUAL(farm.peak, MIB(10 + 16 * 36));
+    CU_ASSERT_EQUAL(farm.n_crossings + farm.longest_stall_usec, 0);
+}
+
 TEST(a_leaker_goes_when_sustain_ends)
 {
     FARM(MIB(400));

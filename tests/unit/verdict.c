@@ -205,3 +205,12 @@ TEST(stalls_of_the_host_are_not_those_of_a_small_workload)
     CU_ASSERT_STRING_EQUAL(plan_cause(&plan, true), "");
     CU_ASSERT_EQUAL(plan.stats.stall_usec, 0);
 }
+
+TEST(a_stall_at_memgovs_own_limit_is_not_blamed_on_the_host)
+{
+    PLAN(MIB(50));
+    plan.workers[2].sample.at_high = true;
+    plan_run(&plan, SECONDS(10), PERCENT(90), 0);
+    CU_ASSERT_PTR_NOT_NULL(strstr(plan_cause(&plan, false), "at the memory.high that memgov had set."));
+    CU_ASSERT_PTR_NULL(strstr(plan_cause(&plan, false), "host"));
+}

@@ -40,7 +40,7 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *so
         return r;
 
     tree_init(&launch->tree, launch->workload, source);
-    r = guardian_start(&engine->children, &engine->guardian);
+    r = guardian_start(&engine->children, engine->event, &engine->guardian);
     if (r >= 0)
         r = pgrp_signal_start(&launch->pgrp_signal, &engine->children);
     if (r < 0)
@@ -53,7 +53,7 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *so
         workload->ceiling = UNLIMITED;
     workload->governor.sample.budget = workload_budget(workload);
 
-    launch->tree.detailed = true;
+    launch->tree.detailed = launch->tree.may_stop = true;
     launch->tree.keeps_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
     r = go_limit_add(launch);
     STRV_FOREACH(variable, policy->environment)

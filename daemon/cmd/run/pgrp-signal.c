@@ -14,13 +14,13 @@ static _Noreturn void pgrp_signal_main(int fd)
     sigfillset(&set);
     sigprocmask(SIG_SETMASK, &set, NULL);
     helper_rename("mg-witness");
-    fds_close_all(fd);
+    fds_keep(&fd, 1);
 
-    for (int signal; recv(fd, &signal, sizeof(signal), 0) > 0;) {
+    for (int signal; recv(STDIN_FILENO, &signal, sizeof(signal), 0) > 0;) {
         sigemptyset(&set);
         sigaddset(&set, signal);
         bool received = sigtimedwait(&set, NULL, &(struct timespec){ 0 }) == signal;
-        send(fd, &received, sizeof(received), 0);
+        send(STDIN_FILENO, &received, sizeof(received), 0);
     }
     _exit(EXIT_SUCCESS);
 }

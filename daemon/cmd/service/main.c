@@ -101,6 +101,8 @@ static int daemon_run(Daemon *daemon)
     Engine *engine = &daemon->engine;
     int r = engine_init(engine);
     if (r >= 0)
+        r = guardian_start(&engine->children, engine->event, &engine->guardian);
+    if (r >= 0)
         r = engine_on_signal(engine, SIGHUP, on_reload, daemon);
     if (r >= 0)
         r = engine_on_signal(engine, SIGTERM, on_stop, daemon);

@@ -116,6 +116,7 @@ static void cpu_unshare(const char *top)
 void subtree_lift(const char *top)
 {
     _cleanup_(strv_freep) char **names = NULL;
+    cgroup_write_limit(top, "memory.high", UNLIMITED);
     cgroup_children(top, &names);
     STRV_FOREACH(name, names) {
         CgroupPath path = cgroup_child(top, *name);

@@ -164,13 +164,21 @@ static bool backend_may_have_changed(Tree *tree)
 
 static void backend_reconcile(Tree *tree)
 {
-    workload_cgroup_limit(workload_cgroup_of(tree), tree->workload->governor.want.max);
+    WorkloadCgroup *owner = workload_cgroup_of(tree);
+    bool frozen = false;
+    LIST_FOREACH(branch, tree->branches)
+        frozen |= branch_want(branch).frozen;
+    if (tree_guard(tree, owner->undo_id, frozen))
+        workload_cgroup_forget_lifted(owner);
+
     LIST_FOREACH(branch, tree->branches) {
         WorkerWant want = branch_want(branch);
         if (branch->cgroup)
             worker_cgroup_limit(branch->cgroup, &want);
         branch_set_stopped(branch, want.frozen && !branch->cgroup);
     }
+    /* Last, since the workload's memory.high is lifted only when the workers' own take over from it. */
+    workload_cgroup_limit(owner, &tree->workload->governor.want);
 }
 
 static void backend_release(Branch *branch)

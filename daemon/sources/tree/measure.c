@@ -104,13 +104,6 @@ static void branch_measure(Branch *branch, bool thorough)
         worker->sample = sample;
 }
 
-/* At the limit, memory.current stays level while the weight grows and page cache shrinks. */
-static bool tree_is_full(const Tree *tree)
-{
-    const Sample *sample = &tree->workload->governor.sample;
-    return sample->used + sample->cache >= share_of(sample->budget, THRESHOLD_ACTION);
-}
-
 static void tree_measure(Tree *tree, bool overdue)
 {
     tree->changed = false;
@@ -128,7 +121,7 @@ static void tree_measure(Tree *tree, bool overdue)
     tree_sort(tree);
     tree->backend->place(tree);
     LIST_FOREACH(branch, tree->branches)
-        branch_measure(branch, overdue || tree_is_full(tree));
+        branch_measure(branch, overdue || sample_is_full(&tree->workload->governor.sample));
 }
 
 static void totals_fill(Tree *tree, Sample *sample)
@@ -159,7 +152,7 @@ static void leader_holder_fill(const Branch *leader, Sample *sample)
 /* Whether the kernel will report every change that matters, so that the tree need not be polled. */
 static bool tree_is_event_driven(const Tree *tree)
 {
-    return tree_has_proc_events(tree) && !tree_is_full(tree) && !tree->rescan &&
+    return tree_has_proc_events(tree) && !sample_is_full(&tree->workload->governor.sample) && !tree->rescan &&
            tree->backend->reports_growth(tree);
 }
 

@@ -217,12 +217,18 @@ void process_set_stopped(Process *process, bool stopped)
 {
     Workload *workload = process->branch->tree->workload;
     Guardian *guardian = workload->engine->guardian;
+    if (process->stopped && tree_guard(process->branch->tree, process->stop_undo_id, true)) {
+        process->stopped = false;
+        process->stop_undo_id = guardian_remove(guardian, process->stop_undo_id);
+    }
     if (process->stopped == stopped || !process->known)
         return;
 
     if (stopped) {
         Stopped data = { process->pid, process->stat.start_ticks };
-        process->stop_undo_id = guardian_add(guardian, stop_undo, &data, sizeof(data));
+        process->stop_undo_id =
+            process->branch->tree->may_stop ? guardian_add(guardian, stop_undo, &data, sizeof(data)) : 0;
+        tree_guard(process->branch->tree, process->stop_undo_id, true);
         process->stopped = process->stop_undo_id > 0 && process_send(process, SIGSTOP) == 0;
         if (process->stop_undo_id <= 0)
             workload_warn_ratelimited(

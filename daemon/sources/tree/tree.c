@@ -30,7 +30,7 @@ int tree_attach(Tree *tree, pid_t leader, const Backend *backend, const char *cg
     Workload *workload = tree->workload;
     engine_enable_proc_events(workload->engine);
     workload->governor.sample.now_usec = now_usec();
-    workload->governor.want.max = UNLIMITED;
+    workload->governor.want.high = workload->governor.want.max = UNLIMITED;
 
     tree->leader = branch_new(tree);
     if (!tree->leader)
@@ -71,6 +71,18 @@ void tree_detach(Tree *tree)
     tree->unit_stopping = false;
     pids_done(&tree->foreign_pids);
     map_done(&tree->processes);
+}
+
+bool tree_guard(Tree *tree, int undo_id, bool frozen)
+{
+    Workload *workload = tree->workload;
+    bool undone = guardian_limit_stall(workload->engine->guardian, undo_id,
+                                       workload->policy->workers.max_stall_usec, frozen);
+    if (undone && !workload->governor.sample.watch_only)
+        workload_warn_ratelimited(
+            workload, REASON_GOVERNOR_STALLED, 0,
+            "memgov was stopped or got no CPU time, so workers were released and thawed meanwhile");
+    return undone;
 }
 
 void tree_reconcile(Workload *workload)

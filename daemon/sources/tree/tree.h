@@ -50,6 +50,7 @@ struct Tree {
 
     bool detailed;      /* weigh every process, on either back end */
     bool unit_stopping; /* systemd is about to remove the cgroups, so tree_detach() need not */
+    bool may_stop;      /* SIGSTOP is safe, since the guardian is sure to outlive memgov */
     bool keeps_orphans; /* memgov is their subreaper */
 
     bool changed;  /* something has happened since it was last measured */
@@ -123,6 +124,9 @@ static inline uint64_t tree_now(const Tree *tree)
 int tree_attach(Tree *tree, pid_t leader, const Backend *backend, const char *cgroup);
 /* Removes all members, lifts their limits, and removes the cgroups. */
 void tree_detach(Tree *tree);
+
+/* Has the guardian undo a change if memgov hangs. Returns whether it has done so since the last call. */
+bool tree_guard(Tree *tree, int undo_id, bool frozen);
 
 /* Asks for a step that measures the tree within `usec`. */
 void tree_measure_again(Tree *tree, uint64_t usec);

@@ -14,14 +14,21 @@
 /* A limit that was found in place is not known, so the first wanted value is always written. */
 #define UNKNOWN 0
 
+#define RETRY_USEC MSEC(250)
+
 #define CPU_WEIGHT_NORMAL "100"
 #define CPU_WEIGHT_HIGH "1000"
 
-static void failure_report(Workload *workload, int error, const char *what, const char *path)
+/* Returns the limit that is in force after a write. One that failed is logged, and tried again soon. */
+static uint64_t write_outcome(Workload *workload, int error, uint64_t bytes, const char *what,
+                              const char *path)
 {
     /* ENOENT and ENODEV are expected: systemd removes a service's cgroups before it reports the stop. */
-    if (error < 0 && error != -ENOENT && error != -ENODEV)
+    if (error < 0 && error != -ENOENT && error != -ENODEV) {
         workload_warn_ratelimited(workload, REASON_FAILED, error, "cannot set %s of %s", what, path);
+        workload_wake_by(workload, now_usec() + RETRY_USEC);
+    }
+    return error < 0 ? UNKNOWN : bytes;
 }
 
 typedef struct Lowering {
@@ -44,8 +51,10 @@ static void lowering_done(ThreadTask *task)
     HardLimit *limit = task->owner;
     if (limit) {
         limit->lowering = false;
-        failure_report(lowering->workload, lowering->error, "memory.max", lowering->path.text);
-        workload_wake(lowering->workload);
+        limit->bytes = write_outcome(lowering->workload, lowering->error, lowering->bytes, "memory.max",
+                                     lowering->path.text);
+        if (lowering->error >= 0)
+            workload_wake(lowering->workload);
     }
     free(lowering);
 }
@@ -56,9 +65,8 @@ static void hard_limit_set(Workload *workload, HardLimit *limit, const CgroupSta
     if (limit->lowering || limit->bytes == bytes)
         return;
     if (bytes > group->charged) {
-        failure_report(workload, cgroup_set_limit(group->path, "memory.max", bytes), "memory.max",
-                       group->path);
-        limit->bytes = bytes;
+        int r = cgroup_set_limit(group->path, "memory.max", bytes);
+        limit->bytes = write_outcome(workload, r, bytes, "memory.max", group->path);
         return;
     }
 
@@ -74,9 +82,38 @@ static void hard_limit_set(Workload *workload, HardLimit *limit, const CgroupSta
         free(lowering);
 }
 
-void workload_cgroup_limit(WorkloadCgroup *owner, uint64_t max)
+static int high_open(const char *path)
+{
+    int fd = open(cgroup_file(path, "memory.high").text, O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+/* The open descriptor lets a limit be lifted even at the open-file limit. */
+static int high_write(const char *path, int fd, uint64_t bytes)
+{
+    ShortText text = limit_text(bytes);
+    return cgroup_set_limit(path, "memory.high", bytes) >= 0 ? 0
+                                                             : fd_write_all(fd, text.text, strlen(text.text));
+}
+
+/* The sample also counts memory that is charged elsewhere, such as that from before memgov came. */
+static void workload_high_set(WorkloadCgroup *owner, uint64_t total)
+{
+    const Sample *sample = &owner->workload->governor.sample;
+    uint64_t elsewhere = less_by(sample->used + sample->cache, owner->top.charged);
+    uint64_t high = total == UNLIMITED ? UNLIMITED : less_by(total, elsewhere);
+    if (distance(high, owner->high) <= MIN(high, owner->high) / 128)
+        return;
+
+    int r = high_write(owner->top.path, owner->high_fd, high);
+    owner->high = write_outcome(owner->workload, r, high, "memory.high", owner->top.path);
+}
+
+void workload_cgroup_limit(WorkloadCgroup *owner, const GovernorWant *want)
 {
     Workload *workload = owner->workload;
+    uint64_t max = want->max;
+    workload_high_set(owner, want->high);
     if (max != UNLIMITED)
         max = less_by(max, workload->reserved);
 
@@ -108,16 +145,9 @@ void worker_cgroup_limit(WorkerCgroup *cgroup, const WorkerWant *want)
     const char *path = cgroup->group.path;
 
     if (cgroup->high != want->high) {
-        int r = cgroup_set_limit(path, "memory.high", want->high);
-        if (r < 0) {
-            ShortText text = limit_text(want->high);
-            r = fd_write_all(cgroup->high_fd, text.text, strlen(text.text));
-        }
+        int r = high_write(path, cgroup->high_fd, want->high);
         cgroup->is_lost |= r == -ENODEV;
-        failure_report(workload, r, "memory.high", path);
-        cgroup->high = r < 0 ? UNKNOWN : want->high;
-        if (r < 0 && !cgroup->is_lost)
-            workload_wake_by(workload, now_usec() + MSEC(250));
+        cgroup->high = write_outcome(workload, r, want->high, "memory.high", path);
     }
     hard_limit_set(workload, &cgroup->max, &cgroup->group, want->max);
     worker_cgroup_prioritize(cgroup, want);
@@ -127,7 +157,7 @@ void worker_cgroup_limit(WorkerCgroup *cgroup, const WorkerWant *want)
                     (cgroup->branch && cgroup->branch->member.worker.recycle.phase != PHASE_RUNNING);
     if (cgroup->frozen != want->frozen || must_run) {
         int r = cgroup_write(path, "cgroup.freeze", want->frozen ? "1" : "0");
-        failure_report(workload, r, "cgroup.freeze", path);
+        write_outcome(workload, r, want->frozen, "cgroup.freeze", path);
         if (r == 0) {
             cgroup->frozen = want->frozen;
             cgroup->needs_thaw = false;
@@ -169,8 +199,19 @@ static int on_top_events(sd_event_source *source, _unused_ int fd, _unused_ uint
     char text[256];
     watched_file_read(source, text, sizeof(text));
     owner->event_pending = true;
+    if (owner->high != UNLIMITED && owner->leader->branch)
+        owner->leader->branch->tree->rescan = true;
     workload_wake(owner->workload);
     return 0;
+}
+
+/* The guardian watches it too, so that a worker at its limit does not wait for a memgov that has stopped. */
+static int events_watch(WorkloadCgroup *owner, CgroupPath file, sd_event_io_handler_t handler, void *userdata,
+                        sd_event_source **ret)
+{
+    Engine *engine = owner->workload->engine;
+    int r = engine_watch_file(engine, file, handler, userdata, ret);
+    return r < 0 ? r : guardian_watch(engine->guardian, sd_event_source_get_io_fd(*ret));
 }
 
 static void worker_cgroup_free(WorkerCgroup *cgroup)
@@ -197,11 +238,11 @@ static int worker_cgroup_open(WorkloadCgroup *owner, const char *name, bool is_n
     /* A limit that outlived the last daemon stays until there is room to change it. */
     cgroup->max.bytes = is_new ? UNLIMITED : cgroup_limit(path.text, "memory.max");
     cgroup->group = CGROUP_STAT_CLOSED;
-    cgroup->high_fd = open(cgroup_file(path.text, "memory.high").text, O_WRONLY | O_CLOEXEC);
-    int r = cgroup->high_fd < 0 ? -errno : cgroup_stat_open(&cgroup->group, path.text);
+    cgroup->high_fd = high_open(path.text);
+    int r = cgroup->high_fd < 0 ? cgroup->high_fd : cgroup_stat_open(&cgroup->group, path.text);
     if (r >= 0)
-        r = engine_watch_file(owner->workload->engine, cgroup_file(path.text, "memory.events"),
-                              on_worker_events, cgroup, &cgroup->events);
+        r = events_watch(owner, cgroup_file(path.text, "memory.events"), on_worker_events, cgroup,
+                         &cgroup->events);
     if (r < 0) {
         worker_cgroup_free(cgroup);
         return r;
@@ -222,7 +263,8 @@ void worker_cgroup_occupy(WorkerCgroup *cgroup, Branch *branch)
     cgroup->group.charged = UNLIMITED; /* so that the next sample reads it all */
     branch->cgroup = cgroup;
     branch->member.group = &cgroup->group;
-    branch->member.worker.want.max = MIN(branch->member.worker.want.max, cgroup->max.bytes);
+    if (cgroup->max.bytes != UNKNOWN)
+        branch->member.worker.want.max = MIN(branch->member.worker.want.max, cgroup->max.bytes);
 }
 
 int worker_cgroup_provide(WorkloadCgroup *owner, Branch *branch)
@@ -311,10 +353,20 @@ static int worker_cgroups_open(WorkloadCgroup *owner)
     return r < 0 ? r : worker_cgroup_open(owner, SUBTREE_LEADER, false, &owner->leader);
 }
 
-/* Run by the guardian after a crash. The cgroups stay, so that the command keeps its budget. */
+/* Run by the guardian after a crash or during a hang. The cgroups stay, so that the command keeps its budget.
+ */
 static void subtree_undo(const void *top)
 {
     subtree_lift(top);
+}
+
+void workload_cgroup_forget_lifted(WorkloadCgroup *owner)
+{
+    owner->high = UNKNOWN;
+    LIST_FOREACH(cgroup, owner->workers) {
+        cgroup->high = UNKNOWN;
+        cgroup->frozen = cgroup->memory_low = cgroup->cpu_weight_high = false;
+    }
 }
 
 int workload_cgroup_new(Workload *workload, const char *top, WorkloadCgroup **ret)
@@ -323,16 +375,20 @@ int workload_cgroup_new(Workload *workload, const char *top, WorkloadCgroup **re
     if (!owner)
         return -ENOMEM;
 
-    *owner = (WorkloadCgroup){
-        .workload = workload, .top = CGROUP_STAT_CLOSED, .base = CGROUP_STAT_CLOSED, .event_pending = true
-    };
+    *owner = (WorkloadCgroup){ .workload = workload,
+                               .top = CGROUP_STAT_CLOSED,
+                               .base = CGROUP_STAT_CLOSED,
+                               .high_fd = high_open(top),
+                               .event_pending = true };
     owner->undo_id = guardian_add(workload->engine->guardian, subtree_undo, top, strlen(top) + 1);
     int r = owner->undo_id < 0 ? owner->undo_id : cgroup_stat_open(&owner->top, top);
+    if (r >= 0)
+        r = MIN(owner->high_fd, 0);
     if (r >= 0 && subtree_owns_base(top))
         r = cgroup_stat_open(&owner->base, subtree_base(top).text);
     if (r >= 0)
-        r = engine_watch_file(workload->engine, cgroup_file(top, "memory.events.local"), on_top_events, owner,
-                              &owner->events);
+        r = events_watch(owner, cgroup_file(top, "memory.events.local"), on_top_events, owner,
+                         &owner->events);
     if (r < 0)
         return r;
 
@@ -356,6 +412,7 @@ void workload_cgroup_free(WorkloadCgroup *owner, bool dismantle)
     else if (owner->top.path)
         subtree_dismantle(owner->top.path);
     guardian_remove(engine->guardian, owner->undo_id);
+    fd_close(owner->high_fd);
     cgroup_stat_close(&owner->top);
     cgroup_stat_close(&owner->base);
     free(owner);

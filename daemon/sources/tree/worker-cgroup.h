@@ -22,7 +22,7 @@ struct WorkerCgroup {
     CgroupStat group;
 
     uint64_t high;
-    int high_fd; /* kept open, so that the limit can be lifted even at the open-file limit */
+    int high_fd;
     HardLimit max;
     bool frozen, memory_low, cpu_weight_high;
 
@@ -40,6 +40,8 @@ struct WorkloadCgroup {
     WorkerCgroup *leader;
     unsigned next_number;
 
+    uint64_t high;
+    int high_fd;
     HardLimit max;
     sd_event_source *events;
     bool event_pending; /* the kernel reported something since the last sample */
@@ -62,7 +64,9 @@ static inline CgroupStat *workload_cgroup_whole(WorkloadCgroup *owner)
     return owner->base.path ? &owner->base : &owner->top;
 }
 
-void workload_cgroup_limit(WorkloadCgroup *owner, uint64_t max);
+void workload_cgroup_limit(WorkloadCgroup *owner, const GovernorWant *want);
+/* The guardian has lifted the limits, so they must all be written again. */
+void workload_cgroup_forget_lifted(WorkloadCgroup *owner);
 /* Marks emptied worker cgroups as free for reuse, and removes the surplus. */
 void workload_cgroup_tidy(WorkloadCgroup *owner);
 

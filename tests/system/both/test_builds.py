@@ -89,9 +89,9 @@ def wait_until_stuck(r, trace):
 def held_back(run, trace, work):
     """Two jobs of which one is frozen for good, though both would fit: room is kept for workers.max."""
 
-    def start(**keywords):
+    def start(max_stall="2min", **keywords):
         build = makefile(work, [f"{steadily(40, 40)} mark=full await={work}/go"] * 2)
-        settings = {"throttle.max": 8, "workers.max": "90M"}
+        settings = {"throttle.max": 8, "workers.max": "90M", "workers.max_stall": max_stall}
         r = run("make", "-f", build, budget="110M", options=MAKE, settings=settings, **keywords)
         return r, wait_until_stuck(r, trace)
 
@@ -110,6 +110,17 @@ def test_sigkill_of_memgov_leaves_nothing_frozen_held_or_without_tokens(held_bac
     if IN_GUEST:
         wait_for(lambda: set(cgroup_values(cgroup_of(frozen), "memory.high").values()) == {"max"})
     shutil.rmtree(pool.parent)
+
+
+def test_a_stopped_memgov_leaves_no_job_frozen(held_back, trace):
+    r, frozen = held_back(max_stall="9s")
+    r.process.send_signal(signal.SIGSTOP)
+    try:
+        trace.wait("full", 2)
+        assert not is_frozen(frozen)
+    finally:
+        r.process.send_signal(signal.SIGCONT)
+    r.wait_event("warn", reason="governor-stalled")
 
 
 def test_ctrl_c_reaches_a_frozen_job(held_back, trace):

@@ -78,6 +78,8 @@ static void bound_format(Text *out, const RunStats *stats, const Diagnosis *diag
 {
     if (diagnosis->bound == BOUND_WORKER_MAX)
         text_addf(out, " at its workers.max of %s.", format_size(stats->victim_max).text);
+    else if (diagnosis->bound == BOUND_WORKER_HIGH)
+        text_add(out, " at the memory.high that memgov had set.");
     else if (diagnosis->bound == BOUND_BUDGET)
         text_addf(out, " at the %s budget.", format_size(stats->last.budget).text);
     else
@@ -136,5 +138,9 @@ void cause_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
         heavy_stall_format(out, stats, diagnosis);
     bound_format(out, stats, diagnosis);
     holdings_format(out, &stats->at_peak);
-    advice_format(out, stats, diagnosis);
+    if (diagnosis->bound == BOUND_WORKER_HIGH)
+        text_add(out,
+                 " The budget had room: workers.high is too low, or memgov was stopped or got no CPU time.");
+    else
+        advice_format(out, stats, diagnosis);
 }

@@ -106,6 +106,7 @@ static void window_close(RunStats *stats, const Governor *governor)
         stats->longest_streak_usec = stats->streak_usec;
         stats->heavy_stall_occupied = sample->used + sample->cache;
         stats->heavy_stall_cache = sample->cache;
+        stats->heavy_stall_at_high = stats->window_at_high;
         stalled_worker_record(stats, governor);
     }
 }
@@ -120,9 +121,12 @@ void run_stats_add_step(RunStats *stats, const Governor *governor)
 
     if (stalls_are_own(sample))
         stats->stall_usec += less_by(sample->stall_usec, stats->last.stall_usec);
+    WORKER_FOREACH(worker, governor)
+        stats->window_at_high |= worker->sample.at_high;
     if (sample->now_usec >= stats->window.now_usec + WINDOW_USEC) {
         window_close(stats, governor);
         stats->window = *sample;
+        stats->window_at_high = false;
     }
 
     if (sample->weight >= stats->at_peak.weight)
@@ -201,7 +205,7 @@ static Bound bound_find(const RunStats *stats, Cause cause)
 {
     uint64_t budget = stats->last.budget;
     if (cause != CAUSE_KILL && stats->heavy_stall_occupied < share_of(budget, THRESHOLD_UNDER_PRESSURE))
-        return BOUND_OUTSIDE;
+        return stats->heavy_stall_at_high ? BOUND_WORKER_HIGH : BOUND_OUTSIDE;
     if (stats->budget_was_hit)
         return BOUND_BUDGET;
     if (!stats->last.enforced)
@@ -235,6 +239,7 @@ Diagnosis run_diagnose(const RunStats *stats, int status)
     diagnosis.bound = bound_find(stats, diagnosis.cause);
     diagnosis.failed = diagnosis.cause == CAUSE_KILL ? status != 0 : stalls_can_explain(stats, status);
     diagnosis.cut_short = diagnosis.failed || diagnosis.cause == CAUSE_KILL || status > 128;
-    diagnosis.suggested = size_round_up(need_estimate(stats, &diagnosis));
+    if (diagnosis.bound != BOUND_WORKER_HIGH)
+        diagnosis.suggested = size_round_up(need_estimate(stats, &diagnosis));
     return diagnosis;
 }

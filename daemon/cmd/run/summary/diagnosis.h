@@ -30,6 +30,7 @@ typedef struct Victim {
 typedef struct RunStats {
     uint64_t started_usec;
     Sample last, window; /* the latest sample, and the first of the current one-second window */
+    bool window_at_high; /* a worker ran into its memory.high in that window */
     Holdings at_peak;    /* when the workload's weight was highest */
     uint64_t peak_used;
     uint64_t stall_usec;
@@ -48,7 +49,8 @@ typedef struct RunStats {
 
     /* At the end of the longest streak. */
     uint64_t heavy_stall_occupied, heavy_stall_cache;
-    Victim stalled_worker; /* the newest worker, which has the most left to load */
+    bool heavy_stall_at_high; /* a worker ran into the memory.high that memgov set */
+    Victim stalled_worker;    /* the newest worker, which has the most left to load */
 } RunStats;
 
 typedef enum Cause {
@@ -62,7 +64,8 @@ typedef enum Cause {
 typedef enum Bound {
     BOUND_BUDGET,
     BOUND_WORKER_MAX,
-    BOUND_OUTSIDE, /* the host, or a limit that somebody else set */
+    BOUND_WORKER_HIGH, /* memgov's own memory.high, though the budget had room */
+    BOUND_OUTSIDE,     /* the host, or a limit that somebody else set */
 } Bound;
 
 typedef struct Diagnosis {
