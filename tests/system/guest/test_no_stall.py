@@ -1,4 +1,4 @@
-"""A sound worker never runs into memgov's memory.high, and none waits long for a governor that has stopped."""
+"""A sound worker never runs into memory.high, and none waits long for a governor that has stopped."""
 
 import os
 import signal
@@ -49,7 +49,9 @@ def grows_while_stopped(governor_pid, worker, trace, work):
 
 
 def test_a_stopped_run_stalls_nobody(run, trace, work):
-    governor = run(POOL, "--replacement", QUIET, f"await={work}/go grow=100M hold", budget="300M", settings=ABOVE_32M)
+    governor = run(
+        POOL, "--replacement", QUIET, f"await={work}/go grow=100M hold", budget="300M", settings=ABOVE_32M
+    )
     [worker] = trace.workers(1)
     grows_while_stopped(governor.pid, worker, trace, work)
     governor.wait_event("warn", reason="governor-stalled")
