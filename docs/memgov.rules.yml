@@ -34,6 +34,14 @@ groups:
           summary: "Recycled workers of {{ $labels.workload }} are not being replaced"
           description: "Mend the service on {{ $labels.instance }}, then run 'memgov resume {{ $labels.workload }}'."
 
+      - alert: MemgovDegraded
+        expr: memgov_problems > 0 or memgov_daemon_problems > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A policy on {{ $labels.instance }} cannot have its effect"
+          description: "'memgov doctor' there gives the fix."
+
       - alert: MemgovNearBudget
         expr: memgov_used_bytes / memgov_budget_bytes > 0.9
         for: 10m

@@ -62,6 +62,7 @@ static int workload_write(Call *call, Workload *workload)
     status.next = governor->sample.watch_only == workload->paused ? next.data : NULL;
     if (!call->is_owner)
         status.last.message = NULL;
+    problems_list(workload->problems, call->is_owner, &status.problems);
 
     _cleanup_free_ Worker **workers = calloc(governor->n_workers + 1, sizeof(Worker *));
     size_t n = 0;
@@ -107,6 +108,10 @@ int call_status(Call *call)
         if (!call->workload || call->workload == workload)
             r = workload_write(call, workload);
     json_array_end(call->reply);
+
+    ProblemList problems;
+    problems_list(call->workload ? NULL : call->engine->problems, call->is_owner, &problems);
+    problem_list_write(&problems, call->reply);
     json_add_seconds(call->reply, "time", wall_clock_usec());
     return r;
 }

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "control/pauses.h"
 #include "control/stats.h"
+#include "policy/policy-file.h"
 
 _printf_(2, 3) static int call_refuse(Call *call, const char *format, ...)
 {
@@ -38,7 +39,15 @@ static int target_find(Call *call)
         if (call->worker || target_is_unit(target, workload->policy->match.pool))
             call->workload = workload;
     }
-    return call->workload ? 0 : call_refuse(call, "no workload, unit or process '%s' is governed", target);
+    if (call->workload)
+        return 0;
+
+    Text path = TEXT_FIXED(PATH_MAX);
+    text_addf(&path, POLICY_DIRECTORY "/%s.ini", target);
+    const Problem *problem = problems_find(call->engine->problems, REASON_BAD_POLICY, path.data);
+    if (problem)
+        return call_refuse(call, "%s; %s", problem->message, problem->fix);
+    return call_refuse(call, "no workload, unit or process '%s' is governed", target);
 }
 
 static void result_add(Call *call, const Workload *workload, pid_t pid, bool changed, const char *message)

@@ -25,9 +25,12 @@ static void workload_stats_logged(Feature *feature, const Event *event)
         decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND && !event_is_dry_run(event);
 
     /* Neither a reload, nor the end of a recycle, nor a problem should hide what was done, and why. */
-    if (decision->reason == REASON_RELOADED || decision->reason == REASON_REPLACED ||
-        decision->reason == REASON_NO_ENFORCEMENT || decision->reason == REASON_NO_EFFECT)
-        return;
+    static const Reason not_last[] = { REASON_RELOADED,         REASON_REPLACED,   REASON_NO_ENFORCEMENT,
+                                       REASON_NO_PRESSURE_DATA, REASON_NO_EFFECT,  REASON_NO_WORKERS,
+                                       REASON_NO_BUS,           REASON_OVER_BUDGET };
+    ARRAY_FOREACH(reason, not_last, ELEMENTSOF(not_last))
+        if (*reason == decision->reason)
+            return;
 
     Text sentence = TEXT_FIXED(EVENT_SENTENCE_SIZE);
     event_sentence(event, &sentence);
@@ -81,19 +84,37 @@ void workload_refresh(Workload *workload)
     }
 }
 
-static void problems_add(const Workload *workload, WorkloadStatus *status)
+size_t problems_list(const Problem *problems, bool with_details, ProblemList *ret)
 {
-    for (const Problem *problem = workload->problems; problem; problem = problem->next) {
-        status->n_faults += !problem->minor;
-        if (status->n_problems < PROBLEMS_MAX)
-            status->problems[status->n_problems++] = (ProblemStatus){
-                reason_code(problem->reason), problem->key, problem->message, problem->fix, problem->minor,
-            };
+    size_t n_faults = 0;
+    *ret = (ProblemList){ 0 };
+    for (const Problem *problem = problems; problem; problem = problem->next) {
+        n_faults += !problem->minor;
+        if (ret->n == PROBLEMS_MAX) {
+            ret->n_unlisted++;
+            continue;
+        }
+        ret->items[ret->n++] = (ProblemStatus){
+            .reason = reason_code(problem->reason),
+            .key = problem->key,
+            .message = problem->message,
+            .detail = with_details ? problem->detail : NULL,
+            .fix = problem->fix,
+            .minor = problem->minor,
+        };
     }
+    return n_faults;
+}
 
-    /* The other states are more urgent, or say already that nothing is done. */
-    if (status->n_faults > 0 && (streq(status->state, "ok") || streq(status->state, "empty")))
-        status->state = "degraded";
+/* The other states are more urgent, or say already that nothing is done. */
+static const char *state_with_problems(const Workload *workload, const WorkloadStatus *status)
+{
+    bool calm = streq(status->state, "ok") || streq(status->state, "observing");
+    if (status->n_faults > 0 && (calm || streq(status->state, "empty")))
+        return "degraded";
+    if (calm && problems_find(workload->problems, REASON_NO_WORKERS, workload->audit.workers_key))
+        return "no-workers";
+    return status->state;
 }
 
 WorkloadReport workload_report_get(const Workload *workload)
@@ -113,6 +134,7 @@ WorkloadReport workload_report_get(const Workload *workload)
         report.counts = stats->counts;
         report.status.last = stats->last;
     }
-    problems_add(workload, &report.status);
+    report.status.n_faults = problems_list(workload->problems, false, &report.status.problems);
+    report.status.state = state_with_problems(workload, &report.status);
     return report;
 }

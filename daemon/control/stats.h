@@ -11,5 +11,8 @@ int workload_stats_attach(Workload *workload);
 void workload_refresh(Workload *workload);
 WorkloadReport workload_report_get(const Workload *workload);
 
+/* Returns how many are not minor. */
+size_t problems_list(const Problem *problems, bool with_details, ProblemList *ret);
+
 /* Takes a step that measures every worker. */
 void workload_measure_all(Workload *workload);

@@ -46,9 +46,13 @@ static const Field action_fields[] = {
 
 #define PROBLEM(member) offsetof(ProblemStatus, member)
 static const Field problem_fields[] = {
-    { "reason", FIELD_STRING, PROBLEM(reason) },   { "key", FIELD_STRING, PROBLEM(key) },
-    { "message", FIELD_STRING, PROBLEM(message) }, { "fix", FIELD_STRING, PROBLEM(fix) },
-    { "minor", FIELD_BOOL, PROBLEM(minor) },       { 0 },
+    { "reason", FIELD_STRING, PROBLEM(reason) },
+    { "key", FIELD_STRING, PROBLEM(key) },
+    { "finding", FIELD_STRING, PROBLEM(message) },
+    { "detail", FIELD_STRING, PROBLEM(detail) },
+    { "fix", FIELD_STRING, PROBLEM(fix) },
+    { "minor", FIELD_BOOL, PROBLEM(minor) },
+    { 0 },
 };
 
 #define WORKLOAD(member) offsetof(WorkloadStatus, member)
@@ -151,10 +155,34 @@ void worker_status_write(const WorkerStatus *worker, Text *out)
     fields_write(worker_fields, worker, out);
 }
 
+void problem_list_write(const ProblemList *problems, Text *out)
+{
+    json_array_begin(out, "problems");
+    ARRAY_FOREACH(problem, problems->items, problems->n) {
+        json_object_begin(out, NULL);
+        fields_write(problem_fields, problem, out);
+        json_object_end(out);
+    }
+    json_array_end(out);
+    if (problems->n_unlisted > 0)
+        json_add_unsigned(out, "n_unlisted_problems", problems->n_unlisted);
+}
+
+static void problem_list_read(const json_t *parent, ProblemList *problems)
+{
+    const json_t *items = json_object_get(parent, "problems");
+    problems->n = MIN(json_array_size(items), PROBLEMS_MAX);
+    for (size_t i = 0; i < problems->n; i++) {
+        problems->items[i] = (ProblemStatus){ .reason = "", .message = "" };
+        fields_read(problem_fields, json_array_get(items, i), &problems->items[i]);
+    }
+    json_get_unsigned(parent, "n_unlisted_problems", &problems->n_unlisted);
+}
+
 /* Before there were problems, "advice" held the fix for no-enforcement. Other releases still use it. */
 static void advice_write(const WorkloadStatus *workload, Text *out)
 {
-    ARRAY_FOREACH(problem, workload->problems, workload->n_problems)
+    ARRAY_FOREACH(problem, workload->problems.items, workload->problems.n)
         if (streq(problem->reason, reason_code(REASON_NO_ENFORCEMENT)))
             json_add_string(out, "advice", problem->fix ? problem->fix : "it is watched through /proc");
 }
@@ -162,8 +190,8 @@ static void advice_write(const WorkloadStatus *workload, Text *out)
 static void advice_read(const json_t *json, WorkloadStatus *workload)
 {
     const char *advice = json_string_or(json, "advice", NULL);
-    if (advice && workload->n_problems == 0)
-        workload->problems[workload->n_problems++] =
+    if (advice && workload->problems.n == 0)
+        workload->problems.items[workload->problems.n++] =
             (ProblemStatus){ reason_code(REASON_NO_ENFORCEMENT), .message = "the kernel enforces nothing",
                              .fix = advice };
 }
@@ -172,13 +200,7 @@ void workload_status_write(const WorkloadStatus *workload, Text *out)
 {
     fields_write(workload_fields, workload, out);
     advice_write(workload, out);
-    json_array_begin(out, "problems");
-    ARRAY_FOREACH(problem, workload->problems, workload->n_problems) {
-        json_object_begin(out, NULL);
-        fields_write(problem_fields, problem, out);
-        json_object_end(out);
-    }
-    json_array_end(out);
+    problem_list_write(&workload->problems, out);
     if (workload->last.action) {
         json_object_begin(out, "last");
         fields_write(action_fields, &workload->last, out);
@@ -194,12 +216,7 @@ static int workload_read(const json_t *json, WorkloadStatus *workload)
     fields_read(workload_fields, json, workload);
     fields_read(action_fields, json_object_get(json, "last"), &workload->last);
 
-    const json_t *problems = json_object_get(json, "problems");
-    workload->n_problems = MIN(json_array_size(problems), PROBLEMS_MAX);
-    for (size_t i = 0; i < workload->n_problems; i++) {
-        workload->problems[i] = (ProblemStatus){ .reason = "", .message = "" };
-        fields_read(problem_fields, json_array_get(problems, i), &workload->problems[i]);
-    }
+    problem_list_read(json, &workload->problems);
     advice_read(json, workload);
 
     const json_t *workers = json_object_get(json, "workers");
@@ -221,6 +238,7 @@ int status_read(const json_t *reply, Status *ret)
         .time_usec = json_seconds_or(reply, "time", 0),
         .workloads = calloc(json_array_size(workloads) + 1, sizeof(WorkloadStatus)),
     };
+    problem_list_read(reply, &status.problems);
     int r = status.workloads ? 0 : -ENOMEM;
     for (const json_t *item; r == 0 && (item = json_array_get(workloads, status.n_workloads));)
         r = workload_read(item, &status.workloads[status.n_workloads++]);

@@ -25,12 +25,17 @@ typedef struct ActionStatus {
 
 /* See engine/problem.h. */
 typedef struct ProblemStatus {
-    const char *reason, *key, *message, *fix;
+    const char *reason, *key, *message, *detail, *fix;
     bool minor;
 } ProblemStatus;
 
-/* A problem has a reason and a key, so there are few. More than this are left out. */
-#define PROBLEMS_MAX 12
+#define PROBLEMS_MAX 16
+
+typedef struct ProblemList {
+    ProblemStatus items[PROBLEMS_MAX];
+    size_t n;
+    uint64_t n_unlisted;
+} ProblemList;
 
 typedef struct WorkloadStatus {
     const char *name, *pool;
@@ -49,8 +54,7 @@ typedef struct WorkloadStatus {
     uint64_t parallelism; /* the maximum that throttling now allows, or UNLIMITED */
     uint64_t heaviest, min_left_usec;
 
-    ProblemStatus problems[PROBLEMS_MAX];
-    size_t n_problems;
+    ProblemList problems;
     uint64_t n_faults; /* problems that are not minor */
 
     ActionStatus last;
@@ -75,6 +79,7 @@ typedef struct Status {
     uint64_t time_usec;
     WorkloadStatus *workloads;
     size_t n_workloads;
+    ProblemList problems; /* those of no running workload */
 } Status;
 
 /* status-take.c: fills in the fields that follow from the governor's state. */
@@ -93,6 +98,7 @@ bool worker_is_being_stopped(const Governor *governor, const Worker *worker);
 /* status-json.c: the writers add members to an open object, and leave the list of workers to the caller. */
 void workload_status_write(const WorkloadStatus *workload, Text *out);
 void worker_status_write(const WorkerStatus *worker, Text *out);
+void problem_list_write(const ProblemList *problems, Text *out);
 int status_read(const json_t *reply, Status *ret);
 void status_done(Status *status);
 

@@ -10,6 +10,7 @@ const Policy policy_defaults = {
         .go_memory_limit = { .value = UNLIMITED },
         .huge_pages = true,
     },
+    .match = { .uid = ANY_USER },
     .workers = { .high = UNLIMITED, .max = UNLIMITED, .sustain_usec = MSEC(500), .max_stall_usec = SECONDS(5) },
     .pressure = { .threshold = PERCENT(10), .window_usec = SECONDS(1) },
     .reclaim = { .enabled = true, .idle_usec = SECONDS(1) },

@@ -1,9 +1,12 @@
 /* A workload's policy and the host's configuration, as parsed. docs/policy.md describes each key. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/quantity.h"
 
 #define POLICY_VERSION 1
+#define ANY_USER ((uid_t)-1)
 
 /* A size or a count, or else a share of some whole. */
 typedef struct Amount {
@@ -76,6 +79,7 @@ typedef struct Policy {
         char **units;
         char *command;
         char *user;
+        uid_t uid; /* of `user`, or ANY_USER; the daemon fills it in */
     } match;
 
     struct {
@@ -130,7 +134,8 @@ typedef struct Policy {
         uint64_t horizon_usec; /* recycle a leaking worker this long before its limit; 0: never early */
     } leak;
 
-    char **environment; /* NAME=VALUE */
+    char **environment;   /* NAME=VALUE */
+    unsigned unused_keys; /* see policy/unused-keys.h */
 } Policy;
 
 /* memgov.conf */

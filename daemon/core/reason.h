@@ -34,6 +34,9 @@
     X(NO_ENFORCEMENT, "no-enforcement")     \
     X(NO_PRESSURE_DATA, "no-pressure-data") \
     X(NO_EFFECT, "no-effect")               \
+    X(NO_WORKERS, "no-workers")             \
+    X(NO_BUS, "no-bus")                     \
+    X(OVER_BUDGET, "over-budget")           \
     X(BAD_POLICY, "bad-policy")             \
     X(FAILED, "failed")                     \
     X(HOOK_FAILED, "hook-failed")           \

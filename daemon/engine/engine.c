@@ -28,6 +28,7 @@ void engine_done(Engine *engine)
     LIST_FOREACH(workload, engine->workloads)
         workload_free(workload);
 
+    problems_free(engine->problems);
     guardian_stop(engine->guardian);
     proc_events_close(&engine->proc_events);
     bus_done(&engine->bus);
@@ -105,6 +106,17 @@ void engine_report_faults(Engine *engine, const char *workload, char *faults, co
             text_addf(&text, " (%s)", outcome);
         engine_report(engine, workload, &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = text.data });
     }
+}
+
+void engine_raise(Engine *engine, const Problem *problem)
+{
+    const Problem *old = problems_find(engine->problems, problem->reason, problem->key);
+    if (!old || !streq(old->message, problem->message)) {
+        Text text = TEXT_FIXED(EVENT_SENTENCE_SIZE);
+        text_addf(&text, "%s; %s", problem->message, problem->fix);
+        engine_report(engine, "memgov", &(Decision){ ACTION_WARN, problem->reason, .detail = text.data });
+    }
+    problems_put(&engine->problems, problem);
 }
 
 Workload *engine_find(const Engine *engine, const char *name)

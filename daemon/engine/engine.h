@@ -1,6 +1,7 @@
 /* The event loop and all that its workloads share. `run` and `daemon` are the same engine. */
 #pragma once
 
+#include "engine/problem.h"
 #include "events/output.h"
 #include "linux/cgroup/cgroup.h"
 #include "linux/child.h"
@@ -9,11 +10,10 @@
 #include "linux/systemd/bus.h"
 #include "linux/thread-pool.h"
 
-typedef struct Workload Workload;
-
 typedef struct Engine {
     sd_event *event;
     Workload *workloads;
+    Problem *problems; /* those of no running workload; a file's path may be the key */
     bool is_daemon;
 
     Output output;
@@ -47,5 +47,7 @@ int watched_file_read(sd_event_source *source, char *text, size_t size);
 void engine_report(Engine *engine, const char *workload, const Decision *decision);
 /* Logs each line of `faults` as a warning, with `outcome` (or NULL) appended. Overwrites `faults`. */
 void engine_report_faults(Engine *engine, const char *workload, char *faults, const char *outcome);
+/* As workload_raise(), for a problem of the daemon itself. It has its message and a fix. */
+void engine_raise(Engine *engine, const Problem *problem);
 
 Workload *engine_find(const Engine *engine, const char *name);

@@ -37,11 +37,12 @@ static const char *string_store(char **space, const char *string)
     return copy;
 }
 
-/* Puts a copy in place of *link. One allocation holds the problem and its strings. */
-static int problem_store(Problem **link, const Problem *problem, const char *message)
+/* One allocation holds the problem and its strings. */
+int problems_put(Problem **problems, const Problem *problem)
 {
+    Problem **link = link_find(problems, problem->reason, problem->key);
     Problem *copy = malloc(sizeof(Problem) + string_size(problem->key) + string_size(problem->fix) +
-                           string_size(message));
+                           string_size(problem->detail) + string_size(problem->message));
     if (!copy)
         return -ENOMEM;
 
@@ -49,7 +50,8 @@ static int problem_store(Problem **link, const Problem *problem, const char *mes
     *copy = *problem;
     copy->key = string_store(&space, problem->key);
     copy->fix = string_store(&space, problem->fix);
-    copy->message = string_store(&space, message);
+    copy->detail = string_store(&space, problem->detail);
+    copy->message = string_store(&space, problem->message);
     copy->next = *link ? (*link)->next : NULL;
     free(*link);
     *link = copy;
@@ -64,9 +66,11 @@ void workload_raise(Workload *workload, const Problem *problem, const char *form
     text_addv(&text, format, arguments);
     va_end(arguments);
 
-    Problem **link = link_find(&workload->problems, problem->reason, problem->key);
-    bool is_new = !*link;
-    int r = problem_store(link, problem, text.data);
+    const Problem *old = problems_find(workload->problems, problem->reason, problem->key);
+    bool is_new = !old || (old->minor && !problem->minor);
+    Problem whole = *problem;
+    whole.message = text.data;
+    int r = problems_put(&workload->problems, &whole);
     if (!is_new)
         return;
 
@@ -76,15 +80,23 @@ void workload_raise(Workload *workload, const Problem *problem, const char *form
     if (r < 0)
         workload_warn_ratelimited(workload, problem->reason, 0, "%s", text.data);
     else
-        workload_report(workload, &(Decision){ ACTION_WARN, problem->reason, .detail = text.data }, NULL);
+        workload_report(
+            workload,
+            &(Decision){ ACTION_WARN, problem->reason, .detail = text.data, .routine = problem->routine },
+            NULL);
+}
+
+void problems_remove(Problem **problems, Reason reason, const char *key)
+{
+    Problem **link = link_find(problems, reason, key), *problem = *link;
+    if (problem)
+        *link = problem->next;
+    free(problem);
 }
 
 void workload_clear(Workload *workload, Reason reason, const char *key)
 {
-    Problem **link = link_find(&workload->problems, reason, key), *problem = *link;
-    if (problem)
-        *link = problem->next;
-    free(problem);
+    problems_remove(&workload->problems, reason, key);
 }
 
 /* `run` is made to work without cgroups, but a policy of the daemon counts on them. */
@@ -92,6 +104,15 @@ void workload_raise_unenforced(Workload *workload, const char *fix)
 {
     Problem problem = { REASON_NO_ENFORCEMENT, .fix = fix, .minor = !workload->engine->is_daemon };
     workload_raise(workload, &problem, "watching through /proc, so the kernel enforces nothing here");
+}
+
+void workload_raise_no_pressure_data(Workload *workload)
+{
+    const Policy *policy = workload->policy;
+    bool tuned = policy->pressure.threshold != policy_defaults.pressure.threshold ||
+                 policy->pressure.window_usec != policy_defaults.pressure.window_usec;
+    Problem problem = { REASON_NO_PRESSURE_DATA, .fix = "boot with psi=1 to turn it on", .minor = !tuned };
+    workload_raise(workload, &problem, "the kernel reports no memory pressure, so only weight counts");
 }
 
 void problems_free(Problem *problems)

@@ -14,12 +14,14 @@
 typedef struct Workload Workload;
 typedef struct Problem Problem;
 
-/* The reason and the key identify it. Any user may read the texts, so they name no process. */
+/* The reason and the key identify it. Any user may read the message and the fix, so they name no process. */
 struct Problem {
     Reason reason;
     const char *key;     /* the policy key that it is about, or NULL */
     const char *fix;     /* or NULL */
     bool minor;          /* all that the policy sets has its effect, so the state stays "ok" */
+    bool routine;        /* logged as information, which `run` does not print */
+    const char *detail;  /* may quote a file, so only root is shown it; or NULL */
     const char *message; /* set by workload_raise() */
     Problem *next;
 };
@@ -32,6 +34,10 @@ void workload_clear(Workload *workload, Reason reason, const char *key);
 
 /* Raises REASON_NO_ENFORCEMENT, for a source that has to watch through /proc. */
 void workload_raise_unenforced(Workload *workload, const char *fix);
+void workload_raise_no_pressure_data(Workload *workload);
 
+/* Adds or updates a problem that has its message, and logs nothing. */
+int problems_put(Problem **problems, const Problem *problem);
+void problems_remove(Problem **problems, Reason reason, const char *key);
 const Problem *problems_find(const Problem *problems, Reason reason, const char *key);
 void problems_free(Problem *problems);

@@ -129,8 +129,7 @@ uint64_t workload_budget(const Workload *workload)
 void workload_watch_psi(Workload *workload, Psi *psi, const char *cgroup)
 {
     if (psi_open(psi, cgroup) < 0)
-        workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = REASON_NO_PRESSURE_DATA },
-                        NULL);
+        workload_raise_no_pressure_data(workload);
     else
         psi_add_trigger(psi, workload->engine->event, workload->policy->pressure.threshold,
                         workload->policy->pressure.window_usec);
@@ -204,6 +203,7 @@ void workload_step(Workload *workload)
     workload_observe(workload);
     governor_step(governor);
     workload_act(workload);
+    workload_audit(workload);
 
     uint64_t now = now_usec(),
              rest_usec = MIN(REST_FACTOR * (now - governor->sample.now_usec), REST_MAX_USEC);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "engine/audit.h"
 #include "engine/engine.h"
 #include "engine/feature.h"
 #include "engine/problem.h"
@@ -22,6 +23,7 @@ struct Workload {
     void *source_data;
     Feature *features;
     Problem *problems; /* oldest first */
+    Audit audit;
     Reclaimer reclaimer;
     SmapsScanner scanner;
 

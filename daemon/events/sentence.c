@@ -39,8 +39,6 @@ static const struct {
     { ANY_ACTION, REASON_KILL_NEARBY,
       "the kernel killed something in this container or host for lack of memory, but no process of the "
       "command was seen to die of it" },
-    { ANY_ACTION, REASON_NO_PRESSURE_DATA,
-      "the kernel reports no memory pressure, so only weight counts; boot with psi=1 to turn it on" },
 
     { ACTION_WARN, REASON_ABOVE_HIGH, "{who} is at {bytes}, above its {limit} limit for {time}{growth}" },
     { ANY_ACTION, REASON_ABOVE_HIGH, "{bytes}, above its {limit} limit for {time}{growth}" },

@@ -105,6 +105,7 @@ static void variable_assign(Draft *draft, const char *name, char *value)
         return;
     }
 
+    draft->has_own_variables |= draft->at.layer < draft->first_preset_layer;
     draft->variable_lines[strv_length(draft->variables)] = draft->at.line;
     int r = strv_add(&draft->variables, name);
     if (r == 0 && !is_overridden) {

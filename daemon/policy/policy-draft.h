@@ -20,9 +20,11 @@ typedef struct Draft {
     void *object;
     char ***environment;
     Origin origins[KEYS_MAX];
+    bool has_own_variables; /* some do not come from a preset */
 
     char *const *settings;
     char **paths; /* the file of each layer, from layer 1 on */
+    unsigned first_preset_layer;
     char *preset; /* the next one to read */
     Origin preset_origin;
 
@@ -51,3 +53,5 @@ void draft_place(const Draft *draft, Origin origin, Text *out);
 
 /* Fills in the defaults that depend on other keys, and finds contradictions. */
 void policy_draft_finish(Draft *draft, PolicyUse use);
+/* Sets Policy.unused_keys. */
+void unused_keys_find(Draft *draft, PolicyUse use);

@@ -90,7 +90,7 @@ int policy_load(const PolicySource *source, Policy **ret, Text *error)
 int policy_files_list(char ***ret)
 {
     _cleanup_(strv_freep) char **paths = NULL;
-    int r = ini_files_list(POLICY_DIRECTORY, POLICIES_MAX, &paths);
+    int r = ini_files_list(POLICY_DIRECTORY, SIZE_MAX, &paths);
     if (r == 0)
         *ret = TAKE_PTR(paths);
     return r;
@@ -115,4 +115,10 @@ int host_config_load(const char *path, HostConfig *ret, Text *error)
 
     *ret = host_config_defaults;
     return 0;
+}
+
+bool host_config_metrics_skipped(const HostConfig *config)
+{
+    const char *suffix = config->metrics.file ? strrchr(config->metrics.file, '.') : NULL;
+    return config->metrics.file && !(suffix && streq(suffix, ".prom"));
 }

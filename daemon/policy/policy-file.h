@@ -19,10 +19,14 @@ typedef struct PolicySource {
 /* On failure `error` holds plain text, a line for each fault: "FILE:LINE: CAUSE". */
 int policy_load(const PolicySource *source, Policy **ret, Text *error);
 
-/* Lists the daemon's policy files, sorted. A missing directory is empty. -E2BIG past POLICIES_MAX. */
+/* Lists the daemon's policy files, sorted by name, even past POLICIES_MAX. A missing directory is empty. */
 int policy_files_list(char ***ret);
 
 int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error);
 
 /* Reads memgov.conf with the daemon's ownership checks. A missing file gives the defaults. */
 int host_config_load(const char *path, HostConfig *ret, Text *error);
+
+#define METRICS_SKIPPED "metrics.file does not end in .prom, so node_exporter skips it"
+#define METRICS_SKIPPED_FIX "rename it, unless another program reads it"
+bool host_config_metrics_skipped(const HostConfig *config);

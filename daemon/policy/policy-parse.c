@@ -81,6 +81,7 @@ int policy_parse(const PolicyInput *input, Policy **ret, Text *error)
         .schema = &policy_schema,
         .object = policy,
         .environment = &policy->environment,
+        .first_preset_layer = input->document ? 2 : 1,
         .error = error,
     };
     draft_read_settings(&draft, input->settings);

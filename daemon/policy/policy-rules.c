@@ -166,4 +166,5 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
     limits_check(draft, policy);
     throttle_check(draft, policy);
     recycle_check(draft, policy, use);
+    unused_keys_find(draft, use);
 }

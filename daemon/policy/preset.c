@@ -14,7 +14,11 @@
 
 static int path_compare(const void *a, const void *b)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    /* Without ".ini", so that web comes before web-api, as their workloads do. */
+    const char *x = *(char *const *)a, *y = *(char *const *)b;
+    size_t x_length = policy_name_length(x), y_length = policy_name_length(y);
+    int r = strncmp(x, y, MIN(x_length, y_length));
+    return r != 0 ? r : (x_length > y_length) - (x_length < y_length);
 }
 
 int ini_files_list(const char *directory, size_t max, char ***paths)

@@ -24,19 +24,21 @@ bool match_takes_unit(const Policy *policy, const char *unit)
     return false;
 }
 
+uid_t user_resolve(const char *name)
+{
+    char strings[16384];
+    struct passwd entry, *found = NULL;
+    uint64_t number;
+    getpwnam_r(name, &entry, strings, sizeof(strings), &found);
+    if (found)
+        return found->pw_uid;
+    return count_parse(name, &number) == 0 && number < ANY_USER ? (uid_t)number : ANY_USER;
+}
+
 int match_user(const Policy *policy, uid_t *ret)
 {
-    *ret = ANY_USER;
-    if (!policy->match.user)
-        return 0;
-
-    uint64_t number;
-    const struct passwd *entry = getpwnam(policy->match.user);
-    if (entry)
-        *ret = entry->pw_uid;
-    else if (count_parse(policy->match.user, &number) == 0 && number < ANY_USER)
-        *ret = (uid_t)number;
-    return *ret == ANY_USER ? -ENOENT : 0;
+    *ret = policy->match.user ? user_resolve(policy->match.user) : ANY_USER;
+    return policy->match.user && *ret == ANY_USER ? -ENOENT : 0;
 }
 
 static void match_done(Match *match)

@@ -13,7 +13,8 @@ static inline bool match_is_by_process(const Policy *policy)
     return policy->match.command || policy->match.user;
 }
 
-#define ANY_USER ((uid_t)-1)
+/* The UID for a name or a number, or ANY_USER if there is none. It blocks, and may run on any thread. */
+uid_t user_resolve(const char *name);
 
 /* Resolves match.user (a name or a UID) to a UID, or to ANY_USER if unset. -ENOENT: no such user. */
 int match_user(const Policy *policy, uid_t *ret);

@@ -211,14 +211,98 @@ TEST(a_problem_is_logged_once_and_shown_until_it_is_cleared)
 
     WorkloadStatus status = workload_report_get(workload).status;
     CU_ASSERT_STRING_EQUAL(status.state, "degraded");
-    CU_ASSERT_EQUAL_FATAL(status.n_problems, 2);
-    CU_ASSERT_STRING_EQUAL(status.problems[0].message, "try 2");
-    CU_ASSERT_STRING_EQUAL(status.problems[0].fix, "mend it");
+    CU_ASSERT_EQUAL_FATAL(status.problems.n, 2);
+    CU_ASSERT_STRING_EQUAL(status.problems.items[0].message, "try 2");
+    CU_ASSERT_STRING_EQUAL(status.problems.items[0].fix, "mend it");
 
     workload_clear(workload, REASON_NO_EFFECT, "a.key");
     status = workload_report_get(workload).status;
     CU_ASSERT_STRING_EQUAL(status.state, "ok");
-    CU_ASSERT_EQUAL(status.n_problems, 1);
+    CU_ASSERT_EQUAL(status.problems.n, 1);
+    fake_engine_done(&source.fake);
+}
+
+/* Takes a step now, and another as if each condition had held for `usec`. Returns the state. */
+static const char *state_after(FakeSource *source, uint64_t usec)
+{
+    Workload *workload = source->fake.workload;
+    Audit *audit = &workload->audit;
+    fake_engine_step(&source->fake);
+    workload->governor.sample.now_usec += usec;
+    workload_audit(workload);
+    *audit = (Audit){ .workers_key = audit->workers_key, .forking_leader = audit->forking_leader };
+    return workload_report_get(workload).status.state;
+}
+
+static Worker *leader_alone(FakeSource *source, char *const *settings)
+{
+    source_init(source, settings);
+    Workload *workload = source->fake.workload;
+    workload_remove_member(workload, &source->members[1]);
+    Worker *leader = &source->members[0].worker;
+    leader->is_leader = true;
+    leader->born_usec = now_usec();
+    leader->sample.weight = MIB(1);
+    return leader;
+}
+
+TEST(a_leader_without_workers_is_noted_and_is_a_fault_once_it_is_heavy)
+{
+    FakeSource source;
+    Worker *leader = leader_alone(&source, (char *[]){ RECYCLING, NULL });
+    CU_ASSERT_STRING_EQUAL(state_after(&source, SECONDS(10)), "no-workers");
+    CU_ASSERT_EQUAL(workload_report_get(source.fake.workload).status.n_faults, 0);
+
+    leader->sample.weight = MIB(200);
+    CU_ASSERT_STRING_EQUAL(state_after(&source, SECONDS(10)), "degraded");
+    worker_add(&source, MIB(1));
+    CU_ASSERT_STRING_EQUAL(state_after(&source, SECONDS(10)), "ok");
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_pool_that_starts_or_has_emptied_is_no_problem)
+{
+    FakeSource source;
+    Worker *leader = leader_alone(&source, (char *[]){ RECYCLING, NULL });
+    leader->sample.weight = MIB(200);
+    leader->born_usec += MINUTES(10);
+    CU_ASSERT_STRING_EQUAL(state_after(&source, MINUTES(10)), "ok");
+
+    Worker *worker = worker_add(&source, MIB(1));
+    state_after(&source, MINUTES(20));
+    workload_remove_member(source.fake.workload, member_of(worker));
+    leader->born_usec = 0;
+    CU_ASSERT_STRING_EQUAL(state_after(&source, SECONDS(30)), "ok");
+    leader->sample.weight = MIB(1);
+    CU_ASSERT_STRING_EQUAL(state_after(&source, HOURS(1)), "ok");
+    fake_engine_done(&source.fake);
+}
+
+TEST(defaults_raise_no_problem)
+{
+    FakeSource source;
+    leader_alone(&source, NULL);
+    source.fake.engine.is_daemon = true;
+    CU_ASSERT_STRING_EQUAL(state_after(&source, HOURS(1)), "ok");
+    CU_ASSERT_PTR_NULL(source.fake.workload->problems);
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_budget_that_is_not_kept_is_a_problem_until_it_is)
+{
+    FakeSource source;
+    Worker *leader = leader_alone(&source, (char *[]){ "workload.budget=100M", NULL });
+    Workload *workload = source.fake.workload;
+    source.fake.engine.is_daemon = true;
+    leader->sample.weight = MIB(210);
+    state_after(&source, SECONDS(1));
+    CU_ASSERT_PTR_NULL(workload->problems);
+    state_after(&source, SECONDS(3));
+    CU_ASSERT_FATAL(workload->problems && strstr(workload->problems->message, "210%"));
+
+    leader->sample.weight = MIB(50);
+    fake_engine_step(&source.fake);
+    CU_ASSERT_PTR_NULL(workload->problems);
     fake_engine_done(&source.fake);
 }
 

@@ -10,6 +10,7 @@
 #include "linux/file.h"
 #include "linux/log.h"
 #include "policy/policy-file.h"
+#include "policy/unused-keys.h"
 
 static const Usage usage = {
     "check [OPTION...] [FILE|PRESET...]",
@@ -59,7 +60,7 @@ static int daemon_files_find(Check *check)
 {
     _cleanup_(strv_freep) char **policies = NULL;
     int r = policy_files_list(&policies);
-    if (r == -E2BIG) {
+    if (strv_length(policies) > POLICIES_MAX) {
         Text cause = TEXT_FIXED(64);
         text_addf(&cause, "more than the limit of %d policies", POLICIES_MAX);
         check_fail(check, POLICY_DIRECTORY, cause.data);
@@ -80,6 +81,23 @@ static int daemon_files_find(Check *check)
     return r;
 }
 
+static void key_warn(Check *check, const char *path, const char *key, const char *why, const char *fix)
+{
+    Text cause = TEXT_FIXED(256);
+    text_addf(&cause, "warning: %s has no effect, %s; %s", key, why, fix);
+    policy_error_add(&check->warnings, path, 0, cause.data);
+}
+
+static void unused_keys_warn(Check *check, const CheckedFile *checked)
+{
+    ARRAY_FOREACH(row, unused_keys, n_unused_keys)
+        if (check->for_daemon && checked->policy && policy_leaves_unused(checked->policy, row))
+            key_warn(check, checked->path, row->key, row->why, row->fix);
+    if (host_config_metrics_skipped(&checked->config))
+        policy_error_add(&check->warnings, checked->path, 0,
+                         "warning: " METRICS_SKIPPED "; " METRICS_SKIPPED_FIX);
+}
+
 static void file_check(Check *check, const char *path)
 {
     CheckedFile checked = { .path = path };
@@ -94,13 +112,12 @@ static void file_check(Check *check, const char *path)
         check->passed[check->n_passed++] = checked;
 }
 
-/* Where two policies overlap, the daemon prefers the file whose name sorts first. */
+/* Where two policies overlap, the daemon prefers the one whose name sorts first. */
 static void overlaps_warn(Check *check)
 {
     ARRAY_FOREACH(loser, check->passed, check->n_passed)
         ARRAY_FOREACH(winner, check->passed, check->n_passed) {
-            if (!loser->policy || !winner->policy ||
-                strcmp(basename(winner->path), basename(loser->path)) >= 0 ||
+            if (!loser->policy || !winner->policy || strcmp(winner->policy->name, loser->policy->name) >= 0 ||
                 !policy_matches_overlap(winner->policy, loser->policy))
                 continue;
 
@@ -119,7 +136,7 @@ static void matches_check(Check *check, const CheckedFile *checked, Text *out)
     _cleanup_free_ const Policy **earlier = calloc(check->n_passed, sizeof(Policy *));
     size_t n = 0;
     ARRAY_FOREACH(other, check->passed, check->n_passed)
-        if (earlier && other->policy && strcmp(basename(other->path), basename(checked->path)) < 0)
+        if (earlier && other->policy && strcmp(other->policy->name, checked->policy->name) < 0)
             earlier[n++] = other->policy;
 
     out->cut |= !earlier;
@@ -202,6 +219,8 @@ static int check_run(Check *check, char *const *operands)
 
     STRV_FOREACH(path, paths)
         file_check(check, *path);
+    ARRAY_FOREACH(checked, check->passed, check->n_passed)
+        unused_keys_warn(check, checked);
     overlaps_warn(check);
 
     _cleanup_(text_done) Text out = { 0 };

@@ -63,6 +63,8 @@ static void metrics_examine(Doctor *doctor)
     }
 
     const char *file = config.metrics.file;
+    if (host_config_metrics_skipped(&config))
+        doctor_say(doctor, "metrics", GRADE_NOTE, METRICS_SKIPPED_FIX, METRICS_SKIPPED);
     if (file && access(file, F_OK) == 0)
         doctor_say(doctor, "metrics", GRADE_OK, NULL, "written to %s", file);
     else if (file)
@@ -93,6 +95,21 @@ static size_t policies_examine(Doctor *doctor)
     return n_good;
 }
 
+/* Returns whether all are minor. */
+static bool problems_examine(Doctor *doctor, const char *topic, const char *name, const ProblemList *problems)
+{
+    bool all_minor = true;
+    ARRAY_FOREACH(problem, problems->items, problems->n) {
+        doctor_say(doctor, topic, problem->minor ? GRADE_NOTE : GRADE_FAULT, problem->fix, "%s: %s", name,
+                   problem->message);
+        all_minor &= problem->minor;
+    }
+    if (problems->n_unlisted > 0)
+        doctor_say(doctor, topic, GRADE_FAULT, "memgov why", "%s has %" PRIu64 " more problems", name,
+                   problems->n_unlisted);
+    return all_minor;
+}
+
 static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
 {
     const char *name = workload->name;
@@ -105,12 +122,8 @@ static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
         doctor_say(doctor, "workload", GRADE_FAULT, resume.data,
                    "%s recycles no worker, since replacements did not come; see 'memgov why %s'", name, name);
 
-    bool sound = !workload->recycling_paused;
-    ARRAY_FOREACH(problem, workload->problems, workload->n_problems) {
-        doctor_say(doctor, "workload", problem->minor ? GRADE_NOTE : GRADE_FAULT, problem->fix, "%s: %s",
-                   name, problem->message);
-        sound &= problem->minor;
-    }
+    bool sound = problems_examine(doctor, "workload", name, &workload->problems) &&
+                 !workload->recycling_paused && !streq(workload->state, "no-workers");
 
     if (streq(workload->state, "empty"))
         doctor_say(doctor, "workload", GRADE_NOTE, "start it, or see 'memgov check --matches'",
@@ -146,6 +159,7 @@ static void daemon_examine(Doctor *doctor, size_t n_policies)
     else
         doctor_say(doctor, "daemon", GRADE_OK, NULL, "running");
 
+    problems_examine(doctor, "daemon", "memgov", &reply.status.problems);
     ARRAY_FOREACH(workload, reply.status.workloads, reply.status.n_workloads)
         workload_examine(doctor, workload);
 }

@@ -165,11 +165,29 @@ static void last_action_show(const ActionStatus *last, uint64_t time_usec, TextL
     layout_wrap(layout, STYLE_PLAIN, "  Last      ", text_string(&text));
 }
 
-static void problem_show(const ProblemStatus *problem, TextLayout *layout)
+static void problem_list_show(const ProblemList *problems, TextLayout *layout)
 {
-    layout_wrap(layout, STYLE_WARNING, problem->minor ? "  Note      " : "  Problem   ", problem->message);
-    if (problem->fix)
-        layout_wrap(layout, STYLE_PLAIN, "  Fix       ", problem->fix);
+    ARRAY_FOREACH(problem, problems->items, problems->n) {
+        layout_wrap(layout, STYLE_WARNING, problem->minor ? "  Note      " : "  Problem   ",
+                    problem->message);
+        if (problem->detail)
+            layout_wrap(layout, STYLE_PLAIN, "  Cause     ", problem->detail);
+        if (problem->fix)
+            layout_wrap(layout, STYLE_PLAIN, "  Fix       ", problem->fix);
+    }
+    if (problems->n_unlisted > 0)
+        layout_wrapf(layout, STYLE_WARNING, "  ", "and %" PRIu64 " more problems; 'memgov why' has them",
+                     problems->n_unlisted);
+}
+
+void daemon_problems_show(const Status *status, TextLayout *layout)
+{
+    if (status->problems.n == 0)
+        return;
+
+    layout_add(layout, STYLE_WARNING, "The daemon");
+    problem_list_show(&status->problems, layout);
+    layout_add(layout, STYLE_PLAIN, "");
 }
 
 void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, TextLayout *layout)
@@ -183,8 +201,7 @@ void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Te
     memory_show(workload, layout);
     pressure_show(workload, layout);
     counts_show(workload, layout);
-    ARRAY_FOREACH(problem, workload->problems, workload->n_problems)
-        problem_show(problem, layout);
+    problem_list_show(&workload->problems, layout);
     last_action_show(&workload->last, time_usec, layout);
     if (workload->next)
         layout_wrap(layout, STYLE_PLAIN, "  Next      ", workload->next);

@@ -4,6 +4,8 @@
 #include "base/text-layout.h"
 #include "control/status.h"
 
+/* The problems that belong to no running workload, if there are any. */
+void daemon_problems_show(const Status *status, TextLayout *layout);
 void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, TextLayout *layout);
 void worker_status_show(const WorkerStatus *worker, const char *workload, TextLayout *layout);
 Style workload_style(const WorkloadStatus *workload);

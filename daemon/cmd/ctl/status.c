@@ -43,6 +43,7 @@ static void status_reply_show(const StatusReply *reply, TextLayout *layout)
         return;
     }
 
+    daemon_problems_show(status, layout);
     ARRAY_FOREACH(workload, status->workloads, status->n_workloads) {
         if (workload != status->workloads)
             layout_add(layout, STYLE_PLAIN, "");

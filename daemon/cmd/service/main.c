@@ -27,6 +27,7 @@ static const Usage usage = {
 typedef struct Daemon {
     Engine engine;
     HostConfig config;
+    Reloader reloader;
     Reserve reserve;
     Control control;
     Metrics metrics;
@@ -36,6 +37,7 @@ typedef struct Daemon {
 static void daemon_done(Daemon *daemon)
 {
     control_close(&daemon->control);
+    reloader_done(&daemon->reloader);
     metrics_done(&daemon->metrics);
     reserve_done(&daemon->reserve);
     engine_done(&daemon->engine);
@@ -49,23 +51,31 @@ static void config_load(Daemon *daemon)
     if (host_config_load(HOST_CONFIG_FILE, &config, &faults) >= 0) {
         host_config_done(&daemon->config);
         daemon->config = config;
+        problems_remove(&daemon->engine.problems, REASON_BAD_POLICY, HOST_CONFIG_FILE);
         return;
     }
 
     engine_report_faults(&daemon->engine, "memgov", faults.data, NULL);
+    problems_put(&daemon->engine.problems,
+                 &(Problem){ REASON_BAD_POLICY, HOST_CONFIG_FILE, FIX_BY_CHECK, .detail = faults.data,
+                             .message = HOST_CONFIG_FILE " cannot be loaded, so it is not in force" });
+}
+
+static void on_policies_loaded(Reloader *reloader)
+{
+    workloads_restore_state(reloader->engine);
+    malloc_trim(0);
+    sd_notify(0, "READY=1");
 }
 
 static void daemon_load(Daemon *daemon)
 {
     config_load(daemon);
-    workloads_reload(&daemon->engine);
-    workloads_restore_state(&daemon->engine);
     int r = reserve_set(&daemon->reserve, &daemon->engine, daemon->config.host.reserve);
     if (r < 0)
         log_errno(r, "cannot watch the host's reserve");
     metrics_configure(&daemon->metrics, &daemon->engine, &daemon->config);
-    malloc_trim(0);
-    sd_notify(0, "READY=1");
+    workloads_reload(&daemon->reloader);
 }
 
 static int on_reload(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
@@ -108,6 +118,8 @@ static int daemon_run(Daemon *daemon)
         r = engine_on_signal(engine, SIGTERM, on_stop, daemon);
     if (r >= 0)
         r = engine_on_signal(engine, SIGINT, on_stop, daemon);
+    if (r >= 0)
+        r = reloader_init(&daemon->reloader, engine, on_policies_loaded);
     if (r >= 0)
         r = sd_event_set_watchdog(engine->event, true);
     if (r < 0)

@@ -6,6 +6,7 @@
 #include "control/stats.h"
 #include "linux/file.h"
 #include "linux/timer.h"
+#include "policy/policy-file.h"
 
 /* Time for the workloads to find their workers, so that the first figures are not zeros. */
 #define FIRST_USEC SECONDS(1)
@@ -19,14 +20,16 @@ struct MetricsWrite {
 
 static void result_take(Metrics *metrics, const char *path, int result)
 {
-    if (result < 0 && result != metrics->error) {
-        Text text = TEXT_FIXED(PATH_MAX + 256);
-        text_addf(&text, "cannot write metrics to %s: %s%s", path, strerror(-result),
-                  result == -EROFS ? "; memgov.service can write only below /var and /run" : "");
-        engine_report(metrics->engine, "memgov",
-                      &(Decision){ ACTION_WARN, REASON_FAILED, .detail = text.data });
+    if (result >= 0) {
+        problems_remove(&metrics->engine->problems, REASON_FAILED, "metrics.file");
+        return;
     }
-    metrics->error = result;
+
+    Text text = TEXT_FIXED(PATH_MAX + 256);
+    text_addf(&text, "cannot write metrics to %s: %s", path, strerror(-result));
+    const char *fix = result == -EROFS ? "memgov.service can write only below /var and /run"
+                                       : "see that its directory exists and has room";
+    engine_raise(metrics->engine, &(Problem){ REASON_FAILED, "metrics.file", fix, .message = text.data });
 }
 
 static void write_work(ThreadTask *task)
@@ -59,7 +62,9 @@ static int metrics_render(const Metrics *metrics, Text *out)
         workload_refresh(workload);
         workloads[n++] = workload_report_get(workload);
     }
-    metrics_write(workloads, n, wall_clock_usec(), metrics->interval_usec, out);
+    ProblemList problems;
+    size_t n_faults = problems_list(metrics->engine->problems, false, &problems);
+    metrics_write(workloads, n, n_faults, wall_clock_usec(), metrics->interval_usec, out);
     return out->cut ? -ENOMEM : 0;
 }
 
@@ -102,7 +107,9 @@ void metrics_configure(Metrics *metrics, Engine *engine, const HostConfig *confi
 
     metrics->engine = engine;
     metrics->interval_usec = config->metrics.interval_usec;
-    metrics->error = 0;
+    if (host_config_metrics_skipped(config))
+        engine_raise(engine, &(Problem){ REASON_NO_EFFECT, "metrics.file", METRICS_SKIPPED_FIX, .minor = true,
+                                         .message = METRICS_SKIPPED });
     if (!metrics->path)
         metrics->path = strdup(path);
 
@@ -117,6 +124,11 @@ void metrics_configure(Metrics *metrics, Engine *engine, const HostConfig *confi
 
 void metrics_done(Metrics *metrics)
 {
+    if (!metrics->engine)
+        return;
+
+    problems_remove(&metrics->engine->problems, REASON_FAILED, "metrics.file");
+    problems_remove(&metrics->engine->problems, REASON_NO_EFFECT, "metrics.file");
     if (metrics->writing)
         thread_pool_disown(metrics->engine->threads, metrics);
     if (metrics->path)

@@ -12,7 +12,6 @@ typedef struct Metrics {
     uint64_t interval_usec;
     sd_event_source *timer;
     MetricsWrite *writing; /* one at a time, so that a hung file system costs one thread */
-    int error;             /* of the last write; a repeated error is logged once */
 } Metrics;
 
 void metrics_configure(Metrics *metrics, Engine *engine, const HostConfig *config);

@@ -93,8 +93,8 @@ static void actions_write(const WorkloadReport *workloads, size_t n, Text *out)
         }
 }
 
-void metrics_write(const WorkloadReport *workloads, size_t n, uint64_t time_usec, uint64_t interval_usec,
-                   Text *out)
+void metrics_write(const WorkloadReport *workloads, size_t n, size_t n_daemon_problems, uint64_t time_usec,
+                   uint64_t interval_usec, Text *out)
 {
     family_begin(out, "build_info", "The daemon's version.");
     text_add(out, "memgov_build_info{version=\"" MEMGOV_VERSION "\"} 1\n");
@@ -104,6 +104,9 @@ void metrics_write(const WorkloadReport *workloads, size_t n, uint64_t time_usec
     family_begin(out, "write_interval_seconds", "How often it is written.");
     text_add(out, "memgov_write_interval_seconds");
     value_add(out, METRIC_SECONDS, interval_usec);
+    family_begin(out, "daemon_problems", "Policies and host settings that are not in force.");
+    text_add(out, "memgov_daemon_problems");
+    value_add(out, METRIC_NUMBER, n_daemon_problems);
 
     ARRAY_FOREACH(metric, metrics, ELEMENTSOF(metrics)) {
         family_begin(out, metric->name, metric->help);

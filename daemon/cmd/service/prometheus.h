@@ -3,5 +3,5 @@
 
 #include "control/status.h"
 
-void metrics_write(const WorkloadReport *workloads, size_t n, uint64_t time_usec, uint64_t interval_usec,
-                   Text *out);
+void metrics_write(const WorkloadReport *workloads, size_t n, size_t n_daemon_problems, uint64_t time_usec,
+                   uint64_t interval_usec, Text *out);

@@ -3,5 +3,28 @@
 
 #include "engine/workload.h"
 
-/* Starts, changes and ends workloads. One whose file is broken keeps its last good policy. */
-void workloads_reload(Engine *engine);
+#define FIX_BY_CHECK "correct it until 'memgov check' passes, then: systemctl reload memgov"
+
+typedef struct PolicyFile PolicyFile;
+typedef struct UserLookup UserLookup;
+typedef struct Reloader Reloader;
+
+struct Reloader {
+    Engine *engine;
+    void (*loaded)(Reloader *reloader); /* called after each change to the set of workloads */
+
+    PolicyFile *files; /* of the last reload, by name, until all are dealt with */
+    size_t n_files;
+    UserLookup *lookups; /* under way, maybe for an earlier reload */
+    sd_event_source *timer;
+    bool waiting; /* for the users, before any policy is put in force */
+};
+
+int reloader_init(Reloader *reloader, Engine *engine, void (*loaded)(Reloader *reloader));
+void reloader_done(Reloader *reloader);
+
+/*
+ * Starts, changes and ends workloads. One whose file is broken keeps its last good policy. Where a policy has
+ * match.user, this ends on the event loop, since looking up a user can take as long as a network does.
+ */
+void workloads_reload(Reloader *reloader);

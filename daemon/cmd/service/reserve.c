@@ -163,6 +163,7 @@ int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
 {
     reserve_done(reserve);
     *reserve = (Reserve){ .engine = engine, .bytes = amount_of(amount, host_memory_total()) };
+    problems_remove(&engine->problems, REASON_BAD_POLICY, "host.reserve");
     if (reserve->bytes == 0)
         return 0;
 
@@ -172,7 +173,8 @@ int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
         Text text = TEXT_FIXED(256);
         text_addf(&text, "host.reserve = %s is more than %s of this host's %s, so no reserve is kept",
                   format_size(reserve->bytes).text, format_share(RESERVE_MAX).text, format_size(total).text);
-        engine_report(engine, "memgov", &(Decision){ ACTION_WARN, REASON_BAD_POLICY, .detail = text.data });
+        engine_raise(engine, &(Problem){ REASON_BAD_POLICY, "host.reserve", "lower it, or give it as a share",
+                                         .message = text.data });
         return 0;
     }
 

@@ -18,7 +18,6 @@
 typedef struct AdoptSource {
     Tree tree;
     AdoptScope scope;
-    uid_t uid;
 
     sd_event_source *timer;
     Pids new_pids;
@@ -62,7 +61,7 @@ static bool match_belongs_elsewhere(const AdoptSource *adopt, const Match *match
             !startswith(unit, ADOPT_SCOPE_PREFIX))
             return true;
         if (adopts && strcmp(other->policy->name, workload->policy->name) < 0 &&
-            match_fits(match, other->policy->match.command, adopt_of(other)->uid))
+            match_fits(match, other->policy->match.command, other->policy->match.uid))
             return true;
     }
 
@@ -176,7 +175,7 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
     *search = (Search){
         .task = { search_work, search_done, workload },
         .command = command ? strdup(command) : NULL,
-        .uid = adopt->uid,
+        .uid = adopt->tree.workload->policy->match.uid,
         .all = now >= adopt->search_usec,
         .pids = adopt->new_pids,
     };
@@ -299,9 +298,7 @@ int adopt_attach(Workload *workload)
     tree_init(&adopt->tree, workload, &adopt_source);
     adopt->scope = (AdoptScope){ .workload = workload, .changed = on_scope_changed };
 
-    int r = match_user(workload->policy, &adopt->uid);
-    if (r >= 0)
-        r = timer_new(workload->engine->event, on_timer, adopt, &adopt->timer);
+    int r = timer_new(workload->engine->event, on_timer, adopt, &adopt->timer);
     if (r < 0)
         return r;
 

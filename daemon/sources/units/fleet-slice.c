@@ -198,9 +198,32 @@ void slices_measure(Fleet *fleet)
         workload->ceiling = more_by(workload->ceiling, slice_ceiling(slice));
 }
 
+/* A slice with other units gets no limit, so only the policy's remedies can keep the budget. */
+static void budget_check(Fleet *fleet)
+{
+    Workload *workload = fleet->workload;
+    const Policy *policy = workload->policy;
+    bool needs_limit = workload_budget(workload) < workload->ceiling &&
+                       !governor_observes(&workload->governor) && policy->recycle.method == RECYCLE_NONE &&
+                       policy->throttle.method == THROTTLE_NONE;
+    LIST_FOREACH(slice, fleet->slices) {
+        if (needs_limit && !slice->exclusive && slice->n_units > 0) {
+            workload_raise(
+                workload,
+                &(Problem){ REASON_NO_EFFECT, "workload.budget",
+                            .fix = "give the units a Slice= of their own, or set a recycle.method" },
+                "workload.budget only brings warnings: the units share their slice with others, so "
+                "it gets no limit");
+            return;
+        }
+    }
+    workload_clear(workload, REASON_NO_EFFECT, "workload.budget");
+}
+
 void slices_limit(Fleet *fleet)
 {
     const Workload *workload = fleet->workload;
+    budget_check(fleet);
     LIST_FOREACH(slice, fleet->slices) {
         uint64_t max = workload->governor.want.max;
         if (!slice->exclusive || max >= workload->ceiling)

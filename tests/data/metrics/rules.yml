@@ -24,6 +24,8 @@ tests:
       - {series: 'memgov_actions_total{workload="good",action="kill"}', values: 0x124 1x10}
       - {series: 'memgov_recycling_paused{workload="bad"}', values: 1x130}
       - {series: 'memgov_recycling_paused{workload="good"}', values: 0x130}
+      - {series: 'memgov_problems{workload="bad"}', values: 1x130}
+      - {series: 'memgov_problems{workload="good"}', values: 0x125 1x5}
       - {series: 'memgov_used_bytes{workload="bad"}', values: 95x130}
       - {series: 'memgov_used_bytes{workload="good"}', values: 50x125 95x5}
       - {series: 'memgov_budget_bytes{workload="bad"}', values: 100x130}
@@ -52,3 +54,4 @@ tests:
           - {labels: '{alertname="MemgovFrequentRecycling",workload="bad"}', value: 1}
           - {labels: '{alertname="MemgovLeak",workload="bad"}', value: 1}
           - {labels: '{alertname="MemgovLeftPaused",workload="bad"}', value: 1}
+          - {labels: '{alertname="MemgovDegraded",workload="bad"}', value: 1}

@@ -20,6 +20,6 @@ int main(void)
     };
 
     _cleanup_(text_done) Text out = { 0 };
-    metrics_write(workloads, ELEMENTSOF(workloads), SECONDS(1900000000), SECONDS(15), &out);
+    metrics_write(workloads, ELEMENTSOF(workloads), 0, SECONDS(1900000000), SECONDS(15), &out);
     return fputs(text_string(&out), stdout) < 0 || out.cut;
 }

@@ -168,3 +168,18 @@ def test_the_manual_has_every_key_with_its_default(work, page, header, entry):
     keys = entries(printed, r"^\[(\w+)\]", r"^(\w+) =(.*)")
     assert keys["recycle", "grace"] == "30s"
     assert entries((CHECKOUT / "docs" / page).read_text(), header, entry) == keys
+
+
+def test_policies_are_ordered_by_name_without_the_suffix(work):
+    for name in ("web", "web-api"):
+        (work / f"{name}.ini").write_text("[match]\nunits = web*.service\n")
+    (warning,) = json.loads(memgov("check", "--json", "web.ini", "web-api.ini", cwd=work).stdout)["warnings"]
+    assert warning.startswith("web-api.ini: ")
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".prom"])
+def test_a_metrics_file_that_node_exporter_skips_gets_a_warning(work, suffix):
+    (work / "memgov.conf").write_text(f"[metrics]\nfile = /run/memgov{suffix}\n")
+    done = memgov("check", "--quiet", work / "memgov.conf")
+    assert done.returncode == 0
+    assert ("does not end in .prom" in done.stderr) == (suffix != ".prom")

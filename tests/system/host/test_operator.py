@@ -413,3 +413,27 @@ def test_why_does_not_blame_the_user_where_there_is_no_journal():
     complaint = memgov("why", "--socket", "nobody", "shop").stderr
     assert "there is no journal here" in complaint
     assert "be root" not in complaint
+
+
+def test_a_limit_for_workers_on_one_process_is_a_problem(run, work, monkeypatch):
+    monkeypatch.chdir(work)
+    started = run(HOG, "grow=48M hold", budget="2G", settings=ABOVE_32M, options=AT)
+    wait_for(lambda: (work / "control").exists() and workload()["state"] == "degraded")
+
+    (fault,) = (problem for problem in workload()["problems"] if not problem["minor"])
+    assert (fault["reason"], fault["key"]) == ("no-workers", "workers.high")
+    assert fault["fix"] in say("status", *AT)
+    assert fault["fix"] in started.wait_event("warn", reason="no-workers")["message"]
+
+
+def test_keys_without_effect_are_named(start):
+    started, _ = start(QUIET, settings={"workers.max": "1G", "recycle.command": "true"})
+    wait_for(lambda: len(started.events("warn", reason="no-effect")) == 2)
+    status = workload()
+    assert status["state"] == "degraded"
+    assert {p["key"] for p in status["problems"] if not p["minor"]} == {"workers.max", "recycle.command"}
+
+
+def test_a_presets_key_that_is_left_unused_is_no_problem(start):
+    start(QUIET, settings={"workload.preset": "celery", "recycle.busy": "none"})
+    assert workload()["state"] == "ok"

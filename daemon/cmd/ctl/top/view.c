@@ -158,8 +158,10 @@ void view_compose(View *view, size_t width)
         history_show(view, workload, NULL);
         workers_show(view, workload, 1);
     } else if (view->place.workload[0] || status->n_workloads == 0) {
+        daemon_problems_show(status, &view->layout);
         layout_add(&view->layout, STYLE_PLAIN, "Nothing is governed here.");
     } else {
+        daemon_problems_show(status, &view->layout);
         workloads_show(view);
         workers_show(view, status->workloads, status->n_workloads);
     }

@@ -1,0 +1,85 @@
+#include "policy/unused-keys.h"
+
+#include "policy/policy-draft.h"
+
+#define RUN_ONLY "since only 'memgov run' applies it"
+
+static bool go_memory_limit_unused(const Policy *policy, PolicyUse use)
+{
+    return use == POLICY_FOR_DAEMON && policy->workload.go_memory_limit.value != UNLIMITED;
+}
+
+static bool huge_pages_unused(const Policy *policy, PolicyUse use)
+{
+    return use == POLICY_FOR_DAEMON && !policy->workload.huge_pages;
+}
+
+static bool environment_unused(const Policy *policy, PolicyUse use)
+{
+    return use == POLICY_FOR_DAEMON && policy->environment && policy->environment[0];
+}
+
+static bool start_deadline_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->reclaim.start_deadline_usec > 0 && policy->match.units;
+}
+
+static bool down_command_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->throttle.down_command && policy->throttle.method != THROTTLE_COMMAND;
+}
+
+static bool recycle_command_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->recycle.command && policy->recycle.method != RECYCLE_COMMAND;
+}
+
+static bool busy_command_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->recycle.busy_command && !(policy->recycle.busy & BUSY_COMMAND);
+}
+
+static bool horizon_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->leak.horizon_usec > 0 && !policy->leak.detect;
+}
+
+const UnusedKey unused_keys[] = {
+    { "workload.go_memory_limit", RUN_ONLY, "set GOMEMLIMIT with Environment= in the unit instead",
+      go_memory_limit_unused },
+    { "workload.huge_pages", RUN_ONLY, "remove it", huge_pages_unused },
+    { "environment", RUN_ONLY, "use Environment= in the unit instead", environment_unused },
+    { "reclaim.start_deadline", "since the CPU weights of units are systemd's", "remove it",
+      start_deadline_unused },
+    { "throttle.down_command", "since throttle.method is not command",
+      "set throttle.method = command, or remove it", down_command_unused },
+    { "recycle.command", "since recycle.method is not command", "set recycle.method = command, or remove it",
+      recycle_command_unused },
+    { "recycle.busy_command", "since recycle.busy does not list command",
+      "add command to recycle.busy, or remove it", busy_command_unused },
+    { "leak.horizon", "since leak.detect is off", "set leak.detect = yes, or remove it", horizon_unused },
+};
+const size_t n_unused_keys = ELEMENTSOF(unused_keys);
+
+/* A preset's key that the file makes needless is nobody's mistake. */
+static bool is_set_by_user(const Draft *draft, const char *name)
+{
+    if (streq(name, "environment"))
+        return draft->has_own_variables;
+
+    for (size_t i = 0; i < policy_schema.n_keys; i++) {
+        const PolicyKey *key = &policy_schema.keys[i];
+        size_t n = strlen(key->section);
+        if (strncmp(name, key->section, n) == 0 && name[n] == '.' && streq(name + n + 1, key->name))
+            return draft->origins[i].line > 0 && draft->origins[i].layer < draft->first_preset_layer;
+    }
+    return false;
+}
+
+void unused_keys_find(Draft *draft, PolicyUse use)
+{
+    Policy *policy = draft->object;
+    for (size_t i = 0; i < n_unused_keys; i++)
+        if (unused_keys[i].applies(policy, use) && is_set_by_user(draft, unused_keys[i].key))
+            policy->unused_keys |= 1U << i;
+}
