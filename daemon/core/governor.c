@@ -46,7 +46,7 @@ static int governor_reserve(Governor *governor, size_t n_workers)
 int governor_set_policy(Governor *governor, const Policy *policy)
 {
     governor->policy = policy;
-    recycle_resume(governor);
+    recycle_retry(governor);
     return governor_reserve(governor, governor->n_workers);
 }
 
@@ -166,6 +166,7 @@ static void measure_all_schedule(Governor *governor)
 
 void governor_step(Governor *governor)
 {
+    governor->n_steps++;
     governor->n_decisions = 0;
     governor->want.step_usec = NEVER;
     /* A workload without workers has reserved nothing yet. */

@@ -80,6 +80,7 @@ struct Governor {
     size_t n_decisions, decisions_capacity;
 
     /* Worked out at the start of each step. */
+    uint64_t n_steps;
     size_t n_leaders;
     Trend trend; /* of sample.used */
     Pressure pressure;

@@ -45,7 +45,7 @@ static bool hold_step(Governor *governor, Worker *worker)
 {
     LimitsWorker *limits = &worker->limits;
     uint64_t now = governor->sample.now_usec;
-    bool critical = governor->shortage == SHORTAGE_CRITICAL;
+    bool critical = governor->sample.used >= governor->recycle.projection.hold_threshold;
 
     if (!critical || limits->calm_weight == 0)
         limits->calm_weight = MAX(worker->sample.weight, 1);
@@ -53,7 +53,8 @@ static bool hold_step(Governor *governor, Worker *worker)
 
     bool helps = critical && governor->recycle.relief_coming && !governor->sample.watch_only &&
                  worker_is_governable(worker) && !worker_is_leaving(worker) && !limits->hold_expired;
-    if (helps && limits->held_usec == 0 && worker->sample.at_high &&
+    /* Frequent steps keep memory.high ahead of a steady leak, which therefore never runs into it. */
+    if (helps && limits->held_usec == 0 && governor->sample.enforced && worker_grows(worker) &&
         worker->sample.weight >= limits->calm_weight + HOLD_AFTER) {
         limits->held_usec = now;
         governor_decide(governor, ACTION_THROTTLE, REASON_NEAR_BUDGET, worker)->limit = worker->want.high;
@@ -87,13 +88,13 @@ static bool workload_has_room(const Governor *governor)
 static uint64_t room_share(const Governor *governor, const Worker *worker, size_t n_growers)
 {
     const Sample *sample = &governor->sample;
-    uint64_t to_hold = less_by(share_of(sample->budget, THRESHOLD_HOLD), sample->used);
+    uint64_t to_hold = less_by(governor->recycle.projection.hold_threshold, sample->used);
     if (workload_has_room(governor))
         return to_hold;
 
     uint64_t left =
         sample->used < governor->action_threshold ? governor->action_threshold - sample->used : to_hold;
-    return left / 2 / (worker_grows(worker) ? n_growers : governor->n_workers);
+    return MIN(left, to_hold) / 2 / (worker_grows(worker) ? n_growers : governor->n_workers);
 }
 
 /* The gap up to the worker's memory.high. */

@@ -73,6 +73,8 @@
     X(LIMIT_TOO_LOW, "limit-too-low")       \
     X(SHARED_MEMORY, "shared-memory")       \
     X(NO_CANDIDATE, "no-candidate")         \
+    X(NOT_RECYCLABLE, "not-recyclable")     \
+    X(HOST_NOT_HELPED, "host-not-helped")   \
     X(NO_REMEDY, "no-remedy")               \
     X(MAX_STALL, "max-stall")               \
     /* Parallelism and reclaim */           \

@@ -72,8 +72,8 @@ static const struct {
       "{who} could not be told to exit, so it stays; recycling is tried again in {time}" },
     { ANY_ACTION, REASON_NO_REPLACEMENT, "{who} was recycled {time} ago, and no replacement came" },
     { ANY_ACTION, REASON_RECYCLING_PAUSED,
-      "!recycling is paused, since replacements did not come; it goes on when one does, on a reload, or on "
-      "'memgov resume'" },
+      "!recycling is paused, since replacements did not come; it goes on when one does, or on 'memgov "
+      "resume'" },
 
     { ANY_ACTION, REASON_BUSY, "it is busy, and may finish first; " USE },
     { ANY_ACTION, REASON_TOO_MANY_DOWN, "recycle.concurrency allows no more than the {to} down now" },
@@ -85,6 +85,11 @@ static const struct {
     { ANY_ACTION, REASON_SHARED_MEMORY,
       USE ", and {amount} of it is shared memory (tmpfs files or segments), which recycling cannot free" },
     { ANY_ACTION, REASON_NO_CANDIDATE, USE ", and recycling would free too little; " HEAVIEST },
+    { ANY_ACTION, REASON_NOT_RECYCLABLE,
+      USE ", because {who} grew by {amount} to {bytes}{growth}. It is never recycled, and recycling the "
+          "workers would free too little. Restart it, or raise the budget" },
+    { ANY_ACTION, REASON_HOST_NOT_HELPED,
+      "the host lacks {amount}, and recycling would free too little of that, as this workload uses {used}" },
     { ACTION_WARN, REASON_NO_REMEDY, USE ", and the policy allows no remedy; " HEAVIEST },
     { ANY_ACTION, REASON_NO_REMEDY, "no remedy is left, so the kernel may OOM-kill at the hard limit" },
     { ANY_ACTION, REASON_MAX_STALL, "workers.max_stall has passed" },

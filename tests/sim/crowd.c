@@ -54,7 +54,8 @@ static void policy_draw(Crowd *crowd)
 static Worker *sim_worker_add(Crowd *crowd)
 {
     uint64_t now = crowd->governor.sample.now_usec;
-    uint64_t fair = MIN(crowd->governor.sample.budget, GIB(2)) / (crowd->size + 1);
+    uint64_t fair =
+        MIN(crowd->governor.sample.budget, GIB(2)) / (crowd->is_sound ? 16 * CROWD_MAX : crowd->size + 1);
 
     ARRAY_FOREACH(sim, crowd->workers, CROWD_MAX) {
         if (sim->present)
@@ -91,6 +92,8 @@ void crowd_init(Crowd *crowd, uint64_t seed)
 
     crowd->size = (unsigned)scale(crowd, 1, CROWD_MAX - 2);
     crowd->uses_requests = chance(crowd, 0.2);
+    crowd->forks_on_demand = chance(crowd, 0.2);
+    crowd->is_sound = chance(crowd, 0.15);
     crowd->has_swap = chance(crowd, 0.4);
     crowd->pace_usec = scale(crowd, MSEC(30), SECONDS(1));
     crowd->policy.workload.mode = chance(crowd, 0.15) ? MODE_OBSERVE : MODE_ENFORCE;
@@ -135,10 +138,12 @@ static void sim_worker_grow(Crowd *crowd, SimWorker *sim, uint64_t usec)
     if (want->frozen)
         return;
 
-    uint64_t rate = sample->weight < sim->size || chance(crowd, 0.001) ? sim->rate : 0;
+    uint64_t rate = sample->weight < sim->size || (!crowd->is_sound && chance(crowd, 0.001)) ? sim->rate : 0;
     uint64_t gain = (sim->worker.pid % 3 == 0 ? sim->rate / 4 + rate : rate) * usec / SECONDS(1);
+    gain = crowd->is_sound ? MIN(gain, less_by(sim->size, sample->weight)) : gain;
     uint64_t room = less_by(more_by(want->high, KIB(64)), sample->charged);
     sample->weight += MIN(gain, room);
+    sim->grew_usec = gain > 0 || sim->grew_usec == 0 ? crowd->governor.sample.now_usec : sim->grew_usec;
     sample->at_high = gain > 0 && gain >= room;
     sample->cpu_usec += sim->works ? usec : 0;
     sample->resident = sample->charged = sample->weight - sim->swapped;
@@ -198,7 +203,8 @@ void crowd_advance(Crowd *crowd)
     if (crowd->uses_requests)
         requests_advance(crowd);
     else
-        while (governor->n_workers <= crowd->size && chance(crowd, 0.5))
+        while (governor->n_workers <= crowd->size &&
+               chance(crowd, crowd->forks_on_demand && crowd->last_pid > (pid_t)crowd->size ? 0.005 : 0.5))
             sim_worker_add(crowd);
     sim_workers_advance(crowd, usec);
 

@@ -16,6 +16,7 @@ typedef struct SimWorker {
     uint64_t size, rate; /* it grows to that size, by this much a second */
     uint64_t swapped;
     bool works;
+    uint64_t grew_usec;
     bool signalled;     /* it was told to exit, and that did not fail */
     uint64_t exit_usec; /* when it ends */
 } SimWorker;
@@ -28,7 +29,9 @@ typedef struct Crowd {
     JobRequest requests[CROWD_REQUESTS]; /* unused while the PID is 0 */
     unsigned size;                       /* the number of workers that the leader keeps */
     bool uses_requests, has_swap;
-    uint64_t pace_usec; /* the mean time between two steps that the core did not ask for */
+    bool forks_on_demand; /* once it has its workers, the leader forks only now and then */
+    bool is_sound;        /* no worker leaks, and all of them fit many times over */
+    uint64_t pace_usec;   /* the mean time between two steps that the core did not ask for */
     pid_t last_pid;
 } Crowd;
 

@@ -55,9 +55,30 @@ static uint64_t farm_used(const Farm *farm)
     return used;
 }
 
+static uint64_t hand_age(const Farm *farm, const Hand *hand)
+{
+    return farm->now_usec - hand->worker.born_usec;
+}
+
+size_t farm_serving(const Farm *farm)
+{
+    size_t n = 0;
+    ARRAY_FOREACH(hand, farm->hands + 1, farm->n_hands - 1)
+        n += hand->alive && hand->signalled_usec == 0 && hand_age(farm, hand) >= hand->habit.start_usec;
+    return n;
+}
+
+static bool master_forks(const Farm *farm)
+{
+    size_t n = 0;
+    ARRAY_FOREACH(hand, farm->hands + 1, farm->n_hands - 1)
+        n += hand->alive;
+    return farm->min_workers == 0 || n < farm->min_workers;
+}
+
 static bool hand_is_busy(const Farm *farm, const Hand *hand)
 {
-    return farm->now_usec - hand->worker.born_usec < hand->habit.busy_until_usec;
+    return hand_age(farm, hand) < hand->habit.busy_until_usec;
 }
 
 static void hand_end(Farm *farm, Hand *hand)
@@ -69,11 +90,26 @@ static void hand_end(Farm *farm, Hand *hand)
     farm->event_pending = true;
 }
 
+static uint64_t hand_rise(const Hand *hand)
+{
+    const Habit *habit = &hand->habit;
+    return MIN(habit->start_usec > 0 ? habit->size * TICK_USEC / habit->start_usec + 1 : RISE_PER_TICK,
+               habit->size - hand->weight);
+}
+
+static uint64_t hand_leak(const Farm *farm, const Hand *hand)
+{
+    const Habit *habit = &hand->habit;
+    bool rests = hand_age(farm, hand) < habit->leak_from_usec ||
+                 (habit->stops_when_told && hand->signalled_usec > 0) ||
+                 (habit->leak_max > 0 && hand->leaked >= habit->leak_max);
+    return rests ? 0 : habit->leak_per_second / 1000;
+}
+
 static void hand_grow(Farm *farm, Hand *hand)
 {
     bool rising = hand->weight < hand->habit.size;
-    uint64_t gain =
-        rising ? MIN(RISE_PER_TICK, hand->habit.size - hand->weight) : hand->habit.leak_per_second / 1000;
+    uint64_t gain = rising ? hand_rise(hand) : hand_leak(farm, hand);
 
     /* The kernel lets the first charge through, and then all but stops the worker. */
     bool stuck = gain > 0 && (hand->weight > hand->worker.want.high || farm->used > farm->governor.want.high);
@@ -92,7 +128,7 @@ static void hand_grow(Farm *farm, Hand *hand)
 static void hand_tick(Farm *farm, Hand *hand)
 {
     if (!hand->alive) {
-        if (farm->now_usec >= hand->respawn_usec)
+        if (farm->now_usec >= hand->respawn_usec && master_forks(farm))
             hand_start(farm, hand, farm->replacement);
         return;
     }
@@ -137,6 +173,8 @@ static void farm_observe(Farm *farm)
     sample->now_usec = farm->now_usec;
     sample->budget = farm->budget;
     sample->used = sample->weight = farm_used(farm);
+    sample->host_shortfall =
+        farm->host_lack + (farm->host_room > 0 ? less_by(sample->used, farm->host_room) : 0);
     sample->shared = farm->tmpfs;
     sample->enforced = !farm->unenforced;
     sample->poll_usec = farm->unenforced ? MSEC(50) : SECONDS(10);
@@ -149,7 +187,7 @@ static void farm_observe(Farm *farm)
         own->weight = own->resident = own->charged = hand->weight;
         own->shared = hand->habit.in_tmpfs ? hand->leaked : 0;
         own->n_processes = 1;
-        own->cpu_usec = MIN(farm->now_usec - hand->worker.born_usec, hand->habit.busy_until_usec);
+        own->cpu_usec = MIN(hand_age(farm, hand), MAX(hand->habit.busy_until_usec, hand->habit.start_usec));
         sample->shared += own->shared;
     }
     sample->host_shared = sample->shared;
@@ -179,6 +217,9 @@ static void decision_take(Farm *farm, const Decision *decision)
     if (decision->action == ACTION_RECYCLE && farm->telling_fails) {
         recycle_failed(&farm->governor, decision->pid, 0);
     } else if (decision->action == ACTION_RECYCLE) {
+        bool for_shortage = decision->reason == REASON_NEAR_BUDGET || decision->reason == REASON_PRESSURE ||
+                            decision->reason == REASON_HOST_SHORT;
+        farm->n_futile += for_shortage && hand->weight <= farm->replacement.size;
         victim_tell(farm, hand);
     } else {
         farm->n_broken_rules += hand->signalled_usec == 0;
@@ -222,6 +263,7 @@ void farm_run(Farm *farm, uint64_t usec)
         ARRAY_FOREACH(hand, farm->hands, farm->n_hands)
             hand_tick(farm, hand);
         kernel_tick(farm);
+        farm->unserved_usec += farm->first_victim > 0 && farm_serving(farm) == 0 ? TICK_USEC : 0;
         if (farm->event_pending || farm->now_usec >= farm->governor.want.step_usec)
             farm_step(farm);
     }

@@ -5,10 +5,6 @@
 #include "sim/farm.h"
 #include "unit/test.h"
 
-#define FARM(budget)                \
-    _cleanup_(farm_done) Farm farm; \
-    farm_init(&farm, budget)
-
 static const Habit quiet = { .size = MIB(20) };
 
 TEST(an_idle_pool_is_left_to_sleep)
@@ -148,7 +144,7 @@ TEST(the_leader_and_the_protected_get_no_signal)
     farm_add(&farm, 2, (Habit){ .size = MIB(4) });
     farm_run(&farm, SECONDS(30));
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 0);
-    CU_ASSERT_EQUAL(farm.counts[ACTION_WARN][REASON_NO_CANDIDATE], 1);
+    CU_ASSERT_EQUAL(farm.counts[ACTION_WARN][REASON_NOT_RECYCLABLE], 1);
 }
 
 TEST(a_limit_below_a_fresh_worker_backs_off)
@@ -231,18 +227,6 @@ TEST(a_worker_that_ignores_its_signal_is_killed_when_grace_ends)
     farm_run(&farm, SECONDS(40));
     uint64_t waited = farm.first_kill_usec - farm.first_victim_usec;
     CU_ASSERT(waited >= SECONDS(30) && waited <= MSEC(30100));
-}
-
-TEST(a_missing_replacement_pauses_recycling)
-{
-    FARM(MIB(800));
-    farm.policy.workers.high = MIB(64);
-    farm.respawn_usec = NEVER;
-    farm_add(&farm, 4, (Habit){ .size = MIB(80) });
-    farm_run(&farm, MINUTES(5));
-    CU_ASSERT_EQUAL(farm_count(&farm, ACTION_RECYCLE), 1);
-    CU_ASSERT_EQUAL(farm.counts[ACTION_WARN][REASON_NO_REPLACEMENT], 1);
-    CU_ASSERT(farm.governor.recycle.paused);
 }
 
 TEST(a_busy_worker_finishes_first_unless_it_would_break_the_budget)
@@ -430,6 +414,8 @@ static Habit habit_draw(Dice *dice)
         .leak_per_second = dice_chance(dice, 0.5) ? (uint64_t)dice_scale(dice, KIB(100), MIB(200)) : 0,
         .exit_usec = dice_chance(dice, 0.1) ? NEVER : (uint64_t)dice_scale(dice, MSEC(1), SECONDS(10)),
         .busy_until_usec = dice_chance(dice, 0.3) ? (uint64_t)dice_scale(dice, SECONDS(1), SECONDS(60)) : 0,
+        .start_usec = dice_chance(dice, 0.2) ? (uint64_t)dice_scale(dice, MSEC(300), SECONDS(5)) : 0,
+        .stops_when_told = dice_chance(dice, 0.5),
         .in_tmpfs = dice_chance(dice, 0.05),
         .is_protected = dice_chance(dice, 0.05),
     };
@@ -453,6 +439,9 @@ static void farm_draw(Farm *farm, Dice *dice)
     farm->unenforced = dice_chance(dice, 0.25);
     farm->stall_share = dice_chance(dice, 0.2) ? PERCENT(30) : 0;
     farm->respawn_usec = dice_chance(dice, 0.1) ? NEVER : (uint64_t)dice_scale(dice, MSEC(5), SECONDS(3));
+    farm->min_workers = dice_chance(dice, 0.1) ? 2 : 0;
+    farm->host_lack = dice_chance(dice, 0.1) ? (uint64_t)dice_scale(dice, MIB(1), GIB(1)) : 0;
+    farm->hands[0].habit.leak_per_second = dice_chance(dice, 0.1) ? MIB(5) : 0;
     farm->replacement = habit_draw(dice);
     for (unsigned n = (unsigned)dice_between(dice, 1, 13); n > 0; n--)
         farm_add(farm, 1, habit_draw(dice));

@@ -15,7 +15,8 @@ typedef struct Notes {
     pid_t pid;
     uint64_t max;
     uint64_t frozen_usec, held_usec; /* since when, or 0 */
-    Reason warned;                   /* in the last step */
+    uint64_t rest_weight; /* of a replacement that had stopped growing soon after its start, or 0 */
+    Reason warned;        /* in the last step */
 } Notes;
 
 typedef struct Referee {
@@ -23,6 +24,10 @@ typedef struct Referee {
     Notes notes[CROWD_MAX];
     uint64_t max;
     size_t most_workers;
+    bool was_off;     /* recycling, at any step so far */
+    bool was_near;    /* its budget or a limit, at any step so far */
+    pid_t missed_pid; /* the newest process when a replacement last failed to come, or 0 */
+    unsigned n_calm_steps, n_guarded_steps;
     const char *broken; /* the first rule that was */
 } Referee;
 
@@ -143,12 +148,90 @@ static void workload_check(Referee *referee)
         RULE(governor->batch.slots >= governor->policy->throttle.min);
 }
 
+static bool workload_is_well_inside(const Governor *governor)
+{
+    const Policy *policy = governor->policy;
+    uint64_t forecast = 0;
+    WORKER_FOREACH(worker, governor) {
+        if (worker->sample.weight > MIN(policy->workers.high, policy->workers.max) / 2)
+            return false;
+        forecast += worker->batch.forecast.peak;
+    }
+    return governor->sample.weight + forecast <= governor->sample.budget / 2 &&
+           governor->sample.host_shortfall == 0;
+}
+
+/* Rule 12. What the operator or the policy asks for at any weight is left out. */
+static void harmlessness_check(Referee *referee)
+{
+    const Governor *governor = &referee->crowd.governor;
+    /* A job of unknown size is assumed to take half the budget, so such jobs are frozen however small. */
+    referee->was_near |= policy_runs_jobs(governor->policy) || referee->crowd.uses_requests;
+    referee->was_near |= !referee->crowd.is_sound || !workload_is_well_inside(governor);
+    if (referee->was_near)
+        return;
+
+    referee->n_calm_steps++;
+    ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions) {
+        bool asked = decision->reason == REASON_REQUESTED || decision->reason == REASON_LEAKING ||
+                     (decision->action == ACTION_KILL && decision->worker->recycle.signalled_usec > 0);
+        RULE(asked || decision->action == ACTION_RECLAIM || !decision_is_remedy(decision));
+    }
+}
+
+/* Rule 13: a replacement that has not grown since its start is not recycled in a shortage. */
+static void gain_check(Referee *referee, const SimWorker *sim, Notes *notes)
+{
+    const Governor *governor = &referee->crowd.governor;
+    const Worker *worker = &sim->worker;
+    uint64_t now = governor->sample.now_usec;
+
+    ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions)
+        if (decision->worker == worker && decision->action == ACTION_RECYCLE && !worker->recycle.prepared &&
+            (decision->reason == REASON_NEAR_BUDGET || decision->reason == REASON_HOST_SHORT))
+            RULE(worker->sample.weight > notes->rest_weight);
+
+    /* The core takes note of a worker's weight only while recycling is on. */
+    referee->was_off |= governor->policy->recycle.method == RECYCLE_NONE;
+    if (notes->rest_weight == 0 && !referee->was_off && worker->recycle.restart_loop.is_replacement &&
+        worker->recycle.phase == PHASE_RUNNING && !worker->is_protected &&
+        worker->sample.weight >= sim->size && now > sim->grew_usec + SECONDS(1) &&
+        now < worker->born_usec + SECONDS(20))
+        notes->rest_weight = sim->size;
+}
+
+/* Rule 13: a master that has forked nothing since a replacement failed to come keeps one worker. */
+static void last_worker_check(Referee *referee)
+{
+    const Crowd *crowd = &referee->crowd;
+    const Governor *governor = &crowd->governor;
+    size_t n_left = 0;
+    bool recycles = false, has_new = false;
+    ARRAY_FOREACH(sim, crowd->workers + 1, CROWD_MAX - 1) {
+        const WorkerSample *sample = &sim->worker.sample;
+        n_left += sim->present && !sim->signalled && !sample->gone && !sample->top_gone;
+        has_new |= sim->present && sim->worker.born_usec + SECONDS(1) >= governor->recycle.last_usec;
+    }
+
+    ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions) {
+        recycles |= decision->action == ACTION_RECYCLE;
+        if (decision->reason == REASON_NO_REPLACEMENT && !has_new && !crowd->policy.recycle.ready_command)
+            referee->missed_pid = crowd->last_pid;
+    }
+    if (referee->missed_pid == crowd->last_pid && crowd->policy.recycle.replace_timeout_usec > 0) {
+        referee->n_guarded_steps++;
+        RULE(!recycles || n_left > 1);
+    }
+}
+
 static void step_check(Referee *referee)
 {
     size_t n_jobs = 0, n_frozen = 0;
 
     decisions_check(referee);
     workload_check(referee);
+    harmlessness_check(referee);
+    last_worker_check(referee);
     for (size_t i = 0; i < CROWD_MAX; i++) {
         const Worker *worker = &referee->crowd.workers[i].worker;
         Notes *notes = &referee->notes[i];
@@ -158,6 +241,7 @@ static void step_check(Referee *referee)
             *notes = (Notes){ .pid = worker->pid, .max = UNLIMITED };
         words_check(referee, worker, notes);
         wants_check(referee, worker, notes);
+        gain_check(referee, &referee->crowd.workers[i], notes);
         n_jobs += !worker->is_leader;
         n_frozen += worker->want.frozen;
     }
@@ -175,7 +259,12 @@ static void concurrency_check(Referee *referee)
     RULE(n_down <= MAX(amount_of(referee->crowd.policy.recycle.concurrency, referee->most_workers), 1));
 }
 
-static bool seed_holds(unsigned seed, unsigned counts[N_ACTIONS][N_REASONS])
+typedef struct Tally {
+    unsigned counts[N_ACTIONS][N_REASONS];
+    unsigned n_calm_steps, n_guarded_steps;
+} Tally;
+
+static bool seed_holds(unsigned seed, Tally *tally)
 {
     Referee referee = { .max = UNLIMITED };
     Governor *governor = &referee.crowd.governor;
@@ -186,12 +275,14 @@ static bool seed_holds(unsigned seed, unsigned counts[N_ACTIONS][N_REASONS])
         governor_step(governor);
         step_check(&referee);
         ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions)
-            counts[decision->action][decision->reason]++;
+            tally->counts[decision->action][decision->reason]++;
         crowd_obey(&referee.crowd);
         concurrency_check(&referee);
         if (referee.broken)
             printf("seed %u, step %u: %s\n", seed, step, referee.broken);
     }
+    tally->n_calm_steps += referee.n_calm_steps;
+    tally->n_guarded_steps += referee.n_guarded_steps;
     crowd_done(&referee.crowd);
     return !referee.broken;
 }
@@ -202,25 +293,27 @@ TEST(the_rules_hold_for_all_stages_together)
         Action action;
         Reason reason;
     } reached[] = {
-        { ACTION_LEAK, REASON_LEAKING },       { ACTION_RECLAIM, REASON_IDLE },
-        { ACTION_RECLAIM, REASON_NO_ROOM },    { ACTION_FREEZE, REASON_NO_ROOM },
-        { ACTION_THAW, REASON_MAX_STALL },     { ACTION_THROTTLE, REASON_NO_ROOM },
-        { ACTION_THROTTLE, REASON_PRESSURE },  { ACTION_UNTHROTTLE, REASON_MAX_STALL },
-        { ACTION_RECYCLE, REASON_ABOVE_HIGH }, { ACTION_RECYCLE, REASON_NEAR_BUDGET },
-        { ACTION_RECYCLE, REASON_LEAKING },    { ACTION_RECYCLE, REASON_HOST_SHORT },
-        { ACTION_KILL, REASON_MAKES_WAY },     { ACTION_KILL, REASON_BREAKS_BUDGET },
-        { ACTION_KILL, REASON_LEFT_BEHIND },   { ACTION_RECYCLED, REASON_REPLACED },
-        { ACTION_WARN, REASON_NOT_RESIZED },   { ACTION_KILL, REASON_GRACE_ENDED },
+        { ACTION_LEAK, REASON_LEAKING },        { ACTION_RECLAIM, REASON_IDLE },
+        { ACTION_RECLAIM, REASON_NO_ROOM },     { ACTION_FREEZE, REASON_NO_ROOM },
+        { ACTION_THAW, REASON_MAX_STALL },      { ACTION_THROTTLE, REASON_NO_ROOM },
+        { ACTION_THROTTLE, REASON_PRESSURE },   { ACTION_UNTHROTTLE, REASON_MAX_STALL },
+        { ACTION_RECYCLE, REASON_ABOVE_HIGH },  { ACTION_RECYCLE, REASON_NEAR_BUDGET },
+        { ACTION_RECYCLE, REASON_LEAKING },     { ACTION_RECYCLE, REASON_HOST_SHORT },
+        { ACTION_KILL, REASON_MAKES_WAY },      { ACTION_KILL, REASON_BREAKS_BUDGET },
+        { ACTION_KILL, REASON_LEFT_BEHIND },    { ACTION_RECYCLED, REASON_REPLACED },
+        { ACTION_WARN, REASON_NOT_RESIZED },    { ACTION_KILL, REASON_GRACE_ENDED },
+        { ACTION_WARN, REASON_NOT_RECYCLABLE }, { ACTION_WARN, REASON_HOST_NOT_HELPED },
     };
-    unsigned counts[N_ACTIONS][N_REASONS] = { 0 };
+    Tally tally = { 0 };
 
     for (unsigned seed = (unsigned)setting("RULES_SEEDS", 300); seed > 0; seed--)
-        CU_ASSERT(seed_holds(seed, counts));
+        CU_ASSERT(seed_holds(seed, &tally));
 
     /* A rule is tested only if its stage had something to do. */
+    CU_ASSERT(tally.n_calm_steps > 0 && tally.n_guarded_steps > 0);
     ARRAY_FOREACH(row, reached, ELEMENTSOF(reached)) {
-        if (counts[row->action][row->reason] == 0)
+        if (tally.counts[row->action][row->reason] == 0)
             printf("never reached: %s, %s\n", action_code(row->action), reason_code(row->reason));
-        CU_ASSERT(counts[row->action][row->reason] > 0);
+        CU_ASSERT(tally.counts[row->action][row->reason] > 0);
     }
 }

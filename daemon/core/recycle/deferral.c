@@ -62,32 +62,53 @@ Reason shortage_obstacle(const Governor *governor, Reason veto)
         return REASON_ASKING;
     if (candidate_find(governor, 1, REASON_BUSY))
         return REASON_BUSY;
-    return governor->sample.shared > governor->sample.used / 2 ? REASON_SHARED_MEMORY : REASON_NO_CANDIDATE;
+    if (governor_shortage_cause(governor) == REASON_HOST_SHORT)
+        return REASON_HOST_NOT_HELPED;
+    if (governor->sample.shared > governor->sample.used / 2)
+        return REASON_SHARED_MEMORY;
+    return governor->recycle.gain.grower ? REASON_NOT_RECYCLABLE : REASON_NO_CANDIDATE;
 }
 
-/* Logs why a shortage is not relieved, and names the heaviest worker. */
+static Worker *heaviest_find(const Governor *governor)
+{
+    Worker *heaviest = NULL;
+    WORKER_FOREACH(worker, governor)
+        if (!worker->sample.gone && (!heaviest || worker->sample.weight > heaviest->sample.weight))
+            heaviest = worker;
+    return heaviest;
+}
+
+/* Logs why a shortage is not relieved, and names the process that caused it, or else the heaviest. */
 void shortage_explain(Governor *governor, Reason obstacle)
 {
     Recycle *recycle = &governor->recycle;
-    if (obstacle == REASON_ASKING || obstacle == REASON_TOO_MANY_DOWN ||
-        (obstacle == recycle->logged && governor->sample.now_usec < recycle->logged_until_usec))
+    if (obstacle == REASON_ASKING || obstacle == REASON_TOO_MANY_DOWN)
         return;
+    if (obstacle == recycle->logged && governor->sample.now_usec < recycle->logged_until_usec) {
+        /* That recycling cannot help is said once for each shortage. */
+        if (obstacle == REASON_NO_CANDIDATE || obstacle == REASON_NOT_RECYCLABLE ||
+            obstacle == REASON_HOST_NOT_HELPED)
+            recycle->logged_until_usec = governor->sample.now_usec + REPEAT_USEC;
+        return;
+    }
     /* Throttling and paging out keep the budget full on purpose, and log their own events. */
     if (obstacle == REASON_NO_REMEDY &&
         (governor->policy->throttle.method != THROTTLE_NONE || governor->reclaim.is_remedy))
         return;
 
-    Worker *heaviest = NULL;
-    WORKER_FOREACH(worker, governor)
-        if (!worker->sample.gone && (!heaviest || worker->sample.weight > heaviest->sample.weight))
-            heaviest = worker;
-    if (!heaviest)
+    Worker *named = obstacle == REASON_NOT_RECYCLABLE ? recycle->gain.grower : heaviest_find(governor);
+    if (!named)
         return;
 
     bool temporary =
         obstacle == REASON_BUSY || obstacle == REASON_PAUSED || obstacle == REASON_RECYCLING_PAUSED;
-    Decision *decision = governor_decide(governor, temporary ? ACTION_HOLD : ACTION_WARN, obstacle, heaviest);
-    decision->amount = governor->sample.shared;
+    Decision *decision = governor_decide(governor, temporary ? ACTION_HOLD : ACTION_WARN, obstacle, named);
+    if (obstacle == REASON_NOT_RECYCLABLE)
+        decision->amount = gain_since_start(named);
+    else if (obstacle == REASON_HOST_NOT_HELPED)
+        decision->amount = governor->sample.host_shortfall;
+    else
+        decision->amount = governor->sample.shared;
     recycle->logged = obstacle;
     recycle->logged_until_usec = governor->sample.now_usec + REPEAT_USEC;
 }

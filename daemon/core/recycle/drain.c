@@ -48,6 +48,7 @@ static void drain_tell(Governor *governor, Worker *worker)
     state->phase = worker->sample.top_gone ? PHASE_SWEEPING : PHASE_DRAINING;
     worker->want.frozen = false;
     worker->want.question = QUESTION_NONE;
+    projection_note_recycle(governor, worker);
     replacement_open(governor, worker);
 }
 
@@ -76,7 +77,7 @@ void drain_begin(Governor *governor, Worker *worker)
 static void prepare_step(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
-    if (governor->sample.watch_only || worker->is_protected ||
+    if (governor->sample.watch_only || worker->is_protected || last_worker_is_left(governor) ||
         governor->policy->recycle.method == RECYCLE_NONE) {
         worker->want.question = QUESTION_NONE;
         state->phase = PHASE_RUNNING;

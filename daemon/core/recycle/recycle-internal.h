@@ -15,6 +15,41 @@ static inline bool worker_is_running(const Worker *worker)
     return worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING;
 }
 
+static inline uint64_t worker_age(const Governor *governor, const Worker *worker)
+{
+    return less_by(governor->sample.now_usec, worker->born_usec);
+}
+
+/* Whether a weight is above another by more than two fresh workers differ. */
+static inline bool weight_exceeds(uint64_t weight, uint64_t other)
+{
+    return weight > other + other / 10 + MIB(1);
+}
+
+/* gain.c: what recycling a worker would free, if its replacement weighed nothing. */
+uint64_t gain_at_most(const Governor *governor, const Worker *worker);
+uint64_t gain_since_start(const Worker *worker);
+/* Fills in Recycle.gain, which the next two need. */
+void gain_assess(Governor *governor);
+uint64_t gain_expected(const Governor *governor, const Worker *worker);
+bool gain_is_enough(const Governor *governor, const Worker *worker);
+
+/* starting.c */
+void settling_take_sample(Governor *governor, Worker *worker);
+bool settling_grows(const Worker *worker);
+/* Replacement.target_weight for the worker that will replace this one. */
+uint64_t starting_target(const Governor *governor, const Worker *old_worker);
+bool starting_is_over(Governor *governor, Replacement *replacement);
+
+/* projection.c */
+void projection_step(Governor *governor);
+void projection_note_recycle(Governor *governor, const Worker *worker);
+
+/* last-worker.c */
+bool last_worker_is_guarded(const Governor *governor);
+bool last_worker_is_left(const Governor *governor);
+void last_worker_step(Governor *governor);
+
 /* busy.c: returns REASON_BUSY, REASON_NONE if the worker is idle, or REASON_ASKING while that is unknown. */
 Reason busy_known(const Governor *governor, const Worker *worker);
 /* Requests recycle.busy_command, unless the other checks already find the worker busy or are pending. */
@@ -27,8 +62,8 @@ void restart_loop_take_sample(Governor *governor, Worker *worker);
 bool restart_loop_defers(Governor *governor, Worker *worker);
 /* The same for a worker near workers.max. */
 bool restart_loop_defers_at_max(Governor *governor, Worker *worker);
-/* Whether a replacement would soon be as heavy as this worker is. */
-bool restart_loop_is_fresh(const Governor *governor, const Worker *worker);
+/* Whether one replacement after another was recycled before it had stopped growing. */
+bool restart_loop_is_endless(const Governor *governor, const Worker *worker);
 RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker);
 
 /* replacement.c */
@@ -41,6 +76,8 @@ void drain_step(Governor *governor, Worker *worker);
 
 /* recycle.c: a decision about a worker, with the figures of its cause. */
 Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worker *worker);
+/* Whether it is halfway from workers.high to its forced recycle near workers.max. */
+bool worker_is_urgent(const Governor *governor, const Worker *worker);
 /* The rank of a worker as a candidate: the memory that recycling it would free a few seconds from now. */
 uint64_t recycle_score(const Governor *governor, const Worker *worker);
 /* The top-ranked worker that has a cause to be recycled, and waits for the reason `deferral`. */

@@ -2,27 +2,21 @@
 #include "core/recycle/recycle-internal.h"
 
 #define SCORE_AHEAD_USEC SECONDS(5) /* so that a fast grower outranks a slightly heavier, stable worker */
-#define USELESS_MAX 2               /* after this many left shared memory behind, stop counting it */
 #define SAME_JOB_USEC SECONDS(30)   /* a worker last found busy longer ago has probably been idle since */
 #define ASKED_SPARE 1               /* extra workers to run busy_command for, in case one hook hangs */
 
 size_t recycle_concurrency(const Governor *governor)
 {
     size_t n_workers = governor->n_workers - MIN(governor->n_leaders, governor->n_workers);
+    if (last_worker_is_guarded(governor))
+        return 1;
     return (size_t)CLAMP(amount_of(governor->policy->recycle.concurrency, n_workers), 1, MAX(n_workers, 1));
-}
-
-/* What recycling this worker can be expected to free. */
-static uint64_t worker_yield(const Governor *governor, const Worker *worker)
-{
-    return less_by(worker->sample.weight,
-                   governor->recycle.n_useless >= USELESS_MAX ? worker->sample.shared : 0);
 }
 
 uint64_t recycle_score(const Governor *governor, const Worker *worker)
 {
     /* Every worker grows fast as it starts, so growth may at most double a score. */
-    uint64_t yield = worker_yield(governor, worker);
+    uint64_t yield = gain_at_most(governor, worker);
     return yield + MIN(trend_gain(&worker->trend, SCORE_AHEAD_USEC), yield);
 }
 
@@ -46,7 +40,7 @@ static bool above_high_for_long(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
     uint64_t now = governor->sample.now_usec;
-    if (worker_yield(governor, worker) <= recycle_high(governor, worker)) {
+    if (gain_at_most(governor, worker) <= recycle_high(governor, worker)) {
         state->above_usec = 0;
         return false;
     }
@@ -80,22 +74,22 @@ static Reason own_cause(Governor *governor, Worker *worker)
     return worker->leak.due ? REASON_LEAKING : REASON_NONE;
 }
 
-/* Recycling gains nothing if the worker is under an eighth of the mean, or no heavier than a replacement. */
+/* Ahead of a shortage, only workers that still grow are recycled. */
 static bool worker_is_worth_it(const Governor *governor, const Worker *worker)
 {
-    uint64_t negligible = governor->sample.used / 8 / governor->n_workers;
-    return worker_is_running(worker) && worker_yield(governor, worker) > negligible &&
-           !restart_loop_is_fresh(governor, worker);
+    return gain_is_enough(governor, worker) && (governor->excess > 0 || settling_grows(worker));
 }
 
 /* Sets each worker's cause. In a shortage, every worker with at least half the top score is a candidate. */
 static void causes_assign(Governor *governor, uint64_t excess)
 {
     uint64_t top_score = 0;
-    if (excess > 0)
+    if (excess > 0) {
+        gain_assess(governor);
         WORKER_FOREACH(worker, governor)
             if (worker_is_worth_it(governor, worker))
                 top_score = MAX(top_score, recycle_score(governor, worker));
+    }
 
     WORKER_FOREACH(worker, governor) {
         RecycleWorker *state = &worker->recycle;
@@ -108,7 +102,7 @@ static void causes_assign(Governor *governor, uint64_t excess)
         state->cause = cause == REASON_NONE && state->prepared ? state->cause : cause;
         state->deferral = REASON_NONE;
         if (state->cause == REASON_NONE && excess > 0) {
-            if (restart_loop_is_fresh(governor, worker))
+            if (gain_expected(governor, worker) == 0)
                 state->deferral = REASON_FRESH;
             else if (worker_is_worth_it(governor, worker) && recycle_score(governor, worker) >= top_score / 2)
                 state->cause = governor_shortage_cause(governor);
@@ -149,8 +143,7 @@ static void busy_defer(Governor *governor, Worker *worker)
         state->deferral = REASON_BUSY;
 }
 
-/* A worker halfway from workers.high to its forced recycle near workers.max ignores recycle.spacing. */
-static bool worker_is_urgent(const Governor *governor, const Worker *worker)
+bool worker_is_urgent(const Governor *governor, const Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker),
              threshold = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
@@ -282,10 +275,15 @@ void recycle_step(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
     recycle->heaviest.n = 0;
+    WORKER_FOREACH(worker, governor)
+        if (!worker->sample.gone)
+            settling_take_sample(governor, worker);
+    projection_step(governor);
     replacements_step(governor);
+    last_worker_step(governor);
 
     /* Workers that are already exiting will free their memory, so recycle no others for it. */
-    uint64_t excess = governor->excess;
+    uint64_t excess = MAX(governor->excess, recycle->projection.excess);
     WORKER_FOREACH(worker, governor) {
         recycle->n_down += worker->recycle.phase == PHASE_PREPARING;
         drain_step(governor, worker);
@@ -298,7 +296,7 @@ void recycle_step(Governor *governor)
     victim_force(governor, &excess);
     deferrals_explain(governor, veto);
 
-    Reason obstacle = excess > 0 ? shortage_obstacle(governor, veto) : REASON_NONE;
+    Reason obstacle = excess > 0 && governor->excess > 0 ? shortage_obstacle(governor, veto) : REASON_NONE;
     if (obstacle != REASON_NONE && recycle->n_down == 0)
         shortage_explain(governor, obstacle);
     recycle->relief_coming = recycle->n_down > 0 || obstacle == REASON_ASKING;

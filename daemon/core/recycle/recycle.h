@@ -17,11 +17,28 @@ typedef enum Phase {
 /* What a replacement inherits from the worker that it replaces, so that a restart loop can be detected. */
 typedef struct RestartLoop {
     bool is_replacement;
-    bool born_heavy;      /* the previous worker went straight past workers.high, and stopped growing */
-    unsigned n_short;     /* workers in a row that were recycled soon after they started */
-    uint64_t max_weight;  /* the highest weight at which one of those was recycled */
-    uint64_t raised_high; /* replaces a workers.high that a fresh worker does not fit in */
+    bool born_heavy;          /* the previous worker went straight past workers.high, and stopped growing */
+    bool was_growing;         /* the previous worker still grew when it was recycled */
+    unsigned n_short;         /* workers in a row that were recycled soon after they started */
+    uint64_t max_weight;      /* the highest weight at which one of those was recycled */
+    uint64_t raised_high;     /* replaces a workers.high that a fresh worker does not fit in */
+    uint64_t shortage_weight; /* the previous worker's, if it was recycled in a shortage; or 0 */
 } RestartLoop;
+
+/* How a worker's weight has moved since it was first seen. */
+typedef struct Settling {
+    uint64_t lowest_weight;
+    uint64_t level, level_usec; /* its last noticeable peak, and when that was reached */
+    uint64_t settled_weight;    /* the first level that lasted, or 0 */
+} Settling;
+
+typedef struct CpuUse {
+    uint64_t asked_step; /* the last step that asked for its CPU time */
+    uint64_t mark_usec, mark;
+    uint64_t share;     /* of one CPU, in the last window */
+    uint64_t used_usec; /* the start of the last window in which it used any */
+    bool known;
+} CpuUse;
 
 typedef struct RecycleWorker {
     Phase phase;
@@ -32,6 +49,7 @@ typedef struct RecycleWorker {
     bool prepared;   /* before_command has run */
     bool stuck;      /* it was killed, but has not exited */
     bool counted;    /* it has been checked against the awaited replacements */
+    bool starting;   /* it is an awaited replacement, and not yet ready */
 
     uint64_t above_usec;  /* since when it is above workers.high, or 0 */
     uint64_t wanted_usec; /* since when it has had a cause, or 0 */
@@ -42,6 +60,8 @@ typedef struct RecycleWorker {
 
     RestartLoop restart_loop;
     uint64_t fresh_weight; /* its weight when it first stopped growing, or 0 */
+    Settling settling;
+    CpuUse cpu_use;
 
     uint64_t answer_usec; /* when busy_command or ready_command last answered */
     bool answer;
@@ -59,12 +79,33 @@ typedef struct Replacement {
     uint64_t identity;
     uint64_t weight, shared;
     uint64_t signalled_usec, gone_usec;
-    uint64_t host_shared; /* Sample.host_shared when the old worker was told to exit */
+    uint64_t host_shared;   /* Sample.host_shared when the old worker was told to exit */
+    uint64_t target_weight; /* about what the new worker weighs once it has started */
+    uint64_t worked_usec;   /* when the new worker last used more CPU than serving takes */
     RestartLoop restart_loop;
     bool expects_new_worker;
     bool failed;
     bool closed;
 } Replacement;
+
+/* What recycling can free in a shortage. */
+typedef struct Gain {
+    Worker *grower;          /* the leader or a protected worker, if its growth explains the shortage */
+    uint64_t needed;         /* what the host lacks, or what the grower gained; or 0 */
+    uint64_t total;          /* expected from all workers together */
+    uint64_t settled_weight; /* of a typical worker, or 0 */
+    bool may_try;            /* a worker may be recycled to find out what its replacement weighs */
+} Gain;
+
+/* What follows from the growth of the other workers during one's exit. */
+typedef struct Projection {
+    uint64_t excess;         /* what must be freed ahead of a shortage */
+    uint64_t hold_threshold; /* the use from which growing workers are held */
+    bool cannot_wait;        /* for a replacement to finish starting */
+
+    /* Until then, a worker that grows past the weight with which the last leaking one started leaks too. */
+    uint64_t suspect_until_usec, suspect_weight;
+} Projection;
 
 typedef struct Recycle {
     Replacement *replacements;
@@ -73,7 +114,12 @@ typedef struct Recycle {
     uint64_t last_usec;       /* of the last recycle */
     uint64_t settled_usec;    /* PSI lags behind an exit, so pressure is ignored until then */
     unsigned n_missed;        /* replacements in a row that never came */
-    bool paused;              /* because of n_missed, or a worker that could not be told */
+    bool suspended;           /* because of n_missed, or a worker that could not be told */
+    bool keeps_last;          /* the master replaces no worker, and has only one left */
+    bool paused;              /* for either reason */
+    uint64_t unreplaced_usec; /* the master has forked none since a worker was recycled then; or 0 */
+    uint64_t exit_usec;       /* how long recycled workers have lately taken to exit, or 0 */
+    uint64_t started_weight;  /* of the last replacement that settled as it started, or 0 */
     uint64_t retry_usec;      /* when a pause ends by itself, or 0 */
     uint64_t retry_wait_usec; /* length of the last such pause; doubles each time */
     uint64_t missed_identity;
@@ -82,6 +128,10 @@ typedef struct Recycle {
     bool logged_limit_too_low;
     Reason logged; /* the last reason for not relieving the workload that was logged */
     uint64_t logged_until_usec;
+
+    /* Updated in each step; the gain only in a shortage. */
+    Projection projection;
+    Gain gain;
 
     /* Cached for one step, so that many recycles in it need only one pass over the workers. */
     Ranking heaviest; /* empty until it is needed */
@@ -103,5 +153,11 @@ void recycle_failed(Governor *governor, pid_t pid, uint64_t identity);
 void recycle_forget(Governor *governor, uint64_t identity);
 /* The same for a unit that was never told to exit, and so must not be killed when its grace ends. */
 void recycle_withdraw(Governor *governor, uint64_t identity);
-/* Ends a pause, and forgets what was learned about useless recycles. */
+/* Lets recycling try again, as after a reload. The last worker of a master that replaces none still stays. */
+void recycle_retry(Governor *governor);
+/* The same, but also forgets what was learned about the master and about recycles that did not help. */
 void recycle_resume(Governor *governor);
+
+/* What a later daemon must put in `unreplaced_usec`. A replacement that is still awaited counts as missing.
+ */
+uint64_t recycle_unreplaced_usec(const Governor *governor);

@@ -7,11 +7,16 @@
 #define RETRY_MIN_USEC SECONDS(1)   /* the pause after a worker could not be told to exit; it doubles */
 #define RETRY_MAX_USEC MINUTES(1)
 
-/* Pause recycling after three failed unit restarts in a row. In a pool, one missing worker is enough. */
+/* Pause recycling after three failed unit restarts in a row. For a pool, see last-worker.c. */
 #define MISSED_RESTARTS_MAX 3
 
 /* systemd calls a simple service started once it has forked, so a unit must stay up this long to count. */
 #define UNIT_PROVEN_USEC SECONDS(1)
+
+#define UNREPLACED_WAIT_USEC                                                                         \
+    SECONDS(5)                    /* replaces a longer replace_timeout, once that has passed in vain \
+                                   */
+#define BIRTH_ERROR_USEC MSEC(50) /* the kernel gives a process's start in clock ticks */
 
 void replacement_open(Governor *governor, Worker *worker)
 {
@@ -28,6 +33,7 @@ void replacement_open(Governor *governor, Worker *worker)
         .shared = worker->sample.shared,
         .signalled_usec = governor->sample.now_usec,
         .host_shared = governor->sample.host_shared,
+        .target_weight = starting_target(governor, worker),
         .restart_loop = restart_loop_inherit(governor, worker),
         .expects_new_worker = governor->policy->recycle.replace_timeout_usec > 0 && !worker->sample.top_gone,
     };
@@ -65,23 +71,42 @@ void recycle_withdraw(Governor *governor, uint64_t identity)
             drain_cancel(replacement->old_worker);
 }
 
-void recycle_resume(Governor *governor)
+void recycle_retry(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
-    recycle->paused = recycle->logged_limit_too_low = false;
+    recycle->suspended = recycle->logged_limit_too_low = false;
+    recycle->paused = recycle->keeps_last;
     recycle->n_missed = recycle->n_useless = 0;
     recycle->retry_usec = 0;
     recycle->logged = REASON_NONE;
 }
 
+void recycle_resume(Governor *governor)
+{
+    Recycle *recycle = &governor->recycle;
+    recycle->keeps_last = false;
+    recycle->unreplaced_usec = recycle->started_weight = recycle->exit_usec = 0;
+    WORKER_FOREACH(worker, governor)
+        worker->recycle.restart_loop.shortage_weight = 0;
+    recycle_retry(governor);
+}
+
 static bool new_worker_has_lasted(Governor *governor, const Worker *worker)
 {
     uint64_t proven_usec = worker->born_usec + UNIT_PROVEN_USEC;
-    if (worker->identity == 0 || governor->sample.now_usec >= proven_usec)
+    if (governor->sample.now_usec >= proven_usec)
         return true;
 
     governor_step_by(governor, proven_usec);
     return false;
+}
+
+static bool new_worker_is_late(const Governor *governor, const Worker *worker)
+{
+    const Recycle *recycle = &governor->recycle;
+    if (recycle->unreplaced_usec > 0)
+        return worker->born_usec + BIRTH_ERROR_USEC >= recycle->unreplaced_usec;
+    return recycle->suspended && recycle->retry_usec == 0 && worker->identity == recycle->missed_identity;
 }
 
 /* Matches a new worker with an awaited replacement. One that comes after its timeout ends the pause. */
@@ -94,27 +119,34 @@ static void new_worker_match(Governor *governor, Worker *worker)
         if (!replacement->new_worker && replacement->expects_new_worker &&
             replacement->identity == worker->identity) {
             replacement->new_worker = worker;
+            worker->recycle.starting = true;
             worker->recycle.restart_loop = replacement->restart_loop;
             return;
         }
     }
-    if (!recycle->paused || recycle->retry_usec > 0 || worker->identity != recycle->missed_identity)
+    if (!new_worker_is_late(governor, worker))
         return;
 
     worker->recycle.counted = new_worker_has_lasted(governor, worker);
-    if (worker->recycle.counted) {
-        recycle_resume(governor);
+    if (!worker->recycle.counted)
+        return;
+    if (recycle->paused)
         governor_decide(governor, ACTION_RECYCLED, REASON_RESUMED, worker)->detail =
             "the replacement came late";
-    }
+    recycle->unreplaced_usec = 0;
+    recycle_retry(governor);
 }
 
-static bool new_worker_is_ready(Governor *governor, Worker *worker)
+static bool new_worker_is_ready(Governor *governor, Replacement *replacement)
 {
+    Worker *worker = replacement->new_worker;
     const RecycleWorker *state = &worker->recycle;
-    if (!new_worker_has_lasted(governor, worker))
+    bool has_lasted = worker->identity == 0 || new_worker_has_lasted(governor, worker);
+    if (!governor->policy->recycle.ready_command)
+        return (!state->starting || starting_is_over(governor, replacement)) && has_lasted;
+    if (!has_lasted)
         return false;
-    if (!governor->policy->recycle.ready_command || (state->answer_usec > 0 && state->answer))
+    if (state->answer_usec > 0 && state->answer)
         return true;
 
     uint64_t ask_usec = state->answer_usec > 0 ? state->answer_usec + READY_RETRY_USEC : 0;
@@ -131,6 +163,9 @@ static void replacement_note_exit(Governor *governor, Replacement *replacement)
     recycle->retry_wait_usec = 0;
     replacement->old_worker = NULL;
     replacement->gone_usec = governor->sample.now_usec;
+    /* Workers that happen to be idle exit at once, so a slow exit is forgotten only by degrees. */
+    recycle->exit_usec =
+        MAX(replacement->gone_usec - replacement->signalled_usec, recycle->exit_usec / 4 * 3);
     recycle->settled_usec = replacement->gone_usec + 2 * governor->policy->pressure.window_usec;
 
     /* tmpfs files and System V segments outlive their creator, which only the host's Shmem total shows. */
@@ -155,13 +190,18 @@ static Decision *replacement_close(Governor *governor, Replacement *replacement,
 static void replacement_miss(Governor *governor, Replacement *replacement)
 {
     Recycle *recycle = &governor->recycle;
-    replacement_close(governor, replacement, ACTION_WARN, REASON_NO_REPLACEMENT);
+    if (replacement->identity != 0 || recycle->unreplaced_usec == 0)
+        replacement_close(governor, replacement, ACTION_WARN, REASON_NO_REPLACEMENT);
+    replacement->closed = true;
     drain_cancel(replacement->old_worker);
 
+    recycle->n_missed++;
     recycle->missed_identity = replacement->identity;
     unsigned max = governor->policy->recycle.method == RECYCLE_RESTART ? MISSED_RESTARTS_MAX : 1;
-    if (++recycle->n_missed >= max && !recycle->paused) {
-        recycle->paused = true;
+    if (replacement->identity == 0 && !replacement->new_worker) {
+        recycle->unreplaced_usec = replacement->signalled_usec;
+    } else if (recycle->n_missed >= max && !recycle->suspended) {
+        recycle->suspended = true;
         governor_decide(governor, ACTION_HOLD, REASON_RECYCLING_PAUSED, NULL)->to = recycle->n_missed;
     }
 }
@@ -173,8 +213,36 @@ static void replacement_postpone(Governor *governor, Replacement *replacement)
     governor->recycle.retry_wait_usec = wait_usec;
     replacement_close(governor, replacement, ACTION_WARN, REASON_NOT_TOLD)->usec = wait_usec;
     drain_cancel(replacement->old_worker);
-    governor->recycle.paused = true;
+    governor->recycle.suspended = true;
     governor->recycle.retry_usec = governor->sample.now_usec + wait_usec;
+}
+
+static void replacement_fill(Governor *governor, Replacement *replacement)
+{
+    Decision *decision = replacement_close(governor, replacement, ACTION_RECYCLED, REASON_REPLACED);
+    decision->worker = replacement->new_worker;
+    decision->to = (unsigned)replacement->new_worker->pid;
+    replacement->new_worker->recycle.answer_usec = 0;
+    governor->recycle.n_missed = 0;
+    governor->recycle.unreplaced_usec = 0;
+}
+
+static void replacement_await(Governor *governor, Replacement *replacement)
+{
+    uint64_t timeout_usec = governor->policy->recycle.replace_timeout_usec;
+    if (last_worker_is_guarded(governor) && !replacement->new_worker)
+        timeout_usec = MIN(timeout_usec, UNREPLACED_WAIT_USEC);
+
+    /* Only ready_command can show that a worker which is there does not serve. */
+    uint64_t deadline = more_by(replacement->gone_usec, timeout_usec);
+    Worker *worker = replacement->new_worker;
+    if (governor->sample.now_usec < deadline)
+        governor_step_by(governor, deadline);
+    else if (worker && !governor->policy->recycle.ready_command &&
+             (worker->identity == 0 || new_worker_has_lasted(governor, worker)))
+        replacement_fill(governor, replacement);
+    else
+        replacement_miss(governor, replacement);
 }
 
 static void replacement_step(Governor *governor, Replacement *replacement)
@@ -184,7 +252,7 @@ static void replacement_step(Governor *governor, Replacement *replacement)
     if (replacement->new_worker && replacement->new_worker->sample.gone)
         replacement->new_worker = NULL;
 
-    bool filled = replacement->new_worker && new_worker_is_ready(governor, replacement->new_worker);
+    bool filled = replacement->new_worker && new_worker_is_ready(governor, replacement);
     if (replacement->failed && replacement->old_worker && replacement->identity == 0) {
         replacement_postpone(governor, replacement);
     } else if (replacement->failed) {
@@ -192,20 +260,14 @@ static void replacement_step(Governor *governor, Replacement *replacement)
     } else if (replacement->old_worker) {
         replacement->closed = replacement->old_worker->recycle.stuck;
     } else if (filled) {
-        Decision *decision = replacement_close(governor, replacement, ACTION_RECYCLED, REASON_REPLACED);
-        decision->worker = replacement->new_worker;
-        decision->to = (unsigned)replacement->new_worker->pid;
-        replacement->new_worker->recycle.answer_usec = 0;
-        governor->recycle.n_missed = 0;
+        replacement_fill(governor, replacement);
     } else if (!replacement->expects_new_worker || governor->sample.watch_only) {
         replacement->closed = true;
     } else {
-        uint64_t deadline = more_by(replacement->gone_usec, governor->policy->recycle.replace_timeout_usec);
-        if (governor->sample.now_usec >= deadline)
-            replacement_miss(governor, replacement);
-        else
-            governor_step_by(governor, deadline);
+        replacement_await(governor, replacement);
     }
+    if (replacement->new_worker && (filled || replacement->closed))
+        replacement->new_worker->recycle.starting = false;
 }
 
 void replacements_step(Governor *governor)
@@ -215,7 +277,7 @@ void replacements_step(Governor *governor)
     if (recycle->retry_usec > governor->sample.now_usec)
         governor_step_by(governor, recycle->retry_usec);
     else if (recycle->retry_usec > 0)
-        recycle_resume(governor);
+        recycle_retry(governor);
 
     /* Closed entries were kept until now, since the last step's decisions point to their names. */
     size_t n_open = 0;

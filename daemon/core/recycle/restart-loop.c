@@ -10,11 +10,6 @@
 #define SHORT_RUN_USEC SECONDS(30) /* a worker that is recycled younger than this had a short run */
 #define SHORT_RUNS_MAX 6           /* after these in a row, one worker may grow on, to see if it stops */
 
-static uint64_t worker_age(const Governor *governor, const Worker *worker)
-{
-    return less_by(governor->sample.now_usec, worker->born_usec);
-}
-
 uint64_t recycle_high(const Governor *governor, const Worker *worker)
 {
     return MAX(governor->policy->workers.high, worker->recycle.restart_loop.raised_high);
@@ -97,16 +92,25 @@ bool restart_loop_defers_at_max(Governor *governor, Worker *worker)
     return true;
 }
 
-bool restart_loop_is_fresh(const Governor *governor, const Worker *worker)
+bool restart_loop_is_endless(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
-    if (!state->restart_loop.is_replacement)
-        return false;
     if (state->fresh_weight > 0)
-        return worker->sample.weight <= state->fresh_weight + state->fresh_weight / 10 + MIB(1);
+        return false;
     if (governor->shortage == SHORTAGE_CRITICAL)
         return restart_loop_repeats(worker);
-    return state->restart_loop.n_short >= SHORT_RUNS_MAX;
+    return state->restart_loop.n_short >= SHORT_RUNS_MAX &&
+           !weight_exceeds(worker->sample.weight, state->restart_loop.max_weight);
+}
+
+/* Of workers in a row that never settled the lightest counts, or each could grow larger than the last. */
+static uint64_t shortage_weight(const Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    uint64_t earlier = state->settling.settled_weight == 0 ? state->restart_loop.shortage_weight : 0;
+    if (!cause_is_shortage(state->cause))
+        return 0;
+    return earlier > 0 ? MIN(earlier, worker->sample.weight) : worker->sample.weight;
 }
 
 RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker)
@@ -117,6 +121,8 @@ RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker)
 
     return (RestartLoop){
         .is_replacement = true,
+        .was_growing = state->cause != REASON_REQUESTED && settling_grows(worker),
+        .shortage_weight = shortage_weight(worker),
         .born_heavy = state->cause == REASON_ABOVE_HIGH && !settled_below_high(governor, worker) &&
                       trend_flat_usec(&worker->trend) >= PAUSE_USEC,
         .max_weight =

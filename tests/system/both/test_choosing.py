@@ -189,3 +189,26 @@ def test_a_master_behind_a_wrapper_is_no_worker(run, trace):
 
     governor.wait_event("recycled")
     assert governor.pids("recycle") == trace.pids("signal") == trace.workers(1)
+
+
+@pytest.mark.slow_in_guest
+def test_a_leader_that_grows_into_the_budget_is_named_and_costs_no_worker(run, trace, work):
+    (work / "master.py").write_text(
+        "import os, subprocess, sys, time\n"
+        "for _ in range(3):\n"
+        "    subprocess.Popen([sys.argv[1], 'grow=12M sleep=2 mark=settled hold'])\n"
+        "heap = []\n"
+        "while True:\n"
+        "    time.sleep(0.02)\n"
+        "    if os.path.exists(sys.argv[2]) and not os.path.exists(sys.argv[3]):\n"
+        "        heap.append(b'x' * 2**19)\n"
+    )
+    go, stop = work / "go", work / "stop"
+    governor = run("python3", work / "master.py", HOG, go, stop, budget="250M", settings=BY_SIGNAL)
+    trace.wait("settled", 3)
+    go.touch()
+
+    warning = governor.wait_event("warn", reason="not-recyclable")
+    stop.touch()
+    assert warning["pid"] == governor.wait_event("start")["pid"]
+    assert_untouched(governor, trace)

@@ -94,3 +94,15 @@ def test_a_busy_worker_goes_all_the_same_rather_than_break_the_budget(run, trace
     wait_for(lambda: not alive(worker))
     assert governor.pids("hold", reason="busy") == [worker]
     assert not governor.events("oom")
+
+
+@pytest.mark.slow_in_guest
+def test_the_next_recycle_waits_until_the_replacement_has_started(run, trace, work):
+    workers = [f"grow=16M sleep=2 mark=settled await={work}/go grow=32M hold"] * 2
+    loading = "rate=4M grow=12M mark=serves hold"
+    governor = run(POOL, "--replacement", loading, *workers, budget="400M", settings=ABOVE_32M)
+    trace.wait("settled", 2)
+    (work / "go").touch()
+
+    governor.wait_events("recycle", 2)
+    assert trace.entries("serves")
