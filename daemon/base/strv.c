@@ -39,3 +39,11 @@ bool strv_match(char *const *patterns, const char *string)
             return true;
     return false;
 }
+
+bool strv_contains(char *const *strv, const char *string)
+{
+    STRV_FOREACH(item, strv)
+        if (streq(*item, string))
+            return true;
+    return false;
+}

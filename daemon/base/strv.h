@@ -9,6 +9,7 @@ size_t strv_length(char *const *strv);
 int strv_add(char ***strv, const char *string);
 char **strv_free(char **strv);
 
+bool strv_contains(char *const *strv, const char *string);
 /* Whether any of the shell patterns matches the whole string. */
 bool strv_match(char *const *patterns, const char *string);
 

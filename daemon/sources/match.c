@@ -210,27 +210,38 @@ typedef struct Listing {
     int error;
 } Listing;
 
-static void unit_visit(const char *unit, void *userdata)
+static void unit_visit(const char *unit, UnitState state, void *userdata)
 {
     Listing *listing = userdata;
-    if (!streq(unit, "memgov.service") && matches_add(listing->matches, (Match){ .unit = strdup(unit) }) < 0)
+    ARRAY_FOREACH(match, listing->matches->items, listing->matches->n)
+        if (streq(match->unit, unit))
+            return;
+    if (state == UNIT_UP && !streq(unit, "memgov.service") &&
+        matches_add(listing->matches, (Match){ .unit = strdup(unit) }) < 0)
         listing->error = -ENOMEM;
+}
+
+static int listing_add(Listing *listing, sd_bus *connection, char **patterns,
+                       int (*request_new)(sd_bus *, sd_bus_message **, char **))
+{
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *request = NULL, *reply = NULL;
+    int r = request_new(connection, &request, patterns);
+    if (r >= 0)
+        r = sd_bus_call(connection, request, 0, NULL, &reply);
+    return r < 0 ? r : units_reply_visit(reply, unit_visit, listing);
 }
 
 static int units_list(const Policy *policy, Matches *ret)
 {
     _cleanup_(sd_bus_close_unrefp) sd_bus *connection = NULL;
-    _cleanup_(sd_bus_message_unrefp) sd_bus_message *request = NULL, *reply = NULL;
-    char *pool[] = { policy->match.pool, NULL };
+    char *pool[] = { policy->match.pool, NULL }, **patterns = policy->match.pool ? pool : policy->match.units;
     Listing listing = { .matches = ret };
 
     int r = sd_bus_open_system(&connection);
     if (r >= 0)
-        r = units_request_new(connection, policy->match.pool ? pool : policy->match.units, &request);
+        r = listing_add(&listing, connection, patterns, units_request_by_patterns);
     if (r >= 0)
-        r = sd_bus_call(connection, request, 0, NULL, &reply);
-    if (r >= 0)
-        r = units_reply_visit(reply, unit_visit, &listing);
+        r = listing_add(&listing, connection, patterns, units_request_by_names);
     matches_sort(ret);
 
     /* Callers take -ENOENT for an unknown user. Here it means that the D-Bus socket is missing. */

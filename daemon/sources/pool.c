@@ -1,5 +1,6 @@
 #include "sources/pool.h"
 
+#include "base/strv.h"
 #include "engine/state-file.h"
 #include "linux/cgroup/subtree.h"
 #include "linux/file.h"
@@ -13,21 +14,17 @@
 typedef struct PoolSource {
     Tree tree;
     BusUser bus_user;
-    sd_bus_slot *match, *call;
+    BusCall call;
     sd_event_source *retry;
-    char *object;
 
     pid_t leader; /* the main process that is governed, or 0 */
-    bool stale;   /* the service changed while its properties were being fetched */
 } PoolSource;
 
 typedef struct Service {
-    const char *state, *cgroup, *kill_mode;
+    const char *id, *state, *cgroup, *kill_mode;
     uint32_t main_pid;
     int delegated;
 } Service;
-
-static void pool_query(PoolSource *pool);
 
 static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
 {
@@ -116,8 +113,8 @@ static bool leader_is_starting(pid_t pid)
 static void pool_follow(PoolSource *pool, const Service *service)
 {
     Workload *workload = pool->tree.workload;
-    bool runs = service->main_pid > 0 && service->cgroup[0] == '/' &&
-                (streq(service->state, "active") || streq(service->state, "reloading"));
+    bool runs =
+        service->main_pid > 0 && service->cgroup[0] == '/' && unit_state_parse(service->state) == UNIT_UP;
     if (!runs || pool->leader != (pid_t)service->main_pid)
         pool_leave(pool, runs ? "the service has a new main process" : "the service stopped", !runs);
     if (!runs)
@@ -138,35 +135,43 @@ static void pool_follow(PoolSource *pool, const Service *service)
     }
 }
 
-static int on_properties(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+static int request_properties(BusCall *call, sd_bus *connection, sd_bus_message **ret)
 {
-    PoolSource *pool = userdata;
-    Service service = { .state = "", .cgroup = "", .kill_mode = "" };
+    const PoolSource *pool = CONTAINER_OF(call, PoolSource, call);
+    return unit_request_properties(connection, ret, pool->tree.workload->policy->match.pool);
+}
+
+static void on_properties(BusCall *call, sd_bus_message *reply, const sd_bus_error *error)
+{
+    PoolSource *pool = CONTAINER_OF(call, PoolSource, call);
+    Workload *workload = pool->tree.workload;
+    Service service = { .id = "", .state = "", .cgroup = "", .kill_mode = "" };
     const BusProperty properties[] = {
-        { "ActiveState", 's', &service.state },  { "ControlGroup", 's', &service.cgroup },
-        { "KillMode", 's', &service.kill_mode }, { "MainPID", 'u', &service.main_pid },
+        { "Id", 's', &service.id },
+        { "ActiveState", 's', &service.state },
+        { "ControlGroup", 's', &service.cgroup },
+        { "KillMode", 's', &service.kill_mode },
+        { "MainPID", 'u', &service.main_pid },
         { "Delegate", 'b', &service.delegated },
     };
 
-    pool->call = sd_bus_slot_unref(pool->call);
-    if (pool->stale)
-        pool_query(pool);
-    else if (sd_bus_message_is_method_error(reply, NULL) ||
-             bus_properties_read(reply, properties, ELEMENTSOF(properties)) < 0)
+    char **names = NULL;
+    if (error || bus_properties_read(reply, properties, ELEMENTSOF(properties)) < 0 ||
+        strv_add(&names, service.id) < 0) {
         timer_arm(pool->retry, now_usec() + RETRY_USEC / 5);
-    else
-        pool_follow(pool, &service);
-    return 0;
+        return;
+    }
+    strv_free(workload->named_units);
+    workload->named_units = names;
+    pool_follow(pool, &service);
 }
 
+/* systemd's messages arrive in order, so a reply that is still to come is newer than any signal so far. */
 static void pool_query(PoolSource *pool)
 {
-    sd_bus *connection = pool->tree.workload->engine->bus.connection;
-    pool->stale = pool->call;
-    if (!pool->call && connection &&
-        sd_bus_call_method_async(connection, &pool->call, SYSTEMD_NAME, pool->object, PROPERTIES_INTERFACE,
-                                 "GetAll", on_properties, pool, "s", "") < 0)
-        timer_arm(pool->retry, now_usec() + RETRY_USEC);
+    Bus *bus = &pool->tree.workload->engine->bus;
+    if (bus_is_connected(bus) && !bus_call_is_open(&pool->call))
+        bus_call(bus, &pool->call, request_properties, on_properties);
 }
 
 static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
@@ -176,31 +181,21 @@ static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, voi
 }
 
 /* Asking about a unit that is not loaded makes systemd load and drop it, so ask only after a real change. */
-static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
-{
-    PoolSource *pool = userdata;
-    const char *state = NULL;
-    const BusProperty property = { "ActiveState", 's', &state };
-    if (sd_bus_message_skip(message, "s") < 0 || bus_properties_read(message, &property, 1) < 0 || !state)
-        return 0;
-
-    if (streq(state, "active") || streq(state, "reloading")) {
-        pool_query(pool);
-    } else {
-        pool->stale = pool->call;
-        pool_leave(pool, "the service stopped", true);
-    }
-    return 0;
-}
-
-static void on_connected(BusUser *user, sd_bus *connection)
+static void on_unit_changed(BusUser *user, const UnitChange *change)
 {
     PoolSource *pool = CONTAINER_OF(user, PoolSource, bus_user);
-    pool->call = sd_bus_slot_unref(pool->call);
-    pool->match = sd_bus_slot_unref(pool->match);
-    sd_bus_match_signal_async(connection, &pool->match, SYSTEMD_NAME, pool->object, PROPERTIES_INTERFACE,
-                              "PropertiesChanged", on_changed, NULL, pool);
-    pool_query(pool);
+    if (!change->state || !strv_contains(pool->tree.workload->named_units, change->unit))
+        return;
+
+    if (unit_state_parse(change->state) == UNIT_UP)
+        pool_query(pool);
+    else
+        pool_leave(pool, "the service stopped", true);
+}
+
+static void on_outdated(BusUser *user)
+{
+    pool_query(CONTAINER_OF(user, PoolSource, bus_user));
 }
 
 static void pool_free(Workload *workload)
@@ -216,10 +211,9 @@ static void pool_free(Workload *workload)
 
     if (pool->bus_user.connected)
         bus_leave(&workload->engine->bus, &pool->bus_user);
-    sd_bus_slot_unref(pool->call);
-    sd_bus_slot_unref(pool->match);
+    bus_call_cancel(&pool->call);
     sd_event_source_disable_unref(pool->retry);
-    free(pool->object);
+    workload->named_units = strv_free(workload->named_units);
     free(pool);
 }
 
@@ -244,13 +238,12 @@ int pool_attach(Workload *workload)
         return -ENOMEM;
     tree_init(&pool->tree, workload, &pool_source);
 
-    int r = sd_bus_path_encode(UNIT_PATH_PREFIX, workload->policy->match.pool, &pool->object);
-    if (r >= 0)
-        r = timer_new(workload->engine->event, on_retry, pool, &pool->retry);
+    int r = timer_new(workload->engine->event, on_retry, pool, &pool->retry);
     if (r < 0)
         return r;
 
-    pool->bus_user.connected = on_connected;
+    pool->bus_user =
+        (BusUser){ .connected = on_outdated, .reloaded = on_outdated, .unit_changed = on_unit_changed };
     bus_join(&workload->engine->bus, &pool->bus_user);
     return 0;
 }

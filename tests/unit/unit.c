@@ -1,3 +1,4 @@
+#include "linux/systemd/unit.h"
 #include "sources/match.h"
 #include "unit/test.h"
 
@@ -35,4 +36,13 @@ TEST(only_services_and_scopes_are_workers)
     CU_ASSERT_TRUE(unit_holds_processes("a.b.service") && unit_holds_processes("session-1.scope"));
     CU_ASSERT_FALSE(unit_holds_processes("a.service.slice") || unit_holds_processes("a.socket"));
     CU_ASSERT_FALSE(unit_holds_processes("init.scope") || unit_holds_processes("memgov-run-7-1f.scope"));
+}
+
+TEST(a_unit_is_up_unless_its_state_is_known_to_be_otherwise)
+{
+    CU_ASSERT_EQUAL(unit_state_parse("refreshing"), UNIT_UP);
+    CU_ASSERT_EQUAL(unit_state_parse("a-later-state"), UNIT_UP);
+    CU_ASSERT_EQUAL(unit_state_parse("deactivating"), UNIT_STOPPING);
+    CU_ASSERT_EQUAL(unit_state_parse("activating"), UNIT_DOWN);
+    CU_ASSERT_EQUAL(unit_state_parse("failed"), UNIT_DOWN);
 }

@@ -6,6 +6,61 @@
 
 #define RETRY_USEC SECONDS(1)
 
+#define UNIT_MATCH                                                              \
+    "type='signal',sender='" SYSTEMD_NAME "',path_namespace='" UNIT_PATH_PREFIX \
+    "',interface='" PROPERTIES_INTERFACE "',member='PropertiesChanged'"
+
+static void bus_send(Bus *bus);
+
+static int on_unit_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
+{
+    Bus *bus = userdata;
+    _cleanup_free_ char *unit = NULL;
+    if (sd_bus_path_decode(sd_bus_message_get_path(message), UNIT_PATH_PREFIX, &unit) <= 0)
+        return 0;
+
+    UnitChange change = { .unit = unit };
+    const BusProperty properties[] = {
+        { "ActiveState", 's', &change.state },
+        { "Result", 's', &change.result },
+        { "MainPID", 'u', &change.main_pid },
+    };
+    if (sd_bus_message_skip(message, "s") < 0 ||
+        bus_properties_read(message, properties, ELEMENTSOF(properties)) < 0)
+        return 0;
+
+    LIST_FOREACH(user, bus->users)
+        if (user->unit_changed)
+            user->unit_changed(user, &change);
+    return 0;
+}
+
+static int on_job_removed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
+{
+    Bus *bus = userdata;
+    const char *job, *unit, *result;
+    if (sd_bus_message_read(message, "uoss", NULL, &job, &unit, &result) < 0)
+        return 0;
+
+    LIST_FOREACH(user, bus->users)
+        if (user->job_removed)
+            user->job_removed(user, job, unit, result);
+    return 0;
+}
+
+static int on_reloading(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
+{
+    Bus *bus = userdata;
+    int under_way;
+    if (sd_bus_message_read(message, "b", &under_way) < 0 || under_way)
+        return 0;
+
+    LIST_FOREACH(user, bus->users)
+        if (user->reloaded)
+            user->reloaded(user);
+    return 0;
+}
+
 static int on_disconnected(_unused_ sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
 {
     Bus *bus = userdata;
@@ -24,6 +79,14 @@ int bus_connect(Bus *bus)
                                       "org.freedesktop.DBus.Local", "Disconnected", on_disconnected, NULL,
                                       bus);
     if (r >= 0)
+        r = sd_bus_add_match_async(connection, NULL, UNIT_MATCH, on_unit_changed, NULL, bus);
+    if (r >= 0)
+        r = sd_bus_match_signal_async(connection, NULL, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
+                                      "JobRemoved", on_job_removed, NULL, bus);
+    if (r >= 0)
+        r = sd_bus_match_signal_async(connection, NULL, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
+                                      "Reloading", on_reloading, NULL, bus);
+    if (r >= 0)
         r = sd_bus_call_method_async(connection, NULL, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
                                      "Subscribe", NULL, NULL, NULL);
     if (r < 0)
@@ -31,12 +94,16 @@ int bus_connect(Bus *bus)
 
     bus->connection = TAKE_PTR(connection);
     LIST_FOREACH(user, bus->users)
-        user->connected(user, bus->connection);
+        if (user->connected)
+            user->connected(user);
     return 0;
 }
 
+/* sd-bus answers each pending call with an error before it reports a disconnect, so none is left by then. */
 static void bus_disconnect(Bus *bus)
 {
+    ARRAY_FOREACH(pending, bus->pending, BUS_PENDING_MAX)
+        pending->slot = sd_bus_slot_unref(pending->slot);
     if (bus->connection)
         sd_bus_detach_event(bus->connection);
     bus->connection = sd_bus_close_unref(bus->connection);
@@ -51,10 +118,17 @@ static int on_retry(sd_event_source *timer, _unused_ uint64_t usec, void *userda
     return 0;
 }
 
+static int on_send(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    bus_send(userdata);
+    return 0;
+}
+
 int bus_init(Bus *bus, sd_event *event)
 {
     *bus = (Bus){ 0 };
-    return timer_new(event, on_retry, bus, &bus->retry);
+    int r = timer_new(event, on_retry, bus, &bus->retry);
+    return r < 0 ? r : timer_new(event, on_send, bus, &bus->sender);
 }
 
 void bus_done(Bus *bus)
@@ -64,20 +138,141 @@ void bus_done(Bus *bus)
             user->closing(user);
     bus_disconnect(bus);
     bus->retry = sd_event_source_disable_unref(bus->retry);
+    bus->sender = sd_event_source_disable_unref(bus->sender);
 }
 
 void bus_join(Bus *bus, BusUser *user)
 {
     LIST_PREPEND(bus->users, user);
-    if (bus->connection)
-        user->connected(user, bus->connection);
-    else
+    if (!bus->connection)
         timer_arm(bus->retry, 0);
+    else if (user->connected)
+        user->connected(user);
 }
 
 void bus_leave(Bus *bus, BusUser *user)
 {
     LIST_REMOVE(bus->users, user);
+}
+
+bool bus_is_connected(const Bus *bus)
+{
+    return bus->connection && sd_bus_is_open(bus->connection) > 0;
+}
+
+static void queue_remove(Bus *bus, BusCall *call)
+{
+    if (bus->queue_last == call)
+        bus->queue_last = call->prev;
+    LIST_REMOVE(bus->queue, call);
+}
+
+void bus_call_cancel(BusCall *call)
+{
+    Bus *bus = TAKE_PTR(call->bus);
+    if (!bus)
+        return;
+
+    if (call->prev || bus->queue == call)
+        queue_remove(bus, call);
+    ARRAY_FOREACH(pending, bus->pending, BUS_PENDING_MAX)
+        if (pending->call == call)
+            pending->call = NULL;
+}
+
+/* The call is sent from the event loop, so that its callbacks never run inside the caller. */
+static void call_open(Bus *bus, BusCall *call, BusRequest request, BusReplied replied)
+{
+    bus_call_cancel(call);
+    *call = (BusCall){ .bus = bus, .request = request, .replied = replied };
+    timer_arm(bus->sender, 0);
+}
+
+void bus_call(Bus *bus, BusCall *call, BusRequest request, BusReplied replied)
+{
+    call_open(bus, call, request, replied);
+    call->prev = bus->queue_last;
+    *(call->prev ? &call->prev->next : &bus->queue) = call;
+    bus->queue_last = call;
+}
+
+void bus_call_first(Bus *bus, BusCall *call, BusRequest request, BusReplied replied)
+{
+    call_open(bus, call, request, replied);
+    LIST_PREPEND(bus->queue, call);
+    if (!call->next)
+        bus->queue_last = call;
+}
+
+static void call_end(BusCall *call, sd_bus_message *reply, const sd_bus_error *error)
+{
+    call->bus = NULL;
+    call->replied(call, error ? NULL : reply, error);
+}
+
+static int on_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+{
+    BusPending *pending = userdata;
+    BusCall *call = TAKE_PTR(pending->call);
+    pending->slot = sd_bus_slot_unref(pending->slot);
+    if (call)
+        call_end(call, reply, sd_bus_message_get_error(reply));
+    bus_send(pending->bus);
+    return 0;
+}
+
+static void call_send(Bus *bus, BusCall *call, BusPending *pending)
+{
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *request = NULL;
+    int r = bus_is_connected(bus) ? call->request(call, bus->connection, &request) : -ENOTCONN;
+    if (r >= 0)
+        r = sd_bus_call_async(bus->connection, &pending->slot, request, on_reply, pending, 0);
+    if (r >= 0) {
+        pending->bus = bus;
+        pending->call = call;
+        return;
+    }
+
+    _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+    sd_bus_error_set_errno(&error, r);
+    call_end(call, NULL, &error);
+}
+
+static void bus_send(Bus *bus)
+{
+    ARRAY_FOREACH(pending, bus->pending, BUS_PENDING_MAX) {
+        while (!pending->slot && bus->queue) {
+            BusCall *call = bus->queue;
+            queue_remove(bus, call);
+            call_send(bus, call, pending);
+        }
+    }
+}
+
+int bus_wait(Bus *bus, uint64_t timeout_usec)
+{
+    bus_send(bus);
+    int r = sd_bus_process(bus->connection, NULL);
+    return r == 0 ? sd_bus_wait(bus->connection, timeout_usec) : r;
+}
+
+int manager_request_new(sd_bus *connection, sd_bus_message **ret, const char *method, const char *types, ...)
+{
+    int r =
+        sd_bus_message_new_method_call(connection, ret, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER, method);
+    if (r < 0)
+        return r;
+
+    va_list arguments;
+    va_start(arguments, types);
+    r = sd_bus_message_appendv(*ret, types, arguments);
+    va_end(arguments);
+    return r;
+}
+
+const char *bus_error_text(const sd_bus_error *error)
+{
+    return error->message ? error->message : error->name;
 }
 
 /* Returns 1 if the next property in the message is one of `properties`. */

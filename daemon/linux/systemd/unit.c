@@ -1,13 +1,14 @@
 #include "linux/systemd/unit.h"
 
+#include "base/strv.h"
 #include "linux/cgroup/cgroup.h"
 
 UnitState unit_state_parse(const char *active_state)
 {
-    if (streq(active_state, "active") || streq(active_state, "reloading") ||
-        streq(active_state, "refreshing"))
-        return UNIT_UP;
-    return streq(active_state, "deactivating") ? UNIT_STOPPING : UNIT_DOWN;
+    static char *const down[] = { "inactive", "failed", "activating", "maintenance", NULL };
+    if (strv_contains(down, active_state))
+        return UNIT_DOWN;
+    return streq(active_state, "deactivating") ? UNIT_STOPPING : UNIT_UP;
 }
 
 const char *unit_interface(const char *unit)
@@ -40,36 +41,52 @@ void unit_of_self(char ret[static UNIT_NAME_SIZE])
     unit_from_cgroup(proc_cgroup_read(0, "", path.text, sizeof(path.text)) < 0 ? "" : path.text, ret);
 }
 
-int unit_get(sd_bus *connection, sd_bus_slot **slot, const char *unit, const char *property,
-             sd_bus_message_handler_t handler, void *userdata)
+static int unit_request_new(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *method)
 {
     _cleanup_free_ char *object = NULL;
     int r = sd_bus_path_encode(UNIT_PATH_PREFIX, unit, &object);
-    if (r < 0)
-        return r;
-    return sd_bus_call_method_async(connection, slot, SYSTEMD_NAME, object, PROPERTIES_INTERFACE, "Get",
-                                    handler, userdata, "ss", unit_interface(unit), property);
+    return r < 0 ? r
+                 : sd_bus_message_new_method_call(connection, ret, SYSTEMD_NAME, object, PROPERTIES_INTERFACE,
+                                                  method);
 }
 
-int units_request_new(sd_bus *connection, char **patterns, sd_bus_message **ret)
+int unit_request_property(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *property)
 {
-    int r = sd_bus_message_new_method_call(connection, ret, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
-                                           "ListUnitsByPatterns");
-    if (r >= 0)
-        r = sd_bus_message_append(*ret, "as", 3, "active", "reloading", "refreshing");
+    int r = unit_request_new(connection, ret, unit, "Get");
+    return r < 0 ? r : sd_bus_message_append(*ret, "ss", unit_interface(unit), property);
+}
+
+int unit_request_properties(sd_bus *connection, sd_bus_message **ret, const char *unit)
+{
+    int r = unit_request_new(connection, ret, unit, "GetAll");
+    return r < 0 ? r : sd_bus_message_append(*ret, "s", "");
+}
+
+int units_request_by_patterns(sd_bus *connection, sd_bus_message **ret, char **patterns)
+{
+    int r = manager_request_new(connection, ret, "ListUnitsByPatterns", "as", 0);
     return r < 0 ? r : sd_bus_message_append_strv(*ret, patterns);
 }
 
-int units_reply_visit(sd_bus_message *reply, void (*visit)(const char *unit, void *userdata), void *userdata)
+int units_request_by_names(sd_bus *connection, sd_bus_message **ret, char **patterns)
 {
-    if (sd_bus_message_is_method_error(reply, NULL))
-        return -sd_bus_message_get_errno(reply);
+    _cleanup_(strv_freep) char **names = NULL;
+    int r = manager_request_new(connection, ret, "ListUnitsByNames", "");
 
-    const char *unit;
+    /* The name of a template would fail the whole call. */
+    STRV_FOREACH(pattern, patterns)
+        if (r >= 0 && !strpbrk(*pattern, "*?[") && !strstr(*pattern, "@."))
+            r = strv_add(&names, *pattern);
+    return r < 0 ? r : sd_bus_message_append_strv(*ret, names);
+}
+
+int units_reply_visit(sd_bus_message *reply, UnitVisit visit, void *userdata)
+{
+    const char *unit, *state;
     int r = sd_bus_message_enter_container(reply, 'a', "(ssssssouso)");
-    while (r >= 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", &unit, NULL, NULL, NULL, NULL, NULL,
+    while (r >= 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", &unit, NULL, NULL, &state, NULL, NULL,
                                               NULL, NULL, NULL, NULL)) > 0)
         if (unit_holds_processes(unit))
-            visit(unit, userdata);
+            visit(unit, unit_state_parse(state), userdata);
     return MIN(r, 0);
 }

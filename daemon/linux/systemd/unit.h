@@ -4,14 +4,13 @@
 #include "linux/systemd/bus.h"
 #include "linux/systemd/unit-name.h"
 
-#define UNIT_PATH_PREFIX SYSTEMD_PATH "/unit"
-
 typedef enum UnitState {
     UNIT_DOWN, /* or not up yet */
     UNIT_UP,
     UNIT_STOPPING,
 } UnitState;
 
+/* A state that a later systemd adds counts as up, as `refreshing` turned out to be. */
 UnitState unit_state_parse(const char *active_state);
 
 /* "org.freedesktop.systemd1.Service" for a service; NULL for all but services, scopes and slices. */
@@ -27,9 +26,15 @@ bool cgroup_allows_leaving(const char *path);
 /* The name of the unit that memgov runs in, or "". */
 void unit_of_self(char ret[static UNIT_NAME_SIZE]);
 
-int unit_get(sd_bus *connection, sd_bus_slot **slot, const char *unit, const char *property,
-             sd_bus_message_handler_t handler, void *userdata);
+/* Build the requests for one property of unit_interface(), and for all properties of all interfaces. */
+int unit_request_property(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *property);
+int unit_request_properties(sd_bus *connection, sd_bus_message **ret, const char *unit);
 
-/* Build the request that lists the active units matching these globs, and read its reply. */
-int units_request_new(sd_bus *connection, char **patterns, sd_bus_message **ret);
-int units_reply_visit(sd_bus_message *reply, void (*visit)(const char *unit, void *userdata), void *userdata);
+/* Lists the units whose primary names match these globs. */
+int units_request_by_patterns(sd_bus *connection, sd_bus_message **ret, char **patterns);
+/* Lists, under their primary names, the units that are named in full among `patterns`, even by an alias. */
+int units_request_by_names(sd_bus *connection, sd_bus_message **ret, char **patterns);
+
+/* Reads the reply to either listing. Visits only units that can be workers. */
+typedef void (*UnitVisit)(const char *unit, UnitState state, void *userdata);
+int units_reply_visit(sd_bus_message *reply, UnitVisit visit, void *userdata);

@@ -30,7 +30,7 @@ static void placeholder_stop(AdoptScope *scope)
     scope->placeholder = 0;
     timer_arm(scope->timer, NEVER);
     scope->requested = false;
-    scope->call = sd_bus_slot_unref(scope->call);
+    bus_call_cancel(&scope->call);
 }
 
 static int adopt_scope_give_up(AdoptScope *scope, const char *why)
@@ -76,30 +76,34 @@ static int placeholder_start(AdoptScope *scope)
     return 0;
 }
 
-static int on_started(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+static int request_start(BusCall *call, sd_bus *connection, sd_bus_message **ret)
 {
-    AdoptScope *scope = userdata;
-    const sd_bus_error *refusal = sd_bus_message_get_error(reply);
-    scope->call = sd_bus_slot_unref(scope->call);
-
-    /* The previous scope of this name may still be stopping. */
-    if (sd_bus_error_has_name(refusal, SYSTEMD_NAME ".UnitExists"))
-        scope->requested = false;
-    else if (refusal)
-        adopt_scope_give_up(scope, refusal->message ? refusal->message : refusal->name);
-    return 0;
+    const AdoptScope *scope = CONTAINER_OF(call, AdoptScope, call);
+    CgroupPath base = adopt_scope_base(scope);
+    return manager_request_new(connection, ret, "StartTransientUnit", "ssa(sv)a(sa(sv))",
+                               strrchr(base.text, '/') + 1, "fail", 6, "Description", "s",
+                               "Processes that memgov has adopted", "Slice", "s", ADOPT_SCOPE_SLICE,
+                               "Delegate", "b", 1, "TasksMax", "t", UINT64_MAX, "CollectMode", "s",
+                               "inactive-or-failed", "PIDs", "au", 1, (uint32_t)scope->placeholder, 0);
 }
 
-static void scope_request(AdoptScope *scope, const char *unit)
+static void on_started(BusCall *call, _unused_ sd_bus_message *reply, const sd_bus_error *error)
 {
-    sd_bus *connection = scope->workload->engine->bus.connection;
-    scope->requested =
-        connection && sd_bus_call_method_async(
-                          connection, &scope->call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
-                          "StartTransientUnit", on_started, scope, "ssa(sv)a(sa(sv))", unit, "fail", 6,
-                          "Description", "s", "Processes that memgov has adopted", "Slice", "s",
-                          ADOPT_SCOPE_SLICE, "Delegate", "b", 1, "TasksMax", "t", UINT64_MAX, "CollectMode",
-                          "s", "inactive-or-failed", "PIDs", "au", 1, (uint32_t)scope->placeholder, 0) >= 0;
+    AdoptScope *scope = CONTAINER_OF(call, AdoptScope, call);
+
+    /* The previous scope of this name may still be stopping. */
+    if (sd_bus_error_has_name(error, SYSTEMD_NAME ".UnitExists"))
+        scope->requested = false;
+    else if (error)
+        adopt_scope_give_up(scope, bus_error_text(error));
+}
+
+static void scope_request(AdoptScope *scope)
+{
+    Bus *bus = &scope->workload->engine->bus;
+    scope->requested = bus_is_connected(bus);
+    if (scope->requested)
+        bus_call(bus, &scope->call, request_start, on_started);
 }
 
 /* A scope that is there already holds the workers of an earlier daemon. */
@@ -115,7 +119,7 @@ static bool placeholder_enter(AdoptScope *scope, const char *base)
     if (cgroup_read(base, "cgroup.events", events, sizeof(events)) > 0 && keyed_get(events, "populated") > 0)
         return cgroup_attach(leader.text, scope->placeholder) == 0 ||
                cgroup_attach(base, scope->placeholder) == 0;
-    scope_request(scope, strrchr(base, '/') + 1);
+    scope_request(scope);
     return false;
 }
 
@@ -144,10 +148,10 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
     return 0;
 }
 
-static void on_connected(BusUser *user, _unused_ sd_bus *connection)
+static void on_connected(BusUser *user)
 {
     AdoptScope *scope = CONTAINER_OF(user, AdoptScope, bus_user);
-    scope->call = sd_bus_slot_unref(scope->call);
+    bus_call_cancel(&scope->call);
     scope->requested = false;
 }
 

@@ -16,7 +16,7 @@ struct AdoptScope {
     void (*changed)(AdoptScope *scope, const char *top, const char *why_not);
 
     BusUser bus_user;
-    sd_bus_slot *call;
+    BusCall call;
     sd_event_source *timer;
     uint64_t deadline_usec; /* for the scope to appear */
     pid_t placeholder;

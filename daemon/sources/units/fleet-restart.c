@@ -4,7 +4,7 @@
 struct Restart {
     Restart *next, *prev;
     Fleet *fleet;
-    sd_bus_slot *call;
+    BusCall call;
     char *job; /* the job's D-Bus object path, once systemd has replied */
     char name[];
 };
@@ -12,7 +12,7 @@ struct Restart {
 static void restart_free(Restart *restart)
 {
     LIST_REMOVE(restart->fleet->restarts, restart);
-    sd_bus_slot_unref(restart->call);
+    bus_call_cancel(&restart->call);
     free(restart->job);
     free(restart);
 }
@@ -54,32 +54,35 @@ static void unit_note_stopped(Fleet *fleet, const char *name)
     fleet_wake(fleet);
 }
 
-static int on_queued(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+static void on_queued(BusCall *call, sd_bus_message *reply, const sd_bus_error *refusal)
 {
-    Restart *restart = userdata;
-    const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+    Restart *restart = CONTAINER_OF(call, Restart, call);
     const char *job;
-    restart->call = sd_bus_slot_unref(restart->call);
 
     if (sd_bus_error_has_name(refusal, SYSTEMD_NAME ".TransactionIsDestructive") &&
         !fleet_is_up(restart->fleet, restart->name))
         unit_note_stopped(restart->fleet, restart->name);
     else if (refusal)
-        restart_fail(restart, refusal->message ? refusal->message : refusal->name);
+        restart_fail(restart, bus_error_text(refusal));
     else if (sd_bus_message_read(reply, "o", &job) > 0)
         restart->job = strdup(job);
 
     if (!restart->job)
         restart_free(restart);
-    return 0;
 }
 
 /* TryRestartUnit leaves a stopped unit stopped, and the job mode "fail" does not replace a queued stop. */
+static int request_restart(BusCall *call, sd_bus *connection, sd_bus_message **ret)
+{
+    return manager_request_new(connection, ret, "TryRestartUnit", "ss",
+                               CONTAINER_OF(call, Restart, call)->name, "fail");
+}
+
 int unit_restart(Member *member)
 {
     Fleet *fleet = fleet_of(member->workload);
-    sd_bus *connection = member->workload->engine->bus.connection;
-    if (!connection)
+    Bus *bus = &member->workload->engine->bus;
+    if (!bus_is_connected(bus))
         return -ENOTCONN;
 
     size_t size = strlen(member->worker.unit) + 1;
@@ -90,11 +93,8 @@ int unit_restart(Member *member)
     memcpy(restart->name, member->worker.unit, size);
     LIST_PREPEND(fleet->restarts, restart);
 
-    int r = sd_bus_call_method_async(connection, &restart->call, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
-                                     "TryRestartUnit", on_queued, restart, "ss", restart->name, "fail");
-    if (r < 0)
-        restart_free(restart);
-    return MIN(r, 0);
+    bus_call_first(bus, &restart->call, request_restart, on_queued);
+    return 0;
 }
 
 static void restart_end(Restart *restart, const char *result)
@@ -112,13 +112,9 @@ static void restart_end(Restart *restart, const char *result)
     restart_free(restart);
 }
 
-int fleet_on_job_removed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
+void fleet_on_job_removed(BusUser *user, const char *job, const char *name, const char *result)
 {
-    Fleet *fleet = userdata;
-    const char *job, *name, *result;
-    if (sd_bus_message_read(message, "uoss", NULL, &job, &name, &result) < 0)
-        return 0;
-
+    Fleet *fleet = CONTAINER_OF(user, Fleet, bus_user);
     LIST_FOREACH(restart, fleet->restarts)
         if (restart->job && streq(restart->job, job))
             restart_end(restart, result);
@@ -126,5 +122,4 @@ int fleet_on_job_removed(sd_bus_message *message, void *userdata, _unused_ sd_bu
     /* A successful job that leaves the unit inactive was a stop, or a try-restart of a stopped unit. */
     if (streq(result, "done") && fleet_owns(fleet, name) && !fleet_is_up(fleet, name))
         unit_note_stopped(fleet, name);
-    return 0;
 }

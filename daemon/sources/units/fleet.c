@@ -11,14 +11,20 @@
 #define PACE_USEC_PER_UNIT 500
 #define PACE_MAX_USEC SECONDS(1)
 
+static bool workload_takes_unit(const Workload *workload, const char *name)
+{
+    return match_takes_unit(workload->policy, name) || strv_contains(workload->named_units, name);
+}
+
 bool fleet_owns(const Fleet *fleet, const char *name)
 {
     const Policy *policy = fleet->workload->policy;
-    if (!unit_holds_processes(name) || !match_takes_unit(policy, name) || streq(name, fleet->own_unit))
+    if (!unit_holds_processes(name) || !workload_takes_unit(fleet->workload, name) ||
+        streq(name, fleet->own_unit))
         return false;
 
     LIST_FOREACH(other, fleet->workload->engine->workloads)
-        if (strcmp(other->policy->name, policy->name) < 0 && match_takes_unit(other->policy, name))
+        if (strcmp(other->policy->name, policy->name) < 0 && workload_takes_unit(other, name))
             return false;
     return true;
 }

@@ -56,9 +56,8 @@ struct Fleet {
     char own_unit[UNIT_NAME_SIZE];
 
     BusUser bus_user;
-    sd_bus_slot *unit_match, *job_match, *listing;
+    BusCall listing;
     sd_event_source *retry;
-    UnitQuery *waiting, *asking;
     Map queries; /* by identity */
     Restart *restarts;
 
@@ -114,7 +113,7 @@ bool fleet_is_up(const Fleet *fleet, const char *name);
 /* fleet-restart.c */
 int unit_restart(Member *member);
 bool fleet_restarts(const Fleet *fleet, const char *name);
-int fleet_on_job_removed(sd_bus_message *message, void *userdata, sd_bus_error *error);
+void fleet_on_job_removed(BusUser *user, const char *job, const char *name, const char *result);
 void restarts_drop(Fleet *fleet);
 
 /* fleet-measure.c */

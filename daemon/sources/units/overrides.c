@@ -40,7 +40,7 @@ struct Overrides {
 
     Override *current; /* the override that `call` is for */
     uint64_t current_wanted;
-    sd_bus_slot *call;
+    BusCall call;
 };
 
 static void overrides_advance(Overrides *overrides);
@@ -91,10 +91,9 @@ static void override_unmark(Override *override, bool drop_in_is_ours)
 }
 
 /* Ends the D-Bus calls for the current override. After a refusal, or with `later`, they are retried. */
-static int current_end(Overrides *overrides, const char *refusal, bool later)
+static void current_end(Overrides *overrides, const char *refusal, bool later)
 {
     Override *override = TAKE_PTR(overrides->current);
-    overrides->call = sd_bus_slot_unref(overrides->call);
     if (refusal && override->retry_usec == 0)
         overrides->refused(override->owner, override->unit, refusal);
 
@@ -103,28 +102,25 @@ static int current_end(Overrides *overrides, const char *refusal, bool later)
     if (!override->marked && override->wanted == UNLIMITED)
         override_free(overrides, override);
     overrides_advance(overrides);
-    return 0;
 }
 
-static const char *refusal_of(sd_bus_message *reply)
+static int request_set(BusCall *call, sd_bus *connection, sd_bus_message **ret)
 {
-    const sd_bus_error *error = sd_bus_message_get_error(reply);
-    if (!error)
-        return NULL;
-    return error->message ? error->message : error->name;
+    const Override *override = CONTAINER_OF(call, Overrides, call)->current;
+    return manager_request_new(connection, ret, "SetUnitProperties", "sba(sv)", override->unit, true, 1,
+                               "MemoryMax", "t", override->mark.ours);
 }
 
-static int on_set(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+static void on_set(BusCall *call, _unused_ sd_bus_message *reply, const sd_bus_error *error)
 {
-    Overrides *overrides = userdata;
+    Overrides *overrides = CONTAINER_OF(call, Overrides, call);
     Override *override = overrides->current;
-    bool gone = sd_bus_message_is_method_error(reply, SYSTEMD_NAME ".NoSuchUnit") ||
-                sd_bus_message_is_method_error(reply, SYSTEMD_NAME ".UnitMasked");
-    const char *refusal = gone ? NULL : refusal_of(reply);
+    bool gone = sd_bus_error_has_name(error, SYSTEMD_NAME ".NoSuchUnit") ||
+                sd_bus_error_has_name(error, SYSTEMD_NAME ".UnitMasked");
 
-    if (gone || (!refusal && overrides->current_wanted >= override->mark.original))
+    if (gone || (!error && overrides->current_wanted >= override->mark.original))
         override_unmark(override, true);
-    return current_end(overrides, refusal, false);
+    current_end(overrides, error && !gone ? bus_error_text(error) : NULL, false);
 }
 
 static bool override_fits(const Override *override, uint64_t bytes)
@@ -134,7 +130,7 @@ static bool override_fits(const Override *override, uint64_t bytes)
            cgroup_stat_read(&group) < 0 || cgroup_stat_used(&group) < bytes;
 }
 
-static int current_set(Overrides *overrides, uint64_t present, uint64_t bytes)
+static void current_set(Overrides *overrides, uint64_t present, uint64_t bytes)
 {
     Override *override = overrides->current;
     LimitMark mark = override->mark;
@@ -142,25 +138,31 @@ static int current_set(Overrides *overrides, uint64_t present, uint64_t bytes)
     mark.ours = bytes;
 
     int r = limit_mark_write(override->unit, &mark);
-    if (r < 0 && !(override->marked && bytes == mark.original))
-        return r;
+    if (r < 0 && !(override->marked && bytes == mark.original)) {
+        current_end(overrides, strerror(-r), true);
+        return;
+    }
     override->mark = mark;
     override->marked = true;
-
-    overrides->call = sd_bus_slot_unref(overrides->call);
-    return sd_bus_call_method_async(overrides->bus->connection, &overrides->call, SYSTEMD_NAME, SYSTEMD_PATH,
-                                    SYSTEMD_MANAGER, "SetUnitProperties", on_set, overrides, "sba(sv)",
-                                    override->unit, true, 1, "MemoryMax", "t", bytes);
+    bus_call_first(overrides->bus, &overrides->call, request_set, on_set);
 }
 
-static int on_get(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+static int request_get(BusCall *call, sd_bus *connection, sd_bus_message **ret)
 {
-    Overrides *overrides = userdata;
+    return unit_request_property(connection, ret, CONTAINER_OF(call, Overrides, call)->current->unit,
+                                 "MemoryMax");
+}
+
+static void on_get(BusCall *call, sd_bus_message *reply, const sd_bus_error *error)
+{
+    Overrides *overrides = CONTAINER_OF(call, Overrides, call);
     Override *override = overrides->current;
     LimitMark *mark = &override->mark;
     uint64_t present;
-    if (refusal_of(reply) || sd_bus_message_read(reply, "v", "t", &present) < 0)
-        return current_end(overrides, refusal_of(reply), true);
+    if (error || sd_bus_message_read(reply, "v", "t", &present) < 0) {
+        current_end(overrides, error ? bus_error_text(error) : NULL, true);
+        return;
+    }
 
     /* A value that memgov did not set comes from the operator, and becomes the value to restore. */
     if (override->marked && present != mark->ours && present != mark->former)
@@ -176,18 +178,16 @@ static int on_get(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *
     if (bytes == present && bytes == mark->original)
         override_unmark(override, true);
     if (bytes == present)
-        return current_end(overrides, NULL, false);
-    if (bytes < present && !override_fits(override, bytes))
-        return current_end(overrides, NULL, true);
-
-    int r = current_set(overrides, present, bytes);
-    return r < 0 ? current_end(overrides, strerror(-r), true) : 0;
+        current_end(overrides, NULL, false);
+    else if (bytes < present && !override_fits(override, bytes))
+        current_end(overrides, NULL, true);
+    else
+        current_set(overrides, present, bytes);
 }
 
 static void overrides_advance(Overrides *overrides)
 {
-    sd_bus *connection = overrides->bus->connection;
-    if (overrides->current || !connection)
+    if (overrides->current || !bus_is_connected(overrides->bus))
         return;
 
     uint64_t now = now_usec(), retry_usec = NEVER;
@@ -195,11 +195,9 @@ static void overrides_advance(Overrides *overrides)
         if (!override->due)
             continue;
         if (override->retry_usec <= now) {
-            if (unit_get(connection, &overrides->call, override->unit, "MemoryMax", on_get, overrides) >= 0) {
-                overrides->current = override;
-                return;
-            }
-            override->retry_usec = now + RETRY_USEC;
+            overrides->current = override;
+            bus_call_first(overrides->bus, &overrides->call, request_get, on_get);
+            return;
         }
         retry_usec = MIN(retry_usec, override->retry_usec);
     }
@@ -275,14 +273,10 @@ size_t overrides_finish(Overrides *overrides)
         override_undo(override);
     overrides_advance(overrides);
 
-    sd_bus *connection = overrides->bus->connection;
     for (int r = 1; overrides->current && r > 0;) {
-        r = sd_bus_process(connection, NULL);
-        if (r == 0) {
-            /* Undoing a thousand overrides can take longer than the service's stop timeout. */
-            sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, 2 * REPLY_TIMEOUT_USEC);
-            r = sd_bus_wait(connection, REPLY_TIMEOUT_USEC);
-        }
+        /* Undoing a thousand overrides can take longer than the service's stop timeout. */
+        sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, 2 * REPLY_TIMEOUT_USEC);
+        r = bus_wait(overrides->bus, REPLY_TIMEOUT_USEC);
     }
 
     size_t n_left = 0;
@@ -291,12 +285,9 @@ size_t overrides_finish(Overrides *overrides)
     return n_left;
 }
 
-static void on_connected(BusUser *user, _unused_ sd_bus *connection)
+static void on_connected(BusUser *user)
 {
-    Overrides *overrides = CONTAINER_OF(user, Overrides, bus_user);
-    overrides->call = sd_bus_slot_unref(overrides->call);
-    overrides->current = NULL;
-    overrides_advance(overrides);
+    overrides_advance(CONTAINER_OF(user, Overrides, bus_user));
 }
 
 static void on_closing(BusUser *user)
@@ -305,7 +296,7 @@ static void on_closing(BusUser *user)
     overrides_finish(overrides);
     bus_leave(overrides->bus, user);
 
-    sd_bus_slot_unref(overrides->call);
+    bus_call_cancel(&overrides->call);
     sd_event_source_disable_unref(overrides->retry);
     LIST_FOREACH(override, overrides->list)
         override_free(overrides, override);
