@@ -141,7 +141,7 @@ static void fields_of_subject(Fields *fields, const Event *event)
 
 static void fields_of_numbers(Fields *fields, const Decision *decision)
 {
-    if (decision->bytes > 0 || decision->pid > 0)
+    if (decision->bytes > 0 || (decision->pid > 0 && decision->action != ACTION_OOM))
         field_number(fields, "bytes", (int64_t)decision->bytes);
     field_if_set(fields, "limit", decision->limit);
     field_if_set(fields, "amount", decision->amount);

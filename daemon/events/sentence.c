@@ -59,7 +59,7 @@ static const struct {
     { ACTION_RECYCLE, REASON_HOST_SHORT, "{bytes}{growth}, and the host is short of memory" },
     { ANY_ACTION, REASON_HOST_SHORT, "the host is short of memory" },
     { ANY_ACTION, REASON_REQUESTED, "{bytes}, at the operator's request" },
-    { ANY_ACTION, REASON_KERNEL_KILL, "the kernel killed {who} for lack of memory, at {bytes}" },
+    { ANY_ACTION, REASON_KERNEL_KILL, "the kernel killed {who} for lack of memory{at}" },
 
     { ANY_ACTION, REASON_LEFT_BEHIND, "!sent {signal} to what {who} left behind: {pids}" },
     { ANY_ACTION, REASON_GRACE_ENDED, "it was told to exit {time} ago" },
@@ -150,6 +150,10 @@ static void who_add(Text *out, const Decision *decision)
         text_add_plain(out, worker->unit);
         return;
     }
+    if (decision->action == ACTION_OOM && decision->pid == 0 && worker) {
+        text_addf(out, "a process of %s %d", worker->is_leader ? "leader" : "worker", worker->pid);
+        return;
+    }
     if (decision->pid == 0 && !decision->name) {
         text_add(out, "the workload");
         return;
@@ -219,6 +223,8 @@ static void placeholder_add(Text *out, const Event *event, const char *name)
         text_add(out, format_signal(event->outcome ? event->outcome->signal : 0).text);
     else if (streq(name, "detail"))
         text_add_plain(out, decision->detail ? decision->detail : "");
+    else if (streq(name, "at") && decision->bytes > 0)
+        text_addf(out, ", at %s", format_size(decision->bytes).text);
     else if (streq(name, "growth") && decision->growth > 0)
         text_addf(out, ", growing %s", format_rate(decision->growth).text);
     else if (streq(name, "left") && decision->usec != NEVER && decision->limit > 0 &&

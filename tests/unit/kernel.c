@@ -35,6 +35,40 @@ TEST(keys_match_whole)
     CU_ASSERT(stat.shared == 100 && stat.cache == 200);
 }
 
+static MemoryStat memory_stat_of(const char *text)
+{
+    MemoryStat stat;
+    memory_stat_parse(text, &stat);
+    return stat;
+}
+
+TEST(anonymous_pages_on_the_file_lists_were_freed)
+{
+    MemoryStat stat = memory_stat_of("anon 900\nfile 300\nshmem 100\ninactive_file 750\nactive_file 50\n");
+    CU_ASSERT(stat.lazy == 600 && stat.anonymous == 300 && stat.cache == 800);
+
+    /* Files that are locked in RAM are on neither list. */
+    stat = memory_stat_of("anon 900\nfile 300\ninactive_file 100\nunevictable 200\n");
+    CU_ASSERT(stat.lazy == 0 && stat.anonymous == 900);
+}
+
+TEST(kernel_memory_is_what_cannot_be_dropped)
+{
+    CU_ASSERT_EQUAL(memory_stat_of("kernel 9000\nslab_reclaimable 1000\nzswap 2000\nsock 50\n").kernel, 6050);
+    CU_ASSERT_EQUAL(memory_stat_of("slab_unreclaimable 700\nslab_reclaimable 1000\n").kernel, 700);
+}
+
+TEST(page_tables_count_only_beyond_what_the_memory_needs)
+{
+    /* A gigabyte, and eight forks that map it. */
+    MemoryStat stat =
+        memory_stat_of("anon 1073741824\nkernel 19529728\nkernel_stack 131072\npagetables 19398656\n");
+    CU_ASSERT_EQUAL(stat.kernel, KIB(128));
+
+    stat = memory_stat_of("anon 1048576\nkernel 104857600\npagetables 104857600\n");
+    CU_ASSERT(stat.kernel > MIB(99));
+}
+
 TEST(pressure_and_limits)
 {
     uint64_t value;

@@ -40,6 +40,7 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *so
         return r;
 
     tree_init(&launch->tree, launch->workload, source);
+    inherited_find(&launch->tree);
     r = guardian_start(&engine->children, engine->event, &engine->guardian);
     if (r >= 0)
         r = pgrp_signal_start(&launch->pgrp_signal, &engine->children);

@@ -25,7 +25,7 @@ uint64_t cgroup_stat_cpu_usec(const CgroupStat *group);
 
 static inline uint64_t cgroup_stat_resident(const CgroupStat *group)
 {
-    return group->stat.anonymous + group->stat.shared;
+    return group->stat.anonymous + group->stat.shared + group->stat.kernel;
 }
 
 static inline uint64_t cgroup_stat_weight(const CgroupStat *group)
@@ -33,7 +33,7 @@ static inline uint64_t cgroup_stat_weight(const CgroupStat *group)
     return cgroup_stat_resident(group) + less_by(group->swapped, group->stat.swap_cached);
 }
 
-/* Memory in RAM that cannot simply be dropped, including kernel memory such as page tables. */
+/* Memory in RAM that cannot simply be dropped, including all page tables. */
 static inline uint64_t cgroup_stat_used(const CgroupStat *group)
 {
     return MAX(less_by(group->charged, group->stat.cache + group->stat.swap_cached),

@@ -108,9 +108,16 @@ void mappings_parser_feed(MappingsParser *parser, const char *line)
         return;
     }
 
-    parser->proportional += keyed_get(line, "Pss");
-    parser->anonymous += keyed_get(line, "Anonymous");
-    parser->swapped += keyed_get(line, "Swap");
+    mappings_parser_count(parser, keyed_get(line, "Pss"), keyed_get(line, "Anonymous"),
+                          keyed_get(line, "Swap"));
+}
+
+void mappings_parser_count(MappingsParser *parser, uint64_t proportional, uint64_t anonymous,
+                           uint64_t swapped)
+{
+    parser->proportional += proportional;
+    parser->anonymous += anonymous;
+    parser->swapped += swapped;
 }
 
 static uint64_t mapping_gain(const Mappings *before, const Mapping *mapping)

@@ -29,6 +29,9 @@ typedef struct MappingsParser {
 void mappings_parser_init(MappingsParser *parser);
 /* Takes the lines of any number of processes, without their newlines. */
 void mappings_parser_feed(MappingsParser *parser, const char *line);
+/* In place of the lines of smaps that follow a mapping's first. */
+void mappings_parser_count(MappingsParser *parser, uint64_t proportional, uint64_t anonymous,
+                           uint64_t swapped);
 const Mappings *mappings_parser_finish(MappingsParser *parser);
 
 /*

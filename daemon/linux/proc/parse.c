@@ -5,6 +5,10 @@
 
 #define PF_FORKNOEXEC 0x40
 
+#define STACK_PER_TASK KIB(16)
+#define TABLES_PER_TASK KIB(128)
+#define MAPPED_PER_TABLE_BYTE 512
+
 /* The fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
     STAT_PPID = 4,
@@ -36,10 +40,12 @@ int proc_stat_parse(const char *text, ProcStat *ret)
         p = end;
     }
 
+    bool zombie = close[2] == 'Z' || close[2] == 'X';
     *ret = (ProcStat){
         .ppid = (pid_t)(fields[STAT_PPID] & INT32_MAX),
         .pgrp = (pid_t)(fields[STAT_PGRP] & INT32_MAX),
-        .dead = (close[2] == 'Z' || close[2] == 'X') && fields[STAT_THREADS] <= 1,
+        .dead = zombie && fields[STAT_THREADS] <= 1,
+        .zombie = zombie,
         .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC,
         .n_threads = (unsigned)(fields[STAT_THREADS] & INT32_MAX),
         .faults = fields[STAT_MINFLT] + fields[STAT_MAJFLT],
@@ -104,13 +110,43 @@ int pressure_parse(const char *text, uint64_t *ret_usec)
     return 0;
 }
 
+/* Each task may have page tables for all of the cgroup's memory. Only more than that is a fault of its own.
+ */
+static uint64_t excess_page_tables(const char *text)
+{
+    uint64_t mapped = more_by(keyed_get(text, "anon"), keyed_get(text, "file"));
+    uint64_t n_tasks = keyed_get(text, "kernel_stack") / STACK_PER_TASK + 1;
+    return less_by(keyed_get(text, "pagetables"),
+                   n_tasks * (TABLES_PER_TASK + mapped / MAPPED_PER_TABLE_BYTE));
+}
+
+/*
+ * Pipe buffers have no key of their own, and show only in "kernel", from Linux 5.18. Of that total, "zswap"
+ * counts as swap already, and "percpu" is mostly the cost of the cgroups below.
+ */
+static uint64_t kernel_memory(const char *text)
+{
+    uint64_t named = keyed_get(text, "slab_unreclaimable") + keyed_get(text, "kernel_stack");
+    uint64_t left_out = keyed_get(text, "slab_reclaimable") + keyed_get(text, "pagetables") +
+                        keyed_get(text, "zswap") + keyed_get(text, "percpu");
+    return MAX(less_by(keyed_get(text, "kernel"), left_out), named) + keyed_get(text, "sock") +
+           excess_page_tables(text);
+}
+
 void memory_stat_parse(const char *text, MemoryStat *ret)
 {
-    uint64_t shared = keyed_get(text, "shmem");
+    uint64_t anonymous = keyed_get(text, "anon"), shared = keyed_get(text, "shmem");
+    uint64_t files = less_by(keyed_get(text, "file"), shared);
+
+    /* MADV_FREE moves pages to the lists of file pages, but they stay in "anon". */
+    uint64_t listed = more_by(keyed_get(text, "inactive_file"), keyed_get(text, "active_file"));
+    uint64_t lazy = MIN(less_by(listed, files), anonymous);
     *ret = (MemoryStat){
-        .anonymous = keyed_get(text, "anon"),
+        .anonymous = anonymous - lazy,
         .shared = shared,
-        .cache = more_by(less_by(keyed_get(text, "file"), shared), keyed_get(text, "slab_reclaimable")),
+        .kernel = kernel_memory(text),
+        .lazy = lazy,
+        .cache = more_by(more_by(files, lazy), keyed_get(text, "slab_reclaimable")),
         .swap_cached = keyed_get(text, "swapcached"),
         .refaults = keyed_get(text, "workingset_refault_file"),
     };

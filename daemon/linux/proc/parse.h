@@ -11,8 +11,10 @@ typedef struct ProcStat {
     char comm[COMM_SIZE];
     pid_t ppid, pgrp;
     bool dead;   /* a zombie, with no thread left */
+    bool zombie; /* its main thread has exited */
     bool forked; /* it has not called exec since its fork */
     unsigned n_threads;
+    pid_t thread; /* from proc_stat_read(): its PID, or after the main thread's exit the ID of a live one */
     uint64_t faults;
     uint64_t cpu_ticks; /* including the children that it has waited for */
     uint64_t start_ticks;
@@ -34,8 +36,11 @@ ShortText limit_text(uint64_t bytes);
 int pressure_parse(const char *text, uint64_t *ret_usec);
 
 typedef struct MemoryStat {
-    uint64_t anonymous, shared;
-    uint64_t cache;       /* files and kernel caches, which can be dropped */
+    uint64_t anonymous; /* without `lazy` */
+    uint64_t shared;
+    uint64_t kernel;      /* pipe and socket buffers, and the like, which cannot be dropped */
+    uint64_t lazy;        /* freed with MADV_FREE; until reclaim looks at them, even if written again */
+    uint64_t cache;       /* files, kernel caches and `lazy`, which can be dropped */
     uint64_t swap_cached; /* both in RAM and in swap */
     uint64_t refaults;
 } MemoryStat;

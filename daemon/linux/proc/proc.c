@@ -10,11 +10,7 @@
 
 #define ARGUMENTS_MAX ((size_t)KIB(128))
 
-typedef struct ProcPath {
-    char text[48];
-} ProcPath;
-
-static ProcPath proc_path(pid_t pid, const char *name)
+ProcPath proc_path(pid_t pid, const char *name)
 {
     ProcPath path;
     snprintf(path.text, sizeof(path.text), "/proc/%d/%s", pid > 0 ? pid : getpid(), name);
@@ -41,9 +37,9 @@ void pids_done(Pids *pids)
     *pids = (Pids){ 0 };
 }
 
-int proc_list(Pids *ret)
+static int pids_list(const char *path, Pids *ret)
 {
-    _cleanup_closedir_ DIR *directory = opendir("/proc");
+    _cleanup_closedir_ DIR *directory = opendir(path);
     if (!directory)
         return -errno;
 
@@ -55,11 +51,42 @@ int proc_list(Pids *ret)
     return 0;
 }
 
-int proc_stat_read(pid_t pid, ProcStat *ret)
+int proc_list(Pids *ret)
+{
+    return pids_list("/proc", ret);
+}
+
+static int stat_read(pid_t pid, ProcStat *ret)
 {
     char text[1024];
     int r = proc_read(pid, "stat", text, sizeof(text));
     return r < 0 ? r : proc_stat_parse(text, ret);
+}
+
+static void live_thread_find(pid_t pid, ProcStat *stat)
+{
+    _cleanup_(pids_done) Pids threads = { 0 };
+    pids_list(proc_path(pid, "task").text, &threads);
+    ARRAY_FOREACH(thread, threads.items, threads.n) {
+        ProcStat own;
+        if (stat_read(*thread, &own) == 0 && own.rss_pages > 0) {
+            stat->thread = *thread;
+            stat->rss_pages = own.rss_pages;
+            return;
+        }
+    }
+}
+
+int proc_stat_read(pid_t pid, ProcStat *ret)
+{
+    int r = stat_read(pid, ret);
+    if (r < 0)
+        return r;
+
+    ret->thread = pid;
+    if (ret->zombie && !ret->dead)
+        live_thread_find(pid, ret);
+    return 0;
 }
 
 /* Before Linux 4.5, only statm tells anonymous pages from the rest. */
@@ -70,8 +97,7 @@ static int statm_read(pid_t pid, uint64_t *ret_anonymous)
     if (r < 0)
         return r;
 
-    uint64_t resident = column_get(text, 1), shared = column_get(text, 2);
-    *ret_anonymous = less_by(resident, shared) * (uint64_t)getpagesize();
+    *ret_anonymous = pages_to_bytes(less_by(column_get(text, 1), column_get(text, 2)));
     return 0;
 }
 
@@ -83,13 +109,21 @@ int proc_memory_read(pid_t pid, ProcMemory *ret)
         return r;
 
     *ret = (ProcMemory){ .shared = keyed_get(text, "RssShmem"), .swapped = keyed_get(text, "VmSwap") };
+    ret->mapped = keyed_get(text, "VmRSS") + ret->swapped;
     return keyed_find(text, "RssAnon", &ret->anonymous) ? 0 : statm_read(pid, &ret->anonymous);
+}
+
+/* A main thread that has exited has no command line, and stays behind when its process changes cgroup. */
+static pid_t live_thread(pid_t pid)
+{
+    ProcStat stat;
+    return pid > 0 && proc_stat_read(pid, &stat) == 0 ? stat.thread : pid;
 }
 
 int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size)
 {
     char text[8192];
-    int r = proc_read(pid, "cgroup", text, sizeof(text));
+    int r = proc_read(live_thread(pid), "cgroup", text, sizeof(text));
     return r < 0 ? r : cgroup_path_parse(text, controller, ret, size);
 }
 
@@ -98,6 +132,11 @@ pid_t proc_last_pid(void)
     char text[128];
     file_read_small(AT_FDCWD, "/proc/loadavg", text, sizeof(text));
     return (pid_t)column_get(text, 4);
+}
+
+uint64_t pages_to_bytes(uint64_t pages)
+{
+    return pages * (uint64_t)getpagesize();
 }
 
 uint64_t ticks_to_usec(uint64_t ticks)
@@ -133,7 +172,7 @@ int proc_smaps_rollup_read(pid_t pid, SmapsRollup *ret)
 
 int proc_arguments_read(pid_t pid, Text *ret)
 {
-    int r = file_read_all(AT_FDCWD, proc_path(pid, "cmdline").text, ARGUMENTS_MAX, ret);
+    int r = file_read_all(AT_FDCWD, proc_path(live_thread(pid), "cmdline").text, ARGUMENTS_MAX, ret);
     return r == -EFBIG ? 0 : r;
 }
 

@@ -15,7 +15,21 @@ void pids_done(Pids *pids);
 
 typedef struct ProcMemory {
     uint64_t anonymous, shared, swapped; /* pages shared with other processes count in full */
+    uint64_t mapped;                     /* all its pages in RAM or swap, files too; 0 once it is exiting */
 } ProcMemory;
+
+/* Whether reading its smaps pauses it for no more than a millisecond or two. */
+static inline bool proc_smaps_is_quick(const ProcMemory *memory)
+{
+    return memory->mapped <= MIB(64);
+}
+
+typedef struct ProcPath {
+    char text[48];
+} ProcPath;
+
+/* PID 0 is the caller. A main thread that has exited shows no memory: for that, pass ProcStat.thread. */
+ProcPath proc_path(pid_t pid, const char *name);
 
 /* These never block on the process. */
 int proc_list(Pids *ret);
@@ -26,6 +40,7 @@ int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size);
 /* The most recently allocated PID, or 0. While it stays the same, nothing has forked. */
 pid_t proc_last_pid(void);
 
+uint64_t pages_to_bytes(uint64_t pages);
 uint64_t ticks_to_usec(uint64_t ticks);
 uint64_t proc_age_usec(uint64_t start_ticks);
 

@@ -1,4 +1,7 @@
-/* Reads /proc/PID/smaps. That takes the process's mmap lock and can block, so use the thread pool. */
+/*
+ * Reads /proc/PID/smaps, or the pagemap of a process so large that smaps would pause it. Both take the
+ * process's mmap lock and can block, so use the thread pool.
+ */
 #pragma once
 
 #include <sys/types.h>

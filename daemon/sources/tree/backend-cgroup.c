@@ -1,8 +1,6 @@
 /* The cgroup back end: the kernel counts and limits each worker's memory, and reports when it grows. */
 #include "sources/tree/worker-cgroup.h"
 
-#define OOM_VICTIM_WAIT_USEC SECONDS(1)
-
 static int backend_open(Tree *tree, const char *cgroup)
 {
     WorkloadCgroup *owner;
@@ -62,6 +60,37 @@ static int backend_scan(Tree *tree, NewProcesses *list)
     return r == 0 && tree->adopting ? tree_scan_proc(tree, list) : r;
 }
 
+/*
+ * Brings a sample from /proc into line with the cgroup, which knows the kernel's memory and the pages freed
+ * with MADV_FREE. The cgroup misses older charges, though, and freed pages that were written again. If those
+ * could decide whether the worker is above its limit, its processes are asked.
+ */
+static void sample_correct(Branch *branch, WorkerSample *sample, const CgroupStat *group)
+{
+    uint64_t weight = cgroup_stat_weight(group), limit = branch_limit(branch);
+    sample->weight += group->stat.kernel;
+    sample->resident += group->stat.kernel;
+
+    uint64_t doubtful = MAX(group->stat.lazy, less_by(sample->weight, weight));
+    if (weight <= limit && doubtful > limit / 16) {
+        branch->late |= weight + group->stat.lazy > limit;
+        branch_check_lazy(branch, sample);
+    } else {
+        branch->lazy_check = (LazyCheck){ 0 };
+    }
+    if (!branch->lazy_check.is_above) {
+        uint64_t unseen = less_by(group->stat.lazy, branch_lazy(branch));
+        sample->weight = less_by(sample->weight, unseen);
+        sample->resident = less_by(sample->resident, unseen);
+    }
+}
+
+/* MADV_FREE changes no charge, so a worker that must stay above its limit for a time is read in full. */
+static bool branch_is_above(const Branch *branch)
+{
+    return branch->member.worker.recycle.above_usec > 0;
+}
+
 static void sample_from_cgroup(Branch *branch, WorkerSample *sample, bool thorough)
 {
     WorkerCgroup *cgroup = branch->cgroup;
@@ -74,29 +103,41 @@ static void sample_from_cgroup(Branch *branch, WorkerSample *sample, bool thorou
     if (branch == branch->tree->leader)
         return;
 
-    if (changed > 0 || thorough || sample->at_high)
+    if (changed > 0 || thorough || sample->at_high || branch_is_above(branch))
         cgroup_stat_read(group);
+    sample_correct(branch, sample, group);
     sample->weight = MAX(sample->weight, cgroup_stat_weight(group));
     sample->resident = MAX(sample->resident, cgroup_stat_resident(group));
     sample->shared = MAX(sample->shared, group->stat.shared);
+    recent_peak_add(&branch->peak, tree_now(branch->tree), sample->weight);
     if (branch->member.worker.want.cpu)
         sample->cpu_usec = cgroup_stat_cpu_usec(group);
 }
 
+/* What the worker lost counts if the victim was not weighed, or held much more in the kernel than it showed.
+ */
+static uint64_t victim_weight(const Branch *branch, const OomVictim *victim, const WorkerSample *sample)
+{
+    uint64_t lost = less_by(recent_peak(&branch->peak), sample->weight);
+    return lost >= MIB(1) && lost / 2 > victim->weight ? lost : victim->weight;
+}
+
 /* The kernel counts an OOM kill before the victim exits, so this waits for an exit to learn who it was. */
-static void oom_report(Branch *branch)
+static void oom_report(Branch *branch, const WorkerSample *sample)
 {
     WorkerCgroup *cgroup = branch->cgroup;
-    Worker *worker = &branch->member.worker;
+    OomVictim *victim = &branch->oom_victim;
     uint64_t now = tree_now(branch->tree);
-    bool has_victim = branch->oom_victim.pid > 0 && now < branch->oom_victim.usec + OOM_VICTIM_WAIT_USEC;
-    if (has_victim)
+    if ((branch->oom_usec ?: now) >= victim->usec + OOM_VICTIM_USEC)
+        *victim = (OomVictim){ 0 };
+    if (victim->pid > 0 || !branch->processes)
         worker_cgroup_read_events(cgroup);
     if (cgroup->n_oom_kills == cgroup->n_oom_kills_logged)
         return;
 
-    branch->oom_usec = branch->oom_usec > 0 ? branch->oom_usec : now;
-    if (!has_victim && branch->processes && now < branch->oom_usec + OOM_VICTIM_WAIT_USEC) {
+    branch->oom_usec = branch->oom_usec ?: now;
+    bool is_known = victim->pid > 0 && oom_victim_is_plausible(victim, branch);
+    if (!is_known && branch->processes && now < branch->oom_usec + OOM_VICTIM_USEC) {
         tree_measure_again(branch->tree, MSEC(50));
         return;
     }
@@ -104,27 +145,30 @@ static void oom_report(Branch *branch)
     Decision decision = {
         .action = ACTION_OOM,
         .reason = REASON_KERNEL_KILL,
-        .worker = worker,
-        .pid = has_victim ? branch->oom_victim.pid : worker->pid,
-        .name = has_victim ? branch->oom_victim.name : worker->name,
-        .bytes = has_victim && branch->oom_victim.weight > 0 && branch_needs_proc(branch)
-                     ? branch->oom_victim.weight
-                     : worker->sample.weight,
+        .worker = &branch->member.worker,
+        .pid = victim->pid,
+        .name = victim->pid > 0 ? victim->name : NULL,
+        .bytes = victim_weight(branch, victim, sample),
     };
     branch->n_oom_kills += cgroup->n_oom_kills - cgroup->n_oom_kills_logged;
     cgroup->n_oom_kills_logged = cgroup->n_oom_kills;
-    branch->oom_usec = branch->oom_victim.usec = 0;
     workload_report(branch->tree->workload, &decision, NULL);
+    branch->oom_usec = 0;
+    *victim = (OomVictim){ 0 };
 }
 
 static void backend_measure_branch(Branch *branch, WorkerSample *sample, bool thorough)
 {
-    if (branch->cgroup)
-        oom_report(branch);
     if (branch_needs_proc(branch))
-        backend_proc.measure_branch(branch, sample, thorough);
-    if (branch->cgroup && !sample->gone)
+        branch_weigh(branch, sample);
+    if (!branch->cgroup) {
+        branch_check_lazy(branch, sample);
+        return;
+    }
+
+    if (!sample->gone)
         sample_from_cgroup(branch, sample, thorough);
+    oom_report(branch, sample);
 }
 
 static void backend_measure_total(Tree *tree, Sample *sample, bool refresh)
@@ -158,6 +202,10 @@ static bool backend_reports_growth(const Tree *tree)
 
 static bool backend_may_have_changed(Tree *tree)
 {
+    LIST_FOREACH(branch, tree->branches)
+        if (branch_is_above(branch))
+            return true;
+
     WorkloadCgroup *owner = workload_cgroup_of(tree);
     return owner->event_pending || cgroup_stat_read_current(workload_cgroup_whole(owner)) != 0;
 }

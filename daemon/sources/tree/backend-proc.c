@@ -26,7 +26,7 @@ static void proc_place(Tree *tree)
             process->placed = true;
 }
 
-static void proc_measure_branch(Branch *branch, WorkerSample *sample, _unused_ bool thorough)
+void branch_weigh(Branch *branch, WorkerSample *sample)
 {
     LIST_FOREACH(process, branch->processes) {
         if (process->known)
@@ -38,8 +38,16 @@ static void proc_measure_branch(Branch *branch, WorkerSample *sample, _unused_ b
     }
 }
 
-static void proc_measure_total(_unused_ Tree *tree, _unused_ Sample *sample, _unused_ bool refresh)
+static void proc_measure_branch(Branch *branch, WorkerSample *sample, _unused_ bool thorough)
 {
+    branch_weigh(branch, sample);
+    branch_check_lazy(branch, sample);
+    branch_check_lazy_growth(branch);
+}
+
+static void proc_measure_total(Tree *tree, Sample *sample, _unused_ bool refresh)
+{
+    tree_check_lazy(tree, sample);
 }
 
 static bool proc_reports_growth(_unused_ const Tree *tree)

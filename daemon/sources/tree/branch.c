@@ -3,8 +3,6 @@
 
 #include "linux/file.h"
 
-#define OOM_VICTIM_HOLDS_USEC SECONDS(1)
-
 Branch *branch_new(Tree *tree)
 {
     Branch *branch = calloc(1, sizeof(Branch));
@@ -88,29 +86,12 @@ void branch_take(Branch *branch, Process *process)
     LIST_PREPEND(branch->processes, process);
 }
 
-static void oom_victim_note(Branch *branch, const Process *process)
-{
-    uint64_t now = now_usec();
-    bool likelier = process->killed != branch->oom_victim.killed
-                        ? process->killed
-                        : process->weight > branch->oom_victim.weight;
-    if (!likelier && now < branch->oom_victim.usec + OOM_VICTIM_HOLDS_USEC)
-        return;
-
-    branch->oom_victim.pid = process->pid;
-    branch->oom_victim.weight = process->weight;
-    branch->oom_victim.killed = process->killed;
-    branch->oom_victim.usec = now;
-    string_copy(branch->oom_victim.name, sizeof(branch->oom_victim.name),
-                process->known ? process->name : "unknown");
-}
-
 void process_remove(Process *process)
 {
     Tree *tree = process->branch->tree;
     if (tree->process_gone)
         tree->process_gone(tree, process);
-    oom_victim_note(process->branch, process);
+    oom_victim_consider(&process->branch->oom_victim, process);
     process_free(process);
 }
 

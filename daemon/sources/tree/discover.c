@@ -55,6 +55,7 @@ void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
     if (proc_event->change == PROCESS_EVENTS_LOST) {
         tree_on_events_lost(tree);
     } else if (!process) {
+        inherited_on_proc_event(tree, proc_event);
         return;
     } else if (proc_event->change == PROCESS_FORKED) {
         tree_on_fork(tree, process, proc_event->pid);
@@ -67,7 +68,7 @@ void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
         process->dirty = true;
         process->killed = proc_event->killed;
         process->exited = true;
-        if (!process->known)
+        if (!process->known && process_refresh(process) < 0)
             process_remove(process);
     }
     tree->changed = true;
@@ -121,6 +122,12 @@ static int new_process_compare(const void *a, const void *b)
     return pid_compare(&x->pid, &y->pid);
 }
 
+void new_processes_sort(NewProcesses *list)
+{
+    if (list->n > 0)
+        qsort(list->items, list->n, sizeof(NewProcess), new_process_compare);
+}
+
 /* After a restart, a worker is found in the group that it was given before. */
 static void new_process_link_cgroup(NewProcess *found, Process *process)
 {
@@ -157,15 +164,16 @@ static Process *orphan_add(Tree *tree, const NewProcess *found)
 
 static bool orphan_is_ours(const Tree *tree, const NewProcess *found)
 {
-    return found->cgroup || (tree->keeps_orphans && found->stat.ppid == getpid() &&
-                             !children_have(&tree->workload->engine->children, found->pid));
+    return found->cgroup ||
+           (tree->keeps_orphans && found->stat.ppid == getpid() && !inherited_has(tree, found->pid) &&
+            !children_have(&tree->workload->engine->children, found->pid));
 }
 
-/* Sorted by age, parents come first. The second round is for orphans, and PIDs that wrapped in a tick. */
+/* The second round is for orphans, and PIDs that wrapped in a tick. */
 static void new_processes_add(Tree *tree, NewProcesses *list)
 {
-    if (list->n > 0)
-        qsort(list->items, list->n, sizeof(NewProcess), new_process_compare);
+    new_processes_sort(list);
+    inherited_on_scan(tree, list);
 
     for (int round = 0; round < 2; round++) {
         ARRAY_FOREACH(found, list->items, list->n) {

@@ -58,7 +58,7 @@ void tree_place(Tree *tree)
 
     LIST_FOREACH(branch, tree->branches)
         LIST_FOREACH(process, branch->processes)
-            if (!process->placed && process->known && !process->exited &&
+            if (!process->placed && process->known && !process_is_exiting(process) &&
                 (now_usec() >= deadline || process_place(process)))
                 tree_measure_again(tree, 0);
 }

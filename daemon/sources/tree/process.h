@@ -1,6 +1,7 @@
 /* One process of a tree: its name and its weight, from /proc. */
 #pragma once
 
+#include "base/recent-peak.h"
 #include "sources/tree/backend.h"
 
 typedef struct Process Process;
@@ -14,9 +15,10 @@ struct Process {
 
     bool known;  /* `stat` has been read */
     bool dirty;  /* `stat` should be read again */
-    bool exited; /* by a kernel event; other threads may still be exiting */
+    bool exited; /* its main thread has; no event tells when the others do */
     bool killed; /* by SIGKILL */
     ProcStat stat;
+    RecentPeak rss_peak;
 
     bool is_launcher; /* its children are workers */
     bool placed;      /* in its branch's cgroup */
@@ -28,23 +30,54 @@ struct Process {
     char *command;                 /* NULL while it is unknown */
     uint64_t command_hash;
     uint64_t named_usec; /* when the names were last requested; 0 if they are stale */
+    bool is_reading;
 
     /* Kept current only while its branch is weighed through /proc, or the tree is `detailed`. */
     uint64_t weight, resident;
+    RecentPeak peak; /* of the weight */
     ProcMemory memory;
     uint64_t weighed_faults, weighed_pages;
     bool weighed;
     uint64_t inherited;      /* anonymous pages that it still has in common with the process that forked it */
     uint64_t inherited_swap; /* those of them that have been swapped out */
     uint64_t shared_part;    /* of the shared memory that it maps */
-    uint64_t rollup_usec, rollup_faults;
-    bool is_reading;
+    uint64_t shared_alone;   /* what no other process maps of it, if pagemap was read */
+    bool is_orphan;
+    uint64_t walked_usec, walked_faults;
+    uint64_t walked_shared; /* the shared memory that the tree's processes mapped then, summed */
+    bool is_walked;         /* a thread is reading its page tables */
+
+    /* Its anonymous pages at the last read of smaps_rollup: freed with MADV_FREE, and not. */
+    uint64_t lazy_found, kept;
+    uint64_t lazy_usec, lazy_ticks; /* at the last process_ask_lazy() */
+    bool awaits_lazy;
 };
 
 /* Reads its stat, and has a stale command line read. Returns -ESRCH when it is gone. */
 int process_refresh(Process *process);
 void process_take_stat(Process *process, const ProcStat *stat);
+
+static inline bool process_is_exiting(const Process *process)
+{
+    return process->exited && process->stat.rss_pages == 0;
+}
+
+/* weigh.c */
 void process_weigh(Process *process);
+/* Has smaps_rollup read, however long that pauses the process. A step follows the answer. */
+void process_ask_lazy(Process *process);
+
+static inline uint64_t process_anonymous(const Process *process)
+{
+    return less_by(process->memory.anonymous, process->inherited);
+}
+
+/* If it has shrunk since they were counted, the kernel is taken to have dropped some. */
+static inline uint64_t process_lazy(const Process *process)
+{
+    uint64_t left = less_by(process->memory.anonymous, process->kept);
+    return MIN(MIN(process->lazy_found, left), process_anonymous(process));
+}
 
 static inline uint64_t process_shared(const Process *process)
 {

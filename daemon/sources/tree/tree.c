@@ -70,6 +70,7 @@ void tree_detach(Tree *tree)
     tree->backend = &backend_proc;
     tree->unit_stopping = false;
     pids_done(&tree->foreign_pids);
+    map_done(&tree->inherited);
     map_done(&tree->processes);
 }
 
@@ -93,7 +94,7 @@ void tree_reconcile(Workload *workload)
     /* A worker may have forked while it was being killed. */
     LIST_FOREACH(branch, tree->branches)
         LIST_FOREACH(process, branch->processes)
-            if (branch->killed && !process->exited)
+            if (branch->killed && !process_is_exiting(process))
                 process_send(process, SIGKILL);
 }
 

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "sources/tree/backend.h"
+#include "sources/tree/lazy-free.h"
+#include "sources/tree/oom-victim.h"
 #include "sources/tree/process.h"
 
 typedef struct WorkerCgroup WorkerCgroup;
@@ -21,18 +23,15 @@ struct Branch {
     WorkerCgroup *cgroup;      /* the cgroup back end's; or NULL */
     char *home; /* the cgroup that its processes may be taken from, if it was adopted; or NULL */
 
-    bool late;      /* memory it had before its move is charged elsewhere, so /proc is read too */
+    bool late;      /* its cgroup's figures miss something, as after a late move, so /proc is read too */
     bool whole;     /* it stays one worker, even if it contains launchers */
     bool dissolved; /* it turned out to be a launcher, and so was never a worker */
     bool killed;
 
-    /* Of the processes that exited lately, the likeliest victim of an OOM kill. */
-    struct {
-        pid_t pid;
-        char name[WORKER_NAME_SIZE];
-        uint64_t weight, usec;
-        bool killed;
-    } oom_victim;
+    LazyCheck lazy_check;
+
+    OomVictim oom_victim;
+    RecentPeak peak;      /* of its cgroup's weight */
     uint64_t n_oom_kills; /* in all */
     uint64_t oom_usec;    /* since when a counted kill has lacked a known victim, or 0 */
 };
@@ -60,6 +59,8 @@ struct Tree {
     uint64_t scanned_usec;
     pid_t scanned_last_pid;
     Pids foreign_pids; /* sorted: the other processes that the last scan of /proc saw */
+    Map inherited;     /* by PID: the children that memgov had before the command, and their descendants */
+    LazyCheck lazy_check_early, lazy_check; /* of the use, against the budget */
 
     /* Called just before an exited process is freed; or NULL. */
     void (*process_gone)(Tree *tree, const Process *process);
@@ -140,6 +141,18 @@ void tree_scan(Tree *tree);
 /* For back ends: these add to the list one process, or all in /proc that the tree has not seen. */
 int new_process_note(NewProcesses *list, pid_t pid, WorkerCgroup *cgroup);
 int tree_scan_proc(Tree *tree, NewProcesses *list);
+/* By age, so that parents come first. */
+void new_processes_sort(NewProcesses *list);
+
+/* inherited.c: call this before memgov has started any child. */
+void inherited_find(Tree *tree);
+void inherited_on_proc_event(Tree *tree, const ProcEvent *proc_event);
+/* The list must be sorted. */
+void inherited_on_scan(Tree *tree, const NewProcesses *list);
+bool inherited_has(const Tree *tree, pid_t pid);
+
+/* backend-proc.c: adds up the weights of a branch's processes. */
+void branch_weigh(Branch *branch, WorkerSample *sample);
 
 /* roles.c: makes workers and launchers of the processes whose names have become known. */
 void tree_sort(Tree *tree);

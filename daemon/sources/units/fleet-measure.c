@@ -50,7 +50,7 @@ void unit_check_oom(UnitMember *unit, bool fatal)
     unit->n_oom_kills = MAX(n_kills, unit->n_oom_kills + 1);
     unit->oom_logged = true;
     Decision decision = { ACTION_OOM,  REASON_KERNEL_KILL, worker,
-                          worker->pid, worker->name,       .bytes = worker->sample.weight };
+                          worker->pid, worker->name,       .bytes = recent_peak(&unit->peak) };
     workload_report(unit->member.workload, &decision, NULL);
 }
 
@@ -85,7 +85,8 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
                    (unit->slice->max != UNLIMITED &&
                     unit->slice->group.charged >= share_of(unit->slice->max, THRESHOLD_KILL));
 
-    int r = unit_read(unit, governor->sample.now_usec, is_full);
+    /* MADV_FREE changes no charge, and may have brought it back below its limit. */
+    int r = unit_read(unit, governor->sample.now_usec, is_full || worker->recycle.above_usec > 0);
     /* The cgroup vanishes before systemd reports why. Keep the unit a moment, in case it was an OOM kill. */
     if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + MEASURE_ALL_MIN_USEC)
         unit_retire(unit);
@@ -96,6 +97,7 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
 
     sample->usec = governor->sample.now_usec;
     sample->weight = cgroup_stat_weight(group);
+    recent_peak_add(&unit->peak, sample->usec, sample->weight);
     sample->resident = cgroup_stat_resident(group);
     sample->shared = group->stat.shared;
     sample->charged = group->charged;

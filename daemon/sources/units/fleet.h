@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/recent-peak.h"
 #include "engine/workload.h"
 #include "linux/cgroup/psi.h"
 #include "linux/systemd/unit.h"
@@ -17,6 +18,7 @@ typedef struct UnitMember {
     Member member;
     Slice *slice;
     CgroupStat group;
+    RecentPeak peak;      /* of its weight, for the record of an OOM kill */
     uint64_t start_ticks; /* of its main process */
     uint64_t stat_usec;   /* when memory.stat was last read */
     uint64_t max;         /* the override that was asked for, or UNLIMITED */

@@ -19,6 +19,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -206,6 +208,75 @@ static void step_free(Hog *hog, const char *value)
         munmap(region->start, region->bytes);
     }
     trace("freed", 0);
+}
+
+static void step_lazy(Hog *hog, const char *value)
+{
+    step_grow(hog, value);
+    const Region *region = &hog->regions[hog->n_regions - 1];
+    if (madvise(region->start, region->bytes, MADV_FREE) < 0)
+        err(2, "madvise");
+}
+
+static void step_rewrite(Hog *hog, const char *value)
+{
+    (void)value;
+    for (size_t i = 0; i < hog->n_regions; i++)
+        touch_pages(hog->regions[i].start, hog->regions[i].bytes);
+    trace("rewritten", 0);
+}
+
+static void step_map_shared(Hog *hog, const char *value)
+{
+    size_t bytes = parse_bytes(value);
+    char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED || hog->n_regions == MAX_REGIONS)
+        err(2, "mmap");
+    hog->regions[hog->n_regions++] = (Region){ start, bytes };
+    touch_pages(start, bytes);
+    trace("grown", (long long)bytes);
+}
+
+/* Writes to one new descriptor after another, and reads nothing back. */
+static void buffers_fill(Hog *hog, const char *value, int (*open_pair)(int *fds))
+{
+    static char chunk[16 * PAGE_BYTES];
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+
+    double start_sec = clock_sec(CLOCK_MONOTONIC);
+    for (size_t done = 0; done < parse_bytes(value); done += sizeof(chunk)) {
+        int fds[2];
+        hog_pace(hog, start_sec, done);
+        if (open_pair(fds) < 0 || write(fds[1], chunk, sizeof(chunk)) < 0)
+            err(2, "cannot fill a buffer");
+    }
+}
+
+static int open_sockets(int *fds)
+{
+    return socketpair(AF_UNIX, SOCK_STREAM, 0, fds);
+}
+
+static int open_memfd(int *fds)
+{
+    return fds[1] = memfd_create("hog", 0);
+}
+
+static void step_pipes(Hog *hog, const char *value)
+{
+    buffers_fill(hog, value, pipe);
+}
+
+static void step_sockets(Hog *hog, const char *value)
+{
+    buffers_fill(hog, value, open_sockets);
+}
+
+static void step_memfds(Hog *hog, const char *value)
+{
+    buffers_fill(hog, value, open_memfd);
 }
 
 static void step_file(Hog *hog, const char *value)
@@ -404,6 +475,39 @@ static void step_spawn(Hog *hog, const char *value)
         hog_sleep_until(hog, clock_sec(CLOCK_MONOTONIC) + POLL_SEC);
 }
 
+static void step_orphan(Hog *hog, const char *value)
+{
+    pid_t pid = fork_or_die();
+    if (pid > 0) {
+        waitpid(pid, NULL, 0);
+        return;
+    }
+    if (fork_or_die() == 0) {
+        trace("child", 0);
+        hog_run_step(hog, strdup(value));
+        step_hold(hog, NULL);
+    }
+    _exit(0);
+}
+
+static Hog thread_hog;
+
+static void *thread_run(void *step)
+{
+    hog_run_step(&thread_hog, step);
+    step_hold(&thread_hog, NULL);
+    return NULL;
+}
+
+static void step_thread(Hog *hog, const char *value)
+{
+    pthread_t thread;
+    thread_hog = *hog;
+    if (pthread_create(&thread, NULL, thread_run, strdup(value)) != 0)
+        errx(2, "cannot start a thread");
+    pthread_exit(NULL);
+}
+
 static void step_name(Hog *hog, const char *value)
 {
     (void)hog;
@@ -432,6 +536,12 @@ static const struct {
     { "grow", step_grow },               /* by SIZE of anonymous memory */
     { "leave", step_leave },             /* grow until the host has only SIZE available */
     { "free", step_free },               /* all that has grown */
+    { "lazy", step_lazy },               /* grow by SIZE, and free that with MADV_FREE */
+    { "rewrite", step_rewrite },         /* write to all that has grown */
+    { "map-shared", step_map_shared },   /* grow by SIZE of shared memory */
+    { "pipes", step_pipes },             /* leave SIZE unread in pipes */
+    { "sockets", step_sockets },         /* the same, in Unix sockets */
+    { "memfds", step_memfds },           /* the same, in memfds that are not mapped */
     { "file", step_file },               /* PATH for write and scan */
     { "write", step_write },             /* append SIZE: cache, or shared memory on a tmpfs */
     { "scan", step_scan },               /* map the file and read it over and over for SECONDS */
@@ -449,6 +559,8 @@ static const struct {
     { "child", step_child },             /* hold, and leave the other steps to a child */
     { "detach", step_detach },           /* the same, with an orphan in a session of its own */
     { "spawn", step_spawn },             /* wait for a child that takes one STEP */
+    { "orphan", step_orphan },           /* fork twice, for a process that takes one STEP and holds */
+    { "thread", step_thread },           /* end the main thread, while another takes one STEP and holds */
     { "name", step_name },               /* the process's NAME */
     { "mark", step_mark },               /* trace an event called WORD */
     { "exit", step_exit },               /* with STATUS */

@@ -1,0 +1,70 @@
+"""What the proc back end counts, and what it reads to do so."""
+
+import ctypes
+import os
+import select
+
+import pytest
+
+from harness import HOG, MIB, POOL, holds_for
+from harness.policies import BY_SIGNAL, QUIET_SECONDS
+
+IN_OPEN = 0x20
+
+
+@pytest.fixture
+def watch_opens():
+    """watch_opens(*paths) returns a function that tells whether one of them has been opened since."""
+    libc, fds = ctypes.CDLL(None), []
+
+    def watch(*paths):
+        inotify = libc.inotify_init()
+        # Unless it is open, the kernel may forget a file of /proc, and make it anew without the watch.
+        fds.extend([inotify, *(os.open(path, os.O_PATH) for path in paths)])
+        assert all(libc.inotify_add_watch(inotify, path.encode(), IN_OPEN) >= 0 for path in paths)
+        return lambda: bool(select.select([inotify], [], [], 0)[0])
+
+    yield watch
+    for fd in fds:
+        os.close(fd)
+
+
+def peak_of(governor):
+    governor.stop()
+    return governor.events("finish")[0]["bytes"]
+
+
+def test_the_smaps_of_a_large_worker_with_room_are_not_read(run, trace, work, watch_opens):
+    """Reading them would pause it. It grows steadily, so that the search for leaks looks at it too."""
+    worker = f"map-shared=70M grow=4M await={work}/go rate=20M grow=900M"
+    settings = {**BY_SIGNAL, "workers.high": "4G", "leak.window": "2s", "leak.horizon": "0"}
+    governor = run(POOL, worker, budget="8G", settings=settings)
+    pid = trace.wait("grown", 2)[0].pid
+    smaps_were_read = watch_opens(f"/proc/{pid}/smaps", f"/proc/{pid}/smaps_rollup")
+    pagemap_was_read = watch_opens(f"/proc/{pid}/pagemap")
+    (work / "go").touch()
+
+    assert "anonymous" in governor.wait_event("leak")["message"]
+    assert not smaps_were_read()
+    assert pagemap_was_read()
+
+
+def test_shared_memory_of_large_processes_counts_once(run, trace):
+    forks = "orphan=rewrite " * 3
+    governor = run(HOG, f"map-shared=100M {forks} sleep=1.5 mark=done hold", budget="2G")
+    trace.wait("done")
+    assert 95 * MIB < peak_of(governor) < 250 * MIB
+
+
+@pytest.mark.parametrize("helper", ["exec {hog} {steps}", "{hog} {steps} & exec {hog} await={work}/go"])
+def test_children_from_before_the_exec_and_their_orphans_are_not_the_workloads(run, trace, work, helper):
+    helper = helper.format(hog=HOG, steps="grow=80M hold", work=work)
+    script = f'({helper}) & until grep -qs grown {trace.path}; do sleep 0.05; done; exec "$@"'
+    # The new process has memgov scan /proc where it gets no fork events.
+    steps = f"grow=8M await={work}/go sleep=0.3 spawn=grow=1M hold"
+    governor = run(HOG, steps, prefix=["sh", "-c", script, "sh"], budget="400M")
+    trace.wait("grown", 2)
+    (work / "go").touch()
+    trace.wait("grown", 3)
+    holds_for(lambda: governor.process.poll() is None, QUIET_SECONDS)
+    assert peak_of(governor) < 40 * MIB
