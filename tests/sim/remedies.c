@@ -164,6 +164,20 @@ TEST(the_next_recycle_waits_for_a_slow_start_and_for_little_else)
     }
 }
 
+TEST(a_busy_replacement_that_leaks_from_its_start_does_not_hold_up_its_own_recycle)
+{
+    for (unsigned by_budget = 0; by_budget < 2; by_budget++) {
+        FARM(by_budget ? MIB(400) : GIB(4));
+        farm.policy.workers.high = by_budget ? UNLIMITED : MIB(300);
+        farm.replacement = (Habit){ .leak_per_second = MIB(40), .busy_until_usec = NEVER };
+        farm_add(&farm, 2, sound);
+        farm_add(&farm, 1, farm.replacement);
+        farm_run(&farm, SECONDS(45));
+        CU_ASSERT_EQUAL(recycles(&farm), 5);
+        CU_ASSERT(farm.peak < MIB(370));
+    }
+}
+
 TEST(the_last_old_worker_stays_a_while_if_it_alone_takes_requests)
 {
     FARM(MIB(800));

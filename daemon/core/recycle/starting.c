@@ -136,11 +136,24 @@ uint64_t starting_target(const Governor *governor, const Worker *old_worker)
     return share_of(last > 0 ? MIN(weight, last) : weight, PERCENT(90));
 }
 
+/* A worker that leaks from its start looks as if it were still loading, but must not hold up its own recycle.
+ */
+static bool new_worker_is_due(const Governor *governor, const Replacement *replacement)
+{
+    const Worker *worker = replacement->new_worker;
+    return worker->recycle.phase != PHASE_RUNNING || worker->recycle.requested ||
+           worker->sample.weight > MIN(recycle_high(governor, worker),
+                                       share_of(governor->policy->workers.max, THRESHOLD_ACTION)) ||
+           (replacement->restart_loop.was_growing && governor->excess > 0 &&
+            worker->sample.weight > replacement->target_weight);
+}
+
 bool starting_is_over(Governor *governor, Replacement *replacement)
 {
     Worker *worker = replacement->new_worker;
     uint64_t now = governor->sample.now_usec;
-    if (worker_age(governor, worker) >= START_MAX_USEC || governor->recycle.projection.cannot_wait)
+    if (worker_age(governor, worker) >= START_MAX_USEC || governor->recycle.projection.cannot_wait ||
+        new_worker_is_due(governor, replacement))
         return true;
 
     const CpuUse *cpu = cpu_follow(governor, worker);
