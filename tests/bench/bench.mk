@@ -18,6 +18,17 @@ bench-release: all programs
 	scripts/guest --memory 2048 --timeout 3600 -- \
 		tests/bench/bench-release $(RELEASE_BUILD)/old $(RELEASE_BUILD)/new $(BENCH_OPTIONS)
 
+### Benchmarks: real services, with and without memgov
+HARMLESS_PACKAGES := python3-gevent,nginx,apache2-bin,puma,nodejs,postgresql,default-jre-headless
+HARMLESS_CLASSES := $(BUILD)/harmless
+.PHONY: harmless
+
+## harmless: 14 services through their reloads and upgrades, in the guest; needs a JDK; BENCH_OPTIONS names some
+harmless: all
+	javac --release 17 -d $(HARMLESS_CLASSES) tests/bench/harmless/files/Hello.java
+	scripts/guest --install --memory 2048 --timeout 3600 --packages $(HARMLESS_PACKAGES) -- \
+		env CLASSES=/job/$(HARMLESS_CLASSES) tests/bench/bench-harmless $(BENCH_OPTIONS)
+
 ### Benchmarks: builds
 BENCH_BUILDS := $(addprefix bench-builds-,sim mixed cxx plenty)
 .PHONY: bench-builds $(BENCH_BUILDS)

@@ -1,0 +1,1 @@
+run ->(_) { [200, { "content-length" => "5" }, ["hello"]] }

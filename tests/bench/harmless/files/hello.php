@@ -1,0 +1,1 @@
+<?php echo substr("hello" . str_repeat("x", 1 << 20), 0, 5);
