@@ -12,7 +12,8 @@ static const char *const phrases[N_REASONS] = {
     [REASON_REQUESTED] = "the operator asked for it",
 
     [REASON_BUSY] = "it is busy, and may finish first",
-    [REASON_ASKING] = "whether it is busy is not known yet",
+    [REASON_ASKING] = "a check on it is still running",
+    [REASON_MAY_BE_MASTER] = "it may be a master",
     [REASON_PROTECTED] = "it is protected",
     [REASON_LEAVING] = "it is already exiting",
     [REASON_LIGHTER] = "it would free less",

@@ -202,7 +202,8 @@ void limits_step(Governor *governor)
     governor->want.max =
         max_towards(governor->want.max, sample->budget, sample->watch_only ? UNLIMITED : sample->used);
     WORKER_FOREACH(worker, governor) {
-        uint64_t max = worker_is_governable(worker) ? governor->policy->workers.max : UNLIMITED;
+        uint64_t max = worker_is_governable(worker) && !worker->may_hold_pool ? governor->policy->workers.max
+                                                                              : UNLIMITED;
         worker->want.max =
             max_towards(worker->want.max, max, sample->watch_only ? UNLIMITED : worker->sample.weight);
 

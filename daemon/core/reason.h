@@ -64,6 +64,7 @@
     /* Why a remedy is deferred */          \
     X(BUSY, "busy")                         \
     X(ASKING, "asking")                     \
+    X(MAY_BE_MASTER, "may-be-master")       \
     X(PROTECTED, "protected")               \
     X(LEAVING, "leaving")                   \
     X(LIGHTER, "lighter")                   \

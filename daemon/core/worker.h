@@ -31,6 +31,13 @@ typedef enum Question {
     QUESTION_READY,
 } Question;
 
+/* Whether a worker is known not to be a master, which must never be recycled. */
+typedef enum Role {
+    ROLE_WORKER,
+    ROLE_UNCHECKED, /* its source finds out, once a recycle waits with REASON_ASKING */
+    ROLE_UNSURE,
+} Role;
+
 /* The state that the engine must bring about, before it applies the step's decisions. */
 typedef struct WorkerWant {
     uint64_t high, max;
@@ -52,6 +59,9 @@ struct Worker {
     uint64_t born_usec;
     bool is_leader;    /* stands for the leader, the launchers and whatever belongs to no worker */
     bool is_protected; /* never signalled, frozen or held */
+    bool
+        may_hold_pool; /* its forks may be workers of their own, so workers.max is not set on them together */
+    Role role;
 
     WorkerSample sample;
     WorkerWant want;

@@ -21,6 +21,7 @@ static const struct {
 
 #define USE "{used} of the {budget} budget is in use"
 #define HEAVIEST "{who} holds the most, {bytes}{growth}"
+#define NAME_ROLES "Name a master in workers.launchers, or the workers in workers.command"
 #define STALLED "stalled on memory {pressure} of the time (threshold {threshold})"
 
 /* The first row that fits is used. A text that starts with '!' goes without the action's head. */
@@ -76,6 +77,9 @@ static const struct {
       "resume'" },
 
     { ANY_ACTION, REASON_BUSY, "it is busy, and may finish first; " USE },
+    { ACTION_WARN, REASON_MAY_BE_MASTER,
+      USE ", but what could be recycled may be a master; " HEAVIEST ". " NAME_ROLES },
+    { ANY_ACTION, REASON_MAY_BE_MASTER, "it may be a master, or about to become one. " NAME_ROLES },
     { ANY_ACTION, REASON_TOO_MANY_DOWN, "recycle.concurrency allows no more than the {to} down now" },
     { ANY_ACTION, REASON_SPACING, "recycle.spacing has not passed since the last one" },
     { ANY_ACTION, REASON_LIMIT_TOO_LOW,

@@ -62,6 +62,8 @@ Reason shortage_obstacle(const Governor *governor, Reason veto)
         return REASON_ASKING;
     if (candidate_find(governor, 1, REASON_BUSY))
         return REASON_BUSY;
+    if (candidate_find(governor, 1, REASON_MAY_BE_MASTER))
+        return REASON_MAY_BE_MASTER;
     if (governor_shortage_cause(governor) == REASON_HOST_SHORT)
         return REASON_HOST_NOT_HELPED;
     if (governor->sample.shared > governor->sample.used / 2)

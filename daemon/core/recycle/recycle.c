@@ -198,6 +198,14 @@ static Reason recycle_veto(Governor *governor, size_t n_asked, bool urgent)
     return REASON_NONE;
 }
 
+/* Returns false, and defers the recycle, unless the worker is known not to be a master. */
+static bool role_allows(Worker *worker)
+{
+    if (worker->role != ROLE_WORKER)
+        worker->recycle.deferral = worker->role == ROLE_UNSURE ? REASON_MAY_BE_MASTER : REASON_ASKING;
+    return worker->role == ROLE_WORKER;
+}
+
 static void victim_take(Governor *governor, Worker *worker, uint64_t *excess)
 {
     drain_begin(governor, worker);
@@ -224,7 +232,12 @@ static Reason candidate_try(Governor *governor, Worker *worker, uint64_t *excess
 
     worker->recycle.deferral = busy_known(governor, worker);
     if (worker->recycle.deferral == REASON_NONE || worker_cannot_wait(governor, worker)) {
-        victim_take(governor, worker, excess);
+        if (role_allows(worker)) {
+            victim_take(governor, worker, excess);
+        } else if (worker->role == ROLE_UNCHECKED) {
+            asked->n++;
+            asked->weight += worker->sample.weight;
+        }
     } else {
         busy_ask(governor, worker);
         if (++asked->n > ASKED_SPARE)
@@ -267,7 +280,7 @@ static void victim_force(Governor *governor, uint64_t *excess)
         return;
 
     Worker *worker = asked ? asked : candidate_find(governor, *excess, REASON_BUSY);
-    if (worker)
+    if (worker && role_allows(worker))
         victim_take(governor, worker, excess);
 }
 

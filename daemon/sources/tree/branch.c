@@ -46,6 +46,7 @@ void branch_free(Member *member)
         process_free(process);
 
     LIST_REMOVE(branch->tree->branches, branch);
+    free(branch->survey.result);
     free(branch->home);
     free(branch);
 }

@@ -186,6 +186,7 @@ void tree_observe(Workload *workload, _unused_ bool measure_all)
     bool refresh = tree->leader && (overdue || !tree_is_unchanged(tree));
     if (refresh)
         tree_measure(tree, overdue);
+    masters_watch(tree);
 
     sample->stall_usec = psi_read_usec(&tree->psi);
     totals_fill(tree, sample);

@@ -4,7 +4,7 @@
 #include "base/strv.h"
 #include "sources/tree/tree.h"
 
-static Process *parent_of(const Process *process)
+Process *process_parent(const Process *process)
 {
     Process *parent = tree_find(process->branch->tree, process->parent);
 
@@ -13,6 +13,15 @@ static Process *parent_of(const Process *process)
                  (parent->stat.start_ticks < process->stat.start_ticks ||
                   (parent->stat.start_ticks == process->stat.start_ticks && parent->pid < process->pid));
     return older ? parent : NULL;
+}
+
+/* A master that another has forked runs a part of its pool, and the size is still that other's to set. */
+Process *tree_master(const Tree *tree)
+{
+    Process *master = tree_find(tree, tree->master);
+    while (master && master->stat.forked && process_parent(master))
+        master = process_parent(master);
+    return master ? master : tree->leader->top;
 }
 
 /* A fork has its parent's name until it calls exec, which a pre-fork server's workers never do. */
@@ -45,7 +54,7 @@ void tree_promote(Tree *tree, Process *process)
     if (branch->whole || branch->member.worker.recycle.phase != PHASE_RUNNING)
         return;
 
-    for (Process *at = process; at && !at->is_launcher; at = parent_of(at))
+    for (Process *at = process; at && !at->is_launcher; at = process_parent(at))
         at->is_launcher = true;
     if (branch != tree->leader)
         branch_dissolve(branch);
@@ -89,7 +98,7 @@ static bool process_starts_worker(const Policy *policy, const Process *process)
     if (policy->workers.command)
         return command_is_current(process) && command_matches(policy, process);
 
-    const Process *parent = parent_of(process);
+    const Process *parent = process_parent(process);
     return parent && parent->is_launcher;
 }
 
@@ -97,7 +106,7 @@ static bool process_starts_worker(const Policy *policy, const Process *process)
 static Process *worker_root(const Tree *tree, Process *process)
 {
     Process *root = NULL;
-    for (Process *at = process; at && !at->is_launcher; at = parent_of(at)) {
+    for (Process *at = process; at && !at->is_launcher; at = process_parent(at)) {
         if (at->branch != tree->leader)
             return at;
         if (process_starts_worker(tree->workload->policy, at))
@@ -127,6 +136,7 @@ static bool worker_split_off(Tree *tree, Process *process)
 
 void tree_sort(Tree *tree)
 {
+    masters_promote(tree);
     if (!tree->unsorted)
         return;
 

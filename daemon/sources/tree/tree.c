@@ -90,6 +90,7 @@ void tree_reconcile(Workload *workload)
 {
     Tree *tree = tree_of(workload);
     tree->backend->reconcile(tree);
+    masters_check(tree);
 
     /* A worker may have forked while it was being killed. */
     LIST_FOREACH(branch, tree->branches)
@@ -109,10 +110,8 @@ static int signal_one(Process *process, Outcome *outcome)
 int tree_signal(Workload *workload, Member *member, Reach reach, Outcome *outcome)
 {
     Tree *tree = tree_of(workload);
-    if (reach == REACH_MASTER) {
-        Process *master = tree_find(tree, tree->master);
-        return signal_one(master ? master : tree->leader->top, outcome);
-    }
+    if (reach == REACH_MASTER)
+        return signal_one(tree_master(tree), outcome);
 
     Branch *branch = branch_of(member);
     if (reach == REACH_TOP)

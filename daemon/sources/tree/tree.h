@@ -5,11 +5,26 @@
 #pragma once
 
 #include "sources/tree/backend.h"
+#include "sources/tree/family.h"
 #include "sources/tree/lazy-free.h"
 #include "sources/tree/oom-victim.h"
 #include "sources/tree/process.h"
 
 typedef struct WorkerCgroup WorkerCgroup;
+
+typedef struct SurveyTask SurveyTask;
+
+/* The search for a master among a branch's processes. */
+typedef struct Survey {
+    bool is_reading;
+    SurveyTask *result; /* read, and not yet judged; or NULL */
+    uint64_t started_usec, concluded_usec;
+    Verdict verdict;
+    bool has_young_fork;
+
+    unsigned n_processes_max;
+    uint64_t due_usec, pause_usec; /* of the next survey that no recycle asks for; or 0 */
+} Survey;
 
 /* A worker's processes, or the leader's. */
 struct Branch {
@@ -27,6 +42,7 @@ struct Branch {
     bool whole;     /* it stays one worker, even if it contains launchers */
     bool dissolved; /* it turned out to be a launcher, and so was never a worker */
     bool killed;
+    Survey survey;
 
     LazyCheck lazy_check;
 
@@ -158,6 +174,18 @@ void branch_weigh(Branch *branch, WorkerSample *sample);
 void tree_sort(Tree *tree);
 /* Makes a process and its ancestors launchers, so that each child is a worker. */
 void tree_promote(Tree *tree, Process *process);
+
+/* The process that forked it, if that is still in the tree. */
+Process *process_parent(const Process *process);
+/* The launcher that takes the signals to resize the pool, or NULL. */
+Process *tree_master(const Tree *tree);
+
+/* masters.c: promotes the masters that surveys have found. */
+void masters_promote(Tree *tree);
+/* Sets each worker's role, and starts the surveys that are due. */
+void masters_watch(Tree *tree);
+/* After the core's step, starts the surveys that a recycle waits for. */
+void masters_check(Tree *tree);
 
 /* branch.c */
 Branch *branch_new(Tree *tree);

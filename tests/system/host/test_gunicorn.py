@@ -1,6 +1,11 @@
 """The main job, where the kernel enforces nothing."""
 
+import os
+import signal
+
+from harness import alive, wait_for
 from harness.policies import BY_SIGNAL
+from harness.process import children_of
 from harness.servers import WRAPPER, HttpLoad, gunicorn_command
 
 
@@ -22,3 +27,32 @@ def test_the_preset_finds_the_master_behind_a_wrapper(run, work):
     assert HttpLoad(work / "socket", 200).results() == {"ok": 200}
     governor.wait_event("recycled")
     assert governor.process.poll() is None
+
+
+def test_the_new_master_of_an_upgrade_lives_and_its_workers_are_recycled(run, work):
+    # The wrapper outlives the old master, and so keeps the run going.
+    command = [
+        "sh",
+        "-c",
+        '"$@"; sleep 600',
+        "wrapper",
+        *gunicorn_command(work / "socket"),
+        f"--pid={work}/pid",
+    ]
+    governor = run(*command, settings={**BY_SIGNAL, "workers.high": "40M", "workers.sustain": "0"})
+
+    def master_of(name):
+        master = int(wait_for(lambda: (work / name).exists() and (work / name).read_text()))
+        wait_for(lambda: len(children_of(master)) == 4)
+        return master
+
+    old = master_of("pid")
+    os.kill(old, signal.SIGUSR2)
+    new = master_of("pid.2")
+    os.kill(old, signal.SIGTERM)
+    wait_for(lambda: not alive(old))
+
+    assert HttpLoad(work / "socket", 300).results() == {"ok": 300}
+    governor.wait_event("recycled")
+    assert alive(new)
+    assert not {old, new} & set(governor.pids("recycle"))

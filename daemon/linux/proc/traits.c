@@ -1,0 +1,206 @@
+#include "linux/proc/traits.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "linux/file.h"
+#include "linux/proc/parse.h"
+
+/* Servers open their listening sockets and start their main threads first, so the rest need not be read. */
+#define FDS_MAX 256
+#define THREADS_MAX 32
+
+#define TCP_STATE_LISTEN 0x0A
+#define UNIX_FLAG_LISTENS 0x10000
+
+static FILE *stream_open(int dir_fd, const char *path)
+{
+    int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!file)
+        fd_close(fd);
+    return file;
+}
+
+static DIR *directory_open(int dir_fd, const char *path)
+{
+    int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        fd_close(fd);
+    return directory;
+}
+
+static int process_directory_open(pid_t pid)
+{
+    return open(short_text("/proc/%d", pid).text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static uint64_t hex_column(const char *line, size_t index)
+{
+    for (uint64_t skipped; index > 0; index--)
+        column_next(&line, &skipped);
+    return strtoull(line, NULL, 16);
+}
+
+static void table_read(int dir_fd, const char *path, bool tcp, Map *listening)
+{
+    _cleanup_fclose_ FILE *file = stream_open(dir_fd, path);
+    char line[512];
+    if (!file || !fgets(line, sizeof(line), file))
+        return;
+
+    while (fgets(line, sizeof(line), file)) {
+        uint64_t inode = column_get(line, tcp ? 9 : 6), state = hex_column(line, 3);
+        /* TCP lists its listeners before its connections, of which there may be a million. */
+        if (tcp && state != TCP_STATE_LISTEN)
+            return;
+        if (inode > 0 && (tcp || (state & UNIX_FLAG_LISTENS)) && !map_get(listening, inode))
+            map_put(listening, inode, listening);
+    }
+}
+
+void listening_read(pid_t pid, Map *listening)
+{
+    _cleanup_close_ int dir_fd = process_directory_open(pid);
+    table_read(dir_fd, "net/tcp", true, listening);
+    table_read(dir_fd, "net/tcp6", true, listening);
+    table_read(dir_fd, "net/unix", false, listening);
+}
+
+static bool mask_has(const char *status, const char *key, int signal)
+{
+    const char *line = strstr(status, key);
+    return line && (strtoull(line + strlen(key), NULL, 16) >> (signal - 1) & 1);
+}
+
+static void status_read(int dir_fd, Traits *traits)
+{
+    char text[8192];
+    if (file_read_small(dir_fd, "status", text, sizeof(text)) < 0)
+        return;
+
+    /* Libraries block every signal around a fork, which says nothing about SIGCHLD. */
+    bool blocks = mask_has(text, "\nSigBlk:", SIGCHLD) && !mask_has(text, "\nSigBlk:", SIGVTALRM);
+    traits->handles_sigchld = blocks || mask_has(text, "\nSigCgt:", SIGCHLD);
+    traits->anonymous = keyed_get(text, "RssAnon") + keyed_get(text, "VmSwap");
+}
+
+static void listeners_read(int dir_fd, const Map *listening, Traits *traits)
+{
+    _cleanup_closedir_ DIR *fds = directory_open(dir_fd, "fd");
+    struct dirent *entry;
+    for (size_t i = 0;
+         fds && i < FDS_MAX && traits->n_listeners < TRAITS_LISTENERS_MAX && (entry = readdir(fds)); i++) {
+        char link[64] = "";
+        const char *number = readlinkat(dirfd(fds), entry->d_name, link, sizeof(link) - 1) > 0
+                                 ? startswith(link, "socket:[")
+                                 : NULL;
+        uint64_t inode = number ? column_get(number, 0) : 0;
+        if (inode > 0 && map_get(listening, inode))
+            traits->listeners[traits->n_listeners++] =
+                (Listener){ inode, (int)column_get(entry->d_name, 0), LISTENER_HELD };
+    }
+}
+
+static void listeners_mark(Traits *traits, int first_fd, int last_fd, ListenerUse use)
+{
+    ARRAY_FOREACH(listener, traits->listeners, traits->n_listeners)
+        if (listener->fd >= first_fd && listener->fd <= last_fd)
+            listener->use = MAX(listener->use, use);
+}
+
+static void epoll_read(int dir_fd, int epoll_fd, Traits *traits)
+{
+    _cleanup_fclose_ FILE *file = stream_open(dir_fd, short_text("fdinfo/%d", epoll_fd).text);
+    for (char line[256]; file && fgets(line, sizeof(line), file);) {
+        int fd = startswith(line, "tfd:") ? (int)column_get(line, 1) : -1;
+        listeners_mark(traits, fd, fd, LISTENER_ACCEPTED);
+    }
+}
+
+/* `text` is a thread's system call and its arguments. Newer architectures lack the older calls. */
+static void system_call_take(int dir_fd, const char *text, bool is_main, Traits *traits)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    int first = (int)hex_column(text, 1);
+
+    switch (end == text ? -1 : number) {
+    case SYS_wait4:
+        traits->awaits_any |= first <= 0;
+        break;
+    case SYS_waitid:
+        traits->awaits_any |= first == P_ALL || first == P_PGID;
+        break;
+    case SYS_rt_sigsuspend:
+    case SYS_rt_sigtimedwait:
+        traits->awaits_any |= is_main;
+        break;
+#ifdef SYS_accept
+    case SYS_accept:
+#endif
+    case SYS_accept4:
+        listeners_mark(traits, first, first, LISTENER_ACCEPTED);
+        break;
+#ifdef SYS_epoll_wait
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait:
+        if (traits->n_listeners > 0)
+            epoll_read(dir_fd, first, traits);
+        break;
+#ifdef SYS_select
+    case SYS_select:
+#endif
+    case SYS_pselect6:
+        listeners_mark(traits, 0, MAX(first, 0) - 1, LISTENER_POLLED);
+        break;
+#ifdef SYS_poll
+    case SYS_poll:
+#endif
+    case SYS_ppoll:
+        /* One descriptor alone is how a runtime reads a pipe with a time limit. */
+        if (hex_column(text, 2) > 1)
+            listeners_mark(traits, 0, INT32_MAX, LISTENER_POLLED);
+        break;
+    default:
+        break;
+    }
+}
+
+static void threads_read(int dir_fd, pid_t pid, Traits *traits)
+{
+    _cleanup_closedir_ DIR *threads = directory_open(dir_fd, "task");
+    struct dirent *entry;
+    for (size_t i = 0; threads && i < THREADS_MAX && (entry = readdir(threads)); i++) {
+        char text[256];
+        pid_t tid = (pid_t)column_get(entry->d_name, 0);
+        if (tid > 0 &&
+            file_read_small(dirfd(threads), short_text("%d/syscall", tid).text, text, sizeof(text)) > 0)
+            system_call_take(dir_fd, text, tid == pid, traits);
+    }
+}
+
+void traits_read(pid_t pid, const Map *listening, Traits *ret)
+{
+    *ret = (Traits){ 0 };
+    _cleanup_close_ int dir_fd = process_directory_open(pid);
+    if (dir_fd < 0)
+        return;
+
+    /* The path, not the inode: a stat() could hang on the executable's file system. */
+    char path[PATH_MAX];
+    ssize_t length = readlinkat(dir_fd, "exe", path, sizeof(path));
+    if (length > 0)
+        ret->program = hash_bytes(HASH_SEED, path, (size_t)length);
+
+    status_read(dir_fd, ret);
+    if (listening->n > 0)
+        listeners_read(dir_fd, listening, ret);
+    threads_read(dir_fd, pid, ret);
+}
