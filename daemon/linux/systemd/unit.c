@@ -31,8 +31,8 @@ bool cgroup_allows_leaving(const char *path)
 {
     char unit[UNIT_NAME_SIZE];
     size_t length = unit_from_cgroup(path, unit);
-    bool is_plain_scope = path[length] == '\0' && unit_has_type(unit, ".scope") && !cgroup_is_delegated(path);
-    return (is_plain_scope || streq(path, "/")) && cgroup_ceiling(path) == UNLIMITED;
+    bool is_scope = path[length] == '\0' && unit_has_type(unit, ".scope");
+    return (is_scope || streq(path, "/")) && cgroup_ceiling(path) == UNLIMITED;
 }
 
 void unit_of_self(char ret[static UNIT_NAME_SIZE])

@@ -19,8 +19,8 @@ const char *unit_interface(const char *unit);
 bool unit_holds_processes(const char *unit);
 
 /*
- * Whether a process may be moved out of this cgroup. Not out of a service or a delegated scope, whose owner
- * would lose track of it, and not out of a cgroup with a memory limit, which it would escape.
+ * Whether this is the root cgroup or a scope, with no memory limit that a process would escape by leaving.
+ * The owner of a service would lose track of it. So would that of a delegated scope: ask systemd about that.
  */
 bool cgroup_allows_leaving(const char *path);
 /* The name of the unit that memgov runs in, or "". */

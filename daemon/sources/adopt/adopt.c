@@ -3,6 +3,7 @@
 #include "linux/file.h"
 #include "linux/systemd/scope.h"
 #include "linux/timer.h"
+#include "sources/adopt/home.h"
 #include "sources/adopt/scope.h"
 #include "sources/match.h"
 #include "sources/tree/tree.h"
@@ -18,6 +19,7 @@
 typedef struct AdoptSource {
     Tree tree;
     AdoptScope scope;
+    Homes homes;
 
     sd_event_source *timer;
     Pids new_pids;
@@ -114,8 +116,8 @@ static void match_adopt(AdoptSource *adopt, const Match *match)
     /* Processes left in the scope by an earlier daemon are in no worker. The next scan assigns them anew. */
     LIST_FOREACH(process, tree->leader->processes)
         process_remove(process);
-    if (tree_adopt(tree, match->pid) == 0 && tree->backend->enforces && cgroup_allows_leaving(cgroup.text))
-        tree_find(tree, match->pid)->branch->home = strdup(cgroup.text);
+    if (tree_adopt(tree, match->pid) == 0 && tree->backend->enforces)
+        homes_add(&adopt->homes, match->pid);
 }
 
 static void search_schedule(AdoptSource *adopt)
@@ -152,6 +154,7 @@ static void search_done(ThreadTask *task)
         AdoptSource *adopt = adopt_of(task->owner);
         adopt->searching = false;
         search_take(adopt, search);
+        homes_ask(&adopt->homes);
         search_schedule(adopt);
     }
     matches_done(&search->matches);
@@ -270,6 +273,7 @@ static void adopt_free(Workload *workload)
             workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = "its limits are lifted" }, NULL);
     }
 
+    homes_close(&adopt->homes);
     adopt_scope_close(&adopt->scope);
     sd_event_source_disable_unref(adopt->timer);
     pids_done(&adopt->new_pids);
@@ -302,8 +306,10 @@ int adopt_attach(Workload *workload)
     if (r < 0)
         return r;
 
-    if (!governor_observes(&workload->governor))
+    if (!governor_observes(&workload->governor)) {
+        homes_open(&adopt->homes, &adopt->tree);
         return adopt_scope_open(&adopt->scope);
+    }
     adopt_begin(adopt, NULL, NULL);
     return 0;
 }

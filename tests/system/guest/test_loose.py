@@ -7,6 +7,7 @@ import pytest
 
 from harness import HOG, MIB, alive, cgroup_of, holds_for, wait_for
 from harness.policies import ABOVE_32M, HEAVY, QUIET, QUIET_SECONDS
+from harness.process import CGROUP_ROOT
 from harness.systemd import main_pid, unit_cgroup, unit_property
 
 SHELTER = "memgov-adopted-loose.scope"
@@ -82,6 +83,24 @@ def test_what_is_a_services_or_under_a_limit_is_watched_in_place(daemon, journal
     holds_for(lambda: (cgroup_of(served), cgroup_of(limited)) == (group, home), 1)
     gate.touch()
     assert {event["pid"] for event in journal.wait_events("recycle", 2)} == {served, limited}
+
+
+def test_a_delegated_scope_keeps_its_process_without_systemds_marks(daemon, journal, session):
+    """Before systemd 251 there is no user.delegate, and the daemon may not read trusted.delegate."""
+    contained = session(QUIET, "--property=Delegate=yes")
+    stranger = session(QUIET)
+    homes = [cgroup_of(contained), CGROUP_ROOT / "unknown-to-systemd.scope"]
+    homes[1].mkdir(exist_ok=True)
+    (homes[1] / "cgroup.procs").write_text(str(stranger))
+    for mark in "user.delegate", "trusted.delegate":
+        os.removexattr(homes[0], mark)
+    free = session(QUIET)
+    daemon.policy("loose", {**MARKED, **UNREPLACED})
+    daemon.start()
+
+    wait_for(lambda: is_sheltered(free))
+    holds_for(lambda: [cgroup_of(contained), cgroup_of(stranger)] == homes, 1)
+    assert not journal.events("warn", reason="failed")
 
 
 def test_the_first_policy_that_matches_has_the_process(daemon, journal, session, units):
