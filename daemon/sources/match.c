@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -113,10 +114,36 @@ static bool pids_have(const Pids *pids, pid_t pid)
     return false;
 }
 
+/* The path stays the same when an upgrade replaces the file. */
+static int program_read(pid_t pid, char ret[static PATH_MAX])
+{
+    static const char deleted[] = " (deleted)";
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+    ssize_t length = readlink(link, ret, PATH_MAX - 1);
+    if (length < 0)
+        return -errno;
+
+    ret[length] = '\0';
+    ssize_t kept = length - (ssize_t)strlen(deleted);
+    if (kept > 0 && streq(ret + kept, deleted))
+        ret[kept] = '\0';
+    return 0;
+}
+
+/* Whether it runs the same program as this process. Its name proves nothing, since it can choose that. */
 static bool process_is_memgov(pid_t pid)
 {
+    char ours[PATH_MAX], theirs[PATH_MAX];
+    int r = program_read(pid, theirs);
+    if (r == 0)
+        return program_read(getpid(), ours) == 0 && streq(ours, theirs);
+
+    /* An ordinary user's `check` may not see the daemon's program, so it takes root at its word. */
     ProcStat stat;
-    return pid == getpid() || (proc_stat_read(pid, &stat) == 0 && streq(stat.comm, "memgov"));
+    uid_t uid;
+    return pid == getpid() || (r == -EACCES && user_read(pid, &uid) && uid == 0 &&
+                               proc_stat_read(pid, &stat) == 0 && streq(stat.comm, "memgov"));
 }
 
 /* Never match memgov's descendants, or its ancestors: a worker includes every process below it. */
