@@ -1,5 +1,7 @@
 """Paging out idle workers, and the swap that `run` sets up."""
 
+import ctypes
+import os
 import signal
 import sys
 from pathlib import Path
@@ -143,6 +145,38 @@ def test_swap_that_cannot_be_had_stops_the_run(prefix, options, words):
     assert (done.returncode, done.stdout) == (125, "")
     assert words in done.stderr
     assert not list(Path("/dev/shm").glob("memgov-swap-*"))
+
+
+def refusal_of(kind, prefix=()):
+    devices = set(Path("/sys/block").glob("zram*"))
+    done = memgov("run", "--budget", "8M", "--swap", kind, "--", "echo", "ran", prefix=prefix)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert set(Path("/sys/block").glob("zram*")) == devices
+    return done.stderr
+
+
+def test_a_read_only_sys_gets_no_zram_device():
+    sh("modprobe", "zram")
+    read_only = ["unshare", "--mount", "sh", "-c", 'mount -o remount,bind,ro /sys && exec "$@"', "-"]
+    assert "/sys is read-only" in refusal_of("zram", read_only)
+
+
+def test_too_many_swap_areas_are_told_from_too_little_privilege(work):
+    assert "CAP_SYS_ADMIN" in refusal_of("file", ["setpriv", "--bounding-set=-sys_admin"])
+
+    model = work / "model"
+    model.write_bytes(bytes(MIB // 4))
+    sh("mkswap", model)
+    libc = ctypes.CDLL(None)
+    areas = [work / f"area{number}" for number in range(33)]
+    try:
+        for area in areas:
+            area.write_bytes(model.read_bytes())
+            libc.swapon(os.fsencode(area), 0)
+        assert "no more swap areas" in refusal_of("file")
+    finally:
+        for area in areas:
+            libc.swapoff(os.fsencode(area))
 
 
 def test_the_daemon_notices_swap_come_and_go(daemon, units, journal, trace, work, swap_file):

@@ -105,6 +105,12 @@ static int header_write(int fd, uint64_t size)
     return fd_write_all(fd, page, page_size);
 }
 
+/* swapoff() takes the same privilege as swapon(), and checks it before it looks at the path. */
+static bool swap_is_permitted(void)
+{
+    return swapoff("") < 0 && errno == ENOENT;
+}
+
 int swap_activate(const SwapArea *area, int fd, uint64_t size)
 {
     int r = area->kind == SWAP_ZRAM ? zram_configure(area->zram, size) : 0;
@@ -115,9 +121,10 @@ int swap_activate(const SwapArea *area, int fd, uint64_t size)
     if (r < 0)
         return r;
 
-    if (fsync(fd) < 0 || swapon(area->path, SWAP_FLAG_PREFER | PRIORITY) < 0)
+    if (fsync(fd) < 0)
         return -errno;
-    return 0;
+    r = swapon(area->path, SWAP_FLAG_PREFER | PRIORITY) < 0 ? -errno : 0;
+    return r == -EPERM && swap_is_permitted() ? -EXFULL : r;
 }
 
 int swap_lock(const SwapArea *area)

@@ -17,6 +17,7 @@ typedef struct SwapArea {
 
 /* Creates an empty area under an unused name. Returns the descriptor that holds its lock. */
 int swap_create(SwapArea *area, SwapKind kind, const char *directory);
+/* Returns -EXFULL if the kernel has its most swap areas already, and -EPERM only for a lack of privilege. */
 int swap_activate(const SwapArea *area, int fd, uint64_t size);
 /* Returns a descriptor that holds the lock of an existing area. */
 int swap_lock(const SwapArea *area);

@@ -18,6 +18,8 @@
 
 #define ORPHAN_POLL_USEC 250000
 
+#define TOO_MANY_AREAS "the kernel takes no more swap areas; see 'swapon --show', or drop --swap to use those"
+
 /* What the guardian needs to remove the swap after a crash. */
 typedef struct SwapUndo {
     SwapArea area;
@@ -151,6 +153,9 @@ static int failure_explain(int error, SwapKind kind, const char *directory)
         { SWAP_ZRAM, -ENOENT, "this kernel has no zram module, or this is a container; try --swap file" },
         { SWAP_ZRAM, -EPERM, "it takes CAP_SYS_ADMIN on the host" },
         { SWAP_FILE, -EPERM, "it takes CAP_SYS_ADMIN on the host" },
+        { SWAP_ZRAM, -EROFS, "/sys is read-only here; try --swap file" },
+        { SWAP_ZRAM, -EXFULL, TOO_MANY_AREAS },
+        { SWAP_FILE, -EXFULL, TOO_MANY_AREAS },
         { SWAP_FILE, -EINVAL, "that file system cannot hold swap; set workload.swap_directory" },
         { SWAP_FILE, -ENOSPC, "it does not fit; set workload.swap_size or workload.swap_directory" },
     };

@@ -39,6 +39,11 @@ int zram_add(void)
     if (access(CONTROL, F_OK) < 0)
         module_load();
 
+    /* Reading hot_add creates a device even on a read-only /sys, where it could never be removed. */
+    _cleanup_close_ int remover = open(CONTROL "/hot_remove", O_WRONLY | O_CLOEXEC);
+    if (remover < 0)
+        return -errno;
+
     char text[16];
     int r = file_read_small(AT_FDCWD, CONTROL "/hot_add", text, sizeof(text));
     return r < 0 ? r : (int)column_get(text, 0);

@@ -1,6 +1,8 @@
 /* Creates, sizes and removes zram devices (compressed block devices in RAM). `number` is N in /dev/zramN. */
 #pragma once
 
+#include <unistd.h>
+
 #include "base/quantity.h"
 
 /* Loads the module if need be. Returns the number of a new device, which has no size yet. */
@@ -16,5 +18,5 @@ uint64_t zram_used(int stat_fd);
 /* The device's table has an entry of up to 24 bytes for each page, used or not. */
 static inline uint64_t zram_table_bytes(uint64_t size)
 {
-    return size / KIB(4) * 24;
+    return size / (uint64_t)getpagesize() * 24;
 }
