@@ -10,7 +10,9 @@
 
 /* Reclaim in chunks, so that a worker that becomes active loses at most this much before the cancellation. */
 #define CHUNK_BYTES MIB(16)
-#define PROGRESS_MIN KIB(512)
+#define CHUNK_MIN KIB(512)
+/* Two of the batches in which the kernel charges and counts. */
+#define PROGRESS_MIN_PAGES 128
 /* The first pass over recently used pages only ages them, so allow a second. */
 #define NO_PROGRESS_MAX 2
 
@@ -21,20 +23,23 @@ int page_out_probe(const char *cgroup)
     return access(cgroup_file(cgroup, "memory.current").text, F_OK) == 0 ? 0 : -ENOENT;
 }
 
-static int chunk_reclaim(const char *cgroup, uint64_t bytes)
+/*
+ * Only swappiness=max (Linux 6.16) spares the page cache, which may hold code that others run. With 200
+ * (Linux 6.11) the kernel still takes inactive cache first, but prefers anonymous memory to the rest.
+ */
+int page_out_request(CgroupWriter writer, const char *cgroup, uint64_t bytes)
 {
-    /* Spare the page cache, which may hold code that others run. Before Linux 6.11, swappiness= is EINVAL. */
-    char text[64];
-    int length = snprintf(text, sizeof(text), "%" PRIu64, bytes);
-    snprintf(text + length, sizeof(text) - (size_t)length, " swappiness=200");
-    int r = cgroup_write(cgroup, "memory.reclaim", text);
-    if (r == -EINVAL) {
-        text[length] = '\0';
-        r = cgroup_write(cgroup, "memory.reclaim", text);
-    }
+    static const char *const options[] = { " swappiness=max", " swappiness=200", "" };
+    for (size_t i = 0; i < ELEMENTSOF(options); i++) {
+        char text[64];
+        snprintf(text, sizeof(text), "%" PRIu64 "%s", bytes, options[i]);
+        int r = writer(cgroup, "memory.reclaim", text);
 
-    /* EAGAIN only means that less was reclaimed: pages still being written to swap do not count yet. */
-    return r == -EAGAIN ? 0 : r;
+        /* EAGAIN only means that less was reclaimed: pages still being written to swap do not count yet. */
+        if (r != -EINVAL)
+            return r < 0 && r != -EAGAIN ? r : i == 0;
+    }
+    return -EINVAL;
 }
 
 static int group_read(CgroupStat *group)
@@ -52,12 +57,13 @@ int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, u
 
     *ret = 0;
     for (int n_no_progress = 0; r >= 0 && n_no_progress < NO_PROGRESS_MAX && !*cancelled;) {
-        uint64_t resident = cgroup_stat_resident(&group), charged = group.charged;
+        uint64_t resident = cgroup_stat_resident(&group), charged = group.charged, cache = group.stat.cache;
         uint64_t chunk = MIN(MIN(less_by(bytes, *ret), resident), CHUNK_BYTES);
-        if (chunk < PROGRESS_MIN)
+        if (chunk < CHUNK_MIN)
             break;
 
-        r = chunk_reclaim(cgroup, chunk);
+        r = page_out_request(cgroup_write, cgroup, chunk);
+        bool spares_cache = r > 0;
         if (r >= 0)
             r = group_read(&group);
         if (r < 0 || *cancelled)
@@ -65,7 +71,11 @@ int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, u
 
         uint64_t gone = less_by(resident, cgroup_stat_resident(&group));
         *ret += gone;
-        n_no_progress += MAX(gone, less_by(charged, group.charged)) < PROGRESS_MIN;
+
+        /* An older kernel must get through the cache first. A newer one takes it only when it cannot swap. */
+        uint64_t freed =
+            less_by(charged, group.charged + (spares_cache ? less_by(cache, group.stat.cache) : 0));
+        n_no_progress += MAX(gone, freed) < PROGRESS_MIN_PAGES * (uint64_t)getpagesize();
     }
     return MIN(r, 0);
 }
