@@ -34,7 +34,6 @@ static void kernel_examine(Doctor *doctor)
 static bool cgroups_examine(Doctor *doctor)
 {
     struct statfs mount;
-    const char *missing = NULL;
     if (statfs(CGROUP_MOUNT, &mount) < 0 || mount.f_type != CGROUP2_SUPER_MAGIC)
         doctor_say(doctor, "cgroups", GRADE_FAULT, BOOT_WITH("systemd.unified_cgroup_hierarchy=1"),
                    CGROUP_MOUNT " is not cgroup v2, so the kernel enforces nothing");
@@ -42,9 +41,6 @@ static bool cgroups_examine(Doctor *doctor)
         doctor_say(doctor, "cgroups", GRADE_FAULT,
                    BOOT_WITH("cgroup_enable=memory") "; remove any cgroup_disable=memory",
                    "the memory controller is off, so the kernel enforces nothing");
-    else if ((missing = cgroup_prepare()))
-        doctor_say(doctor, "cgroups", GRADE_FAULT, "mount the whole of /proc, without subset=pid", "%s",
-                   missing);
     else
         doctor_say(doctor, "cgroups", GRADE_OK, NULL, "v2, with the memory controller");
     return !cgroup_prepare();

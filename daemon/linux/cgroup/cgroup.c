@@ -54,10 +54,15 @@ bool cgroup_has_memory(const char *path, const char *list_name)
     return cgroup_read(path, list_name, text, sizeof(text)) > 0 && strstr(text, "memory");
 }
 
-bool cgroup_is_delegated(const char *path)
+static bool xattr_is_set(const char *path, const char *name)
 {
     char value = 0;
-    return getxattr(cgroup_file(path, "").text, "user.delegate", &value, 1) == 1 && value == '1';
+    return getxattr(cgroup_file(path, "").text, name, &value, 1) == 1 && value == '1';
+}
+
+bool cgroup_is_delegated(const char *path)
+{
+    return xattr_is_set(path, "user.delegate") || xattr_is_set(path, "trusted.delegate");
 }
 
 /* The default logger prints to standard output, which belongs to the command. */
@@ -66,10 +71,26 @@ static void library_log(_unused_ void *userdata, _unused_ int level, _unused_ co
 {
 }
 
+/* cgroup_init() fails if /proc/cgroups or any cgroup2 mount is unreadable, which the direct writes survive.
+ */
+static bool library_is_ready(void)
+{
+    static bool tried, ready; /* process-wide, like libcgroup's own state */
+    if (!tried) {
+        tried = true;
+        cgroup_set_logger(library_log, CGROUP_LOG_ERROR, NULL);
+        ready = cgroup_init() == 0;
+
+        /* cgroup_init() has just zeroed a table of 800 KiB, of which it uses only a few rows. */
+        library_trim("libcgroup.so");
+    }
+    return ready;
+}
+
 const char *cgroup_prepare(void)
 {
-    static bool ready; /* process-wide, like libcgroup's own state */
-    if (ready)
+    static bool found;
+    if (found)
         return NULL;
 
     struct statfs mount;
@@ -77,13 +98,8 @@ const char *cgroup_prepare(void)
         return CGROUP_MOUNT " is not cgroup v2 (boot with systemd.unified_cgroup_hierarchy=1)";
     if (!cgroup_has_memory("/", "cgroup.controllers"))
         return "the memory controller is off (boot with cgroup_enable=memory)";
-
-    cgroup_set_logger(library_log, CGROUP_LOG_ERROR, NULL);
-    ready = cgroup_init() == 0;
-
-    /* cgroup_init() has just zeroed a table of 800 KiB, of which it uses only a few rows. */
-    library_trim("libcgroup.so");
-    return ready ? NULL : "libcgroup cannot read /proc/cgroups or /proc/mounts";
+    found = true;
+    return NULL;
 }
 
 int cgroup_pids(const char *path, Pids *pids)
@@ -150,7 +166,8 @@ int cgroup_create(const char *path)
 /* Without a controller, libcgroup 2 does nothing and calls that success. */
 static struct cgroup *handle_new(const char *path)
 {
-    struct cgroup *handle = path[0] == '/' && !cgroup_prepare() ? cgroup_new_cgroup(path + 1) : NULL;
+    struct cgroup *handle =
+        path[0] == '/' && !cgroup_prepare() && library_is_ready() ? cgroup_new_cgroup(path + 1) : NULL;
     if (handle && !cgroup_add_controller(handle, "memory"))
         cgroup_free(&handle);
     return handle;

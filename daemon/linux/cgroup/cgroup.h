@@ -18,7 +18,7 @@ CgroupPath cgroup_child(const char *path, const char *name);
 /* The file system path of one of a group's files. */
 CgroupPath cgroup_file(const char *path, const char *name);
 
-/* Returns NULL once the memory controller is there and libcgroup is ready; else what is missing. */
+/* Returns NULL if cgroup v2 has the memory controller; else what is missing. */
 const char *cgroup_prepare(void);
 
 int cgroup_read(const char *path, const char *name, char *buffer, size_t size);
@@ -26,6 +26,10 @@ int cgroup_write(const char *path, const char *name, const char *text);
 int cgroup_pids(const char *path, Pids *pids);
 int cgroup_children(const char *path, char ***ret_names);
 bool cgroup_has_memory(const char *path, const char *list_name);
+/*
+ * Whether systemd's mark of delegation can be seen. False proves nothing: before systemd 251 it takes
+ * CAP_SYS_ADMIN to read the mark, and older versions set none.
+ */
 bool cgroup_is_delegated(const char *path);
 
 /* Reads a limit such as memory.max. Returns UNLIMITED if the file cannot be read. */

@@ -84,6 +84,22 @@ def test_without_systemd_root_makes_a_subtree(run, trace, work):
     assert governor.events("recycle")[0]["message"] in governor.stderr
 
 
+def test_an_unreadable_cgroup2_mount_elsewhere_changes_nothing(run, trace, work):
+    (work / "covered/cgroup").mkdir(parents=True)
+    mounts = f"mount --bind {CGROUP_ROOT} {work}/covered/cgroup && mount -t tmpfs none {work}/covered"
+    prefix = ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "-"]
+    governor = run(*pool_command(work), budget="200M", settings=ABOVE_32M, prefix=prefix)
+    assert_enforced(governor, trace, work)
+
+
+def test_a_cpu_quota_bounds_the_jobs(work):
+    """Each recipe fails if the other is running."""
+    (work / "Makefile").write_text("all: a b\na b:\n\tmkdir alone && sleep 1 && rmdir alone\n")
+    prefix = ["systemd-run", "--quiet", "--scope", "--property=CPUQuota=100%"]
+    done = memgov("run", "--policy", "make", "--budget", "400M", "--", "make", prefix=prefix, cwd=work)
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_user_with_no_cgroup_falls_back_unless_told_not_to(run, trace):
     nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     governor = run(POOL, "--replacement", QUIET, "grow=48M hold", settings=ABOVE_32M, prefix=nobody)
