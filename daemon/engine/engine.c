@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 
+#include "engine/dismantle.h"
 #include "engine/workload.h"
 #include "linux/file.h"
 
@@ -27,6 +28,7 @@ void engine_done(Engine *engine)
 {
     LIST_FOREACH(workload, engine->workloads)
         workload_free(workload);
+    dismantles_finish(engine);
 
     problems_free(engine->problems);
     guardian_stop(engine->guardian);

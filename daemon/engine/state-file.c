@@ -82,14 +82,17 @@ int marks_visit(void (*visit)(const char *workload, const char *top, void *userd
     if (!directory)
         return errno == ENOENT ? 0 : -errno;
 
+    int error = 0;
     for (struct dirent *entry; (entry = readdir(directory));) {
         char text[CGROUP_MARK_SIZE];
-        file_read_small(dirfd(directory), entry->d_name, text, sizeof(text));
+        int r = file_read_small(dirfd(directory), entry->d_name, text, sizeof(text));
+        if (r < 0 && r != -EISDIR && r != -ENOENT)
+            error = r;
         const char *top = cgroup_mark_parse(text);
         if (top)
             visit(entry->d_name, top, userdata);
     }
-    return 0;
+    return error;
 }
 
 int limit_mark_write(const char *unit, const LimitMark *mark)

@@ -1,8 +1,8 @@
 #include "sources/source.h"
 
 #include "base/strv.h"
+#include "engine/dismantle.h"
 #include "engine/state-file.h"
-#include "linux/cgroup/subtree.h"
 #include "sources/adopt/adopt.h"
 #include "sources/pool.h"
 #include "sources/units/fleet.h"
@@ -41,7 +41,7 @@ static void leftover_visit(const char *name, const char *top, void *userdata)
     const Workload *workload = engine_find(userdata, name);
     if (!workload || governor_observes(&workload->governor) || !workload->source->owns_cgroup ||
         !workload->source->owns_cgroup(workload, top)) {
-        subtree_dismantle(top);
+        dismantle_start(userdata, top);
         mark_remove(name);
     }
 }

@@ -13,9 +13,11 @@ static const Usage usage = {
     .operands = OPERANDS_NONE,
 };
 
-static void lift_visit(_unused_ const char *workload, const char *top, _unused_ void *userdata)
+static void lift_visit(_unused_ const char *workload, const char *top, void *userdata)
 {
-    subtree_lift(top);
+    int *error = userdata, r = subtree_lift(top);
+    if (r < 0)
+        *error = log_errno(r, "cannot lift the limits in cgroup %s", top);
 }
 
 static void dismantle_visit(const char *workload, const char *top, void *userdata)

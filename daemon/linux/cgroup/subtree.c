@@ -9,6 +9,12 @@
 
 /* Processes may fork while they are moved. */
 #define MOVE_ROUNDS 20
+#define EMPTY_ROUNDS 2
+
+#define PAUSE_USEC 5000
+#define EXIT_WAIT_USEC MSEC(250)
+/* Anybody who can read the base can lock it, so a run does not wait for ever. */
+#define LOCK_WAIT_USEC SECONDS(5)
 
 bool subtree_owns_base(const char *top)
 {
@@ -24,15 +30,19 @@ CgroupPath subtree_base(const char *top)
 }
 
 /* Keeps two runs from building and dismantling in one base at once. Closing the descriptor unlocks. */
-static int base_lock(const char *top)
+static int base_lock(const char *top, uint64_t wait_usec)
 {
     if (subtree_owns_base(top))
-        return -1;
+        return -EBADF;
 
-    int fd = open(cgroup_file(subtree_base(top).text, "").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0)
-        flock(fd, LOCK_EX);
-    return fd;
+    _cleanup_close_ int fd =
+        open(cgroup_file(subtree_base(top).text, "").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    for (uint64_t deadline = now_usec() + wait_usec; flock(fd, LOCK_EX | LOCK_NB) < 0; usleep(PAUSE_USEC))
+        if (now_usec() >= deadline)
+            return -EBUSY;
+    return TAKE_FD(fd);
 }
 
 static int members_move(const char *from, const char *to)
@@ -60,7 +70,7 @@ static int memory_enable(const char *base, const char *destination)
 
 static int subtree_make(const char *top)
 {
-    _cleanup_close_ _unused_ int lock = base_lock(top);
+    _cleanup_close_ _unused_ int lock = base_lock(top, LOCK_WAIT_USEC);
     CgroupPath base = subtree_base(top), leader = cgroup_child(top, SUBTREE_LEADER);
     CgroupPath destination = subtree_owns_base(top) ? leader : cgroup_child(base.text, SUBTREE_OUTSIDE);
 
@@ -79,7 +89,7 @@ int subtree_build(const char *top)
 {
     int r = subtree_make(top);
     if (r < 0)
-        subtree_dismantle(top);
+        subtree_try_dismantle(top);
     return r;
 }
 
@@ -106,47 +116,54 @@ int subtree_share_cpu(const char *top)
     return cgroup_write(top, "cgroup.subtree_control", "+cpu");
 }
 
-static void cpu_unshare(const char *top)
+/* Keeps the first error. A group or a file that is not there has nothing to undo. */
+static void error_keep(int *first, int r)
 {
-    cgroup_write(top, "cgroup.subtree_control", "-cpu");
-    if (subtree_owns_base(top))
-        cgroup_write(subtree_base(top).text, "cgroup.subtree_control", "-cpu");
+    if (*first == 0 && r < 0 && r != -ENOENT && r != -ENODEV)
+        *first = r;
 }
 
-void subtree_lift(const char *top)
+static int cpu_disable(const char *path)
+{
+    /* EINVAL: this kernel has no CPU controller. */
+    int r = cgroup_write(path, "cgroup.subtree_control", "-cpu");
+    return r == -EINVAL ? 0 : r;
+}
+
+int subtree_lift(const char *top)
 {
     _cleanup_(strv_freep) char **names = NULL;
-    cgroup_write_limit(top, "memory.high", UNLIMITED);
-    cgroup_children(top, &names);
+    int r = 0;
+    error_keep(&r, cgroup_write_limit(top, "memory.high", UNLIMITED));
+    error_keep(&r, cgroup_children(top, &names));
     STRV_FOREACH(name, names) {
         CgroupPath path = cgroup_child(top, *name);
-        cgroup_write_limit(path.text, "memory.high", UNLIMITED);
-        cgroup_write_limit(path.text, "memory.low", 0);
-        cgroup_write(path.text, "cgroup.freeze", "0");
+        error_keep(&r, cgroup_write_limit(path.text, "memory.high", UNLIMITED));
+        error_keep(&r, cgroup_write_limit(path.text, "memory.low", 0));
+        error_keep(&r, cgroup_write(path.text, "cgroup.freeze", "0"));
     }
-    cpu_unshare(top);
+    error_keep(&r, cpu_disable(top));
+    if (subtree_owns_base(top))
+        error_keep(&r, cpu_disable(subtree_base(top).text));
+    return r;
 }
 
 static int group_empty_and_remove(const char *path, const char *destination)
 {
     int r = cgroup_remove(path);
-    for (int round = 0; r == -EBUSY && round < MOVE_ROUNDS; round++) {
-        /* A process that is exiting cannot be moved, but is soon gone. */
-        if (round > 0)
-            usleep(5000);
+    for (int round = 0; r == -EBUSY && round < EMPTY_ROUNDS; round++) {
         members_move(path, destination);
         r = cgroup_remove(path);
     }
     return r;
 }
 
-int subtree_dismantle(const char *top)
+/* One attempt, which can be repeated. A write that fails shows in a group that cannot be removed. */
+static int groups_remove(const char *top)
 {
-    _cleanup_close_ _unused_ int lock = base_lock(top);
     CgroupPath base = subtree_base(top), outside = cgroup_child(base.text, SUBTREE_OUTSIDE);
     if (access(cgroup_file(top, "").text, F_OK) < 0)
-        return 0;
-    subtree_lift(top);
+        return errno == ENOENT ? 0 : -errno;
 
     bool has_outside = access(cgroup_file(outside.text, "").text, F_OK) == 0;
     bool restore = subtree_owns_base(top) || (has_outside && !base_has_others(base.text, basename(top)));
@@ -155,11 +172,38 @@ int subtree_dismantle(const char *top)
         cgroup_write(base.text, "cgroup.subtree_control", "-memory");
 
     _cleanup_(strv_freep) char **names = NULL;
+    int r = 0;
     cgroup_children(top, &names);
     STRV_FOREACH(name, names)
-        group_empty_and_remove(cgroup_child(top, *name).text,
-                               has_outside && !restore ? outside.text : base.text);
+        error_keep(&r, group_empty_and_remove(cgroup_child(top, *name).text,
+                                              has_outside && !restore ? outside.text : base.text));
     if (restore && has_outside)
-        group_empty_and_remove(outside.text, base.text);
-    return cgroup_remove(top);
+        error_keep(&r, group_empty_and_remove(outside.text, base.text));
+    if (r == 0)
+        error_keep(&r, cgroup_remove(top));
+    return r;
+}
+
+int subtree_try_dismantle(const char *top)
+{
+    subtree_lift(top);
+    _cleanup_close_ int lock = base_lock(top, 0);
+    return lock == -EBUSY ? lock : groups_remove(top);
+}
+
+int subtree_dismantle(const char *top)
+{
+    subtree_lift(top);
+    _cleanup_close_ _unused_ int lock = base_lock(top, LOCK_WAIT_USEC);
+    int r = groups_remove(top);
+    for (uint64_t deadline = now_usec() + EXIT_WAIT_USEC; r == -EBUSY && now_usec() < deadline;) {
+        usleep(PAUSE_USEC);
+        r = groups_remove(top);
+    }
+    return r;
+}
+
+bool subtree_is_built(const char *top)
+{
+    return cgroup_has_memory(top, "cgroup.subtree_control");
 }

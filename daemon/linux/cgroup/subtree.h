@@ -17,7 +17,10 @@
 #define SUBTREE_LEADER "leader"
 #define SUBTREE_WORKER "worker-"
 
-/* Creates `top` and its leader group if missing. A base that `top` owns is emptied into the leader's. */
+/*
+ * Creates `top` and its leader group if missing. A base that `top` owns is emptied into the leader's. Only in
+ * a shared base, which `run` enters before its event loop starts, can this wait.
+ */
 int subtree_build(const char *top);
 
 /* Whether the base holds nothing but this workload. */
@@ -30,8 +33,19 @@ bool subtree_base_is_taken(const char *base);
 /* Enables cpu.weight. Fails if the CPU controller is not delegated, or is off in a shared base. */
 int subtree_share_cpu(const char *top);
 
-/* Thaws every group and resets memory.high, memory.low and cpu.weight. memory.max stays as a safeguard. */
-void subtree_lift(const char *top);
+/*
+ * Thaws every group and resets memory.high, memory.low and cpu.weight. memory.max stays as a safeguard.
+ * Goes on after an error, and returns the first.
+ */
+int subtree_lift(const char *top);
 
-/* Moves the processes back to the base, removes the groups, and restores the base's controllers. */
+/*
+ * Moves the processes back to the base, removes the groups, and restores the base's controllers. It does not
+ * wait: -EBUSY means that a process is exiting, and so cannot be moved, or that another run has the base.
+ */
+int subtree_try_dismantle(const char *top);
+/* The same, but it waits a while for those, so it is not for the event loop. */
 int subtree_dismantle(const char *top);
+
+/* True after subtree_build(), until an attempt to dismantle it. */
+bool subtree_is_built(const char *top);

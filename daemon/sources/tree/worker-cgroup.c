@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/strv.h"
+#include "engine/dismantle.h"
 #include "linux/cgroup/subtree.h"
 #include "linux/file.h"
 
@@ -410,7 +411,7 @@ void workload_cgroup_free(WorkloadCgroup *owner, bool dismantle)
     if (owner->top.path && !dismantle)
         subtree_lift(owner->top.path);
     else if (owner->top.path)
-        subtree_dismantle(owner->top.path);
+        dismantle_start(engine, owner->top.path);
     guardian_remove(engine->guardian, owner->undo_id);
     fd_close(owner->high_fd);
     cgroup_stat_close(&owner->top);
