@@ -7,7 +7,8 @@
 
 void governor_init(Governor *governor, const Policy *policy)
 {
-    *governor = (Governor){ .policy = policy, .want = { .high = UNLIMITED, .max = UNLIMITED } };
+    *governor =
+        (Governor){ .policy = policy, .page_size = KIB(4), .want = { .high = UNLIMITED, .max = UNLIMITED } };
 }
 
 void governor_done(Governor *governor)
@@ -118,7 +119,8 @@ static void workers_take_samples(Governor *governor)
     WORKER_FOREACH(worker, governor) {
         governor->n_leaders += worker->is_leader;
         if (!worker->sample.gone)
-            trend_add(&worker->trend, worker->sample.usec, worker->sample.weight);
+            trend_add(&worker->trend, worker->sample.usec, worker->sample.weight,
+                      charge_batches(governor, 1));
         worker->want.watch = worker->want.cpu = false;
     }
 }
@@ -131,7 +133,7 @@ static void shortage_assess(Governor *governor)
         share_of(sample->budget, under_pressure ? THRESHOLD_UNDER_PRESSURE : THRESHOLD_ACTION);
 
     /* A burst may stop at any moment, so looking ahead counts for a tenth of the budget at most. */
-    trend_add(&governor->trend, sample->now_usec, sample->used);
+    trend_add(&governor->trend, sample->now_usec, sample->used, charge_batches(governor, 1));
     uint64_t ahead = MIN(trend_gain(&governor->trend, LEAD_USEC), sample->budget / 10);
     governor->excess = MAX(less_by(sample->used + ahead, governor->action_threshold), sample->host_shortfall);
 

@@ -71,6 +71,7 @@ typedef struct GovernorWant {
 
 struct Governor {
     const Policy *policy; /* may be swapped between steps, with governor_set_policy() */
+    uint64_t page_size;
     Sample sample;
     GovernorWant want;
 
@@ -100,6 +101,12 @@ struct Governor {
          worker##_at && worker##_at < (governor)->workers + (governor)->n_workers && \
          (worker = *worker##_at);                                                    \
          worker##_at++)
+
+/* The kernel charges a cgroup for 64 pages at a time, so its figures move in steps of that size. */
+static inline uint64_t charge_batches(const Governor *governor, unsigned n)
+{
+    return governor->page_size * 64 * n;
+}
 
 void governor_init(Governor *governor, const Policy *policy);
 void governor_done(Governor *governor);

@@ -10,14 +10,19 @@
  */
 #include "core/governor.h"
 
-#define ROOM_MIN MIB(1)              /* well above the 256 KiB batches in which the kernel charges */
 #define ROOM_FOR_CACHE_MAX MIB(256)  /* bounds LimitsWorker.min_room */
 #define ROOM_TO_EXIT MIB(8)          /* for the leader and for exit handlers, which must not stall */
 #define HOLD_AFTER MIB(4)            /* a worker that gained less in a critical shortage did not cause it */
 #define CROSSING_SOON_USEC MSEC(100) /* how far crossing_await() looks ahead */
 
-/* The kernel's delay is the square of the relative overshoot: at a limit of 2 MiB, one batch costs 1 s. */
-#define HIGH_MIN MIB(16)
+/* The kernel's delay is the square of the relative overshoot: at a limit of 8 batches, one more costs 1 s. */
+#define HIGH_MIN_BATCHES 64
+
+/* The least gap up to a memory.high: 1 MiB with pages of 4 KiB. */
+static uint64_t room_min(const Governor *governor)
+{
+    return charge_batches(governor, 4);
+}
 
 static bool worker_grows(const Worker *worker)
 {
@@ -55,7 +60,7 @@ static bool hold_step(Governor *governor, Worker *worker)
                  worker_is_governable(worker) && !worker_is_leaving(worker) && !limits->hold_expired;
     /* Frequent steps keep memory.high ahead of a steady leak, which therefore never runs into it. */
     if (helps && limits->held_usec == 0 && governor->sample.enforced && worker_grows(worker) &&
-        worker->sample.weight >= limits->calm_weight + HOLD_AFTER) {
+        worker->sample.weight >= limits->calm_weight + MAX(HOLD_AFTER, room_min(governor))) {
         limits->held_usec = now;
         governor_decide(governor, ACTION_THROTTLE, REASON_NEAR_BUDGET, worker)->limit = worker->want.high;
     }
@@ -112,7 +117,8 @@ static uint64_t room_for(const Governor *governor, const Worker *worker, size_t 
     if (worker->is_leader)
         return MAX(room, ROOM_TO_EXIT);
 
-    room = MAX(room, less_by(MIN(HIGH_MIN, sample->budget / 8), worker->sample.charged));
+    room = MAX(room, less_by(MIN(charge_batches(governor, HIGH_MIN_BATCHES), sample->budget / 8),
+                             worker->sample.charged));
     uint64_t own_limits[] = { recycle_high(governor, worker),
                               share_of(governor->policy->workers.max, THRESHOLD_ACTION) };
     ARRAY_FOREACH(own, own_limits, ELEMENTSOF(own_limits))
@@ -121,7 +127,7 @@ static uint64_t room_for(const Governor *governor, const Worker *worker, size_t 
     return room;
 }
 
-static void high_move(Worker *worker, uint64_t room)
+static void high_move(const Governor *governor, Worker *worker, uint64_t room)
 {
     LimitsWorker *limits = &worker->limits;
     const WorkerSample *sample = &worker->sample;
@@ -130,12 +136,12 @@ static void high_move(Worker *worker, uint64_t room)
     if (sample->at_high && less_by(sample->weight, limits->set_weight) < limits->min_room / 4)
         limits->min_room = MIN(2 * limits->min_room, ROOM_FOR_CACHE_MAX);
     else if (sample->at_high || limits->min_room == 0)
-        limits->min_room = ROOM_MIN;
+        limits->min_room = room_min(governor);
     room = MAX(room, limits->min_room);
 
     /* Each move costs a write to the kernel, so a limit that is about right stays. */
     uint64_t left = less_by(worker->want.high, sample->charged);
-    if (!sample->at_high && left >= room / 2 && left <= more_by(room, ROOM_MIN / 2 + room / 4))
+    if (!sample->at_high && left >= room / 2 && left <= more_by(room, room_min(governor) / 2 + room / 4))
         return;
 
     worker->want.high = room > GIB(1) << 20 ? UNLIMITED : sample->charged + room;
@@ -144,13 +150,13 @@ static void high_move(Worker *worker, uint64_t room)
 
 /*
  * Page tables and the kernel's batches are charged too, so a memory.high aimed at workers.high fires a little
- * early, and the next is at least ROOM_MIN further. A timer catches a worker that crosses in between.
+ * early, and the next is at least room_min() further. A timer catches a worker that crosses in between.
  */
 static void crossing_await(Governor *governor, Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker), gap = less_by(high, worker->sample.weight);
     uint64_t gain = trend_gain(&worker->trend, CROSSING_SOON_USEC);
-    if (worker->sample.weight > high || gap >= MIN(gain, ROOM_MIN) ||
+    if (worker->sample.weight > high || gap >= MIN(gain, room_min(governor)) ||
         trend_flat_usec(&worker->trend) > CROSSING_SOON_USEC)
         return;
 
@@ -212,7 +218,7 @@ void limits_step(Governor *governor)
         if (!sample->enforced || sample->watch_only || worker->limits.hold_expired || worker->sample.gone)
             worker->want.high = UNLIMITED;
         else
-            high_move(worker, room_for(governor, worker, MAX(n_growers, 1)));
+            high_move(governor, worker, room_for(governor, worker, MAX(n_growers, 1)));
         crossing_await(governor, worker);
     }
 }

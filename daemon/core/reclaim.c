@@ -9,7 +9,7 @@
 #define IDLE_CPU_SHARE PERCENT(5)    /* not zero, since an idle runtime still runs its timers */
 #define CPU_WINDOW_USEC MSEC(250)    /* long enough to span many clock ticks */
 #define STARTED_IDLE_USEC SECONDS(1) /* a shorter pause may be part of a worker's start */
-#define READING_MIN MIB(1)           /* a charge that rises this much, with little CPU, means disk reads */
+#define READING_MIN_BATCHES 4        /* a charge that rises this much, with little CPU, means disk reads */
 
 /* A new worker that awaits its first request only seems idle, so it is left for the shorter of these. */
 #define GRACE_USEC SECONDS(3)
@@ -76,7 +76,7 @@ static uint64_t worker_pageable(const Worker *worker)
     return bytes >= WORTH_PAGING ? bytes : 0;
 }
 
-static void activity_follow(Worker *worker)
+static void activity_follow(const Governor *governor, Worker *worker)
 {
     ReclaimWorker *state = &worker->reclaim;
     const WorkerSample *sample = &worker->sample;
@@ -89,7 +89,8 @@ static void activity_follow(Worker *worker)
     /* Growth counts as work only with CPU time: khugepaged and our own page-outs change the weight too. */
     uint64_t spent_usec = distance(sample->cpu_usec, state->cpu_usec);
     bool grew = worker->trend.grew_usec > state->seen_usec && spent_usec > 0 && state->pending == 0;
-    bool read = sample->charged >= state->charged + READING_MIN && spent_usec > 0;
+    bool read =
+        sample->charged >= state->charged + charge_batches(governor, READING_MIN_BATCHES) && spent_usec > 0;
     if (state->seen_usec == 0 || grew || read || spent_usec > share_of(elapsed_usec, IDLE_CPU_SHARE))
         state->active_usec = sample->usec;
     state->seen_usec = sample->usec;
@@ -245,7 +246,7 @@ void reclaim_step(Governor *governor)
         worker->want.memory_low = worker->want.cpu_weight_high = false;
         worker->want.watch |= worker->reclaim.pending > 0;
         if (watching && worker_is_governable(worker))
-            activity_follow(worker);
+            activity_follow(governor, worker);
         else
             worker->reclaim.seen_usec = 0;
         doublings_adjust(worker);

@@ -3,10 +3,7 @@
 #define FAST_SECONDS 0.5
 #define SLOW_SECONDS 60.0
 
-/* The kernel charges memory in batches of this size, so a smaller rise is noise. */
-#define NOISE KIB(256)
-
-void trend_add(Trend *trend, uint64_t usec, uint64_t bytes)
+void trend_add(Trend *trend, uint64_t usec, uint64_t bytes, uint64_t noise)
 {
     if (trend->usec == 0) {
         *trend = (Trend){ .usec = usec, .bytes = bytes, .peak = bytes, .mark = bytes, .grew_usec = usec };
@@ -24,7 +21,7 @@ void trend_add(Trend *trend, uint64_t usec, uint64_t bytes)
     trend->slow_mass += (1 - trend->slow_mass) * share;
     trend->slow += (rate - trend->slow) * share / trend->slow_mass;
 
-    if (bytes > trend->mark + NOISE) {
+    if (bytes > trend->mark + noise) {
         trend->grew_usec = usec;
         trend->mark = bytes;
     }

@@ -12,7 +12,8 @@ typedef struct Trend {
     uint64_t grew_usec; /* when it last grew noticeably */
 } Trend;
 
-void trend_add(Trend *trend, uint64_t usec, uint64_t bytes);
+/* A rise of no more than `noise` does not count for `grew_usec`. */
+void trend_add(Trend *trend, uint64_t usec, uint64_t bytes, uint64_t noise);
 
 /* For how long the weight is known not to have grown. */
 static inline uint64_t trend_flat_usec(const Trend *trend)

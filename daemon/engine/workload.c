@@ -1,5 +1,8 @@
 #include "engine/workload.h"
 
+#include <unistd.h>
+
+#include "base/map.h"
 #include "linux/cgroup/host.h"
 #include "linux/file.h"
 #include "linux/timer.h"
@@ -16,6 +19,8 @@
 #define REST_PER_WORKER_USEC UINT64_C(50)
 
 #define WARN_INTERVAL_USEC SECONDS(10)
+/* The most warnings of one format in an interval, so that a fault in every unit does not flood the log. */
+#define WARN_VARIANTS_MAX 4
 
 static int on_timer(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
@@ -36,6 +41,7 @@ int workload_new(Engine *engine, Policy *policy, Workload **ret)
     workload->due_usec = NEVER;
     workload->host_total = host_memory_total();
     governor_init(&workload->governor, policy);
+    workload->governor.page_size = (uint64_t)getpagesize();
     workload->governor.sample.n_cpus = host_cpus();
     workload->governor.leak.scans = true;
     LIST_PREPEND(engine->workloads, workload);
@@ -228,14 +234,35 @@ void workload_report(Workload *workload, const Decision *decision, const Outcome
             feature->ops->logged(feature, &event);
 }
 
+static uint64_t hash_without_digits(const char *text)
+{
+    uint64_t hash = hash_string("");
+    for (; *text; text++)
+        if (*text < '0' || *text > '9')
+            hash = hash_bytes(hash, text, 1);
+    return hash;
+}
+
+/* Returns whether to log it. A full table forgets its oldest entry, so no warning hides another kind. */
+static bool warning_admit(Workload *workload, const char *format, const char *text)
+{
+    uint64_t now = now_usec(), text_hash = hash_without_digits(text);
+    Warning *oldest = workload->warnings;
+    unsigned n_variants = 0;
+
+    ARRAY_FOREACH(warning, workload->warnings, ELEMENTSOF(workload->warnings)) {
+        if (now < warning->quiet_until_usec && streq(warning->format, format) &&
+            (warning->text_hash == text_hash || ++n_variants == WARN_VARIANTS_MAX))
+            return false;
+        if (warning->quiet_until_usec < oldest->quiet_until_usec)
+            oldest = warning;
+    }
+    *oldest = (Warning){ format, text_hash, now + WARN_INTERVAL_USEC };
+    return true;
+}
+
 void workload_warn_ratelimited(Workload *workload, Reason reason, int error, const char *format, ...)
 {
-    uint64_t now = now_usec();
-    uint64_t *last_usec = &workload->warned_usec[hash_string(format) % ELEMENTSOF(workload->warned_usec)];
-    if (*last_usec > 0 && now < *last_usec + WARN_INTERVAL_USEC)
-        return;
-    *last_usec = now;
-
     Text text = TEXT_FIXED(1024);
     va_list arguments;
     va_start(arguments, format);
@@ -243,6 +270,7 @@ void workload_warn_ratelimited(Workload *workload, Reason reason, int error, con
     va_end(arguments);
     if (error < 0)
         text_addf(&text, ": %s", strerror(-error));
-    workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = reason, .detail = text.data },
-                    NULL);
+    if (warning_admit(workload, format, text.data))
+        workload_report(workload, &(Decision){ .action = ACTION_WARN, .reason = reason, .detail = text.data },
+                        NULL);
 }

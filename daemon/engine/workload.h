@@ -13,6 +13,13 @@
 #include "engine/smaps-scan.h"
 #include "linux/cgroup/psi.h"
 
+/* A warning that was logged. Two are the same if their texts differ only in numbers, such as PIDs. */
+typedef struct Warning {
+    const char *format;
+    uint64_t text_hash;
+    uint64_t quiet_until_usec;
+} Warning;
+
 struct Workload {
     Workload *next, *prev;
     Engine *engine;
@@ -37,9 +44,10 @@ struct Workload {
     uint64_t watch_only_until_usec;
 
     sd_event_source *timer;
-    uint64_t due_usec;       /* of the next step */
-    uint64_t earliest_usec;  /* workload_wake() brings no step before this */
-    uint64_t warned_usec[8]; /* by the hash of the warning's format */
+    uint64_t due_usec;      /* of the next step */
+    uint64_t earliest_usec; /* workload_wake() brings no step before this */
+
+    Warning warnings[32]; /* of a fixed size, since some are about a lack of memory */
 };
 
 /* Takes the policy, even on failure. Give the workload a source, and then wake it. */
@@ -68,7 +76,7 @@ void workload_step(Workload *workload);
 
 /* Logs an event. `outcome` may be NULL. */
 void workload_report(Workload *workload, const Decision *decision, const Outcome *outcome);
-/* Logs a failure, unless one with this format was logged a moment ago. `error` is a negative errno, or 0. */
+/* Logs a failure, unless the same was logged a moment ago. `error` is a negative errno, or 0. */
 void workload_warn_ratelimited(Workload *workload, Reason reason, int error, const char *format, ...)
     _printf_(4, 5);
 

@@ -306,6 +306,43 @@ TEST(a_budget_that_is_not_kept_is_a_problem_until_it_is)
     fake_engine_done(&source.fake);
 }
 
+static size_t warnings_count(const FakeSource *source)
+{
+    return source->fake.calls.length / strlen("warn:failed ");
+}
+
+#define WARN_1(kind) workload_warn_ratelimited(source.fake.workload, REASON_FAILED, 0, kind ": %d", pid)
+#define WARN_3(kind) (WARN_1(kind "a"), WARN_1(kind "b"), WARN_1(kind "c"))
+#define WARN_9(kind) (WARN_3(kind "a"), WARN_3(kind "b"), WARN_3(kind "c"))
+
+TEST(no_warning_hides_one_of_another_kind)
+{
+    FakeSource source;
+    source_init(&source, NULL);
+    int pid = 1;
+    for (; pid < 3; pid++) {
+        WARN_9("a");
+        WARN_9("b");
+    }
+    CU_ASSERT_EQUAL(warnings_count(&source), 18);
+
+    /* More kinds than the table holds. */
+    WARN_9("c");
+    WARN_9("d");
+    CU_ASSERT_EQUAL(warnings_count(&source), 36);
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_warning_about_another_thing_is_logged_but_not_for_every_unit)
+{
+    FakeSource source;
+    source_init(&source, NULL);
+    for (int name = 'a'; name <= 'z'; name++)
+        workload_warn_ratelimited(source.fake.workload, REASON_FAILED, -EIO, "cannot find %c.service", name);
+    CU_ASSERT_EQUAL(warnings_count(&source), 4);
+    fake_engine_done(&source.fake);
+}
+
 TEST(features_are_freed_before_the_source)
 {
     FakeSource source;

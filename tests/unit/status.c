@@ -14,7 +14,7 @@ static WorkerStatus after_growth(int64_t per_second, unsigned rest_seconds)
     for (unsigned second = 0; second <= 60 + rest_seconds; second++) {
         if (second > 0 && second <= 60)
             worker.sample.weight += (uint64_t)per_second;
-        trend_add(&worker.trend, SECONDS(1 + second), worker.sample.weight);
+        trend_add(&worker.trend, SECONDS(1 + second), worker.sample.weight, 0);
     }
     return worker_status(&(Governor){ .policy = &policy }, &worker);
 }

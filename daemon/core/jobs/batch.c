@@ -10,8 +10,8 @@
 #define POLL_MIN_USEC MSEC(10)      /* bounds the CPU cost of polling */
 #define POLL_WAITING_USEC MSEC(100) /* while a job waits, so that it starts soon after there is room */
 #define POLL_MAX_USEC MSEC(250)
-#define BURST_RATE GIB(1) /* bytes a second: without memory.high, polling must catch a job this fast */
-#define HIGH_MIN MIB(16)  /* see room_widen() */
+#define BURST_RATE GIB(1)   /* bytes a second: without memory.high, polling must catch a job this fast */
+#define HIGH_MIN_BATCHES 64 /* see room_widen() */
 
 /* The share of a job's likely need that must be spare. Other jobs end as it grows, and free the rest. */
 #define FIT_TO_START PERCENT(66)
@@ -41,7 +41,7 @@ static JobBudget job_budget_open(const Governor *governor)
             resident += worker->sample.resident;
 
     JobBudget budget = { .capacity = less_by(threshold, less_by(sample->used, resident)) };
-    budget.min_grant = MAX(budget.capacity / 256, KIB(512));
+    budget.min_grant = MAX(budget.capacity / 256, charge_batches(governor, 2));
     budget.worst = estimate_worst_unknown(governor, budget.capacity);
     budget.free = budget.returned = budget.slack = budget.spare = less_by(threshold, sample->used);
     return budget;
@@ -195,17 +195,18 @@ static void jobs_place(Governor *governor, JobBudget *budget)
 
 /*
  * Past memory.high the kernel puts a task to sleep, for the square of its relative overshoot, and raising the
- * limit does not wake it: at a limit of 2 MiB, one batch of pages costs a second. So keep the limit at
- * HIGH_MIN or more, and well ahead of a job that may grow. Returns whether polling must make up for that.
+ * limit does not wake it: at a limit of 8 batches of pages, one more costs a second. So keep the limit at
+ * HIGH_MIN_BATCHES or more, and well ahead of a job that may grow. Returns whether polling must make up for
+ * that.
  */
-static bool room_widen(const JobBudget *budget, Worker *worker)
+static bool room_widen(const Governor *governor, const JobBudget *budget, Worker *worker)
 {
     BatchWorker *job = &worker->batch;
     if (job->freeze_at_weight == 0)
         job->room = MAX(job->room, MIN(trend_gain(&worker->trend, POLL_MAX_USEC * 2),
                                        budget->free / 2 / MAX(budget->n_jobs, 1)));
 
-    uint64_t min = less_by(HIGH_MIN, worker->sample.charged);
+    uint64_t min = less_by(charge_batches(governor, HIGH_MIN_BATCHES), worker->sample.charged);
     bool widened = job->room < min;
     job->room = MAX(job->room, min);
     return widened;
@@ -232,7 +233,7 @@ static void watch_schedule(Governor *governor, const JobBudget *budget)
             job->room += (job->need == 0 ? budget->spare / 2 : MIN(budget->slack, budget->spare)) /
                          MAX(budget->n_jobs, 1);
         uint64_t room = job->room;
-        if ((!enforced || room_widen(budget, worker)) && job->frozen_usec == 0 &&
+        if ((!enforced || room_widen(governor, budget, worker)) && job->frozen_usec == 0 &&
             (!enforced || job->need > 0))
             min_room = MIN(min_room, room);
         batch->fastest = MAX(batch->fastest, trend_gain(&worker->trend, SECONDS(1)));

@@ -71,16 +71,17 @@ bool restart_loop_defers(Governor *governor, Worker *worker)
 }
 
 /* Near workers.max there is no room for a trial. But a leak soon passes the previous workers' weight. */
-static bool restart_loop_repeats(const Worker *worker)
+static bool restart_loop_repeats(const Governor *governor, const Worker *worker)
 {
     const RestartLoop *restart_loop = &worker->recycle.restart_loop;
     return restart_loop->n_short >= SHORT_RUNS_MAX &&
-           worker->sample.weight <= restart_loop->max_weight + restart_loop->max_weight / 100 + KIB(256);
+           worker->sample.weight <=
+               restart_loop->max_weight + restart_loop->max_weight / 100 + charge_batches(governor, 1);
 }
 
 bool restart_loop_defers_at_max(Governor *governor, Worker *worker)
 {
-    if (!restart_loop_repeats(worker))
+    if (!restart_loop_repeats(governor, worker))
         return false;
 
     if (worker->recycle.fresh_weight > 0 && !governor->recycle.logged_limit_too_low) {
@@ -98,7 +99,7 @@ bool restart_loop_is_endless(const Governor *governor, const Worker *worker)
     if (state->fresh_weight > 0)
         return false;
     if (governor->shortage == SHORTAGE_CRITICAL)
-        return restart_loop_repeats(worker);
+        return restart_loop_repeats(governor, worker);
     return state->restart_loop.n_short >= SHORT_RUNS_MAX &&
            !weight_exceeds(worker->sample.weight, state->restart_loop.max_weight);
 }

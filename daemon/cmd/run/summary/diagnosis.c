@@ -13,8 +13,6 @@
 #define RECENT_STALL_USEC SECONDS(10)
 #define STREAK_TIMES_OUT_USEC SECONDS(30)
 
-/* A refault is one page, and no page is smaller. */
-#define REFAULT_BYTES KIB(4)
 #define MARGIN PERCENT(115)
 /* Guess high for a run that ended early: too high is harmless, while too low costs another failed run. */
 #define CUT_SHORT_FACTOR 3
@@ -116,6 +114,7 @@ void run_stats_add_step(RunStats *stats, const Governor *governor)
     const Sample *sample = &governor->sample;
     if (stats->started_usec == 0) {
         stats->started_usec = sample->now_usec;
+        stats->page_size = governor->page_size;
         stats->last = stats->window = *sample;
     }
 
@@ -225,7 +224,8 @@ static uint64_t need_estimate(const RunStats *stats, const Diagnosis *diagnosis)
     /* Its file working set is at most the page cache that it had plus the pages that it had to read again. */
     uint64_t had = diagnosis->bound == BOUND_BUDGET ? stats->last.budget
                                                     : MAX(stats->peak_used, stats->heavy_stall_occupied);
-    uint64_t files = stats->heavy_stall_cache + MIN(stats->heavy_stall_refaults * REFAULT_BYTES, 2 * had);
+    uint64_t files =
+        stats->heavy_stall_cache + MIN(stats->heavy_stall_refaults * stats->page_size, 2 * had);
     uint64_t seen = share_of(MAX(stats->at_peak.weight + files, had), MARGIN);
     return diagnosis->cut_short ? MAX(seen, CUT_SHORT_FACTOR * had) : seen;
 }

@@ -29,6 +29,7 @@ typedef struct Victim {
 /* A zeroed RunStats is empty. */
 typedef struct RunStats {
     uint64_t started_usec;
+    uint64_t page_size; /* a refault is one page */
     Sample last, window; /* the latest sample, and the first of the current one-second window */
     bool window_at_high; /* a worker ran into its memory.high in that window */
     Holdings at_peak;    /* when the workload's weight was highest */
