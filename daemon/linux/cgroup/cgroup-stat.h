@@ -39,3 +39,9 @@ static inline uint64_t cgroup_stat_used(const CgroupStat *group)
     return MAX(less_by(group->charged, group->stat.cache + group->stat.swap_cached),
                cgroup_stat_resident(group));
 }
+
+/* For setting a hard limit: pages that were freed with MADV_FREE may have been written again. */
+static inline uint64_t cgroup_stat_used_at_most(const CgroupStat *group)
+{
+    return cgroup_stat_used(group) + group->stat.lazy;
+}

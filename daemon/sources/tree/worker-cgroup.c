@@ -118,7 +118,7 @@ void workload_cgroup_limit(WorkloadCgroup *owner, const GovernorWant *want)
     if (max != UNLIMITED)
         max = less_by(max, workload->reserved);
 
-    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > cgroup_stat_used(&owner->top))
+    if (max > 0 && more_by(max, workload->governor.sample.swap_free) > cgroup_stat_used_at_most(&owner->top))
         hard_limit_set(workload, &owner->max, &owner->top, max);
 }
 

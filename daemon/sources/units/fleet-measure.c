@@ -49,8 +49,11 @@ void unit_check_oom(UnitMember *unit, bool fatal)
     Worker *worker = &unit->member.worker;
     unit->n_oom_kills = MAX(n_kills, unit->n_oom_kills + 1);
     unit->oom_logged = true;
+
+    /* A unit that was seen only as it started has no size worth reporting. */
+    uint64_t weight = recent_peak(&unit->peak);
     Decision decision = { ACTION_OOM,  REASON_KERNEL_KILL, worker,
-                          worker->pid, worker->name,       .bytes = recent_peak(&unit->peak) };
+                          worker->pid, worker->name,       .bytes = weight >= MIB(1) ? weight : 0 };
     workload_report(unit->member.workload, &decision, NULL);
 }
 

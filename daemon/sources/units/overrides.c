@@ -127,7 +127,7 @@ static bool override_fits(const Override *override, uint64_t bytes)
 {
     _cleanup_(cgroup_stat_close) CgroupStat group = CGROUP_STAT_CLOSED;
     return cgroup_stat_open(&group, override->cgroup) < 0 || cgroup_stat_read_current(&group) < 0 ||
-           cgroup_stat_read(&group) < 0 || cgroup_stat_used(&group) < bytes;
+           cgroup_stat_read(&group) < 0 || cgroup_stat_used_at_most(&group) < bytes;
 }
 
 static void current_set(Overrides *overrides, uint64_t present, uint64_t bytes)

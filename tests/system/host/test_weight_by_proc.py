@@ -3,13 +3,16 @@
 import ctypes
 import os
 import select
+import subprocess
 
 import pytest
 
 from harness import HOG, MIB, POOL, holds_for
-from harness.policies import BY_SIGNAL, QUIET_SECONDS
+from harness.policies import BY_SIGNAL
 
 IN_OPEN = 0x20
+# The kernel sends no fork events into a user namespace, so memgov scans /proc at each new process.
+WITHOUT_EVENTS = ["unshare", "--user", "--map-root-user"]
 
 
 @pytest.fixture
@@ -36,7 +39,7 @@ def peak_of(governor):
 
 def test_the_smaps_of_a_large_worker_with_room_are_not_read(run, trace, work, watch_opens):
     """Reading them would pause it. It grows steadily, so that the search for leaks looks at it too."""
-    worker = f"map-shared=70M grow=4M await={work}/go rate=20M grow=900M"
+    worker = f"map-shared=70M grow=4M await={work}/go rate=50M grow=1200M"
     settings = {**BY_SIGNAL, "workers.high": "4G", "leak.window": "2s", "leak.horizon": "0"}
     governor = run(POOL, worker, budget="8G", settings=settings)
     pid = trace.wait("grown", 2)[0].pid
@@ -58,13 +61,14 @@ def test_shared_memory_of_large_processes_counts_once(run, trace):
 
 @pytest.mark.parametrize("helper", ["exec {hog} {steps}", "{hog} {steps} & exec {hog} await={work}/go"])
 def test_children_from_before_the_exec_and_their_orphans_are_not_the_workloads(run, trace, work, helper):
+    if subprocess.run([*WITHOUT_EVENTS, "true"]).returncode != 0:
+        pytest.skip("user namespaces are not allowed here")
     helper = helper.format(hog=HOG, steps="grow=80M hold", work=work)
     script = f'({helper}) & until grep -qs grown {trace.path}; do sleep 0.05; done; exec "$@"'
-    # The new process has memgov scan /proc where it gets no fork events.
     steps = f"grow=8M await={work}/go sleep=0.3 spawn=grow=1M hold"
-    governor = run(HOG, steps, prefix=["sh", "-c", script, "sh"], budget="400M")
+    governor = run(HOG, steps, prefix=[*WITHOUT_EVENTS, "sh", "-c", script, "sh"], budget="400M")
     trace.wait("grown", 2)
     (work / "go").touch()
     trace.wait("grown", 3)
-    holds_for(lambda: governor.process.poll() is None, QUIET_SECONDS)
+    holds_for(lambda: governor.process.poll() is None, 0.5)
     assert peak_of(governor) < 40 * MIB
