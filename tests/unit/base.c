@@ -73,6 +73,21 @@ TEST(fixed_text_is_cut_not_overrun)
     CU_ASSERT_STRING_EQUAL(text.data, "1234");
 }
 
+TEST(names_with_the_same_hash_are_told_apart)
+{
+    char first[] = "8yn0iYCKYHlIj4-BwPqk.service", second[] = "GReLUrM4wMqfg9yzV3KQ.service";
+    CU_ASSERT_EQUAL(hash_string(first), hash_string(second));
+
+    NameMap names = { 0 };
+    CU_ASSERT_EQUAL(name_map_put(&names, first, first), 0);
+    CU_ASSERT_PTR_NULL(name_map_get(&names, second));
+    CU_ASSERT_EQUAL(name_map_put(&names, second, second), 0);
+    CU_ASSERT_PTR_EQUAL(name_map_get(&names, "8yn0iYCKYHlIj4-BwPqk.service"), first);
+    name_map_remove(&names, first);
+    CU_ASSERT_PTR_EQUAL(name_map_get(&names, second), second);
+    map_done(&names.map);
+}
+
 TEST(map_finds_what_is_left_after_removals)
 {
     static char values[3000];

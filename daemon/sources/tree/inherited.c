@@ -52,8 +52,8 @@ void inherited_on_scan(Tree *tree, const NewProcesses *list)
     /* The PID of one that has exited may be used again, by the command. Removing moves the entries. */
     _cleanup_(pids_done) Pids gone = { 0 };
     ARRAY_FOREACH(entry, tree->inherited.entries, tree->inherited.capacity)
-        if (entry->value && kill((pid_t)entry->key, 0) < 0 && errno == ESRCH)
-            pids_add(&gone, (pid_t)entry->key);
+        if (entry->value && kill((pid_t)entry->key.number, 0) < 0 && errno == ESRCH)
+            pids_add(&gone, (pid_t)entry->key.number);
     ARRAY_FOREACH(pid, gone.items, gone.n)
         map_remove(&tree->inherited, (uint64_t)*pid);
 }

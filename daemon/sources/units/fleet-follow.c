@@ -18,7 +18,7 @@ struct UnitQuery {
 
 static void query_free(UnitQuery *query)
 {
-    map_remove(&query->fleet->queries, hash_string(query->name));
+    name_map_remove(&query->fleet->queries, query->name);
     bus_call_cancel(&query->call);
     free(query);
 }
@@ -36,7 +36,7 @@ static void query_end(UnitQuery *query, int error)
     if (error < 0)
         fleet_retry(fleet, error, query->name);
     query_free(query);
-    if (fleet->queries.n == 0)
+    if (fleet->queries.map.n == 0)
         fleet_wake(fleet);
 }
 
@@ -93,7 +93,7 @@ static void on_main_pid(BusCall *call, sd_bus_message *reply, const sd_bus_error
 bool fleet_is_up(const Fleet *fleet, const char *name)
 {
     const UnitMember *unit = fleet_find(fleet, name);
-    return unit ? !unit->stopping : map_get(&fleet->queries, hash_string(name)) != NULL;
+    return unit ? !unit->stopping : name_map_get(&fleet->queries, name) != NULL;
 }
 
 static void unit_note_up(Fleet *fleet, const char *name)
@@ -106,13 +106,12 @@ static void unit_note_up(Fleet *fleet, const char *name)
 
     size_t size = strlen(name) + 1;
     UnitQuery *query = calloc(1, sizeof(UnitQuery) + size);
-    if (!query || map_put(&fleet->queries, hash_string(name), query) < 0) {
+    if (!query || name_map_put(&fleet->queries, memcpy(query->name, name, size), query) < 0) {
         free(query);
         fleet_retry(fleet, -ENOMEM, name);
         return;
     }
     query->fleet = fleet;
-    memcpy(query->name, name, size);
 
     Bus *bus = &fleet->workload->engine->bus;
     if (unit_is_service(name))
@@ -124,7 +123,7 @@ static void unit_note_up(Fleet *fleet, const char *name)
 static void unit_note_state(Fleet *fleet, const char *name, UnitState state)
 {
     UnitMember *unit = fleet_find(fleet, name);
-    UnitQuery *query = map_get(&fleet->queries, hash_string(name));
+    UnitQuery *query = name_map_get(&fleet->queries, name);
 
     if (state == UNIT_UP) {
         unit_note_up(fleet, name);
@@ -284,10 +283,9 @@ void fleet_unfollow(Fleet *fleet)
         bus_leave(&fleet->workload->engine->bus, &fleet->bus_user);
     restarts_drop(fleet);
     bus_call_cancel(&fleet->listing);
-    ARRAY_FOREACH(entry, fleet->queries.entries, fleet->queries.capacity)
-        if (entry->value)
-            bus_call_cancel(&((UnitQuery *)entry->value)->call);
-    map_free_values(&fleet->queries);
+    MAP_FOREACH(entry, &fleet->queries.map)
+        bus_call_cancel(&((UnitQuery *)entry->value)->call);
+    map_free_values(&fleet->queries.map);
     fleet->workload->named_units = strv_free(fleet->workload->named_units);
     sd_event_source_disable_unref(fleet->retry);
 }

@@ -176,7 +176,7 @@ void slices_measure(Fleet *fleet)
     bool read_ceiling = now >= fleet->surveyed_usec + CEILING_POLL_USEC;
 
     LIST_FOREACH(slice, fleet->slices) {
-        if (slice->n_units == 0 && !fleet->restarts && fleet->queries.n == 0) {
+        if (slice->n_units == 0 && !fleet->restarts && fleet->queries.map.n == 0) {
             slice_free(slice);
             read_ceiling = true;
             continue;

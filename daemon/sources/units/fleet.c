@@ -95,11 +95,11 @@ int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
     if (r >= 0)
         r = slice_join(fleet, cgroup, &unit->slice);
     if (r >= 0)
-        r = map_put(&fleet->units, worker->identity, unit);
+        r = name_map_put(&fleet->units, unit->name, unit);
     if (r >= 0)
         r = workload_add_member(fleet->workload, &unit->member);
     if (r < 0) {
-        map_remove(&fleet->units, worker->identity);
+        name_map_remove(&fleet->units, name);
         unit_free(&unit->member);
         return r;
     }
@@ -112,7 +112,7 @@ int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
 void unit_retire(UnitMember *unit)
 {
     Fleet *fleet = fleet_of(unit->member.workload);
-    map_remove(&fleet->units, unit->member.worker.identity);
+    name_map_remove(&fleet->units, unit->name);
     unit->member.worker.sample.gone = true;
     fleet_wake(fleet);
 }
@@ -145,7 +145,7 @@ static void unit_limit(Fleet *fleet, UnitMember *unit)
 static void fleet_settle(Fleet *fleet)
 {
     Workload *workload = fleet->workload;
-    size_t n = fleet->units.n;
+    size_t n = fleet->units.map.n;
     Text text = TEXT_FIXED(64);
     text_addf(&text, "%zu unit%s", n, n == 1 ? "" : "s");
     workload_report(workload, &(Decision){ ACTION_START, REASON_ADOPTED, .detail = text.data }, NULL);
@@ -167,7 +167,7 @@ static void fleet_reconcile(Workload *workload)
     }
     slices_limit(fleet);
     workload->governor.want.step_usec = MAX(workload->governor.want.step_usec, fleet_pace(fleet));
-    if (!fleet->settled && fleet->listed && fleet->queries.n == 0)
+    if (!fleet->settled && fleet->listed && fleet->queries.map.n == 0)
         fleet_settle(fleet);
 }
 
@@ -228,7 +228,7 @@ static void fleet_free(Workload *workload)
     LIST_FOREACH(slice, fleet->slices)
         slice_free(slice);
     overrides_undo_all(fleet->overrides, fleet);
-    map_done(&fleet->units);
+    map_done(&fleet->units.map);
     free(fleet);
 }
 

@@ -52,7 +52,7 @@ struct Slice {
 struct Fleet {
     Workload *workload;
     Overrides *overrides;
-    Map units; /* by identity; none of them is gone */
+    NameMap units; /* none of them is gone */
     Slice *slices;
     uint64_t surveyed_usec; /* when their limits were last read */
     char own_unit[UNIT_NAME_SIZE];
@@ -60,7 +60,7 @@ struct Fleet {
     BusUser bus_user;
     BusCall listing;
     sd_event_source *retry;
-    Map queries; /* by identity */
+    NameMap queries;
     Restart *restarts;
 
     bool listed;  /* systemd has said which units there are */
@@ -89,7 +89,7 @@ static inline UnitMember *unit_of(Worker *worker)
 
 static inline UnitMember *fleet_find(const Fleet *fleet, const char *name)
 {
-    return map_get(&fleet->units, hash_string(name));
+    return name_map_get(&fleet->units, name);
 }
 
 /* A hard limit can kill, so one that is not yet in place waits for the end of a pause. */

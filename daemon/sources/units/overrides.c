@@ -36,7 +36,7 @@ struct Overrides {
     OverrideRefused refused;
     sd_event_source *retry;
     Override *list;
-    Map by_unit;
+    NameMap by_unit;
 
     Override *current; /* the override that `call` is for */
     uint64_t current_wanted;
@@ -47,19 +47,18 @@ static void overrides_advance(Overrides *overrides);
 
 static Override *override_find(const Overrides *overrides, const char *unit)
 {
-    return map_get(&overrides->by_unit, hash_string(unit));
+    return name_map_get(&overrides->by_unit, unit);
 }
 
 static Override *override_new(Overrides *overrides, const char *unit)
 {
     size_t size = strlen(unit) + 1;
     Override *override = calloc(1, sizeof(Override) + size);
-    if (!override || map_put(&overrides->by_unit, hash_string(unit), override) < 0) {
+    if (!override || name_map_put(&overrides->by_unit, memcpy(override->unit, unit, size), override) < 0) {
         free(override);
         return NULL;
     }
 
-    memcpy(override->unit, unit, size);
     LIST_PREPEND(overrides->list, override);
     return override;
 }
@@ -67,7 +66,7 @@ static Override *override_new(Overrides *overrides, const char *unit)
 static void override_free(Overrides *overrides, Override *override)
 {
     LIST_REMOVE(overrides->list, override);
-    map_remove(&overrides->by_unit, hash_string(override->unit));
+    name_map_remove(&overrides->by_unit, override->unit);
     free(override->cgroup);
     free(override);
 }
@@ -300,7 +299,7 @@ static void on_closing(BusUser *user)
     sd_event_source_disable_unref(overrides->retry);
     LIST_FOREACH(override, overrides->list)
         override_free(overrides, override);
-    map_done(&overrides->by_unit);
+    map_done(&overrides->by_unit.map);
     free(overrides);
 }
 

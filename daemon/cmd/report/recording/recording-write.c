@@ -160,7 +160,7 @@ static void write_gone(RecordingWriter *writer, Text *out)
     ARRAY_FOREACH(entry, writer->known.entries, writer->known.capacity)
         if (entry_is_gone(writer, entry) && ((const KnownProcess *)entry->value)->named) {
             list_next(out, "gone", &n);
-            json_add_unsigned(out, NULL, entry->key);
+            json_add_unsigned(out, NULL, entry->key.number);
         }
     list_end(out, n);
 }
@@ -238,7 +238,7 @@ void recording_writer_commit(RecordingWriter *writer, const RecordedSample *samp
     ARRAY_FOREACH(entry, writer->known.entries, writer->known.capacity)
         while (entry_is_gone(writer, entry)) {
             void *known = entry->value;
-            map_remove(&writer->known, entry->key);
+            map_remove(&writer->known, entry->key.number);
             free(known);
         }
 }
