@@ -156,17 +156,54 @@ static void slice_check(Slice *slice)
         slice_watch_psi(slice);
 }
 
-/* The tightest limit that somebody else set on the slice or above it. */
-static uint64_t slice_ceiling(const Slice *slice)
+/* The tightest limit that somebody else set on this cgroup itself. */
+static uint64_t foreign_limit(const Fleet *fleet, const char *path)
 {
-    if (!slice->group.path)
-        return UNLIMITED;
+    uint64_t max =
+        overrides_original(fleet->overrides, strrchr(path, '/') + 1, cgroup_limit(path, "memory.max"));
+    uint64_t high = cgroup_limit(path, "memory.high");
+    return MIN(max, high);
+}
 
-    uint64_t max = overrides_original(slice->fleet->overrides, slice_name(slice),
-                                      cgroup_limit(slice->group.path, "memory.max"));
-    uint64_t high = cgroup_limit(slice->group.path, "memory.high"),
-             above = cgroup_ceiling(parent_of(slice->group.path).text);
-    return MIN(above, MIN(max, high));
+static const char *slice_path(const Slice *slice)
+{
+    return slice->group.path ? slice->group.path : "/";
+}
+
+static bool path_is_within(const char *path, const char *top)
+{
+    const char *rest = startswith(path, top);
+    return rest && (*rest == '\0' || *rest == '/' || streq(top, "/"));
+}
+
+static const Slice *slice_first_within(const Fleet *fleet, const char *top)
+{
+    LIST_FOREACH(slice, fleet->slices)
+        if (path_is_within(slice_path(slice), top))
+            return slice;
+    return NULL;
+}
+
+/* What others' limits let the units below `top` use together. A limit that slices share counts once. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by the depth of the slices */
+static uint64_t ceiling_within(const Fleet *fleet, const char *top)
+{
+    size_t length = strlen(top);
+    uint64_t sum = 0;
+    LIST_FOREACH(slice, fleet->slices) {
+        const char *path = slice_path(slice);
+        if (streq(path, top))
+            return foreign_limit(fleet, top);
+        if (!path_is_within(path, top))
+            continue;
+
+        CgroupPath child;
+        string_copy(child.text, length + 1 + strcspn(path + length + 1, "/") + 1, path);
+        if (slice_first_within(fleet, child.text) == slice)
+            sum = more_by(sum, ceiling_within(fleet, child.text));
+    }
+    uint64_t limit = foreign_limit(fleet, top);
+    return MIN(sum, limit);
 }
 
 void slices_measure(Fleet *fleet)
@@ -193,9 +230,7 @@ void slices_measure(Fleet *fleet)
         return;
 
     fleet->surveyed_usec = now;
-    workload->ceiling = fleet->slices ? 0 : UNLIMITED;
-    LIST_FOREACH(slice, fleet->slices)
-        workload->ceiling = more_by(workload->ceiling, slice_ceiling(slice));
+    workload->ceiling = fleet->slices ? ceiling_within(fleet, "/") : UNLIMITED;
 }
 
 /* A slice with other units gets no limit, so only the policy's remedies can keep the budget. */

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from harness import POOL, memgov, wait_for
-from harness.policies import QUIET
-from harness.systemd import UNIT_FILES, main_pid, systemctl
+from harness import HOG, MIB, POOL, holds_for, memgov, wait_for
+from harness.policies import HEAVY, QUIET, QUIET_SECONDS
+from harness.systemd import UNIT_FILES, main_pid, systemctl, unit_property
+from harness.verbs import ask, say
 
 
 @pytest.mark.parametrize("kind", ["pool", "units"])
@@ -34,3 +35,14 @@ def test_more_policies_than_the_bus_allows_pending_calls(daemon, journal):
     daemon.start()
     journal.wait_events("start", 160, reason="adopted")
     assert not journal.events("warn", reason="failed")
+
+
+@pytest.mark.slow
+def test_a_limit_above_two_slices_counts_once(daemon, units, journal):
+    stem = units.name("top").removesuffix(".service")
+    for side in "ab":
+        units.start(HOG, "hold", name=f"{stem}-{side}.service", Slice=f"{stem}-{side}.slice")
+    systemctl("set-property", "--runtime", f"{stem}.slice", "MemoryMax=100M")
+    daemon.policy("w", {"match.units": f"{stem}-*.service", "workload.budget": "1G"})
+    daemon.start()
+    assert journal.wait_event("start", reason="adopted")["budget"] == str(100 * MIB)
