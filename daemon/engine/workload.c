@@ -224,6 +224,7 @@ void workload_report(Workload *workload, const Decision *decision, const Outcome
     Event event = {
         .time_usec = wall_clock_usec(),
         .workload = workload->policy->name,
+        .service = workload->policy->match.pool && workload->named_units ? workload->named_units[0] : NULL,
         .governor = &workload->governor,
         .decision = decision,
         .outcome = outcome,

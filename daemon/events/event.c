@@ -199,6 +199,15 @@ void event_to_json(const Event *event, Text *out)
     text_add(out, "\n");
 }
 
+/* The unit that an event is about, or NULL. A decision about a unit that is gone has only its name. */
+static const char *event_unit(const Event *event)
+{
+    const Decision *decision = event->decision;
+    if (decision->worker && decision->worker->unit)
+        return decision->worker->unit;
+    return event->governor && event->governor->policy->match.units ? decision->name : event->service;
+}
+
 void event_to_journal(const Event *event, Text *out)
 {
     Text message = TEXT_FIXED(EVENT_SENTENCE_SIZE);
@@ -209,4 +218,12 @@ void event_to_journal(const Event *event, Text *out)
     fields_add(&(Fields){ out, false }, event);
     if (event_is_dry_run(event))
         text_add(out, "MEMGOV_DRY_RUN=1\n");
+
+    /* `journalctl -u` shows a record with this field, if root wrote it. */
+    const char *unit = event_unit(event);
+    if (unit) {
+        text_add(out, "OBJECT_SYSTEMD_UNIT=");
+        text_add_plain(out, unit);
+        text_add(out, "\n");
+    }
 }

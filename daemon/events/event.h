@@ -23,6 +23,7 @@ static inline void outcome_add(Outcome *outcome, pid_t pid)
 typedef struct Event {
     uint64_t time_usec; /* since the epoch */
     const char *workload;
+    const char *service;      /* a pool's service, by its primary name; or NULL */
     const Governor *governor; /* NULL for a workload that is not running */
     const Decision *decision;
     const Outcome *outcome; /* or NULL */

@@ -35,6 +35,21 @@ TEST(a_recycle_reads_as_a_sentence_with_fields)
     CU_ASSERT_PTR_NOT_NULL(strstr(text.data, "\nMEMGOV_BYTES=641728512\n"));
 }
 
+TEST(a_record_names_the_unit_for_journalctl)
+{
+    Decision decision = { ACTION_WARN, REASON_NO_REPLACEMENT, .name = "agent@1.service" };
+    Policy policy = { .match.units = (char *[]){ "agent@*", NULL } };
+    Governor governor = { .policy = &policy };
+    Text text = TEXT_FIXED(EVENT_RECORD_SIZE);
+    event_to_journal(&(Event){ .workload = "w", .decision = &decision }, &text);
+    CU_ASSERT_PTR_NULL(strstr(text.data, "OBJECT_SYSTEMD_UNIT"));
+
+    event_to_journal(&(Event){ .workload = "w", .service = "shop.service", .decision = &decision }, &text);
+    CU_ASSERT_PTR_NOT_NULL(strstr(text.data, "\nOBJECT_SYSTEMD_UNIT=shop.service\n"));
+    event_to_journal(&(Event){ .workload = "w", .governor = &governor, .decision = &decision }, &text);
+    CU_ASSERT_PTR_NOT_NULL(strstr(text.data, "\nOBJECT_SYSTEMD_UNIT=agent@1.service\n"));
+}
+
 TEST(a_name_cannot_forge_a_field)
 {
     Decision decision = recycle();

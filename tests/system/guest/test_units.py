@@ -26,6 +26,8 @@ def test_a_unit_named_by_an_alias_is_followed_through_a_restart(daemon, units, j
     pid = main_pid(unit)
     wait_for(lambda: re.search(rf'"pid": ?{pid}\b', memgov("status", "w", "--json").stdout))
     assert unit in memgov("check", "--matches", policy).stdout
+    if kind == "pool":
+        assert any(event.get("reason") == "adopted" for event in journal.query("--unit", unit))
 
 
 @pytest.mark.slow
