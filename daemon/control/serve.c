@@ -140,6 +140,7 @@ static void pause_set(Workload *workload, bool paused, const char *detail)
     if (!paused) {
         decision = (Decision){ ACTION_START, REASON_RESUMED, .detail = detail };
         recycle_resume(&workload->governor);
+        workload->governor.paused_limits.usec = 0;
     }
     workload->paused = paused;
     workload_report(workload, &decision, NULL);
@@ -164,7 +165,11 @@ static int pause_one(Call *call, Workload *workload, bool paused)
         { "was paused already", "paused: watching, but not acting, until 'memgov resume'" },
     };
 
-    int r = call->lasting ? pause_store(workload->policy->name, paused) : 0;
+    int r = 0;
+    if (call->lasting && !paused)
+        r = pause_remove(workload->policy->name);
+    else if (call->lasting && !workload->paused)
+        r = pause_store(workload->policy->name, &workload->governor);
     if (r < 0)
         return call_refuse(call, "cannot store the pause of %s: %s", workload->policy->name, strerror(-r));
 
@@ -234,7 +239,7 @@ void workloads_restore_state(Engine *engine)
     pauses_prune();
     LIST_FOREACH(workload, engine->workloads) {
         workload_stats_attach(workload);
-        if (!workload->paused && pause_is_stored(workload->policy->name))
+        if (!workload->paused && pause_load(workload->policy->name, &workload->governor.paused_limits))
             pause_set(workload, true, "as it was before");
     }
 }

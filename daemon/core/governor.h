@@ -69,11 +69,18 @@ typedef struct GovernorWant {
     uint64_t max;              /* the workload's hard limit */
 } GovernorWant;
 
+/* The hard limits that were in force when a pause began. A restarted daemon puts them back. */
+typedef struct PausedLimits {
+    uint64_t usec; /* of the pause, or 0 if there is nothing to put back */
+    uint64_t max, worker_max;
+} PausedLimits;
+
 struct Governor {
     const Policy *policy; /* may be swapped between steps, with governor_set_policy() */
     uint64_t page_size;
     Sample sample;
     GovernorWant want;
+    PausedLimits paused_limits;
 
     Worker **workers; /* in no order; the leader is among them */
     size_t n_workers, workers_capacity;

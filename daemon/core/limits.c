@@ -182,6 +182,12 @@ static void workload_high_set(Governor *governor)
                                 sample->now_usec + MAX(SECONDS(seconds_left) / 4, CROSSING_SOON_USEC));
 }
 
+/* A hard limit can kill, so while memgov only watches, none goes below what it is or was at the pause. */
+static uint64_t max_allowed(const Governor *governor, uint64_t present, uint64_t wanted, uint64_t at_pause)
+{
+    return governor->sample.watch_only ? MAX(wanted, MIN(present, at_pause)) : wanted;
+}
+
 /* A memory.max below present use would cause an OOM kill, so it is lowered only once use is well below it. */
 static uint64_t max_towards(uint64_t present, uint64_t wanted, uint64_t used)
 {
@@ -204,14 +210,16 @@ void limits_step(Governor *governor)
 
     workload_high_set(governor);
 
-    /* A hard limit can kill, so none is lowered while memgov only watches. */
-    governor->want.max =
-        max_towards(governor->want.max, sample->budget, sample->watch_only ? UNLIMITED : sample->used);
+    const PausedLimits *paused = &governor->paused_limits;
+    uint64_t budget =
+        max_allowed(governor, governor->want.max, sample->budget, paused->usec > 0 ? paused->max : UNLIMITED);
+    governor->want.max = max_towards(governor->want.max, budget, sample->used);
     WORKER_FOREACH(worker, governor) {
         uint64_t max = worker_is_governable(worker) && !worker->may_hold_pool ? governor->policy->workers.max
                                                                               : UNLIMITED;
-        worker->want.max =
-            max_towards(worker->want.max, max, sample->watch_only ? UNLIMITED : worker->sample.weight);
+        max = max_allowed(governor, worker->want.max, max,
+                          worker->born_usec < paused->usec ? paused->worker_max : UNLIMITED);
+        worker->want.max = max_towards(worker->want.max, max, worker->sample.weight);
 
         if (hold_step(governor, worker))
             continue;

@@ -92,10 +92,11 @@ static inline UnitMember *fleet_find(const Fleet *fleet, const char *name)
     return name_map_get(&fleet->units, name);
 }
 
-/* A hard limit can kill, so one that is not yet in place waits for the end of a pause. */
+/* A hard limit can kill, so one that is not yet in place waits for the end of a pause. Before the
+ * fleet has settled, a paused core wants only the limits that an earlier daemon had in place. */
 static inline bool fleet_defers_limit(const Fleet *fleet, uint64_t present, uint64_t wanted)
 {
-    return wanted < present && fleet->workload->governor.sample.watch_only;
+    return wanted < present && fleet->settled && fleet->workload->governor.sample.watch_only;
 }
 
 /* fleet.c */

@@ -6,6 +6,7 @@ import pytest
 
 from harness import HOG, MIB, POOL, holds_for, memgov, wait_for
 from harness.policies import HEAVY, QUIET, QUIET_SECONDS
+from harness.pools import limits_in, policy_for, start_pool
 from harness.systemd import UNIT_FILES, main_pid, systemctl, unit_property
 from harness.verbs import ask, say
 
@@ -48,3 +49,26 @@ def test_a_limit_above_two_slices_counts_once(daemon, units, journal):
     daemon.policy("w", {"match.units": f"{stem}-*.service", "workload.budget": "1G"})
     daemon.start()
     assert journal.wait_event("start", reason="adopted")["budget"] == str(100 * MIB)
+
+
+@pytest.mark.slow
+def test_a_paused_workload_has_the_same_hard_limit_after_a_restart(daemon, units, journal):
+    slice_unit = units.name("own").replace(".service", ".slice")
+    fleet = {"match.units": units.start(HOG, "hold", Slice=slice_unit)}
+    pool = start_pool(units, QUIET)
+
+    def configure(budget):
+        daemon.policy("fleet", {**fleet, "workload.budget": budget})
+        daemon.policy("pool", policy_for(pool, {}, budget))
+
+    def limited():
+        limit = str(100 * MIB)
+        return unit_property(slice_unit, "MemoryMax") == limit and limit in limits_in(pool, "memory.max")
+
+    configure("100M")
+    daemon.start()
+    wait_for(limited)
+    say("pause", "--all")
+    configure("60M")
+    daemon.restart()
+    wait_for(limited)
