@@ -70,6 +70,8 @@
     X(LIGHTER, "lighter")                   \
     X(FRESH, "fresh")                       \
     X(TOO_MANY_DOWN, "too-many-down")       \
+    X(START_LIMIT, "start-limit")           \
+    X(NOT_RESTARTABLE, "not-restartable")   \
     X(SPACING, "spacing")                   \
     X(LIMIT_TOO_LOW, "limit-too-low")       \
     X(SHARED_MEMORY, "shared-memory")       \

@@ -17,6 +17,7 @@ typedef struct WorkerSample {
     uint64_t charged;  /* what counts towards memory.high: cache too, but not from before adoption */
     uint64_t cpu_usec; /* since any fixed moment; kept current only while want.cpu is set */
     unsigned n_processes;
+    Reason blocked; /* why it must not be recycled now, however urgent that is; or REASON_NONE */
     bool uncounted; /* n_processes is stale: a fleet counts only when a recycle depends on it */
     bool at_high;   /* it ran into memory.high since the last step */
     bool top_gone;  /* the top process has exited, and only descendants are left */

@@ -81,6 +81,13 @@ static const struct {
       USE ", but what could be recycled may be a master; " HEAVIEST ". " NAME_ROLES },
     { ANY_ACTION, REASON_MAY_BE_MASTER, "it may be a master, or about to become one. " NAME_ROLES },
     { ANY_ACTION, REASON_TOO_MANY_DOWN, "recycle.concurrency allows no more than the {to} down now" },
+    { ACTION_WARN, REASON_START_LIMIT, USE ", and a restart must wait for systemd's start limit; " HEAVIEST },
+    { ANY_ACTION, REASON_START_LIMIT,
+      "one more start could be the last that systemd's start limit allows, so it waits for "
+      "StartLimitIntervalSec= to pass" },
+    { ACTION_WARN, REASON_NOT_RESTARTABLE, USE ", and systemd cannot restart a scope; " HEAVIEST },
+    { ANY_ACTION, REASON_NOT_RESTARTABLE,
+      "!not recycling {who}, at {bytes}: systemd cannot restart a scope" },
     { ANY_ACTION, REASON_SPACING, "recycle.spacing has not passed since the last one" },
     { ANY_ACTION, REASON_LIMIT_TOO_LOW,
       "workers.high = {limit} is below the size of a fresh worker: {who} stopped growing at {bytes}. Backing "

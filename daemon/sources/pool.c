@@ -138,7 +138,7 @@ static void pool_follow(PoolSource *pool, const Service *service)
 static int request_properties(BusCall *call, sd_bus *connection, sd_bus_message **ret)
 {
     const PoolSource *pool = CONTAINER_OF(call, PoolSource, call);
-    return unit_request_properties(connection, ret, pool->tree.workload->policy->match.pool);
+    return unit_request_properties(connection, ret, pool->tree.workload->policy->match.pool, "");
 }
 
 static void on_properties(BusCall *call, sd_bus_message *reply, const sd_bus_error *error)

@@ -1,4 +1,5 @@
 #include "linux/systemd/unit.h"
+#include "linux/systemd/start-limit.h"
 #include "sources/match.h"
 #include "unit/test.h"
 
@@ -45,4 +46,32 @@ TEST(a_unit_is_up_unless_its_state_is_known_to_be_otherwise)
     CU_ASSERT_EQUAL(unit_state_parse("deactivating"), UNIT_STOPPING);
     CU_ASSERT_EQUAL(unit_state_parse("activating"), UNIT_DOWN);
     CU_ASSERT_EQUAL(unit_state_parse("failed"), UNIT_DOWN);
+}
+
+TEST(a_start_is_spare_only_if_another_is_left_after_it)
+{
+    _cleanup_(start_limit_done) StartLimit limit = START_LIMIT_DEFAULT;
+    for (unsigned i = 1; i <= 3; i++)
+        start_limit_count(&limit, SECONDS(i));
+    CU_ASSERT_EQUAL(start_limit_spare_usec(&limit), 0);
+    start_limit_count(&limit, SECONDS(4));
+    CU_ASSERT_EQUAL(start_limit_spare_usec(&limit), SECONDS(11));
+    start_limit_count(&limit, SECONDS(5));
+    CU_ASSERT_EQUAL(start_limit_spare_usec(&limit), SECONDS(12));
+    start_limit_count(&limit, SECONDS(13));
+    CU_ASSERT_EQUAL(start_limit_spare_usec(&limit), SECONDS(13));
+
+    limit.interval_usec = NEVER;
+    CU_ASSERT_EQUAL(start_limit_spare_usec(&limit), NEVER);
+    limit.interval_usec = 0;
+    CU_ASSERT_EQUAL(start_limit_spare_usec(&limit), 0);
+}
+
+TEST(starts_that_were_not_seen_may_have_used_up_the_limit)
+{
+    StartLimit limit = START_LIMIT_DEFAULT;
+    limit.uncounted_usec = SECONDS(7);
+    CU_ASSERT_EQUAL(start_limit_spare_usec(&limit), SECONDS(17));
+    limit.burst = 1;
+    CU_ASSERT_EQUAL(start_limit_spare_usec(&limit), NEVER);
 }

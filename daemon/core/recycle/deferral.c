@@ -25,7 +25,8 @@ void deferrals_explain(Governor *governor, Reason veto)
 
         if (state->deferral == REASON_NONE)
             state->deferral = veto;
-        if (veto != REASON_NO_REMEDY && veto != REASON_PAUSED && veto != REASON_RECYCLING_PAUSED) {
+        if (state->deferral != REASON_NOT_RESTARTABLE && veto != REASON_NO_REMEDY && veto != REASON_PAUSED &&
+            veto != REASON_RECYCLING_PAUSED) {
             worker->want.watch |= deferral_needs_watching(state);
             governor_step_by(governor,
                              governor->sample.now_usec + MAX(DEFERRED_WATCH_USEC, MSEC(governor->n_workers)));
@@ -64,6 +65,10 @@ Reason shortage_obstacle(const Governor *governor, Reason veto)
         return REASON_BUSY;
     if (candidate_find(governor, 1, REASON_MAY_BE_MASTER))
         return REASON_MAY_BE_MASTER;
+    if (candidate_find(governor, 1, REASON_START_LIMIT))
+        return REASON_START_LIMIT;
+    if (candidate_find(governor, 1, REASON_NOT_RESTARTABLE))
+        return REASON_NOT_RESTARTABLE;
     if (governor_shortage_cause(governor) == REASON_HOST_SHORT)
         return REASON_HOST_NOT_HELPED;
     if (governor->sample.shared > governor->sample.used / 2)

@@ -116,6 +116,8 @@ static void causes_assign(Governor *governor, uint64_t excess)
         } else if (state->wanted_usec == 0) {
             state->wanted_usec = governor->sample.now_usec;
         }
+        if (state->cause != REASON_NONE)
+            state->deferral = worker->sample.blocked;
         busy_take_sample(governor, worker);
     }
 }
@@ -251,7 +253,7 @@ static Reason victims_choose(Governor *governor, uint64_t *excess)
 {
     WORKER_FOREACH(worker, governor)
         if (worker->recycle.cause != REASON_NONE && worker_is_running(worker) &&
-            busy_known(governor, worker) == REASON_BUSY)
+            worker->sample.blocked == REASON_NONE && busy_known(governor, worker) == REASON_BUSY)
             busy_defer(governor, worker);
 
     Asked asked = { 0 };

@@ -22,6 +22,7 @@ static int on_unit_changed(sd_bus_message *message, void *userdata, _unused_ sd_
     UnitChange change = { .unit = unit };
     const BusProperty properties[] = {
         { "ActiveState", 's', &change.state },
+        { "InvocationID", 'a', &change.invocation },
         { "Result", 's', &change.result },
         { "MainPID", 'u', &change.main_pid },
     };
@@ -275,6 +276,18 @@ const char *bus_error_text(const sd_bus_error *error)
     return error->message ? error->message : error->name;
 }
 
+static int bytes_read(sd_bus_message *message, uint64_t *ret)
+{
+    const void *bytes = NULL;
+    size_t n = 0;
+    int r = sd_bus_message_enter_container(message, 'v', "ay");
+    if (r >= 0)
+        r = sd_bus_message_read_array(message, 'y', &bytes, &n);
+    if (n >= sizeof(*ret))
+        memcpy(ret, bytes, sizeof(*ret));
+    return r < 0 ? r : sd_bus_message_exit_container(message);
+}
+
 /* Returns 1 if the next property in the message is one of `properties`. */
 static int property_read(sd_bus_message *message, const BusProperty *properties, size_t n)
 {
@@ -285,7 +298,9 @@ static int property_read(sd_bus_message *message, const BusProperty *properties,
 
     ARRAY_FOREACH(property, properties, n)
         if (streq(property->name, name))
-            return sd_bus_message_read(message, "v", (char[]){ property->type, 0 }, property->value);
+            return property->type == 'a'
+                       ? bytes_read(message, property->value)
+                       : sd_bus_message_read(message, "v", (char[]){ property->type, 0 }, property->value);
     r = sd_bus_message_skip(message, "v");
     return MIN(r, 0);
 }

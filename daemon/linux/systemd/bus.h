@@ -23,10 +23,11 @@ typedef struct BusCall BusCall;
 
 /* One PropertiesChanged signal. systemd sends `state` in one signal, and the rest in another before it. */
 typedef struct UnitChange {
-    const char *unit;   /* the primary name, never an alias */
-    const char *state;  /* ActiveState, or NULL */
-    const char *result; /* or NULL */
-    uint32_t main_pid;  /* or 0 */
+    const char *unit;    /* the primary name, never an alias */
+    const char *state;   /* ActiveState, or NULL */
+    const char *result;  /* or NULL */
+    uint64_t invocation; /* comes with `state`: changes with each start, and is 0 before the first */
+    uint32_t main_pid;   /* or 0 */
 } UnitChange;
 
 /* Each callback may be NULL. */
@@ -100,7 +101,10 @@ int bus_wait(Bus *bus, uint64_t timeout_usec);
 int manager_request_new(sd_bus *connection, sd_bus_message **ret, const char *method, const char *types, ...);
 const char *bus_error_text(const sd_bus_error *error);
 
-/* Where to put a property of a basic type. A string ('s') is borrowed from the message; a 'b' is an int. */
+/*
+ * Where to put a property. A string ('s') is borrowed from the message; a 'b' is an int. Of an array of bytes
+ * ('a'), the first eight go in a uint64_t.
+ */
 typedef struct BusProperty {
     const char *name;
     char type;

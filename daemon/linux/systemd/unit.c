@@ -56,10 +56,10 @@ int unit_request_property(sd_bus *connection, sd_bus_message **ret, const char *
     return r < 0 ? r : sd_bus_message_append(*ret, "ss", unit_interface(unit), property);
 }
 
-int unit_request_properties(sd_bus *connection, sd_bus_message **ret, const char *unit)
+int unit_request_properties(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *interface)
 {
     int r = unit_request_new(connection, ret, unit, "GetAll");
-    return r < 0 ? r : sd_bus_message_append(*ret, "s", "");
+    return r < 0 ? r : sd_bus_message_append(*ret, "s", interface);
 }
 
 int units_request_by_patterns(sd_bus *connection, sd_bus_message **ret, char **patterns)

@@ -26,9 +26,10 @@ bool cgroup_allows_leaving(const char *path);
 /* The name of the unit that memgov runs in, or "". */
 void unit_of_self(char ret[static UNIT_NAME_SIZE]);
 
-/* Build the requests for one property of unit_interface(), and for all properties of all interfaces. */
+/* Build the requests for one property of unit_interface(), and for all of an interface ("" for all). */
 int unit_request_property(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *property);
-int unit_request_properties(sd_bus *connection, sd_bus_message **ret, const char *unit);
+int unit_request_properties(sd_bus *connection, sd_bus_message **ret, const char *unit,
+                            const char *interface);
 
 /* Lists the units whose primary names match these globs. */
 int units_request_by_patterns(sd_bus *connection, sd_bus_message **ret, char **patterns);

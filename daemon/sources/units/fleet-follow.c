@@ -23,8 +23,7 @@ static void query_free(UnitQuery *query)
     free(query);
 }
 
-/* Logs the failure and schedules a new listing of the units, which finds whatever was missed. */
-static void fleet_retry(Fleet *fleet, int error, const char *what)
+void fleet_retry(Fleet *fleet, int error, const char *what)
 {
     workload_warn_ratelimited(fleet->workload, REASON_FAILED, error, "cannot find %s", what);
     timer_arm(fleet->retry, now_usec() + RETRY_USEC);
@@ -153,8 +152,10 @@ static void on_unit_changed(BusUser *user, const UnitChange *change)
         unit_check_oom(unit, true);
     if (unit && !unit->stopping)
         unit_set_main(unit, (pid_t)change->main_pid);
-    if (change->state)
+    if (change->state) {
+        starts_note_change(fleet, change);
         unit_note_state(fleet, change->unit, unit_state_parse(change->state));
+    }
 }
 
 static void unit_note_listed(const char *name, UnitState state, void *userdata)
@@ -169,6 +170,7 @@ static void unit_note_listed(const char *name, UnitState state, void *userdata)
         unit_retire(unit);
     else if (unit)
         unit->listed = unit->moved = true;
+    starts_query(fleet, name);
     unit_note_up(fleet, name);
 }
 
@@ -245,13 +247,15 @@ static void on_connected(BusUser *user)
 {
     Fleet *fleet = CONTAINER_OF(user, Fleet, bus_user);
     restarts_drop(fleet);
+    starts_drop(fleet);
     fleet_list(fleet);
 }
 
+/* An alias or a start limit may have changed. */
 static void on_reloaded(BusUser *user)
 {
     Fleet *fleet = CONTAINER_OF(user, Fleet, bus_user);
-    if (fleet->workload->named_units)
+    if (fleet->workload->named_units || fleet->starts)
         fleet_list(fleet);
 }
 
@@ -282,6 +286,7 @@ void fleet_unfollow(Fleet *fleet)
     if (fleet->bus_user.connected)
         bus_leave(&fleet->workload->engine->bus, &fleet->bus_user);
     restarts_drop(fleet);
+    starts_drop(fleet);
     bus_call_cancel(&fleet->listing);
     MAP_FOREACH(entry, &fleet->queries.map)
         bus_call_cancel(&((UnitQuery *)entry->value)->call);

@@ -161,8 +161,11 @@ void fleet_observe(Workload *workload, bool measure_all)
             workload_wake_by(workload, sample->now_usec + sample->poll_usec / NEAR_LIMIT_READS);
     }
 
-    if (measure_all)
+    units_mark_blocked(fleet);
+    if (measure_all) {
         slices_measure(fleet);
+        starts_prune(fleet);
+    }
     LIST_FOREACH(slice, fleet->slices) {
         sample->used += slice->other_used;
         sample->stall_usec += psi_read_usec(&slice->psi);

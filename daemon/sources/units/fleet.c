@@ -87,6 +87,7 @@ int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
     worker->is_protected = strv_match(fleet->workload->policy->workers.protect, name);
     unit->member.group = &unit->group;
     unit->max = UNLIMITED;
+    unit->spare_start_usec = starts_spare_usec(fleet, name);
     unit->listed = true;
 
     int r = cgroup_stat_open(&unit->group, cgroup);

@@ -12,16 +12,18 @@ typedef struct Fleet Fleet;
 typedef struct Slice Slice;
 typedef struct UnitQuery UnitQuery;
 typedef struct Restart Restart;
+typedef struct Starts Starts;
 
 /* One run of a unit, from when it is up until it is down. A restart makes a new one. */
 typedef struct UnitMember {
     Member member;
     Slice *slice;
     CgroupStat group;
-    RecentPeak peak;      /* of its weight, for the record of an OOM kill */
-    uint64_t start_ticks; /* of its main process */
-    uint64_t stat_usec;   /* when memory.stat was last read */
-    uint64_t max;         /* the override that was asked for, or UNLIMITED */
+    RecentPeak peak;           /* of its weight, for the record of an OOM kill */
+    uint64_t start_ticks;      /* of its main process */
+    uint64_t stat_usec;        /* when memory.stat was last read */
+    uint64_t max;              /* the override that was asked for, or UNLIMITED */
+    uint64_t spare_start_usec; /* until then, a start could be the last that its start limit allows */
     uint64_t n_oom_kills;
     bool has_main; /* without a main process, a signal goes to all its processes */
     bool oom_logged;
@@ -62,6 +64,8 @@ struct Fleet {
     sd_event_source *retry;
     NameMap queries;
     Restart *restarts;
+    Starts *starts;
+    NameMap starts_by_unit;
 
     bool listed;  /* systemd has said which units there are */
     bool settled; /* and each of those units has been through a step */
@@ -111,6 +115,8 @@ void unit_retire(UnitMember *unit);
 int fleet_follow(Fleet *fleet);
 void fleet_unfollow(Fleet *fleet);
 void fleet_list(Fleet *fleet);
+/* Logs the failure and schedules a new listing of the units, which finds whatever was missed. */
+void fleet_retry(Fleet *fleet, int error, const char *what);
 bool fleet_is_up(const Fleet *fleet, const char *name);
 
 /* fleet-restart.c */
@@ -118,6 +124,16 @@ int unit_restart(Member *member);
 bool fleet_restarts(const Fleet *fleet, const char *name);
 void fleet_on_job_removed(BusUser *user, const char *job, const char *name, const char *result);
 void restarts_drop(Fleet *fleet);
+
+/* fleet-starts.c */
+/* Asks for the unit's start limit. The reply comes before that of any call that is queued later. */
+void starts_query(Fleet *fleet, const char *name);
+void starts_note_change(Fleet *fleet, const UnitChange *change);
+uint64_t starts_spare_usec(const Fleet *fleet, const char *name);
+void starts_prune(Fleet *fleet);
+void starts_drop(Fleet *fleet);
+/* Sets each worker's sample.blocked, and raises a problem for a unit that can never be recycled. */
+void units_mark_blocked(Fleet *fleet);
 
 /* fleet-measure.c */
 void fleet_observe(Workload *workload, bool measure_all);

@@ -72,3 +72,50 @@ def test_a_paused_workload_has_the_same_hard_limit_after_a_restart(daemon, units
     configure("60M")
     daemon.restart()
     wait_for(limited)
+
+
+def test_the_last_start_before_the_start_limit_is_left_to_the_operator(daemon, units, journal):
+    unit = units.start(HOG, *QUIET.split(), StartLimitBurst=4, StartLimitIntervalSec="1h")
+    daemon.policy("w", {"match.units": unit, "recycle.method": "restart"})
+    daemon.start()
+    journal.wait_event("start", reason="adopted")
+    say("recycle", unit)
+    journal.wait_event("recycled", unit=unit)
+    systemctl("restart", unit)
+
+    pid = main_pid(unit)
+    wait_for(lambda: pid in [worker["pid"] for worker in ask("status", "w")["workloads"][0]["workers"]])
+    say("recycle", unit)
+    journal.wait_event("hold", reason="start-limit", unit=unit)
+    assert main_pid(unit) == pid
+    systemctl("restart", unit)
+    assert {"requested", "start-limit"} <= {event.get("reason") for event in journal.query("--unit", unit)}
+
+
+@pytest.mark.slow
+def test_starts_from_before_the_daemon_count_until_their_interval_has_passed(daemon, units, journal):
+    unit = units.start(HOG, *HEAVY.split(), StartLimitBurst=3, StartLimitIntervalSec="1h")
+    systemctl("restart", unit)
+    daemon.policy("w", {"match.units": unit, "recycle.method": "restart", "workers.high": "32M"})
+    daemon.start()
+    journal.wait_event("hold", reason="start-limit", unit=unit)
+    holds_for(lambda: not journal.events("recycle"), QUIET_SECONDS)
+
+    drop_in = UNIT_FILES / f"{unit}.d/limit.conf"
+    drop_in.parent.mkdir()
+    units.files.append(drop_in)
+    drop_in.write_text("[Unit]\nStartLimitIntervalSec=1s\n")
+    systemctl("daemon-reload")
+    journal.wait_event("recycle", unit=unit)
+
+
+@pytest.mark.slow
+def test_a_scope_is_not_restarted_and_that_is_a_problem(daemon, journal, outsider):
+    outsider("systemd-run", "--quiet", "--scope", "--unit=heavy.scope", HOG, *HEAVY.split())
+    daemon.policy("w", {"match.units": "heavy.scope", "recycle.method": "restart", "workers.high": "32M"})
+    daemon.start()
+    journal.wait_event("hold", reason="not-restartable")
+    [workload] = ask("status")["workloads"]
+    assert workload["state"] == "degraded"
+    assert "recycle.method" in [problem["key"] for problem in workload["problems"]]
+    assert not journal.events("recycle")

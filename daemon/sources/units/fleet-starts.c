@@ -1,0 +1,167 @@
+/* Counts each service's starts, whoever asked for them, and tells the core which units cannot be restarted.
+ */
+#include "linux/file.h"
+#include "linux/systemd/start-limit.h"
+#include "sources/units/fleet.h"
+
+/* Outlives the runs of its unit, until the unit has been down for a whole interval. */
+struct Starts {
+    Starts *next, *prev;
+    Fleet *fleet;
+    BusCall call;
+    StartLimit limit;
+    uint64_t invocation; /* of the last start that was counted */
+    uint64_t since_usec; /* when counting began; 0 once the time before that is accounted for */
+    uint64_t down_usec;  /* or 0 */
+    char name[];
+};
+
+static void starts_free(Starts *starts)
+{
+    LIST_REMOVE(starts->fleet->starts, starts);
+    name_map_remove(&starts->fleet->starts_by_unit, starts->name);
+    bus_call_cancel(&starts->call);
+    start_limit_done(&starts->limit);
+    free(starts);
+}
+
+void starts_drop(Fleet *fleet)
+{
+    LIST_FOREACH(starts, fleet->starts)
+        starts_free(starts);
+    map_done(&fleet->starts_by_unit.map);
+}
+
+void starts_prune(Fleet *fleet)
+{
+    uint64_t now = fleet->workload->governor.sample.now_usec;
+    LIST_FOREACH(starts, fleet->starts)
+        if (starts->down_usec > 0 && now > more_by(starts->down_usec, starts->limit.interval_usec))
+            starts_free(starts);
+}
+
+uint64_t starts_spare_usec(const Fleet *fleet, const char *name)
+{
+    const Starts *starts = name_map_get(&fleet->starts_by_unit, name);
+    return starts ? start_limit_spare_usec(&starts->limit) : 0;
+}
+
+static void starts_update(Starts *starts, uint64_t invocation, uint64_t usec)
+{
+    if (invocation != 0 && invocation != starts->invocation) {
+        starts->invocation = invocation;
+        start_limit_count(&starts->limit, usec);
+    }
+
+    UnitMember *unit = fleet_find(starts->fleet, starts->name);
+    if (unit)
+        unit->spare_start_usec = start_limit_spare_usec(&starts->limit);
+}
+
+static int request_limit(BusCall *call, sd_bus *connection, sd_bus_message **ret)
+{
+    return unit_request_properties(connection, ret, CONTAINER_OF(call, Starts, call)->name,
+                                   SYSTEMD_NAME ".Unit");
+}
+
+static void on_limit(BusCall *call, sd_bus_message *reply, const sd_bus_error *error)
+{
+    Starts *starts = CONTAINER_OF(call, Starts, call);
+    uint64_t invocation = 0, started_usec = 0, left_usec = 0, ended_usec = 0;
+    const BusProperty properties[] = {
+        { "StartLimitBurst", 'u', &starts->limit.burst },
+        { "StartLimitIntervalUSec", 't', &starts->limit.interval_usec },
+        { "InvocationID", 'a', &invocation },
+        { "ActiveEnterTimestampMonotonic", 't', &started_usec },
+        { "ActiveExitTimestampMonotonic", 't', &left_usec },
+        { "InactiveEnterTimestampMonotonic", 't', &ended_usec },
+    };
+    int r = error ? -sd_bus_error_get_errno(error)
+                  : bus_properties_read(reply, properties, ELEMENTSOF(properties));
+    if (r < 0) {
+        fleet_retry(starts->fleet, r, starts->name);
+        return;
+    }
+
+    /* Of the runs before counting began, systemd tells only when the last one ended. */
+    if (starts->since_usec > 0)
+        starts->limit.uncounted_usec = MIN(MAX(left_usec, ended_usec), starts->since_usec);
+    starts->since_usec = 0;
+    starts_update(starts, invocation, started_usec);
+}
+
+/* Any recycle of a service costs a start: after a signal or a command, Restart= brings it back. */
+static Starts *starts_get(Fleet *fleet, const char *name)
+{
+    Starts *starts = name_map_get(&fleet->starts_by_unit, name);
+    if (starts || !unit_is_service(name) || fleet->workload->policy->recycle.method == RECYCLE_NONE)
+        return starts;
+
+    size_t size = strlen(name) + 1;
+    starts = calloc(1, sizeof(Starts) + size);
+    if (!starts || name_map_put(&fleet->starts_by_unit, memcpy(starts->name, name, size), starts) < 0) {
+        free(starts);
+        fleet_retry(fleet, -ENOMEM, name);
+        return NULL;
+    }
+    starts->fleet = fleet;
+    starts->limit = START_LIMIT_DEFAULT;
+    starts->since_usec = now_usec();
+    LIST_PREPEND(fleet->starts, starts);
+    return starts;
+}
+
+void starts_query(Fleet *fleet, const char *name)
+{
+    Starts *starts = starts_get(fleet, name);
+    if (starts && !bus_call_is_open(&starts->call))
+        bus_call(&fleet->workload->engine->bus, &starts->call, request_limit, on_limit);
+}
+
+void starts_note_change(Fleet *fleet, const UnitChange *change)
+{
+    bool is_down = streq(change->state, "inactive") || streq(change->state, "failed");
+    Starts *starts =
+        is_down ? name_map_get(&fleet->starts_by_unit, change->unit) : starts_get(fleet, change->unit);
+    if (!starts)
+        return;
+
+    starts->down_usec = is_down ? now_usec() : 0;
+    if (!is_down && change->invocation != starts->invocation)
+        starts_query(fleet, change->unit);
+    starts_update(starts, change->invocation, now_usec());
+}
+
+void units_mark_blocked(Fleet *fleet)
+{
+    Workload *workload = fleet->workload;
+    RecycleMethod method = workload->policy->recycle.method;
+    const UnitMember *scope = NULL, *spent = NULL;
+
+    WORKER_FOREACH(worker, &workload->governor) {
+        const UnitMember *unit = unit_of(worker);
+        worker->sample.blocked = REASON_NONE;
+        if (method == RECYCLE_NONE || !worker_is_governable(worker))
+            continue;
+
+        if (method == RECYCLE_RESTART && !unit_is_service(unit->name)) {
+            worker->sample.blocked = REASON_NOT_RESTARTABLE;
+            scope = unit;
+        } else if (workload->governor.sample.now_usec <= unit->spare_start_usec) {
+            worker->sample.blocked = REASON_START_LIMIT;
+            spent = unit->spare_start_usec == NEVER ? unit : spent;
+        }
+    }
+
+    Problem problem = { .reason = REASON_NO_EFFECT, .key = "recycle.method" };
+    if (scope) {
+        problem.fix = "match only services, or use 'signal' or 'command'";
+        workload_raise(workload, &problem, "%s is a scope, which systemd cannot restart", scope->name);
+    } else if (spent) {
+        problem.fix = "give it a StartLimitBurst= of 2 or more, and a finite StartLimitIntervalSec=";
+        workload_raise(workload, &problem, "%s is never recycled, since that could spend its last start",
+                       spent->name);
+    } else {
+        workload_clear(workload, problem.reason, problem.key);
+    }
+}
