@@ -26,6 +26,7 @@ typedef struct Sample {
     uint64_t swap_free;      /* 0 without swap */
     uint64_t host_shared;    /* the whole host's shared memory and tmpfs */
     uint64_t host_shortfall; /* bytes that the host needs back from this workload */
+    uint64_t host_page_out;  /* the same, but to be freed only by paging out */
     uint64_t poll_usec;      /* the longest that this back end may go without measuring every worker */
     unsigned n_cpus;
     bool stall_alarm; /* the PSI trigger fired since the last step */

@@ -49,6 +49,7 @@
     X(PRESSURE, "pressure")                 \
     X(THRASHING, "thrashing")               \
     X(LEAKING, "leaking")                   \
+    X(HOST_HOLDER, "host-holder")           \
     X(HOST_SHORT, "host-short")             \
     X(REQUESTED, "requested")               \
     X(KERNEL_KILL, "kernel-kill")           \

@@ -164,6 +164,8 @@ static void idle_page_out(Governor *governor, uint64_t wanted)
         decision->amount = MIN(MIN(worker_pageable(worker), swap_free), MAX(wanted, min));
         decision->usec = worker_idle_usec(worker);
         decision->routine = true;
+        if (governor->sample.host_page_out > 0)
+            decision->detail = "the host is short of memory";
         wanted = less_by(wanted, decision->amount);
         swap_free -= decision->amount;
 
@@ -238,6 +240,7 @@ void reclaim_step(Governor *governor)
     uint64_t expected =
         more_by(sample->used, MIN(trend_gain(&governor->trend, LEAD_USEC), sample->budget / 5));
     uint64_t wanted = MAX(less_by(expected, threshold_find(governor)), governor->excess);
+    wanted = MAX(wanted, sample->host_page_out);
     bool watching = (wanted > 0 || expected >= share_of(sample->budget, THRESHOLD_WATCH)) &&
                     reclaim_is_possible(governor);
 

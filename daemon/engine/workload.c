@@ -163,8 +163,10 @@ static void workload_observe(Workload *workload)
     sample->budget = workload_budget(workload);
     host_sysinfo(&sample->swap_free, &sample->host_shared);
     /* Read anew at each step: a figure from before one worker's exit would get a second one recycled. */
-    sample->host_shortfall =
+    uint64_t shortfall =
         workload->host_reserve > 0 ? less_by(workload->host_reserve, host_memory_available()) : 0;
+    sample->host_shortfall = workload->host_pages_only ? 0 : shortfall;
+    sample->host_page_out = workload->host_pages_only ? shortfall : 0;
     sample->watch_only = workload->paused || sample->now_usec < workload->watch_only_until_usec;
 
     bool measure_all =

@@ -40,7 +40,8 @@ struct Workload {
     uint64_t reserved;     /* the part of the budget for memory that its cgroup is not charged for */
     uint64_t host_reserve; /* it must free memory until the host has this much available; or 0 */
     uint64_t host_total;
-    bool paused; /* by the operator */
+    bool host_pages_only; /* for host_reserve, it may page out but use no other remedy */
+    bool paused;          /* by the operator */
     uint64_t watch_only_until_usec;
 
     sd_event_source *timer;

@@ -58,6 +58,8 @@ static const struct {
     { ACTION_WARN, REASON_LEAKING, "{who} leaks, and is at {bytes}{growth}" },
     { ANY_ACTION, REASON_LEAKING, "early, since it leaks: {bytes}{growth}" },
     { ACTION_RECYCLE, REASON_HOST_SHORT, "{bytes}{growth}, and the host is short of memory" },
+    { ANY_ACTION, REASON_HOST_HOLDER,
+      "the host is short of memory, and of all that no policy governs, {detail} holds the most: {bytes}" },
     { ANY_ACTION, REASON_HOST_SHORT, "the host is short of memory" },
     { ANY_ACTION, REASON_REQUESTED, "{bytes}, at the operator's request" },
     { ANY_ACTION, REASON_KERNEL_KILL, "the kernel killed {who} for lack of memory{at}" },

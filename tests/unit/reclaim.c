@@ -99,6 +99,18 @@ TEST(nothing_is_paged_out_while_there_is_room)
     CU_ASSERT_FALSE(bench.leader.want.memory_low);
 }
 
+TEST(a_host_that_asks_only_for_paging_gets_no_recycle)
+{
+    BENCH(MIB(100));
+    bench.policy.recycle.method = RECYCLE_SIGNAL;
+    bench.busy[0] = bench.busy[1] = true;
+    bench.governor.sample.host_page_out = MIB(250);
+    bench_run(&bench, SECONDS(10));
+    CU_ASSERT_EQUAL(bench.n_page_outs[2], 1);
+    CU_ASSERT_EQUAL(page_outs(&bench), 1);
+    CU_ASSERT_EQUAL(bench.n_recycles, 0);
+}
+
 TEST(the_longest_idle_goes_first_and_no_more_than_needed)
 {
     BENCH(MIB(250));

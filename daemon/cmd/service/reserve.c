@@ -41,12 +41,14 @@ static const FeatureOps host_request_ops = { .logged = host_request_note, .free 
 static void host_requests_drop(Reserve *reserve)
 {
     reserve->relief_deadline_usec = 0;
+    holder_search_stop(&reserve->holder);
     LIST_FOREACH(workload, reserve->engine->workloads) {
         Feature *feature = workload_find_feature(workload, &host_request_ops);
         if (feature) {
             LIST_REMOVE(workload->features, feature);
             host_request_free(feature);
             workload->host_reserve = 0;
+            workload->host_pages_only = false;
             workload_wake(workload);
         }
     }
@@ -63,7 +65,8 @@ static Workload *workload_next(const Engine *engine)
 {
     Workload *next = NULL;
     LIST_FOREACH(workload, engine->workloads)
-        if (workload->governor.sample.used > 0 && !workload_find_feature(workload, &host_request_ops) &&
+        if (workload->governor.sample.used > 0 &&
+            (workload->host_reserve == 0 || workload->host_pages_only) &&
             (!next || workload_goes_before(workload, next)))
             next = workload;
     return next;
@@ -77,15 +80,48 @@ static bool workload_can_free(const Workload *workload)
     return has_method && !workload->paused && !governor_observes(&workload->governor);
 }
 
+static void host_request_make(Reserve *reserve, Workload *workload, bool pages_only)
+{
+    if (!workload_find_feature(workload, &host_request_ops)) {
+        HostRequest *request = malloc(sizeof(HostRequest));
+        if (!request)
+            return;
+        request->reserve = reserve;
+        workload_add_feature(workload, &request->feature, &host_request_ops);
+    }
+    workload->host_reserve = reserve->bytes;
+    workload->host_pages_only = pages_only;
+    workload_wake(workload);
+}
+
+static bool workload_is_left_to_page(const Workload *workload)
+{
+    const Sample *sample = &workload->governor.sample;
+    return workload->host_reserve == 0 && workload->policy->reclaim.enabled && workload->reclaimer.possible &&
+           sample->swap_free > 0 && sample->used > 0 && workload_can_free(workload);
+}
+
+/* Asks all workloads of the next priority to page out. Returns false if there is none. */
+static bool page_out_ask(Reserve *reserve)
+{
+    const Workload *next = NULL;
+    LIST_FOREACH(workload, reserve->engine->workloads)
+        if (workload_is_left_to_page(workload) && (!next || workload_goes_before(workload, next)))
+            next = workload;
+    if (!next)
+        return false;
+
+    LIST_FOREACH(workload, reserve->engine->workloads)
+        if (workload_is_left_to_page(workload) &&
+            workload->policy->workload.priority == next->policy->workload.priority)
+            host_request_make(reserve, workload, true);
+    reserve->relief_deadline_usec = now_usec() + RELIEF_WAIT_USEC;
+    return true;
+}
+
 static void workload_ask(Reserve *reserve, Workload *workload, uint64_t available)
 {
-    HostRequest *request = malloc(sizeof(HostRequest));
-    if (!request)
-        return;
-    request->reserve = reserve;
-    workload->host_reserve = reserve->bytes;
-    workload_add_feature(workload, &request->feature, &host_request_ops);
-    workload_wake(workload);
+    host_request_make(reserve, workload, false);
     reserve->relief_deadline_usec = now_usec() + (workload_can_free(workload) ? RELIEF_WAIT_USEC : 0);
 
     /* A host that stays near its reserve asks the same workload again and again, so limit the log. */
@@ -119,11 +155,12 @@ static void exhaustion_report(Reserve *reserve, uint64_t available)
                   &(Decision){ ACTION_WARN, REASON_HOST_SHORT, .bytes = available, .detail = text.data });
 }
 
-/* Whether a worker is being recycled and has yet to exit. */
+/* Whether a worker is being paged out, or is being recycled and has yet to exit. */
 static bool workload_is_freeing(const Workload *workload)
 {
     WORKER_FOREACH(worker, &workload->governor)
-        if (worker->recycle.phase > PHASE_RUNNING && worker->recycle.phase < PHASE_KILLED)
+        if ((worker->recycle.phase > PHASE_RUNNING && worker->recycle.phase < PHASE_KILLED) ||
+            (workload->host_pages_only && worker->reclaim.pending > 0))
             return true;
     return false;
 }
@@ -131,10 +168,15 @@ static bool workload_is_freeing(const Workload *workload)
 static void shortage_step(Reserve *reserve, uint64_t available)
 {
     uint64_t now = now_usec();
+    holder_search_step(&reserve->holder, reserve->bytes - available);
     LIST_FOREACH(workload, reserve->engine->workloads)
         if (workload_find_feature(workload, &host_request_ops) && workload_is_freeing(workload))
             reserve->relief_deadline_usec = now + RELIEF_WAIT_USEC;
     if (now < reserve->relief_deadline_usec)
+        return;
+
+    /* Paging out takes seconds, which a host that has lost half its reserve may not have. */
+    if (available >= reserve->bytes / 2 && page_out_ask(reserve))
         return;
 
     Workload *next = workload_next(reserve->engine);
@@ -162,7 +204,9 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
 int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
 {
     reserve_done(reserve);
-    *reserve = (Reserve){ .engine = engine, .bytes = amount_of(amount, host_memory_total()) };
+    *reserve = (Reserve){ .engine = engine,
+                          .holder.engine = engine,
+                          .bytes = amount_of(amount, host_memory_total()) };
     problems_remove(&engine->problems, REASON_BAD_POLICY, "host.reserve");
     if (reserve->bytes == 0)
         return 0;

@@ -1,10 +1,11 @@
 /*
  * `host.reserve`: when the host has less memory available than this, workloads are asked to free the rest.
- * The lowest priority is asked first, and the next only if that did not free enough in time.
+ * The lowest priority is asked first, and the next only if that did not free enough in time. Idle memory
+ * is paged out in all workloads before any is asked to throttle or recycle.
  */
 #pragma once
 
-#include "engine/workload.h"
+#include "cmd/service/holder.h"
 
 /* A zeroed Reserve is off. */
 typedef struct Reserve {
@@ -12,6 +13,8 @@ typedef struct Reserve {
     sd_event_source *timer;
     uint64_t bytes;
     uint64_t relief_deadline_usec; /* when the next workload is asked; 0 while the host is not short */
+
+    HolderSearch holder;
 
     /* What was logged last. */
     uint64_t asked, asked_usec; /* `asked` is a hash of the workload's name */

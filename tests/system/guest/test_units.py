@@ -1,13 +1,14 @@
 """How memgov.service follows systemd's units, for pools and fleets alike."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from harness import HOG, MIB, POOL, holds_for, memgov, wait_for
+from harness import HOG, MIB, POOL, holds_for, memgov, sh, wait_for
 from harness.policies import HEAVY, QUIET, QUIET_SECONDS
 from harness.pools import limits_in, policy_for, start_pool
-from harness.systemd import UNIT_FILES, main_pid, systemctl, unit_property
+from harness.systemd import SETTINGS, UNIT_FILES, main_pid, systemctl, unit_property
 from harness.verbs import ask, say
 
 
@@ -119,3 +120,33 @@ def test_a_scope_is_not_restarted_and_that_is_a_problem(daemon, journal, outside
     assert workload["state"] == "degraded"
     assert "recycle.method" in [problem["key"] for problem in workload["problems"]]
     assert not journal.events("recycle")
+
+
+@pytest.fixture
+def swap(work):
+    path = work / "swap"
+    sh("fallocate", "--length", "256M", path)
+    path.chmod(0o600)
+    sh("mkswap", path)
+    sh("swapon", path)
+    yield
+    sh("swapoff", path)
+
+
+@pytest.mark.usefixtures("swap")
+@pytest.mark.slow
+def test_a_short_host_pages_out_first_and_names_the_holder(daemon, units, journal, trace):
+    unit = units.start(HOG, *HEAVY.split())
+    holder = units.start(HOG, "grow=600M", "hold")
+    trace.wait("grown", 2)
+    available = int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+    SETTINGS.write_text(f"[host]\nreserve = {available + 150 * 1024}K\n")
+    daemon.policy("w", {"match.units": unit, "recycle.method": "restart"})
+    daemon.start()
+
+    named = journal.wait_event("warn", reason="host-holder")
+    assert named["pid"] == main_pid(holder)
+    assert holder in named["message"]
+    journal.wait_event("warn", reason="host-short")
+    steps = [event for event in journal.events() if event["action"] in ("reclaim", "recycle")]
+    assert (steps[0]["action"], steps[0]["unit"]) == ("reclaim", unit)
