@@ -178,6 +178,38 @@ TEST(only_a_pause_by_the_operator_is_logged_as_one)
     fake_engine_done(&source.fake);
 }
 
+TEST(a_blocked_worker_is_not_recycled_even_at_the_budget)
+{
+    FakeSource source;
+    Worker *heavy = source_init(&source, (char *[]){ RECYCLING, "recycle.method=signal", NULL });
+    heavy->sample.blocked = REASON_START_LIMIT;
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake), "observe reconcile hold:start-limit applied ");
+    heavy->sample.weight = MIB(1010);
+    CU_ASSERT_STRING_EQUAL(fake_engine_step(&source.fake), "observe reconcile warn:start-limit applied ");
+    heavy->sample.blocked = REASON_NONE;
+    CU_ASSERT_PTR_NOT_NULL(strstr(fake_engine_step(&source.fake), "TERM-top-2"));
+    fake_engine_done(&source.fake);
+}
+
+TEST(a_paused_workload_gets_back_its_hard_limits_and_no_lower_ones)
+{
+    FakeSource source;
+    Worker *old = source_init(&source, (char *[]){ "workload.budget=1G", "workers.max=300M", NULL });
+    Worker *young = worker_add(&source, MIB(10));
+    young->born_usec = SECONDS(2);
+    Governor *governor = &source.fake.workload->governor;
+    source.fake.workload->paused = true;
+    fake_engine_step(&source.fake);
+    CU_ASSERT_EQUAL(governor->want.max, UNLIMITED);
+
+    governor->paused_limits = (PausedLimits){ SECONDS(1), .max = GIB(2), .worker_max = MIB(400) };
+    fake_engine_step(&source.fake);
+    CU_ASSERT_EQUAL(governor->want.max, GIB(2));
+    CU_ASSERT_EQUAL(old->want.max, MIB(400));
+    CU_ASSERT_EQUAL(young->want.max, UNLIMITED);
+    fake_engine_done(&source.fake);
+}
+
 TEST(a_large_workload_is_measured_whole_only_when_that_is_due)
 {
     FakeSource source;
