@@ -14,6 +14,7 @@ static const struct {
     { "run", verb_run, "Run a command within a memory budget" },
     { "job", verb_job, "Under run: wait for room, then run a command as one worker" },
     { "daemon", verb_daemon, "Govern every workload in /etc/memgov/policies.d" },
+    { "reload", verb_reload, "Have the daemon read its policies again, and wait for that" },
     { "check", verb_check, "Validate policies, and print them as understood" },
     { "doctor", verb_doctor, "Say what this host can enforce, and how to fix the rest" },
     { "status", verb_status, "Show what the daemon governs" },

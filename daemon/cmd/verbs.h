@@ -5,6 +5,7 @@
 
 int verb_run(int argc, char **argv);
 int verb_daemon(int argc, char **argv);
+int verb_reload(int argc, char **argv);
 int verb_release(int argc, char **argv);
 int verb_job(int argc, char **argv);
 int verb_check(int argc, char **argv);

@@ -57,6 +57,27 @@ bool daemon_is_running(void)
     return fd >= 0 && lockf(fd, F_TEST, 0) < 0;
 }
 
+static int lock_holder(int fd)
+{
+    struct flock lock = { .l_type = F_WRLCK };
+    if (fcntl(fd, F_GETLK, &lock) < 0)
+        return -errno;
+    return lock.l_type == F_UNLCK || lock.l_pid <= 0 ? -ESRCH : lock.l_pid;
+}
+
+int daemon_signal(int signal)
+{
+    _cleanup_close_ int fd = open(DAEMON_LOCK, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? -ESRCH : -errno;
+
+    ProcStat stat;
+    int pid = lock_holder(fd), r = pid < 0 ? pid : proc_stat_read(pid, &stat);
+    if (r < 0)
+        return r;
+    return lock_holder(fd) == pid ? process_signal(pid, stat.start_ticks, -1, signal) : -ESRCH;
+}
+
 static int mark_store(const char *directory, const char *name, const Text *text)
 {
     mkdir(RUNTIME_DIRECTORY, 0755);

@@ -9,6 +9,8 @@
 /* Allows only one daemon. Returns the descriptor that holds the lock, or -EBUSY. */
 int daemon_lock_take(void);
 bool daemon_is_running(void);
+/* Signals the holder of the lock. Returns -ESRCH if there is none. */
+int daemon_signal(int signal);
 
 #define CGROUP_MARK_SIZE (PATH_MAX + 32)
 #define LIMIT_MARK_SIZE 256
