@@ -142,6 +142,7 @@ int subtree_lift(const char *top)
         error_keep(&r, cgroup_write_limit(path.text, "memory.low", 0));
         error_keep(&r, cgroup_write(path.text, "cgroup.freeze", "0"));
     }
+    error_keep(&r, cgroup_write_limit(top, "memory.low", 0));
     error_keep(&r, cpu_disable(top));
     if (subtree_owns_base(top))
         error_keep(&r, cpu_disable(subtree_base(top).text));

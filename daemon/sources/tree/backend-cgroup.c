@@ -225,6 +225,7 @@ static void backend_reconcile(Tree *tree)
             worker_cgroup_limit(branch->cgroup, &want);
         branch_set_stopped(branch, want.frozen && !branch->cgroup);
     }
+    workload_cgroup_protect(owner);
     /* Last, since the workload's memory.high is lifted only when the workers' own take over from it. */
     workload_cgroup_limit(owner, &tree->workload->governor.want);
 }

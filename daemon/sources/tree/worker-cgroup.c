@@ -122,6 +122,23 @@ void workload_cgroup_limit(WorkloadCgroup *owner, const GovernorWant *want)
         hard_limit_set(workload, &owner->max, &owner->top, max);
 }
 
+/*
+ * At a limit above the workload's cgroup, such as the unit's MemoryMax=, the workers' memory.low counts only
+ * as far as their parent's goes. The kernel shares any surplus among the others, so it must be their sum.
+ */
+void workload_cgroup_protect(WorkloadCgroup *owner)
+{
+    uint64_t low = 0;
+    LIST_FOREACH(cgroup, owner->workers)
+        if (cgroup->memory_low && cgroup->group.charged != UNLIMITED)
+            low += cgroup->group.charged;
+
+    /* In a shared base, this would turn the kernel on other people's processes. */
+    if (low != owner->low && subtree_owns_base(owner->top.path))
+        cgroup_set_limit(owner->top.path, "memory.low", low);
+    owner->low = low;
+}
+
 /* memory.low and cpu.weight are only hints, so failures to set them are ignored. */
 static void worker_cgroup_prioritize(WorkerCgroup *cgroup, const WorkerWant *want)
 {
@@ -364,6 +381,7 @@ static void subtree_undo(const void *top)
 void workload_cgroup_forget_lifted(WorkloadCgroup *owner)
 {
     owner->high = UNKNOWN;
+    owner->low = 0;
     LIST_FOREACH(cgroup, owner->workers) {
         cgroup->high = UNKNOWN;
         cgroup->frozen = cgroup->memory_low = cgroup->cpu_weight_high = false;

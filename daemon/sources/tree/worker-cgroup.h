@@ -40,7 +40,7 @@ struct WorkloadCgroup {
     WorkerCgroup *leader;
     unsigned next_number;
 
-    uint64_t high;
+    uint64_t high, low;
     int high_fd;
     HardLimit max;
     sd_event_source *events;
@@ -67,6 +67,8 @@ static inline CgroupStat *workload_cgroup_whole(WorkloadCgroup *owner)
 void workload_cgroup_limit(WorkloadCgroup *owner, const GovernorWant *want);
 /* The guardian has lifted the limits, so they must all be written again. */
 void workload_cgroup_forget_lifted(WorkloadCgroup *owner);
+/* Call it after worker_cgroup_limit() for each worker. */
+void workload_cgroup_protect(WorkloadCgroup *owner);
 /* Marks emptied worker cgroups as free for reuse, and removes the surplus. */
 void workload_cgroup_tidy(WorkloadCgroup *owner);
 

@@ -215,6 +215,8 @@ def test_the_kernel_is_steered_away_from_the_leader_and_a_busy_worker(run, trace
         return [(cgroup_of(pid) / "memory.low").read_text().strip() for pid in (trace.master(), busy, idle)]
 
     wait_for(lambda: lows() == ["max", "max", "0"], "the leader and the busy worker to be favoured", 20)
+    # Their parent passes on enough for these two, and no surplus for the idle one.
+    wait_for(lambda: 40 * MIB < int((cgroup_of(busy).parent / "memory.low").read_text()) < 60 * MIB)
     r.stop()
 
 
