@@ -34,9 +34,13 @@ $(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/sim/*.c) $(ARCHIVE)
 unit: $(BUILD)/unit-tests
 	$< $(ONLY)
 
+# The system tests mostly wait, so this image is built meanwhile.
+TRIXIE := --release trixie --minimal
+
 ## test: those, and the system tests on this host and in the guest
 test: all programs unit
-	scripts/test-system
+	nice scripts/guest $(TRIXIE) --image-only & scripts/test-system && wait $$!
+	GUEST_OPTIONS="$$GUEST_OPTIONS $(TRIXIE)" scripts/test-system guest -m later_systemd
 	for argument in psi=0 cgroup_disable=memory; do \
 		GUEST_OPTIONS="$$GUEST_OPTIONS -a $$argument" scripts/test-system guest tests/system/guest/test_fallbacks.py || exit; \
 	done
@@ -50,7 +54,7 @@ tidy-flags:
 	@:$(info -std=gnu11 $(subst ',,$(DEFINES)) $(INCLUDES) -Itests $(CPPFLAGS))
 
 ### Longer tests, which `make test` leaves out
-.PHONY: test-slow-in-guest test-6.12 test-small test-builds test-package test-libcgroup3 faults soak
+.PHONY: test-slow-in-guest test-6.12 test-trixie test-small test-builds test-package test-libcgroup3 faults soak
 BUILD_TOOLS := $(abspath $(BUILD))/build-tools
 FAULTS ?= 1000
 RECYCLES ?= 10000
@@ -63,6 +67,10 @@ test-slow-in-guest:
 ## test-6.12: the guest's system tests on Linux 6.12
 test-6.12:
 	GUEST_OPTIONS='-k 6.12' scripts/test-system guest
+
+## test-trixie: the guest's system tests on Debian 13, with systemd 257
+test-trixie:
+	GUEST_OPTIONS="--release trixie $$GUEST_OPTIONS" scripts/test-system guest -m 'later_systemd or not slow'
 
 ## test-small: in a guest with 128 MiB: the tests made for it, and those of `run` that fit
 test-small:

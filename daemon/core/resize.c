@@ -138,6 +138,24 @@ static void pool_grow(Governor *governor, const PoolSize *pool)
     resize_request(governor, pool, ACTION_UNTHROTTLE, REASON_ROOM);
 }
 
+unsigned resize_full_size(const Governor *governor)
+{
+    const Policy *policy = governor->policy;
+    if (policy->throttle.method != THROTTLE_SIGNAL && policy->throttle.method != THROTTLE_COMMAND)
+        return 0;
+    return policy->throttle.max > 0 ? MIN(governor->resize.full, policy->throttle.max)
+                                    : governor->resize.full;
+}
+
+unsigned resize_missing(const Governor *governor)
+{
+    uint64_t size = governor->recycle.n_down;
+    WORKER_FOREACH(worker, governor)
+        size += worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING;
+    return (unsigned)less_by(resize_full_size(governor),
+                             governor->resize.target > 0 ? governor->resize.target : size);
+}
+
 void resize_step(Governor *governor)
 {
     Resize *resize = &governor->resize;

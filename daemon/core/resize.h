@@ -18,3 +18,7 @@ typedef struct Resize {
 } Resize;
 
 void resize_step(Governor *governor);
+/* The size that the pool is to have again, or 0 if it is not shrunk. */
+unsigned resize_full_size(const Governor *governor);
+/* How many workers it will lack once pending requests and recycles are done. */
+unsigned resize_missing(const Governor *governor);

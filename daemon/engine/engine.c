@@ -28,6 +28,8 @@ void engine_done(Engine *engine)
 {
     LIST_FOREACH(workload, engine->workloads)
         workload_free(workload);
+    while (engine->n_regrows > 0 && sd_event_run(engine->event, NEVER) >= 0)
+        continue;
     dismantles_finish(engine);
 
     problems_free(engine->problems);

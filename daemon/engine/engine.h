@@ -19,39 +19,40 @@ typedef struct Engine {
     Dismantle *dismantles;
     bool is_daemon;
 
-        Output output;
-        Children children;
-        ThreadPool *threads;
-        Bus bus;
-        ProcEvents proc_events;
-        bool proc_events_tried;
-        Guardian *guardian; /* started by the verb */
-    } Engine;
+    Output output;
+    Children children;
+    ThreadPool *threads;
+    Bus bus;
+    ProcEvents proc_events;
+    bool proc_events_tried;
+    unsigned n_regrows; /* see regrow.h */
+    Guardian *guardian; /* started by the verb */
+} Engine;
 
-    int engine_init(Engine *engine);
-    /* Frees the workloads, which restores what they changed. */
-    void engine_done(Engine *engine);
+int engine_init(Engine *engine);
+/* Frees the workloads, which restores what they changed. */
+void engine_done(Engine *engine);
 
-    /* Subscribes to the kernel's fork, exec and exit events for all sources, where that is permitted. */
-    void engine_enable_proc_events(Engine *engine);
+/* Subscribes to the kernel's fork, exec and exit events for all sources, where that is permitted. */
+void engine_enable_proc_events(Engine *engine);
 
-    /* Blocks the signal, and handles it on the loop from now on. */
-    int engine_on_signal(Engine *engine, int signal, sd_event_signal_handler_t handler, void *userdata);
+/* Blocks the signal, and handles it on the loop from now on. */
+int engine_on_signal(Engine *engine, int signal, sd_event_signal_handler_t handler, void *userdata);
 
-    /* Watches `fd`, which the event source then owns. Closes it on failure. A negative `fd` is returned. */
-    int engine_watch_fd(Engine *engine, int fd, uint32_t events, sd_event_io_handler_t handler,
-                        void *userdata, sd_event_source **ret);
-    /* Watches a cgroup file such as memory.events. The handler must read the file with watched_file_read().
-     */
-    int engine_watch_file(Engine *engine, CgroupPath file, sd_event_io_handler_t handler, void *userdata,
-                          sd_event_source **ret);
-    int watched_file_read(sd_event_source *source, char *text, size_t size);
+/* Watches `fd`, which the event source then owns. Closes it on failure. A negative `fd` is returned. */
+int engine_watch_fd(Engine *engine, int fd, uint32_t events, sd_event_io_handler_t handler, void *userdata,
+                    sd_event_source **ret);
+/* Watches a cgroup file such as memory.events. The handler must read the file with watched_file_read().
+ */
+int engine_watch_file(Engine *engine, CgroupPath file, sd_event_io_handler_t handler, void *userdata,
+                      sd_event_source **ret);
+int watched_file_read(sd_event_source *source, char *text, size_t size);
 
-    /* Logs something about a workload that is not running, such as a fault in its policy. */
-    void engine_report(Engine *engine, const char *workload, const Decision *decision);
-    /* Logs each line of `faults` as a warning, with `outcome` (or NULL) appended. Overwrites `faults`. */
-    void engine_report_faults(Engine *engine, const char *workload, char *faults, const char *outcome);
-    /* As workload_raise(), for a problem of the daemon itself. It has its message and a fix. */
-    void engine_raise(Engine *engine, const Problem *problem);
+/* Logs something about a workload that is not running, such as a fault in its policy. */
+void engine_report(Engine *engine, const char *workload, const Decision *decision);
+/* Logs each line of `faults` as a warning, with `outcome` (or NULL) appended. Overwrites `faults`. */
+void engine_report_faults(Engine *engine, const char *workload, char *faults, const char *outcome);
+/* As workload_raise(), for a problem of the daemon itself. It has its message and a fix. */
+void engine_raise(Engine *engine, const Problem *problem);
 
-    Workload *engine_find(const Engine *engine, const char *name);
+Workload *engine_find(const Engine *engine, const char *name);

@@ -15,7 +15,7 @@ _printf_(2, 3) static int variable_add(char ***variables, const char *format, ..
     return strv_add(variables, text.data);
 }
 
-static int variables_make(const Workload *workload, const Decision *facts, char ***ret)
+int hook_variables_make(const Workload *workload, const Decision *facts, char ***ret)
 {
     const char *unit =
         facts->worker && facts->worker->unit ? facts->worker->unit : workload->policy->match.pool;
@@ -46,7 +46,7 @@ static int hook_run(Workload *workload, char *const *argv, const Decision *facts
                     void *userdata)
 {
     _cleanup_(strv_freep) char **variables = NULL;
-    int r = argv ? variables_make(workload, facts, &variables) : -ENOENT;
+    int r = argv ? hook_variables_make(workload, facts, &variables) : -ENOENT;
     if (r < 0)
         return r;
     return hook_start(&workload->engine->children, argv, variables,

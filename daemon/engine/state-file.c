@@ -9,6 +9,8 @@
 
 #define MARKS_DIRECTORY RUNTIME_DIRECTORY "/cgroups"
 #define LIMITS_DIRECTORY RUNTIME_DIRECTORY "/limits"
+#define SIZES_DIRECTORY RUNTIME_DIRECTORY "/sizes"
+#define SIZE_HEADER "memgov-size 1\n"
 #define CGROUP_HEADER "memgov-cgroup 1\n"
 #define LIMIT_HEADER "memgov-limit 1\n"
 
@@ -114,6 +116,26 @@ int marks_visit(void (*visit)(const char *workload, const char *top, void *userd
             visit(entry->d_name, top, userdata);
     }
     return error;
+}
+
+int size_mark_write(const char *workload, const SizeMark *mark)
+{
+    if (mark->full == 0)
+        return unlink(cgroup_child(SIZES_DIRECTORY, workload).text) < 0 && errno != ENOENT ? -errno : 0;
+
+    Text text = TEXT_FIXED(LIMIT_MARK_SIZE);
+    text_addf(&text, SIZE_HEADER "leader %" PRIu64 "\nstart_ticks %" PRIu64 "\nfull %" PRIu64 "\n",
+              mark->leader, mark->start_ticks, mark->full);
+    return mark_store(SIZES_DIRECTORY, workload, &text);
+}
+
+SizeMark size_mark_read(const char *workload)
+{
+    char text[LIMIT_MARK_SIZE];
+    if (file_read_small(AT_FDCWD, cgroup_child(SIZES_DIRECTORY, workload).text, text, sizeof(text)) < 0 ||
+        !startswith(text, SIZE_HEADER))
+        return (SizeMark){ 0 };
+    return (SizeMark){ keyed_get(text, "leader"), keyed_get(text, "start_ticks"), keyed_get(text, "full") };
 }
 
 int limit_mark_write(const char *unit, const LimitMark *mark)

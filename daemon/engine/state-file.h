@@ -35,6 +35,16 @@ void mark_remove(const char *workload);
 /* Calls the visitor, which may remove the mark, for each. */
 int marks_visit(void (*visit)(const char *workload, const char *top, void *userdata), void *userdata);
 
+/* A pool that memgov has shrunk, for the daemon that follows a crash. */
+typedef struct SizeMark {
+    uint64_t leader, start_ticks;
+    uint64_t full; /* the size before it was shrunk; 0 removes the mark */
+} SizeMark;
+
+int size_mark_write(const char *workload, const SizeMark *mark);
+/* All zero if there is none. */
+SizeMark size_mark_read(const char *workload);
+
 bool limit_marks_exist(void);
 int limit_mark_write(const char *unit, const LimitMark *mark);
 void limit_mark_remove(const char *unit);

@@ -4,7 +4,7 @@
 #include "engine/dismantle.h"
 #include "engine/state-file.h"
 #include "sources/adopt/adopt.h"
-#include "sources/pool.h"
+#include "sources/pool/pool.h"
 #include "sources/units/fleet.h"
 
 int source_attach(Workload *workload)

@@ -140,3 +140,16 @@ TEST(a_pool_is_not_shown_as_throttled_once_the_method_is_gone)
     CU_ASSERT_EQUAL(server.governor.resize.n_owed, 0);
     governor_done(&server.governor);
 }
+
+TEST(a_worker_counts_as_missing_from_the_request_on)
+{
+    Server server;
+    server_init(&server, 1, 0);
+    CU_ASSERT_EQUAL(resize_missing(&server.governor), 0);
+
+    server.deaf = true;
+    server_run(&server, SECONDS(20), EACH(160));
+    CU_ASSERT_EQUAL(server.governor.resize.n_owed, 0);
+    CU_ASSERT_EQUAL(resize_missing(&server.governor), 1);
+    governor_done(&server.governor);
+}

@@ -81,8 +81,12 @@ static void daemon_load(Daemon *daemon)
 static int on_reload(_unused_ sd_event_source *source, _unused_ const struct signalfd_siginfo *info,
                      void *userdata)
 {
+    Daemon *daemon = userdata;
+    if (daemon->stopping)
+        return 0;
+
     sd_notify(0, "RELOADING=1");
-    daemon_load(userdata);
+    daemon_load(daemon);
     return 0;
 }
 
@@ -135,6 +139,7 @@ static int daemon_run(Daemon *daemon)
 
     while (!daemon->stopping && (r >= 0 || r == -ENOMEM))
         r = sd_event_run(engine->event, NEVER);
+    daemon->stopping = true;
     sd_notify(0, "STOPPING=1");
     return r;
 }

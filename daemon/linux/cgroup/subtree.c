@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/strv.h"
@@ -15,6 +16,8 @@
 #define EXIT_WAIT_USEC MSEC(250)
 /* Anybody who can read the base can lock it, so a run does not wait for ever. */
 #define LOCK_WAIT_USEC SECONDS(5)
+/* On `top`, so that it outlives a crash: the child of the base that the processes came from. */
+#define HOME_ATTRIBUTE "user.memgov.home"
 
 bool subtree_owns_base(const char *top)
 {
@@ -93,20 +96,49 @@ int subtree_build(const char *top)
     return r;
 }
 
-/* Whether the base has a child other than `own`, SUBTREE_OUTSIDE and systemd's ".control". */
-static bool base_has_others(const char *base, const char *own)
+/* Whether the base has a child other than `own`, `subgroup`, SUBTREE_OUTSIDE and SUBTREE_CONTROL. */
+static bool base_has_others(const char *base, const char *own, const char *subgroup)
 {
     _cleanup_(strv_freep) char **names = NULL;
     cgroup_children(base, &names);
     STRV_FOREACH(name, names)
-        if (!streq(*name, own) && !streq(*name, SUBTREE_OUTSIDE) && !streq(*name, ".control"))
+        if (!streq(*name, own) && !streq(*name, subgroup) && !streq(*name, SUBTREE_OUTSIDE) &&
+            !streq(*name, SUBTREE_CONTROL))
             return true;
     return false;
 }
 
-bool subtree_base_is_taken(const char *base)
+bool subtree_base_is_taken(const char *base, const char *subgroup)
 {
-    return base_has_others(base, SUBTREE_NAME);
+    return base_has_others(base, SUBTREE_NAME, subgroup) ||
+           (subgroup[0] && base_has_others(cgroup_child(base, subgroup).text, "", ""));
+}
+
+int subtree_take_subgroup(const char *top, const char *subgroup)
+{
+    CgroupPath home = cgroup_child(subtree_base(top).text, subgroup),
+               leader = cgroup_child(top, SUBTREE_LEADER);
+    int r =
+        setxattr(cgroup_file(top, "").text, HOME_ATTRIBUTE, subgroup, strlen(subgroup), 0) < 0 ? -errno : 0;
+    char pids[32];
+    for (int round = 0;
+         r >= 0 && round < MOVE_ROUNDS && cgroup_read(home.text, "cgroup.procs", pids, sizeof(pids)) > 0;
+         round++)
+        r = members_move(home.text, leader.text);
+    if (r < 0)
+        subtree_dismantle(top);
+    return r;
+}
+
+/* Where the processes were before `top` was built. */
+static CgroupPath subtree_home(const char *top)
+{
+    char name[NAME_MAX + 1] = "";
+    CgroupPath base = subtree_base(top);
+    if (getxattr(cgroup_file(top, "").text, HOME_ATTRIBUTE, name, NAME_MAX) <= 0 || strchr(name, '/') ||
+        streq(name, ".."))
+        return base;
+    return access(cgroup_file(base.text, name).text, F_OK) == 0 ? cgroup_child(base.text, name) : base;
 }
 
 int subtree_share_cpu(const char *top)
@@ -167,7 +199,7 @@ static int groups_remove(const char *top)
         return errno == ENOENT ? 0 : -errno;
 
     bool has_outside = access(cgroup_file(outside.text, "").text, F_OK) == 0;
-    bool restore = subtree_owns_base(top) || (has_outside && !base_has_others(base.text, basename(top)));
+    bool restore = subtree_owns_base(top) || (has_outside && !base_has_others(base.text, basename(top), ""));
     cgroup_write(top, "cgroup.subtree_control", "-memory");
     if (restore)
         cgroup_write(base.text, "cgroup.subtree_control", "-memory");
@@ -176,8 +208,9 @@ static int groups_remove(const char *top)
     int r = 0;
     cgroup_children(top, &names);
     STRV_FOREACH(name, names)
-        error_keep(&r, group_empty_and_remove(cgroup_child(top, *name).text,
-                                              has_outside && !restore ? outside.text : base.text));
+        error_keep(&r,
+                   group_empty_and_remove(cgroup_child(top, *name).text,
+                                          has_outside && !restore ? outside.text : subtree_home(top).text));
     if (restore && has_outside)
         error_keep(&r, group_empty_and_remove(outside.text, base.text));
     if (r == 0)

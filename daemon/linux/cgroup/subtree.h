@@ -14,6 +14,7 @@
 
 #define SUBTREE_NAME "memgov"
 #define SUBTREE_OUTSIDE "memgov-outside"
+#define SUBTREE_CONTROL ".control" /* systemd's, for ExecReload= and the like */
 #define SUBTREE_LEADER "leader"
 #define SUBTREE_WORKER "worker-"
 
@@ -27,8 +28,10 @@ int subtree_build(const char *top);
 bool subtree_owns_base(const char *top);
 CgroupPath subtree_base(const char *top);
 
-/* Whether somebody else has made groups in the base. */
-bool subtree_base_is_taken(const char *base);
+/* Whether somebody else has made groups in the base, but for an undivided `subgroup`, which may be "". */
+bool subtree_base_is_taken(const char *base, const char *subgroup);
+/* Empties this child of the base, a DelegateSubgroup=, into the leader's group. Dismantling undoes that. */
+int subtree_take_subgroup(const char *top, const char *subgroup);
 
 /* Enables cpu.weight. Fails if the CPU controller is not delegated, or is off in a shared base. */
 int subtree_share_cpu(const char *top);

@@ -1,15 +1,17 @@
-#include "sources/pool.h"
+#include "sources/pool/pool.h"
 
 #include "base/strv.h"
+#include "engine/regrow.h"
 #include "engine/state-file.h"
 #include "linux/cgroup/subtree.h"
 #include "linux/file.h"
 #include "linux/systemd/unit.h"
 #include "linux/timer.h"
+#include "sources/pool/leader.h"
 #include "sources/tree/tree.h"
 
 #define RETRY_USEC SECONDS(5)
-#define EXEC_WAIT_USEC SECONDS(5)
+#define SOON_USEC MSEC(20)
 
 typedef struct PoolSource {
     Tree tree;
@@ -17,14 +19,40 @@ typedef struct PoolSource {
     BusCall call;
     sd_event_source *retry;
 
-    pid_t leader; /* the main process that is governed, or 0 */
+    pid_t leader;         /* the process that is governed as the main one, or 0 */
+    uint64_t start_ticks; /* the leader's */
+    bool leader_ended;    /* and systemd has been asked what follows */
+    pid_t dead_main_pid;  /* a MainPID= that was dead at the last reply, or 0 */
+    unsigned n_retries;   /* in a row; each waits a little longer */
+    char *top;            /* the cgroup that memgov made in the service's, while it may exist; or NULL */
+    unsigned marked_size; /* in the pool's size mark */
 } PoolSource;
 
 typedef struct Service {
-    const char *id, *state, *cgroup, *kill_mode;
+    const char *id, *state, *cgroup, *kill_mode, *type;
+    const char *subgroup; /* DelegateSubgroup=, or "" */
     uint32_t main_pid;
     int delegated;
 } Service;
+
+static void pool_mark_size(PoolSource *pool)
+{
+    Workload *workload = pool->tree.workload;
+    unsigned full = governor_observes(&workload->governor) ? 0 : workload->governor.resize.full;
+    if (full != pool->marked_size &&
+        size_mark_write(workload->policy->name,
+                        &(SizeMark){ (uint64_t)pool->leader, pool->start_ticks, full }) >= 0)
+        pool->marked_size = full;
+}
+
+static void pool_restore_size(PoolSource *pool)
+{
+    Workload *workload = pool->tree.workload;
+    SizeMark mark = size_mark_read(workload->policy->name);
+    pool->marked_size = (unsigned)mark.full;
+    if (mark.leader == (uint64_t)pool->leader && mark.start_ticks == pool->start_ticks)
+        workload->governor.resize.full = pool->marked_size;
+}
 
 static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
 {
@@ -36,12 +64,23 @@ static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
     pool->tree.unit_stopping = service_ends;
     tree_detach(&pool->tree);
     mark_remove(workload->policy->name);
+    pool_mark_size(pool);
     workload_clear(workload, REASON_NO_ENFORCEMENT, NULL);
     workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
 }
 
-static int pool_cgroup_build(const PoolSource *pool, const Service *service, CgroupPath *ret_top,
-                             Text *why_not)
+/*
+ * systemd usually removes the cgroups of a service that has ended. With RestartMode=direct it keeps them, and
+ * could not start the next process in a cgroup whose children have controllers.
+ */
+static void pool_clear_cgroups(PoolSource *pool)
+{
+    if (pool->top)
+        subtree_dismantle(pool->top);
+    free(TAKE_PTR(pool->top));
+}
+
+static int pool_cgroup_build(PoolSource *pool, const Service *service, CgroupPath *ret_top, Text *why_not)
 {
     const Policy *policy = pool->tree.workload->policy;
     const char *missing = cgroup_prepare();
@@ -59,7 +98,7 @@ static int pool_cgroup_build(const PoolSource *pool, const Service *service, Cgr
             kills_all ? "" : " and 'KillMode=mixed'", policy->match.pool);
         return -EOPNOTSUPP;
     }
-    if (subtree_base_is_taken(service->cgroup)) {
+    if (subtree_base_is_taken(service->cgroup, service->subgroup)) {
         text_addf(why_not, "%s makes cgroups of its own", policy->match.pool);
         return -EBUSY;
     }
@@ -71,13 +110,17 @@ static int pool_cgroup_build(const PoolSource *pool, const Service *service, Cgr
             pool->tree.workload, REASON_FAILED, r,
             "after a crash, limits will stay until the daemon is back: cannot write to " RUNTIME_DIRECTORY);
 
-    r = subtree_build(ret_top->text);
+    free(pool->top);
+    pool->top = strdup(ret_top->text);
+    r = pool->top ? subtree_build(pool->top) : -ENOMEM;
+    if (r >= 0 && service->subgroup[0])
+        r = subtree_take_subgroup(pool->top, service->subgroup);
     if (r < 0)
         text_addf(why_not, "cannot make cgroups in %s: %s", service->cgroup, strerror(-r));
     return r;
 }
 
-static int pool_enter(PoolSource *pool, const Service *service)
+static int pool_enter(PoolSource *pool, const Service *service, pid_t pid)
 {
     Workload *workload = pool->tree.workload;
     Text why_not = TEXT_FIXED(2 * PATH_MAX);
@@ -85,12 +128,14 @@ static int pool_enter(PoolSource *pool, const Service *service)
 
     bool placed =
         !governor_observes(&workload->governor) && pool_cgroup_build(pool, service, &top, &why_not) >= 0;
-    int r = tree_attach(&pool->tree, (pid_t)service->main_pid, placed ? &backend_cgroup : &backend_proc,
-                        top.text);
+    int r = tree_attach(&pool->tree, pid, placed ? &backend_cgroup : &backend_proc, top.text);
     if (r < 0)
         return r;
 
-    pool->leader = (pid_t)service->main_pid;
+    pool->leader = pid;
+    pool->start_ticks = pool->tree.leader->top->stat.start_ticks;
+    pool->leader_ended = false;
+    pool_restore_size(pool);
     workload->governor.sample.budget = workload_budget(workload);
     Worker *leader = &pool->tree.leader->member.worker;
     Decision start = { ACTION_START, REASON_ADOPTED, leader,
@@ -101,38 +146,51 @@ static int pool_enter(PoolSource *pool, const Service *service)
     return 0;
 }
 
-/* Until its exec, systemd's child may yet join the service's cgroup, which fails once that has children. */
-static bool leader_is_starting(pid_t pid)
+/* Returns 0 if the service has no process, and -EAGAIN if systemd must be asked again. */
+static pid_t pool_choose_leader(PoolSource *pool, const Service *service)
 {
     ProcStat stat;
-    return proc_stat_read(pid, &stat) == 0 && stat.forked &&
-           (stat.comm[0] == '(' || streq(stat.comm, "systemd")) &&
-           proc_age_usec(stat.start_ticks) < EXEC_WAIT_USEC;
+    pid_t pid = (pid_t)service->main_pid;
+    if (pid > 0 && pid == pool->leader && pool->tree.leader->top)
+        return pid;
+
+    int r = pid > 0 ? proc_stat_read(pid, &stat) : -ESRCH;
+    if (r < 0 && r != -ESRCH)
+        return r;
+    if (r == 0 && !stat.dead)
+        return leader_is_starting(pid, &stat, service->type) ? -EAGAIN : pid;
+
+    /* systemd reaps before it answers. If it names a dead process twice, that was not its child. */
+    bool is_news = pid > 0 && pid != pool->dead_main_pid;
+    pool->dead_main_pid = pid;
+    if (is_news)
+        return -EAGAIN;
+    return pool->leader > 0 && pool->tree.leader->top ? pool->leader : leader_find(service->cgroup);
 }
 
 static void pool_follow(PoolSource *pool, const Service *service)
 {
     Workload *workload = pool->tree.workload;
-    bool runs =
-        service->main_pid > 0 && service->cgroup[0] == '/' && unit_state_parse(service->state) == UNIT_UP;
-    if (!runs || pool->leader != (pid_t)service->main_pid)
-        pool_leave(pool, runs ? "the service has a new main process" : "the service stopped", !runs);
-    if (!runs)
+    bool is_up = service->cgroup[0] == '/' && unit_state_parse(service->state) == UNIT_UP;
+    pid_t leader = is_up ? pool_choose_leader(pool, service) : 0;
+    if (leader >= 0 && leader != pool->leader)
+        pool_leave(pool, leader > 0 ? "the service has a new main process" : "the service stopped",
+                   leader == 0);
+    if (leader == 0)
         return;
 
     workload->ceiling = cgroup_ceiling(service->cgroup);
-    if (pool->leader > 0) {
+    int r = leader < 0 || pool->leader > 0 ? MIN(leader, 0) : pool_enter(pool, service, leader);
+    bool is_changing = r == -EAGAIN || r == -ESRCH;
+    if (r < 0 && !is_changing)
+        workload_warn_ratelimited(workload, REASON_FAILED, r, "cannot govern %s",
+                                  workload->policy->match.pool);
+    if (r < 0)
+        timer_arm(pool->retry,
+                  now_usec() + (is_changing ? SOON_USEC + pool->n_retries * MSEC(5) : RETRY_USEC));
+    else
         workload_wake(workload);
-    } else if (leader_is_starting((pid_t)service->main_pid)) {
-        timer_arm(pool->retry, now_usec() + MSEC(20));
-    } else {
-        int r = pool_enter(pool, service);
-        if (r < 0 && r != -ESRCH)
-            workload_warn_ratelimited(workload, REASON_FAILED, r, "cannot govern %s",
-                                      workload->policy->match.pool);
-        if (r < 0)
-            timer_arm(pool->retry, now_usec() + RETRY_USEC);
-    }
+    pool->n_retries = is_changing ? MIN(pool->n_retries + 1, 200u) : 0;
 }
 
 static int request_properties(BusCall *call, sd_bus *connection, sd_bus_message **ret)
@@ -145,7 +203,7 @@ static void on_properties(BusCall *call, sd_bus_message *reply, const sd_bus_err
 {
     PoolSource *pool = CONTAINER_OF(call, PoolSource, call);
     Workload *workload = pool->tree.workload;
-    Service service = { .id = "", .state = "", .cgroup = "", .kill_mode = "" };
+    Service service = { .id = "", .state = "", .cgroup = "", .kill_mode = "", .type = "", .subgroup = "" };
     const BusProperty properties[] = {
         { "Id", 's', &service.id },
         { "ActiveState", 's', &service.state },
@@ -153,6 +211,8 @@ static void on_properties(BusCall *call, sd_bus_message *reply, const sd_bus_err
         { "KillMode", 's', &service.kill_mode },
         { "MainPID", 'u', &service.main_pid },
         { "Delegate", 'b', &service.delegated },
+        { "DelegateSubgroup", 's', &service.subgroup },
+        { "Type", 's', &service.type },
     };
 
     char **names = NULL;
@@ -187,10 +247,13 @@ static void on_unit_changed(BusUser *user, const UnitChange *change)
     if (!change->state || !strv_contains(pool->tree.workload->named_units, change->unit))
         return;
 
-    if (unit_state_parse(change->state) == UNIT_UP)
+    UnitState state = unit_state_parse(change->state);
+    if (state == UNIT_UP)
         pool_query(pool);
     else
         pool_leave(pool, "the service stopped", true);
+    if (state == UNIT_DOWN)
+        pool_clear_cgroups(pool);
 }
 
 static void on_outdated(BusUser *user)
@@ -198,15 +261,43 @@ static void on_outdated(BusUser *user)
     pool_query(CONTAINER_OF(user, PoolSource, bus_user));
 }
 
+static void pool_applied(Workload *workload)
+{
+    PoolSource *pool = CONTAINER_OF(tree_of(workload), PoolSource, tree);
+    if (pool->leader == 0)
+        return;
+
+    pool_mark_size(pool);
+    /* systemd sends no signal when it takes a new main process from PIDFile=, nor if it knows of none. */
+    if (!pool->tree.leader->top && !pool->leader_ended) {
+        pool->leader_ended = true;
+        timer_arm(pool->retry, now_usec() + SOON_USEC);
+    }
+}
+
+static void pool_regrow(PoolSource *pool, Text *outcome)
+{
+    Tree *tree = &pool->tree;
+    const Governor *governor = &tree->workload->governor;
+    const Process *master = tree_find(tree, tree->master);
+    master = master || !tree->leader ? master : tree->leader->top;
+    unsigned n = master && !governor_observes(governor) ? resize_missing(governor) : 0;
+    if (n == 0)
+        return;
+
+    text_addf(outcome,
+              regrow_start(tree->workload, master->pid, master->stat.start_ticks, n) < 0
+                  ? ", but the pool stays %u worker%s short until the server is reloaded"
+                  : ", and the pool is asked for the %u worker%s that it lost",
+              n, n == 1 ? "" : "s");
+}
+
 static void pool_free(Workload *workload)
 {
     PoolSource *pool = CONTAINER_OF(tree_of(workload), PoolSource, tree);
-    unsigned n_owed = workload->governor.resize.n_owed;
     Text why = TEXT_FIXED(128);
     text_add(&why, "its limits are lifted");
-    if (n_owed > 0)
-        text_addf(&why, ", but the pool stays %u worker%s short until the server is reloaded", n_owed,
-                  n_owed == 1 ? "" : "s");
+    pool_regrow(pool, &why);
     pool_leave(pool, why.data, false);
 
     if (pool->bus_user.connected)
@@ -214,20 +305,21 @@ static void pool_free(Workload *workload)
     bus_call_cancel(&pool->call);
     sd_event_source_disable_unref(pool->retry);
     workload->named_units = strv_free(workload->named_units);
+    free(pool->top);
     free(pool);
 }
 
 static bool pool_owns_cgroup(const Workload *workload, const char *path)
 {
-    return strstr(path, workload->policy->match.pool);
+    const PoolSource *pool = CONTAINER_OF(tree_of(workload), PoolSource, tree);
+    if (pool->top)
+        return streq(path, pool->top);
+    return subtree_owns_base(path) && streq(basename(subtree_base(path).text), workload->policy->match.pool);
 }
 
 static const Source pool_source = {
-    TREE_SOURCE_COMMON,
-    .observe = tree_observe,
-    .proc_event = tree_on_proc_event,
-    .owns_cgroup = pool_owns_cgroup,
-    .member_free = branch_free,
+    TREE_SOURCE_COMMON,      .observe = tree_observe,         .proc_event = tree_on_proc_event,
+    .applied = pool_applied, .owns_cgroup = pool_owns_cgroup, .member_free = branch_free,
     .free = pool_free,
 };
 
