@@ -1,16 +1,14 @@
 """Each server's preset, against that server under load, behind a wrapper script.
 
-gunicorn's is in test_daemon_pool.py and host/test_gunicorn.py.
+gunicorn's is in test_daemon_pool.py and host/test_gunicorn.py, and PHP-FPM's in both/test_php_fpm.py.
 """
-
-from pathlib import Path
 
 import pytest
 
 from harness import holds_for, wait_for
 from harness.policies import QUIET_SECONDS
 from harness.records import whole_lines
-from harness.servers import APPS, WRAPPER, HttpLoad, fastcgi_load
+from harness.servers import APPS, WRAPPER, HttpLoad
 
 REQUESTS = 200
 
@@ -31,16 +29,6 @@ def test_uwsgi(run, work):
     command += [f"--http-socket={work}/socket", f"--wsgi-file={APPS}/leaky.py"]
     governor = govern(run, "uwsgi", command, high="24M")
     assert HttpLoad(work / "socket", REQUESTS).results() == {"ok": REQUESTS}
-    assert_recycled_gently(governor)
-
-
-def test_php_fpm(run, work):
-    pool = f"user = user\nlisten = {work}/socket\npm = static\npm.max_children = 4\n"
-    (work / "fpm.conf").write_text(f"error_log = {work}/log\n[www]\n{pool}")
-    command = [next(Path("/usr/sbin").glob("php-fpm*")), "--nodaemonize", "--fpm-config", work / "fpm.conf"]
-    command += ["-n", "-d", "extension=ffi", "-d", "ffi.enable=1"]
-    governor = govern(run, "php-fpm", command, high="24M")
-    assert fastcgi_load(work / "socket", APPS / "leaky.php", REQUESTS) == {"ok": REQUESTS}
     assert_recycled_gently(governor)
 
 

@@ -1,5 +1,7 @@
 """Parallelism that needs the guest: real servers whose pools are resized, and swap for frozen jobs."""
 
+import socket
+
 import pytest
 
 from harness import MIB, alive, cgroup_of, holds_for, wait_for
@@ -45,7 +47,7 @@ def test_celery_shrinks_and_grows_back(run, work, outsider, monkeypatch):
     outsider("redis-server", "--port", 0, "--save", "", "--unixsocket", work / "redis.sock", cwd=work)
     monkeypatch.setenv("PYTHONPATH", str(APPS))
     monkeypatch.setenv("CELERY", "1")
-    control = CELERY.format(work=work) + " control --timeout=5"
+    control = CELERY.format(work=work) + f" control --timeout=5 --destination celery@{socket.gethostname()}"
     settings = {
         "throttle.method": "command",
         "throttle.down_command": f"{control} pool_shrink 1",

@@ -5,18 +5,29 @@ import struct
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from .paths import CHECKOUT
+from .paths import CHECKOUT, IN_GUEST
 from .wait import wait_for
 
 APPS = CHECKOUT / "tests/system/apps"
 CLIENTS = 4
+PHP_FPM = next(Path("/usr/sbin").glob("php-fpm*"), None)
 # A prefix that starts a server as a start-up script would, without exec.
 WRAPPER = ["sh", "-c", '"$@"; exit', "wrapper"]
 
 
 def gunicorn_command(address):
     return ["/usr/bin/gunicorn", "--workers=4", f"--bind=unix:{address}", f"--pythonpath={APPS}", "leaky"]
+
+
+def php_fpm_command(directory):
+    """Four workers, on the socket in that directory."""
+    pool = f"listen = {directory}/socket\npm = static\npm.max_children = 4\n"
+    pool += "user = user\n" if IN_GUEST else ""
+    (directory / "fpm.conf").write_text(f"error_log = {directory}/log\n[www]\n{pool}")
+    command = [PHP_FPM, "--nodaemonize", "--allow-to-run-as-root", "--fpm-config", directory / "fpm.conf"]
+    return [*command, "-n", "-d", "extension=ffi", "-d", "ffi.enable=1"]
 
 
 class HttpLoad:

@@ -3,10 +3,12 @@
 import os
 import signal
 
-from harness import alive, wait_for
+import pytest
+
+from harness import alive, holds_for, wait_for
 from harness.policies import BY_SIGNAL
 from harness.process import children_of
-from harness.servers import WRAPPER, HttpLoad, gunicorn_command
+from harness.servers import APPS, WRAPPER, HttpLoad, gunicorn_command
 
 
 def test_a_leaking_gunicorn_loses_no_request(run, work):
@@ -56,3 +58,22 @@ def test_the_new_master_of_an_upgrade_lives_and_its_workers_are_recycled(run, wo
     governor.wait_event("recycled")
     assert alive(new)
     assert not {old, new} & set(governor.pids("recycle"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seconds", "finishes"), [(1, False), (300, True)])
+def test_a_gevent_request_has_the_graceful_timeout_whatever_the_grace(run, work, seconds, finishes):
+    command = ["/usr/bin/gunicorn", "--workers=2", "--worker-class=gevent", f"--graceful-timeout={seconds}"]
+    command += [f"--bind=unix:{work}/socket", f"--pythonpath={APPS}", "slow"]
+    settings = {"workers.high": "64M", "recycle.grace": "305s"}
+    governor = run(*command, settings=settings, options=["--policy", "gunicorn"], cwd=work)
+    load = HttpLoad(work / "socket", 1)
+
+    governor.wait_event("recycle")
+    if finishes:
+        holds_for(lambda: load.curl.poll() is None, 4)
+        (work / "go").touch()
+    governor.wait_event("recycled")
+    assert (load.results() == {"ok": 1}) == finishes
+    assert ("Worker graceful timeout" in governor.stderr) != finishes
+    assert not governor.events("kill")
