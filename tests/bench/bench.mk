@@ -83,7 +83,7 @@ FLEET_PYTHON := env PYTHONPATH=tests/bench python3
 SALT_VERSION := 3008.4
 SALT_VENV ?= $(abspath $(BUILD))/salt-$(SALT_VERSION)
 
-.PHONY: fleet salt
+.PHONY: fleet salt test-salt
 
 # Static, since 1,300 of them start under emulation.
 $(BUILD)/tests/stand-in: tests/bench/fleet/stand-in.c
@@ -103,6 +103,11 @@ $(SALT_VENV)/bin/salt:
 ## salt: a real Salt master and its proxies in the guest
 salt: all $(SALT_VENV)/bin/salt
 	scripts/guest -i -m 4096 -t $(FLEET_TIMEOUT) -d $(SALT_VENV) -- $(FLEET_PYTHON) tests/bench/fleet/proxies.py $(SALT_VENV)
+
+## test-salt: the Salt presets against a real master, minion and deltaproxy; SALT_VERSION may be set
+test-salt: all $(SALT_VENV)/bin/salt
+	SALT_VENV=$(SALT_VENV) scripts/test-system host tests/system/host/test_salt.py -m slow
+	scripts/guest -i -m 2048 -t $(FLEET_TIMEOUT) -d $(SALT_VENV) -- $(FLEET_PYTHON) tests/bench/fleet/minion.py $(SALT_VENV)
 
 ### Benchmarks: OpenTofu plans (they need micromamba; ALIASES, BUDGET, MODES and SLOW_CLOCK may be set)
 TERRAFORM_RUNS := terraform-zram terraform-file terraform-no-swap
