@@ -9,8 +9,8 @@
 
 #define MARKS_DIRECTORY RUNTIME_DIRECTORY "/cgroups"
 #define LIMITS_DIRECTORY RUNTIME_DIRECTORY "/limits"
-#define SIZES_DIRECTORY RUNTIME_DIRECTORY "/sizes"
-#define SIZE_HEADER "memgov-size 1\n"
+#define POOLS_DIRECTORY RUNTIME_DIRECTORY "/pools"
+#define POOL_HEADER "memgov-pool 1\n"
 #define CGROUP_HEADER "memgov-cgroup 1\n"
 #define LIMIT_HEADER "memgov-limit 1\n"
 
@@ -41,6 +41,20 @@ int limit_mark_parse(const char *text, LimitMark *ret)
     *ret = (LimitMark){ .had_drop_in = keyed_get(text, "had_drop_in") > 0 };
     bool whole = startswith(text, LIMIT_HEADER) && keyed_find(text, "original", &ret->original) &&
                  keyed_find(text, "ours", &ret->ours) && keyed_find(text, "former", &ret->former);
+    return whole ? 0 : -EBADMSG;
+}
+
+void pool_mark_format(const PoolMark *mark, Text *out)
+{
+    text_addf(out, POOL_HEADER "leader %" PRIu64 "\nstart_ticks %" PRIu64 "\nfull %" PRIu64 "\nunreplaced_usec %" PRIu64 "\n",
+              mark->leader, mark->start_ticks, mark->full, mark->unreplaced_usec);
+}
+
+int pool_mark_parse(const char *text, PoolMark *ret)
+{
+    bool whole = startswith(text, POOL_HEADER) && keyed_find(text, "leader", &ret->leader) &&
+                 keyed_find(text, "start_ticks", &ret->start_ticks) && keyed_find(text, "full", &ret->full) &&
+                 keyed_find(text, "unreplaced_usec", &ret->unreplaced_usec);
     return whole ? 0 : -EBADMSG;
 }
 
@@ -118,24 +132,23 @@ int marks_visit(void (*visit)(const char *workload, const char *top, void *userd
     return error;
 }
 
-int size_mark_write(const char *workload, const SizeMark *mark)
+int pool_mark_write(const char *unit, const PoolMark *mark)
 {
-    if (mark->full == 0)
-        return unlink(cgroup_child(SIZES_DIRECTORY, workload).text) < 0 && errno != ENOENT ? -errno : 0;
+    if (mark->full == 0 && mark->unreplaced_usec == 0)
+        return unlink(cgroup_child(POOLS_DIRECTORY, unit).text) < 0 && errno != ENOENT ? -errno : 0;
 
-    Text text = TEXT_FIXED(LIMIT_MARK_SIZE);
-    text_addf(&text, SIZE_HEADER "leader %" PRIu64 "\nstart_ticks %" PRIu64 "\nfull %" PRIu64 "\n",
-              mark->leader, mark->start_ticks, mark->full);
-    return mark_store(SIZES_DIRECTORY, workload, &text);
+    Text text = TEXT_FIXED(POOL_MARK_SIZE);
+    pool_mark_format(mark, &text);
+    return mark_store(POOLS_DIRECTORY, unit, &text);
 }
 
-SizeMark size_mark_read(const char *workload)
+PoolMark pool_mark_read(const char *unit, pid_t leader, uint64_t start_ticks)
 {
-    char text[LIMIT_MARK_SIZE];
-    if (file_read_small(AT_FDCWD, cgroup_child(SIZES_DIRECTORY, workload).text, text, sizeof(text)) < 0 ||
-        !startswith(text, SIZE_HEADER))
-        return (SizeMark){ 0 };
-    return (SizeMark){ keyed_get(text, "leader"), keyed_get(text, "start_ticks"), keyed_get(text, "full") };
+    char text[POOL_MARK_SIZE];
+    PoolMark stored;
+    bool fits = file_read_small(AT_FDCWD, cgroup_child(POOLS_DIRECTORY, unit).text, text, sizeof(text)) >= 0 &&
+                pool_mark_parse(text, &stored) == 0 && stored.leader == (uint64_t)leader && stored.start_ticks == start_ticks;
+    return fits ? stored : (PoolMark){ .leader = (uint64_t)leader, .start_ticks = start_ticks };
 }
 
 int limit_mark_write(const char *unit, const LimitMark *mark)

@@ -1,4 +1,4 @@
-/* Files in /run ("marks") that list the daemon's cgroups and limits, to undo them after a crash. */
+/* Files in /run ("marks") that list the daemon's cgroups and limits, and what a later daemon must know. */
 #pragma once
 
 #include "linux/cgroup/cgroup.h"
@@ -14,6 +14,7 @@ int daemon_signal(int signal);
 
 #define CGROUP_MARK_SIZE (PATH_MAX + 32)
 #define LIMIT_MARK_SIZE 256
+#define POOL_MARK_SIZE 256
 
 void cgroup_mark_format(const char *top, Text *out);
 /* Returns the path, which lies in `text`, or NULL. */
@@ -29,21 +30,25 @@ typedef struct LimitMark {
 void limit_mark_format(const LimitMark *mark, Text *out);
 int limit_mark_parse(const char *text, LimitMark *ret);
 
+/* What memgov has done to a pool, or learnt about it, that the next daemon cannot see for itself. */
+typedef struct PoolMark {
+    uint64_t leader, start_ticks;
+    uint64_t full;            /* the size before memgov shrank it, or 0 */
+    uint64_t unreplaced_usec; /* when a worker was recycled that the master has not replaced, or 0 */
+} PoolMark;
+
+void pool_mark_format(const PoolMark *mark, Text *out);
+int pool_mark_parse(const char *text, PoolMark *ret);
+/* Removes a mark that has nothing to say. */
+int pool_mark_write(const char *unit, const PoolMark *mark);
+/* Returns an empty mark for the leader, unless the stored one is for that very process. */
+PoolMark pool_mark_read(const char *unit, pid_t leader, uint64_t start_ticks);
+
 int mark_write(const char *workload, const char *top);
 void mark_remove(const char *workload);
 
 /* Calls the visitor, which may remove the mark, for each. */
 int marks_visit(void (*visit)(const char *workload, const char *top, void *userdata), void *userdata);
-
-/* A pool that memgov has shrunk, for the daemon that follows a crash. */
-typedef struct SizeMark {
-    uint64_t leader, start_ticks;
-    uint64_t full; /* the size before it was shrunk; 0 removes the mark */
-} SizeMark;
-
-int size_mark_write(const char *workload, const SizeMark *mark);
-/* All zero if there is none. */
-SizeMark size_mark_read(const char *workload);
 
 bool limit_marks_exist(void);
 int limit_mark_write(const char *unit, const LimitMark *mark);

@@ -19,6 +19,18 @@ static void cgroup_mark_try(const char *text)
     assert(top[0] == '/' && streq(again.data, text));
 }
 
+static void pool_mark_try(const char *text)
+{
+    PoolMark mark, again;
+    if (pool_mark_parse(text, &mark) < 0)
+        return;
+
+    Text out = TEXT_FIXED(POOL_MARK_SIZE);
+    pool_mark_format(&mark, &out);
+    int r = pool_mark_parse(out.data, &again);
+    assert(r == 0 && !out.cut && memcmp(&mark, &again, sizeof(mark)) == 0);
+}
+
 static void limit_mark_try(const char *text)
 {
     LimitMark mark, again;
@@ -77,6 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n)
     _cleanup_free_ char *text = strndup((const char *)bytes, n);
     cgroup_mark_try(text);
     limit_mark_try(text);
+    pool_mark_try(text);
     columns_try(text);
     unit_try(text);
     smaps_try(text);

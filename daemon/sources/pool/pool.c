@@ -20,12 +20,11 @@ typedef struct PoolSource {
     sd_event_source *retry;
 
     pid_t leader;         /* the process that is governed as the main one, or 0 */
-    uint64_t start_ticks; /* the leader's */
     bool leader_ended;    /* and systemd has been asked what follows */
     pid_t dead_main_pid;  /* a MainPID= that was dead at the last reply, or 0 */
     unsigned n_retries;   /* in a row; each waits a little longer */
     char *top;            /* the cgroup that memgov made in the service's, while it may exist; or NULL */
-    unsigned marked_size; /* in the pool's size mark */
+    PoolMark mark;        /* as it was last stored */
 } PoolSource;
 
 typedef struct Service {
@@ -35,23 +34,28 @@ typedef struct Service {
     int delegated;
 } Service;
 
-static void pool_mark_size(PoolSource *pool)
+static void pool_remember(PoolSource *pool, uint64_t full, uint64_t unreplaced_usec)
 {
     Workload *workload = pool->tree.workload;
-    unsigned full = governor_observes(&workload->governor) ? 0 : workload->governor.resize.full;
-    if (full != pool->marked_size &&
-        size_mark_write(workload->policy->name,
-                        &(SizeMark){ (uint64_t)pool->leader, pool->start_ticks, full }) >= 0)
-        pool->marked_size = full;
+    if (full == pool->mark.full && unreplaced_usec == pool->mark.unreplaced_usec)
+        return;
+
+    PoolMark mark = { pool->mark.leader, pool->mark.start_ticks, full, unreplaced_usec };
+    int r = pool_mark_write(workload->policy->match.pool, &mark);
+    if (r < 0)
+        workload_warn_ratelimited(workload, REASON_FAILED, r,
+                                  "a restarted daemon will not know the state of %s: cannot write to " RUNTIME_DIRECTORY,
+                                  workload->policy->match.pool);
+    else
+        pool->mark = mark;
 }
 
-static void pool_restore_size(PoolSource *pool)
+static void pool_recall(PoolSource *pool)
 {
     Workload *workload = pool->tree.workload;
-    SizeMark mark = size_mark_read(workload->policy->name);
-    pool->marked_size = (unsigned)mark.full;
-    if (mark.leader == (uint64_t)pool->leader && mark.start_ticks == pool->start_ticks)
-        workload->governor.resize.full = pool->marked_size;
+    pool->mark = pool_mark_read(workload->policy->match.pool, pool->leader, pool->tree.leader->top->stat.start_ticks);
+    workload->governor.resize.full = (unsigned)pool->mark.full;
+    workload->governor.recycle.unreplaced_usec = pool->mark.unreplaced_usec;
 }
 
 static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
@@ -64,7 +68,7 @@ static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
     pool->tree.unit_stopping = service_ends;
     tree_detach(&pool->tree);
     mark_remove(workload->policy->name);
-    pool_mark_size(pool);
+    pool_remember(pool, 0, service_ends ? 0 : pool->mark.unreplaced_usec);
     workload_clear(workload, REASON_NO_ENFORCEMENT, NULL);
     workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
 }
@@ -133,9 +137,8 @@ static int pool_enter(PoolSource *pool, const Service *service, pid_t pid)
         return r;
 
     pool->leader = pid;
-    pool->start_ticks = pool->tree.leader->top->stat.start_ticks;
     pool->leader_ended = false;
-    pool_restore_size(pool);
+    pool_recall(pool);
     workload->governor.sample.budget = workload_budget(workload);
     Worker *leader = &pool->tree.leader->member.worker;
     Decision start = { ACTION_START, REASON_ADOPTED, leader,
@@ -267,7 +270,9 @@ static void pool_applied(Workload *workload)
     if (pool->leader == 0)
         return;
 
-    pool_mark_size(pool);
+    const Governor *governor = &workload->governor;
+    pool_remember(pool, governor_observes(governor) ? 0 : governor->resize.full, recycle_unreplaced_usec(governor));
+
     /* systemd sends no signal when it takes a new main process from PIDFile=, nor if it knows of none. */
     if (!pool->tree.leader->top && !pool->leader_ended) {
         pool->leader_ended = true;

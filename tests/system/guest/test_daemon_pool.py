@@ -3,7 +3,9 @@
 import os
 import signal
 
-from harness import MIB, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
+import pytest
+
+from harness import MIB, POOL, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
 from harness.policies import ABOVE_32M, BY_SIGNAL, HEAVY, QUIET, QUIET_SECONDS
 from harness.pools import limits_in, policy_for, start_pool, wait_until_placed
 from harness.servers import HttpLoad, gunicorn_command
@@ -229,3 +231,35 @@ def test_a_reload_protects_a_worker_of_an_idle_pool_at_once(daemon, units, journ
     daemon.reload()
     journal.wait_event("recycled")
     assert journal.pids("recycle") == trace.workers(2)[1:]
+
+
+def test_the_last_worker_of_a_master_that_replaces_none_outlasts_a_reload_and_a_restart(
+    daemon, units, journal, trace
+):
+    unit = start_pool(units, "--no-replace", HEAVY, HEAVY)
+    workers = trace.workers(2)
+    daemon.policy("shop", policy_for(unit, {**ABOVE_32M, "recycle.replace_timeout": "1s"}))
+    daemon.start()
+    journal.wait_event("hold", reason="recycling-paused")
+
+    daemon.reload()
+    holds_for(lambda: any(map(alive, workers)), 1)
+    systemctl("restart", daemon.UNIT)
+    wait_for(lambda: len(journal.events("hold", reason="recycling-paused")) == 2, "the pause, again")
+    holds_for(lambda: any(map(alive, workers)), QUIET_SECONDS)
+
+    sh("memgov", "resume", "shop")
+    wait_for(lambda: not any(map(alive, workers)), "the last worker's recycle")
+
+
+@pytest.mark.slow
+def test_workers_that_all_leak_at_once_and_exit_slowly_are_not_killed(daemon, units, journal, trace, work):
+    leaker = f"term-sleep=3 await={work}/go rate=8M grow=1G"
+    unit = units.start(POOL, *[leaker] * 4, Delegate="yes")
+    daemon.policy("shop", policy_for(unit, {**BY_SIGNAL, "workers.high": "40M"}, "200M"))
+    daemon.start()
+    wait_until_placed(trace, trace.workers(4))
+    (work / "go").touch()
+
+    journal.wait_events("recycled", 5, seconds=120)
+    assert not trace.killed()
