@@ -1,7 +1,5 @@
 #include "sources/adopt/home.h"
 
-#include "linux/systemd/unit.h"
-
 /* Returns the worker of a process that has no home yet, and whose cgroup it could leave; else NULL. */
 static Branch *candidate_find(const Homes *homes, pid_t pid, CgroupPath *ret_cgroup)
 {
@@ -33,63 +31,49 @@ static void ask_failed(Homes *homes, int error)
     }
 }
 
-static int on_properties(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
+static int request_properties(BusCall *call, sd_bus *connection, sd_bus_message **ret)
 {
-    Homes *homes = userdata;
+    const Homes *homes = CONTAINER_OF(call, Homes, call);
+    return unit_request_properties(connection, ret, homes->scope, unit_interface(homes->scope));
+}
+
+static void on_properties(BusCall *call, sd_bus_message *reply, const sd_bus_error *error)
+{
+    Homes *homes = CONTAINER_OF(call, Homes, call);
     const char *scope_cgroup = "";
     int delegated = true;
     const BusProperty properties[] = { { "ControlGroup", 's', &scope_cgroup },
                                        { "Delegate", 'b', &delegated } };
 
-    homes->call = sd_bus_slot_unref(homes->call);
-    int r = sd_bus_message_is_method_error(reply, NULL)
-                ? -sd_bus_message_get_errno(reply)
-                : bus_properties_read(reply, properties, ELEMENTSOF(properties));
+    int r = error ? -sd_bus_error_get_errno(error)
+                  : bus_properties_read(reply, properties, ELEMENTSOF(properties));
 
     /* EBADR: no unit can have that name. A cgroup that is only named like a scope is somebody else's. */
     if (r < 0 && r != -EBADR) {
         ask_failed(homes, r);
-        return 0;
+        return;
     }
     CgroupPath cgroup;
     Branch *branch = candidate_find(homes, homes->asked, &cgroup);
     if (branch && !delegated && streq(scope_cgroup, cgroup.text))
         home_set(branch, cgroup.text);
     homes_ask(homes);
-    return 0;
-}
-
-static int scope_ask(Homes *homes, const char *cgroup)
-{
-    _cleanup_free_ char *object = NULL;
-    sd_bus *connection = homes->tree->workload->engine->bus.connection;
-    char unit[UNIT_NAME_SIZE];
-    unit_from_cgroup(cgroup, unit);
-
-    int r = connection ? sd_bus_path_encode(UNIT_PATH_PREFIX, unit, &object) : -ENOTCONN;
-    if (r < 0)
-        return r;
-    return sd_bus_call_method_async(connection, &homes->call, SYSTEMD_NAME, object, PROPERTIES_INTERFACE,
-                                    "GetAll", on_properties, homes, "s", unit_interface(unit));
 }
 
 void homes_ask(Homes *homes)
 {
-    while (!homes->call && homes->waiting.n > 0) {
+    while (!bus_call_is_open(&homes->call) && homes->waiting.n > 0) {
         CgroupPath cgroup;
         homes->asked = homes->waiting.items[--homes->waiting.n];
         Branch *branch = candidate_find(homes, homes->asked, &cgroup);
         if (!branch)
             continue;
 
-        int r = 0;
         if (streq(cgroup.text, "/"))
             home_set(branch, cgroup.text);
-        else
-            r = scope_ask(homes, cgroup.text);
-        if (r < 0) {
-            ask_failed(homes, r);
-            return;
+        else {
+            unit_from_cgroup(cgroup.text, homes->scope);
+            bus_call(&homes->tree->workload->engine->bus, &homes->call, request_properties, on_properties);
         }
     }
 }
@@ -100,13 +84,9 @@ void homes_add(Homes *homes, pid_t pid)
     homes_ask(homes);
 }
 
-static void on_connected(BusUser *user, _unused_ sd_bus *connection)
+static void on_connected(BusUser *user)
 {
-    Homes *homes = CONTAINER_OF(user, Homes, bus_user);
-    if (homes->call)
-        pids_add(&homes->waiting, homes->asked);
-    homes->call = sd_bus_slot_unref(homes->call);
-    homes_ask(homes);
+    homes_ask(CONTAINER_OF(user, Homes, bus_user));
 }
 
 void homes_open(Homes *homes, Tree *tree)
@@ -121,6 +101,6 @@ void homes_close(Homes *homes)
         return;
 
     bus_leave(&homes->tree->workload->engine->bus, &homes->bus_user);
-    sd_bus_slot_unref(homes->call);
+    bus_call_cancel(&homes->call);
     pids_done(&homes->waiting);
 }

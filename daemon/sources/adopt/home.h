@@ -4,13 +4,15 @@
  */
 #pragma once
 
+#include "linux/systemd/unit.h"
 #include "sources/tree/tree.h"
 
 typedef struct Homes {
     Tree *tree;
     BusUser bus_user;
-    sd_bus_slot *call; /* one at a time, since D-Bus limits pending calls */
-    pid_t asked;       /* the process that `call` is about */
+    BusCall call;
+    pid_t asked;                /* the process that `call` is about */
+    char scope[UNIT_NAME_SIZE]; /* and its unit */
     Pids waiting;
 } Homes;
 
