@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import AS_USER, cgroup_of, memgov, wait_for
+from harness import AS_USER, cgroup_of, memgov, sh, wait_for
 from harness.policies import QUIET
 from harness.pools import limits_in, policy_for, start_pool, wait_until_placed
 from harness.process import CGROUP_ROOT
@@ -20,6 +20,9 @@ def test_release_fails_if_it_cannot_lift_a_limit(units, trace, daemon, outsider)
     wait_until_placed(trace, trace.workers(1))
     unsupervised.send_signal(signal.SIGKILL)
     unsupervised.wait()
+    # The guardian lifts every limit, so put back one that it might have missed.
+    wait_for(lambda: limits_in(unit, "memory.high") == {"max"} and not sh("pgrep", "mg-", check=False))
+    (cgroup_of(trace.workers(1)[0]) / "memory.high").write_text("100M")
 
     refused = memgov("release", prefix=AS_USER)
     assert refused.returncode == 1
