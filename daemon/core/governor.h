@@ -48,6 +48,7 @@ typedef enum Shortage {
 #define THRESHOLD_FULL PERCENT(88)           /* too near THRESHOLD_ACTION to wait for a crossing of that */
 #define THRESHOLD_ACTION PERCENT(90)         /* remedies start; also used as a share of workers.max */
 #define THRESHOLD_HOLD PERCENT(95)           /* growing workers are held, and busy ones recycled */
+#define THRESHOLD_FREEZE PERCENT(97)         /* held workers are frozen */
 #define THRESHOLD_KILL PERCENT(98)           /* a recycled worker that still grows loses its grace */
 
 /* Without a cgroup, PSI is the host's, so stalls count as the workload's only when it is near its budget. */

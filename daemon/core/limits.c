@@ -13,6 +13,7 @@
 #define ROOM_FOR_CACHE_MAX MIB(256)  /* bounds LimitsWorker.min_room */
 #define ROOM_TO_EXIT MIB(8)          /* for the leader and for exit handlers, which must not stall */
 #define HOLD_AFTER MIB(4)            /* a worker that gained less in a critical shortage did not cause it */
+#define FREEZE_AHEAD_USEC MSEC(100)  /* the time between steps in a shortage */
 #define CROSSING_SOON_USEC MSEC(100) /* how far crossing_await() looks ahead */
 
 /* The kernel's delay is the square of the relative overshoot: at a limit of 8 batches, one more costs 1 s. */
@@ -34,14 +35,33 @@ static bool worker_is_leaving(const Worker *worker)
     return worker->recycle.phase != PHASE_RUNNING;
 }
 
+/* The kernel slows a worker only by degrees, so a few that are held can still take the last of the budget. */
+static void hold_tighten(Governor *governor, Worker *worker)
+{
+    const Sample *sample = &governor->sample;
+    bool is_job = policy_runs_jobs(governor->policy) || governor->batch.uses_requests;
+    if (is_job || worker->want.frozen ||
+        sample->used + trend_gain(&governor->trend, FREEZE_AHEAD_USEC) <
+            share_of(sample->budget, THRESHOLD_FREEZE))
+        return;
+
+    governor_decide(governor, ACTION_FREEZE, REASON_NEAR_BUDGET, worker);
+    worker->want.frozen = true;
+    worker->limits.frozen_usec = sample->now_usec;
+}
+
 static void hold_end(Governor *governor, Worker *worker, Reason reason)
 {
     LimitsWorker *limits = &worker->limits;
+    uint64_t now = governor->sample.now_usec;
     if (!worker->sample.gone && !worker_is_leaving(worker)) {
-        Decision *decision = governor_decide(governor, ACTION_UNTHROTTLE, reason, worker);
-        decision->usec = governor->sample.now_usec - limits->held_usec;
+        if (limits->frozen_usec > 0)
+            governor_decide(governor, ACTION_THAW, reason, worker)->usec = now - limits->frozen_usec;
+        governor_decide(governor, ACTION_UNTHROTTLE, reason, worker)->usec = now - limits->held_usec;
     }
-    limits->held_usec = 0;
+    if (limits->frozen_usec > 0)
+        worker->want.frozen = worker->batch.frozen_usec > 0;
+    limits->held_usec = limits->frozen_usec = 0;
     limits->hold_expired = reason == REASON_MAX_STALL;
 }
 
@@ -69,6 +89,7 @@ static bool hold_step(Governor *governor, Worker *worker)
 
     uint64_t deadline = more_by(limits->held_usec, governor->policy->workers.max_stall_usec);
     if (helps && now < deadline) {
+        hold_tighten(governor, worker);
         governor_step_by(governor, deadline);
         return true;
     }

@@ -106,19 +106,27 @@ static uint64_t hand_leak(const Farm *farm, const Hand *hand)
     return rests ? 0 : habit->leak_per_second / 1000;
 }
 
+/* Past memory.high, each 256 KiB costs 64 s times the square of the relative overshoot, and 2 s at most. */
+static uint64_t gain_allowed(uint64_t used, uint64_t high)
+{
+    double overshoot = (double)less_by(used, high) / (double)MAX(high, 1);
+    double seconds = MIN(64 * overshoot * overshoot, 2);
+    return seconds > 0.01 ? (uint64_t)((double)KIB(256) / seconds * (double)TICK_USEC / 1e6) : UNLIMITED;
+}
+
 static void hand_grow(Farm *farm, Hand *hand)
 {
     bool rising = hand->weight < hand->habit.size;
-    uint64_t gain = rising ? hand_rise(hand) : hand_leak(farm, hand);
+    uint64_t wanted = rising ? hand_rise(hand) : hand_leak(farm, hand);
+    uint64_t allowed = MIN(gain_allowed(hand->weight, hand->worker.want.high),
+                           gain_allowed(farm->used, farm->governor.want.high));
+    uint64_t gain = hand->worker.want.frozen ? 0 : MIN(wanted, allowed);
 
-    /* The kernel lets the first charge through, and then all but stops the worker. */
-    bool stuck = gain > 0 && (hand->weight > hand->worker.want.high || farm->used > farm->governor.want.high);
+    bool stuck = gain < wanted;
     hand->stalled_usec = stuck ? hand->stalled_usec + TICK_USEC : 0;
     farm->longest_stall_usec = MAX(farm->longest_stall_usec, hand->stalled_usec);
-    if (!stuck) {
-        hand->weight += gain;
-        hand->leaked += rising ? 0 : gain;
-    }
+    hand->weight += gain;
+    hand->leaked += rising ? 0 : gain;
     if (gain > 0 && hand->weight > hand->worker.want.high && hand->stalled_usec % MSEC(10) == 0) {
         hand->worker.sample.at_high = farm->event_pending = true;
         farm->n_crossings++;

@@ -61,7 +61,7 @@ static void remedy_check(Referee *referee, const Decision *decision)
     if (decision->action == ACTION_RECYCLE)
         RULE(policy->recycle.method != RECYCLE_NONE && !sim->signalled);
     if (decision->action == ACTION_FREEZE)
-        RULE(policy_runs_jobs(policy) || worker->batch.can_retry);
+        RULE(policy_runs_jobs(policy) || worker->batch.can_retry || worker->limits.held_usec > 0);
     if (decision->action == ACTION_RECLAIM)
         RULE(policy->reclaim.enabled && decision->amount <= governor->sample.swap_free);
     if (decision_signals(decision))
@@ -243,7 +243,7 @@ static void step_check(Referee *referee)
         wants_check(referee, worker, notes);
         gain_check(referee, &referee->crowd.workers[i], notes);
         n_jobs += !worker->is_leader;
-        n_frozen += worker->want.frozen;
+        n_frozen += worker->want.frozen && worker->limits.frozen_usec == 0;
     }
     RULE(n_frozen == 0 || n_frozen < n_jobs);
     referee->most_workers = MAX(referee->most_workers, referee->crowd.governor.n_workers - 1);
@@ -293,16 +293,17 @@ TEST(the_rules_hold_for_all_stages_together)
         Action action;
         Reason reason;
     } reached[] = {
-        { ACTION_LEAK, REASON_LEAKING },        { ACTION_RECLAIM, REASON_IDLE },
-        { ACTION_RECLAIM, REASON_NO_ROOM },     { ACTION_FREEZE, REASON_NO_ROOM },
-        { ACTION_THAW, REASON_MAX_STALL },      { ACTION_THROTTLE, REASON_NO_ROOM },
-        { ACTION_THROTTLE, REASON_PRESSURE },   { ACTION_UNTHROTTLE, REASON_MAX_STALL },
-        { ACTION_RECYCLE, REASON_ABOVE_HIGH },  { ACTION_RECYCLE, REASON_NEAR_BUDGET },
-        { ACTION_RECYCLE, REASON_LEAKING },     { ACTION_RECYCLE, REASON_HOST_SHORT },
-        { ACTION_KILL, REASON_MAKES_WAY },      { ACTION_KILL, REASON_BREAKS_BUDGET },
-        { ACTION_KILL, REASON_LEFT_BEHIND },    { ACTION_RECYCLED, REASON_REPLACED },
-        { ACTION_WARN, REASON_NOT_RESIZED },    { ACTION_KILL, REASON_GRACE_ENDED },
-        { ACTION_WARN, REASON_NOT_RECYCLABLE }, { ACTION_WARN, REASON_HOST_NOT_HELPED },
+        { ACTION_LEAK, REASON_LEAKING },         { ACTION_RECLAIM, REASON_IDLE },
+        { ACTION_RECLAIM, REASON_NO_ROOM },      { ACTION_FREEZE, REASON_NO_ROOM },
+        { ACTION_THAW, REASON_MAX_STALL },       { ACTION_THROTTLE, REASON_NO_ROOM },
+        { ACTION_THROTTLE, REASON_PRESSURE },    { ACTION_UNTHROTTLE, REASON_MAX_STALL },
+        { ACTION_RECYCLE, REASON_ABOVE_HIGH },   { ACTION_RECYCLE, REASON_NEAR_BUDGET },
+        { ACTION_RECYCLE, REASON_LEAKING },      { ACTION_RECYCLE, REASON_HOST_SHORT },
+        { ACTION_KILL, REASON_MAKES_WAY },       { ACTION_KILL, REASON_BREAKS_BUDGET },
+        { ACTION_KILL, REASON_LEFT_BEHIND },     { ACTION_RECYCLED, REASON_REPLACED },
+        { ACTION_WARN, REASON_NOT_RESIZED },     { ACTION_KILL, REASON_GRACE_ENDED },
+        { ACTION_FREEZE, REASON_NEAR_BUDGET },   { ACTION_WARN, REASON_NOT_RECYCLABLE },
+        { ACTION_WARN, REASON_HOST_NOT_HELPED },
     };
     Tally tally = { 0 };
 
