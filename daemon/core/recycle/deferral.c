@@ -36,7 +36,8 @@ void deferrals_explain(Governor *governor, Reason veto)
         if (cause_is_shortage(state->cause) || state->deferral == REASON_NONE ||
             state->deferral == REASON_ASKING || state->deferral == REASON_RECYCLING_PAUSED ||
             state->logged == state->deferral || state->logged == REASON_BUSY ||
-            (reason_is_queue(state->logged) && reason_is_queue(state->deferral)))
+            (reason_is_queue(state->logged) && reason_is_queue(state->deferral)) ||
+            (state->deferral == REASON_TOO_MANY_DOWN && governor->recycle.n_down == 0))
             continue;
         state->logged = state->deferral;
 

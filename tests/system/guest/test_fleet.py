@@ -197,10 +197,10 @@ def test_failed_restarts_pause_recycling_until_a_reload(daemon, fleet, journal, 
     trace.wait("grown", 3)
     daemon.policy("f", {**fleet.match, **RESTART_ABOVE_32M, "recycle.replace_timeout": "2s"})
     daemon.start()
-    journal.wait_event("recycle")
-    (work / "go").touch()
 
     journal.wait_event("hold", reason="recycling-paused")
+    (work / "go").touch()
+    trace.wait("grown", 4)
     missed = journal.events("warn", reason="no-replacement")
     assert [event["journal"]["PRIORITY"] for event in missed] == ["3"] * 3
     assert (
