@@ -121,7 +121,7 @@ static void workers_take_samples(Governor *governor)
         if (!worker->sample.gone)
             trend_add(&worker->trend, worker->sample.usec, worker->sample.weight,
                       charge_batches(governor, 1));
-        worker->want.watch = worker->want.cpu = false;
+        worker->want.watch = worker->want.cpu = worker->want.probe = false;
     }
 }
 
@@ -188,5 +188,6 @@ void governor_step(Governor *governor)
     batch_step(governor);
     resize_step(governor);
     recycle_step(governor);
+    overrun_step(governor);
     limits_step(governor);
 }

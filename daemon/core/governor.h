@@ -8,6 +8,7 @@
 #pragma once
 
 #include "core/decision.h"
+#include "core/overrun.h"
 #include "core/policy.h"
 #include "core/pressure.h"
 #include "core/resize.h"
@@ -17,6 +18,8 @@
 typedef struct Sample {
     uint64_t now_usec;       /* monotonic, and never 0 */
     uint64_t budget;         /* or UNLIMITED */
+    uint64_t outer_limit;    /* what the host and others' limits allow, or 0 if that is unknown */
+    uint64_t spike;          /* by how much one process exceeded its present weight since the last step */
     uint64_t used;           /* what the budget limits: RAM that is not cache, including our zram */
     uint64_t weight;         /* anonymous, shared and swapped memory */
     uint64_t shared;         /* the part of the weight that is shared memory or tmpfs */
@@ -144,4 +147,13 @@ Reason governor_shortage_cause(const Governor *governor);
 static inline bool governor_observes(const Governor *governor)
 {
     return governor->policy->workload.mode == MODE_OBSERVE;
+}
+
+/* The use at which the workload is killed or failed. Where nothing enforces the budget, that lies beyond it.
+ */
+static inline uint64_t governor_hard_limit(const Governor *governor)
+{
+    const Sample *sample = &governor->sample;
+    bool is_hard = sample->enforced || governor->policy->workload.over_budget != OVER_BUDGET_WARN;
+    return is_hard ? sample->budget : MAX(sample->budget, sample->outer_limit);
 }

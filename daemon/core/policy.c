@@ -19,6 +19,7 @@ const Policy policy_defaults = {
         .up_signal = SIGTTIN,
         .min = 1,
         .settle_usec = SECONDS(10),
+        .max_freeze_usec = SECONDS(3),
         .remember = true,
     },
     .recycle = {

@@ -24,6 +24,12 @@ typedef enum Mode {
     MODE_OBSERVE,
 } Mode;
 
+typedef enum OverBudget {
+    OVER_BUDGET_WARN,
+    OVER_BUDGET_FAIL,
+    OVER_BUDGET_KILL,
+} OverBudget;
+
 typedef enum SwapKind {
     SWAP_NONE,
     SWAP_ZRAM,
@@ -65,12 +71,14 @@ typedef struct Policy {
         unsigned version;
         char *preset;
         Amount budget;
+        OverBudget over_budget;
         Mode mode;
         int priority;
         SwapKind swap;
         uint64_t swap_size;
         char *swap_directory;
         Amount go_memory_limit;
+        bool tell_runtimes; /* set the variables that size heaps and count workers */
         bool huge_pages;
     } workload;
 
@@ -107,9 +115,10 @@ typedef struct Policy {
         int down_signal, up_signal;
         char **down_command, **up_command;
         unsigned min;
-        unsigned max;         /* 0: the number of CPUs for jobs, or a pool's original size */
-        uint64_t settle_usec; /* how long a pool must have room before it grows again */
-        bool remember;        /* keep each job's peak for the next run */
+        unsigned max;             /* 0: the number of CPUs for jobs, or a pool's original size */
+        uint64_t settle_usec;     /* how long a pool must have room before it grows again */
+        uint64_t max_freeze_usec; /* for a job that has a peer, who may time it out */
+        bool remember;            /* keep each job's peak for the next run */
     } throttle;
 
     struct {

@@ -28,6 +28,9 @@
     X(SLOWED, "slowed")                     \
     X(KILL_NEARBY, "kill-nearby")           \
     X(OUT_OF_MEMORY, "out-of-memory")       \
+    X(FROZEN, "frozen")                     \
+    X(LEFT_RUNNING, "left-running")         \
+    X(OUTSIDE_SERVER, "outside-server")     \
     X(PAUSED, "paused")                     \
     X(RESUMED, "resumed")                   \
     X(RELOADED, "reloaded")                 \
@@ -84,6 +87,8 @@
     /* Parallelism and reclaim */           \
     X(ROOM, "room")                         \
     X(NO_ROOM, "no-room")                   \
+    X(WAITED_FOR, "waited-for")             \
+    X(MAX_FREEZE, "max-freeze")             \
     X(TOO_MANY_JOBS, "too-many-jobs")       \
     X(AT_MINIMUM, "at-minimum")             \
     X(NOT_RESIZED, "not-resized")           \

@@ -22,6 +22,11 @@ typedef struct WorkerSample {
     bool at_high;   /* it ran into memory.high since the last step */
     bool top_gone;  /* the top process has exited, and only descendants are left */
     bool gone;      /* it has exited, and is removed after this step */
+    bool dissolved; /* it is gone only in that its processes now count with others */
+
+    /* Of a job, while want.probe is set. */
+    bool is_blocked; /* all its threads wait, with no time limit, for something that another must do */
+    bool has_peer;   /* it takes tasks from its launcher, or talks over a socket */
 } WorkerSample;
 
 /* Which hook to run: recycle.busy_command, recycle.before_command or recycle.ready_command. */
@@ -47,6 +52,7 @@ typedef struct WorkerWant {
     bool cpu_weight_high; /* it should get CPU time ahead of the other workers */
     bool watch;           /* measure it at every step, even in a large workload */
     bool cpu;             /* measure its CPU time too */
+    bool probe;           /* find out what it waits for */
     Question question;    /* stays set until worker_answer() */
 } WorkerWant;
 
@@ -74,7 +80,8 @@ struct Worker {
     BatchWorker batch;
     ReclaimWorker reclaim;
     LeakWorker leak;
-    size_t index; /* in Governor.workers */
+    uint64_t overrun_usec; /* when it was killed for workload.over_budget, or 0 */
+    size_t index;          /* in Governor.workers */
 };
 
 static inline bool worker_is_governable(const Worker *worker)

@@ -161,6 +161,7 @@ static void workload_observe(Workload *workload)
 
     sample->now_usec = now_usec();
     sample->budget = workload_budget(workload);
+    sample->outer_limit = MIN(workload->ceiling, workload->fallback);
     host_sysinfo(&sample->swap_free, &sample->host_shared);
     /* Read anew at each step: a figure from before one worker's exit would get a second one recycled. */
     uint64_t shortfall =

@@ -104,6 +104,7 @@ static const struct {
     { ANY_ACTION, REASON_HOST_NOT_HELPED,
       "the host lacks {amount}, and recycling would free too little of that, as this workload uses {used}" },
     { ACTION_WARN, REASON_NO_REMEDY, USE ", and the policy allows no remedy; " HEAVIEST },
+    { ACTION_THAW, REASON_NO_REMEDY, "it has to go on without room, as no other job can; " USE },
     { ANY_ACTION, REASON_NO_REMEDY, "no remedy is left, so the kernel may OOM-kill at the hard limit" },
     { ANY_ACTION, REASON_MAX_STALL, "workers.max_stall has passed" },
 
@@ -117,6 +118,10 @@ static const struct {
       "it may take {amount} more, and the room is kept for others to finish; " USE },
     { ACTION_RECLAIM, REASON_NO_ROOM, "it is frozen, and " USE },
     { ANY_ACTION, REASON_NO_ROOM, "there is no room for more, as " USE },
+    { ANY_ACTION, REASON_WAITED_FOR, "nothing else makes progress, so it may be waited for; " USE },
+    { ANY_ACTION, REASON_MAX_FREEZE,
+      "a longer freeze could trip a time-out, so it goes on even if that passes the budget; " USE },
+    { ACTION_KILL, REASON_OVER_BUDGET, USE ", and workload.over_budget is kill" },
     { ANY_ACTION, REASON_MAKES_WAY, "{detail} needs the room to finish, as " USE },
     { ANY_ACTION, REASON_RETRY,
       "!{who} was killed at {bytes} for lack of room, and runs again when there is some" },
@@ -127,7 +132,7 @@ static const struct {
       "commands" },
     { ANY_ACTION, REASON_POOL_IGNORED,
       "{from} jobs run, {to} of them without a token, so they are held by freezing instead. Is there a -j "
-      "option, or a ninja before 1.13?" },
+      "option, a ninja before 1.13, or a make before 4.4 whose parent closes descriptors?" },
     { ANY_ACTION, REASON_TOKENS_RESTORED,
       "replaced {to} of the jobserver's tokens, which no job holds any more" },
     { ANY_ACTION, REASON_TOKENS_SURPLUS,

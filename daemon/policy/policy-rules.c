@@ -163,6 +163,9 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
     if (use == POLICY_FOR_DAEMON && policy->workload.swap != SWAP_NONE)
         draft_fault(draft, origin_at(draft, AT(workload.swap)),
                     "only 'memgov run' sets up swap; the daemon uses the swap that the host has");
+    if (use == POLICY_FOR_DAEMON && policy->workload.over_budget != OVER_BUDGET_WARN)
+        requirement_report(draft, AT(workload.over_budget),
+                           "a command that 'memgov run' starts; the daemon only warns");
     limits_check(draft, policy);
     throttle_check(draft, policy);
     recycle_check(draft, policy, use);

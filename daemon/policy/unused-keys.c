@@ -9,6 +9,11 @@ static bool go_memory_limit_unused(const Policy *policy, PolicyUse use)
     return use == POLICY_FOR_DAEMON && policy->workload.go_memory_limit.value != UNLIMITED;
 }
 
+static bool tell_runtimes_unused(const Policy *policy, PolicyUse use)
+{
+    return use == POLICY_FOR_DAEMON && policy->workload.tell_runtimes;
+}
+
 static bool huge_pages_unused(const Policy *policy, PolicyUse use)
 {
     return use == POLICY_FOR_DAEMON && !policy->workload.huge_pages;
@@ -47,6 +52,7 @@ static bool horizon_unused(const Policy *policy, _unused_ PolicyUse use)
 const UnusedKey unused_keys[] = {
     { "workload.go_memory_limit", RUN_ONLY, "set GOMEMLIMIT with Environment= in the unit instead",
       go_memory_limit_unused },
+    { "workload.tell_runtimes", RUN_ONLY, "use Environment= in the unit instead", tell_runtimes_unused },
     { "workload.huge_pages", RUN_ONLY, "remove it", huge_pages_unused },
     { "environment", RUN_ONLY, "use Environment= in the unit instead", environment_unused },
     { "reclaim.start_deadline", "since the CPU weights of units are systemd's", "remove it",

@@ -31,6 +31,7 @@ Build build_generate(uint64_t seed, unsigned min, unsigned max)
         double peak = heavy ? largest * dice_between(dice, 0.5, 1) : light * dice_scale(dice, 0.5, 2);
 
         job->peak = (uint64_t)MIN(peak, largest);
+        job->is_large = heavy;
         job->shape = shape < N_SHAPES ? shape : (Shape)dice_between(dice, 0, N_SHAPES);
         job->grow_usec = (uint64_t)((double)job->peak / rate * dice_scale(dice, 0.7e6, 1.4e6));
         job->rest_usec = (uint64_t)dice_scale(dice, 0.5e6, 3e6);
@@ -45,9 +46,10 @@ Build build_mixed(size_t first, size_t stride)
 {
     Build build = { .n_jobs = 24, .budget = MIB(300), .parallelism = 8, .enforced = true };
     ARRAY_FOREACH(job, build.jobs, build.n_jobs)
-        *job = (BuildJob){ MIB(15), MSEC(250), SECONDS(1), SHAPE_PLATEAU };
+        *job = (BuildJob){ MIB(15), MSEC(250), SECONDS(1), .shape = SHAPE_PLATEAU };
     for (size_t i = 0; i < 4; i++)
-        build.jobs[first + i * stride] = (BuildJob){ MIB(120), SECONDS(2), SECONDS(2), SHAPE_PLATEAU };
+        build.jobs[first + i * stride] =
+            (BuildJob){ MIB(120), SECONDS(2), SECONDS(2), .shape = SHAPE_PLATEAU };
     return build;
 }
 
@@ -56,8 +58,26 @@ static uint64_t job_usec(const BuildJob *job)
     return job->grow_usec + job->rest_usec;
 }
 
+static uint64_t trace_weight(const BuildJob *job, uint64_t usec)
+{
+    uint64_t weight = 0;
+    ARRAY_FOREACH(point, job->trace, job->n_points) {
+        uint64_t grow_usec = less_by(*point, weight) * SECONDS(1) / TRACE_RATE;
+        if (usec < grow_usec)
+            return weight + usec * TRACE_RATE / SECONDS(1);
+        weight = *point;
+        if (usec < grow_usec + job->rest_usec / job->n_points)
+            break;
+        usec -= grow_usec + job->rest_usec / job->n_points;
+    }
+    return weight;
+}
+
 static uint64_t job_weight(const BuildJob *job, uint64_t usec)
 {
+    if (job->trace)
+        return MAX(trace_weight(job, usec), BIRTH_BYTES);
+
     double at = (double)usec, grow = (double)job->grow_usec, share = at / grow;
     if (job->shape == SHAPE_RAMP)
         share = at / (0.95 * (double)job_usec(job));
@@ -141,7 +161,8 @@ static void process_run(World *world, Process *process)
     process->worker = (Worker){
         .pid = (pid_t)(100 + (process - world->processes)),
         .born_usec = world->now_usec,
-        .batch = { .forecast = process->request.forecast,
+        .batch = { .kind = world->setup.two_kinds && process->job->is_large ? 2 : 1,
+                   .forecast = process->request.forecast,
                    .has_request = world->setup.tool >= TOOL_REQUESTS,
                    .can_retry = world->setup.tool == TOOL_RETRY },
     };

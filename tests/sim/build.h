@@ -5,6 +5,7 @@
 
 #define BUILD_JOBS_MAX 128
 #define TICK_USEC MSEC(10)
+#define TRACE_RATE MIB(666) /* a second */
 
 typedef enum Shape {
     SHAPE_PLATEAU, /* grows, then works at its peak */
@@ -17,6 +18,12 @@ typedef struct BuildJob {
     uint64_t peak;
     uint64_t grow_usec, rest_usec;
     Shape shape;
+    bool is_large;
+
+    /* In place of the shape: its weights at even intervals of rest_usec, between which it grows at
+     * TRACE_RATE. */
+    const uint64_t *trace;
+    size_t n_points;
 } BuildJob;
 
 typedef struct Build {
@@ -38,6 +45,7 @@ typedef struct BuildSetup {
     Tool tool;
     bool remembered; /* every peak is in the cache, to within 3% */
     bool bounded;    /* workers.max is a little above the largest job, on the cgroup back end */
+    bool two_kinds;  /* the large jobs run another program than the small ones */
     bool no_freezing;
     uint64_t swap;
     uint64_t max_stall_usec; /* 0: that of the presets */

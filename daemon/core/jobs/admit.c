@@ -8,7 +8,8 @@ static uint64_t new_job_size(const Governor *governor, const JobBudget *budget, 
 {
     if (!job_can_be_held(governor, request->can_retry))
         return estimate_unheld(governor, budget, request->forecast, 0);
-    return MAX(estimate_likely(governor, budget, request->forecast, 0), budget->min_grant);
+    BatchWorker job = { .forecast = request->forecast };
+    return MAX(estimate_job(governor, budget, &job, 0).likely, budget->min_grant);
 }
 
 static bool new_job_fits(const Governor *governor, const JobBudget *budget, const JobRequest *request,
@@ -71,22 +72,6 @@ static JobRequest *request_oldest(const Batch *batch)
     return request;
 }
 
-static void activity_watch(Governor *governor)
-{
-    Batch *batch = &governor->batch;
-    WORKER_FOREACH(worker, governor) {
-        BatchWorker *job = &worker->batch;
-        if (!job->has_request)
-            continue;
-
-        worker->want.cpu |= batch->requests != NULL;
-        batch->active_usec = MAX(batch->active_usec, worker->trend.grew_usec);
-        if (worker->sample.cpu_usec != job->seen_cpu_usec)
-            batch->active_usec = governor->sample.now_usec;
-        job->seen_cpu_usec = worker->sample.cpu_usec;
-    }
-}
-
 /* Idle jobs may be waiting for this one, as in `job -- a | job -- b`, so ignore what they might need. */
 static bool request_ends_deadlock(const Governor *governor, const JobBudget *budget,
                                   const JobRequest *request)
@@ -104,7 +89,6 @@ static void requests_step(Governor *governor, JobBudget *budget)
     uint64_t now = governor->sample.now_usec;
     size_t last_decision = governor->n_decisions + REQUEST_DECISIONS_MAX;
 
-    activity_watch(governor);
     for (JobRequest *request = oldest; request; request = request->prev)
         if (request->admitted)
             request_reserve(budget, new_job_size(governor, budget, request));

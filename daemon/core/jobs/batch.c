@@ -1,12 +1,10 @@
 /*
  * A frozen job keeps its memory, so freezing too late leaves every job short and none able to finish. The
  * banker's algorithm avoids that, here with estimated needs. Jobs are taken in order of remaining need, and
- * each may grow only into memory that no job before it can need. A job that has stopped growing needs
- * nothing, and its memory counts as about to be freed.
+ * each may grow only into memory that no job before it can need, or that those will free as they end.
  */
 #include "core/jobs/batch-internal.h"
 
-#define REACTION_USEC MSEC(50)      /* from a measurement until a freeze takes effect */
 #define POLL_MIN_USEC MSEC(10)      /* bounds the CPU cost of polling */
 #define POLL_WAITING_USEC MSEC(100) /* while a job waits, so that it starts soon after there is room */
 #define POLL_MAX_USEC MSEC(250)
@@ -14,8 +12,8 @@
 #define HIGH_MIN_BATCHES 64 /* see room_widen() */
 
 /* The share of a job's likely need that must be spare. Other jobs end as it grows, and free the rest. */
-#define FIT_TO_START PERCENT(66)
-#define FIT_TO_GO_ON PERCENT(25)
+#define FIT_KNOWN PERCENT(25)
+#define FIT_GUESSED PERCENT(66)
 
 unsigned batch_slots_max(const Governor *governor)
 {
@@ -42,9 +40,15 @@ static JobBudget job_budget_open(const Governor *governor)
 
     JobBudget budget = { .capacity = less_by(threshold, less_by(sample->used, resident)) };
     budget.min_grant = MAX(budget.capacity / 256, charge_batches(governor, 2));
+    budget.hard_free = less_by(share_of(governor_hard_limit(governor), THRESHOLD_HOLD), sample->used);
     budget.worst = estimate_worst_unknown(governor, budget.capacity);
     budget.free = budget.returned = budget.slack = budget.spare = less_by(threshold, sample->used);
     return budget;
+}
+
+static bool job_rests(const Worker *worker)
+{
+    return worker->batch.rests && !worker->want.frozen;
 }
 
 static void job_estimate(const Governor *governor, const JobBudget *budget, Worker *worker)
@@ -59,10 +63,10 @@ static void job_estimate(const Governor *governor, const JobBudget *budget, Work
 
     if (!can_freeze && job->has_request && !worker->sample.top_gone) {
         job->need = job->likely = less_by(estimate_unheld(governor, budget, job->forecast, peak), resident);
-    } else if (can_freeze && (worker->want.frozen || !job_has_settled(governor, worker))) {
-        job->need = MAX(less_by(estimate_worst(budget, job->forecast, peak), resident), budget->min_grant);
-        job->likely =
-            MIN(less_by(estimate_likely(governor, budget, job->forecast, peak), resident), job->need);
+    } else if (can_freeze) {
+        Estimate estimate = estimate_job(governor, budget, job, peak);
+        job->need = MAX(less_by(estimate.worst, resident), job_rests(worker) ? 0 : budget->min_grant);
+        job->likely = MIN(less_by(estimate.likely, resident), job->need);
     }
 }
 
@@ -108,8 +112,9 @@ static bool job_fits(const Governor *governor, const JobBudget *budget, const Wo
         return true;
 
     /* A known job that has hardly begun loses nothing by waiting until it fits. */
-    if (job->forecast.peak > 0 && worker->sample.resident < job->likely / 8 &&
-        budget->spare < share_of(job->likely, FIT_TO_START))
+    bool fits_likely =
+        budget->spare >= share_of(job->likely, job->forecast.peak > 0 ? FIT_KNOWN : FIT_GUESSED);
+    if (job->forecast.peak > 0 && worker->sample.resident < job->likely / 8 && !fits_likely)
         return false;
 
     /* Thawing takes more room than running on, so that no job flaps, or overshoots between two polls. */
@@ -120,14 +125,13 @@ static bool job_fits(const Governor *governor, const JobBudget *budget, const Wo
         return budget->free >= min;
 
     /* A job that would get only halfway holds memory that others could finish in. */
-    return budget->slack >= min &&
-           budget->spare >= share_of(job->likely, frozen ? FIT_TO_START : FIT_TO_GO_ON);
+    return budget->slack >= min && (fits_likely || !frozen);
 }
 
-static void job_run(Governor *governor, JobBudget *budget, Worker *worker, uint64_t stride)
+static void job_run(Governor *governor, JobBudget *budget, Worker *worker, uint64_t stride, Reason reason)
 {
     BatchWorker *job = &worker->batch;
-    job_thaw(governor, worker, governor->sample.watch_only ? REASON_PAUSED : REASON_ROOM);
+    job_thaw(governor, worker, governor->sample.watch_only ? REASON_PAUSED : reason);
     job->freeze_at_weight = 0;
 
     bool can_freeze = job_can_freeze(governor, worker);
@@ -143,19 +147,25 @@ static void job_run(Governor *governor, JobBudget *budget, Worker *worker, uint6
 static void job_place(Governor *governor, JobBudget *budget, Worker *worker)
 {
     BatchWorker *job = &worker->batch;
-    uint64_t stride = MAX(trend_gain(&worker->trend, REACTION_USEC), budget->min_grant);
+    uint64_t stride =
+        MAX(MAX(trend_gain(&worker->trend, REACTION_USEC), job->rests ? 0 : job->jump), budget->min_grant);
     bool can_freeze = job_can_freeze(governor, worker);
-    bool stuck = budget->n_growing == 0 && (budget->n_running == 0 || job->overdue);
+    bool others_go_on = budget->n_running > 0 || budget->n_resting > job_rests(worker);
+    bool stuck = budget->n_growing == 0 && (!others_go_on || job->overdue);
 
-    if (can_freeze && jobs_are_too_many(governor, budget)) {
-        job_hold(governor, budget, worker, REASON_TOO_MANY_JOBS, true);
-    } else if (!can_freeze || job_fits(governor, budget, worker, stride)) {
-        job_run(governor, budget, worker, stride);
+    bool too_many = can_freeze && jobs_are_too_many(governor, budget);
+
+    if (!too_many && (!can_freeze || job_fits(governor, budget, worker, stride))) {
+        job_run(governor, budget, worker, stride, REASON_ROOM);
         job->overdue = false;
+    } else if (job->exemption != REASON_NONE && budget->hard_free >= 2 * stride) {
+        job_run(governor, budget, worker, stride, job->exemption);
+    } else if (too_many) {
+        job_hold(governor, budget, worker, REASON_TOO_MANY_JOBS, true);
     } else if (stuck && job_preempts_others(governor, budget, worker)) {
-        job_run(governor, budget, worker, stride);
+        job_run(governor, budget, worker, stride, REASON_NO_REMEDY);
     } else {
-        job_hold(governor, budget, worker, REASON_NO_ROOM, budget->free < stride);
+        job_hold(governor, budget, worker, REASON_NO_ROOM, budget->free < stride && !job->rests);
     }
 
     budget->slack = MIN(budget->slack, less_by(budget->returned, job->need));
@@ -163,6 +173,14 @@ static void job_place(Governor *governor, JobBudget *budget, Worker *worker)
     budget->n_growing += can_freeze && job->need > 0;
     budget->n_requested += job->has_request && !worker->sample.top_gone;
     budget->n_jobs++;
+}
+
+/* Without memory.high, a job is frozen only at the second sample that finds it past its room. */
+static uint64_t job_overshoot(const JobBudget *budget, const Worker *worker)
+{
+    const BatchWorker *job = &worker->batch;
+    uint64_t gain = MAX(trend_gain(&worker->trend, REACTION_USEC), job->rests ? 0 : job->jump);
+    return MIN(budget->min_grant + gain, job->need);
 }
 
 static void jobs_place(Governor *governor, JobBudget *budget)
@@ -175,12 +193,11 @@ static void jobs_place(Governor *governor, JobBudget *budget)
             continue;
         job_estimate(governor, budget, worker);
         resident += worker->sample.resident;
+        budget->n_resting += job_rests(worker);
         batch->n_jobs++;
 
-        /* Without memory.high, each running job overshoots a little before it is frozen. */
-        if (!governor->sample.enforced && !worker->want.frozen && worker->batch.need > 0)
-            budget->returned =
-                less_by(budget->returned, budget->min_grant + trend_gain(&worker->trend, REACTION_USEC));
+        if (!governor->sample.enforced && !worker->want.frozen)
+            budget->returned = less_by(budget->returned, job_overshoot(budget, worker));
     }
     batch->logged_stuck &= batch->n_jobs > 1;
     jobs_sort(governor);
@@ -268,6 +285,7 @@ void batch_step(Governor *governor)
     }
 
     estimates_learn(governor);
+    progress_step(governor);
     JobBudget budget = job_budget_open(governor);
     jobs_place(governor, &budget);
     frozen_page_out(governor, &budget);

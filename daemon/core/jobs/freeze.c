@@ -25,7 +25,9 @@ void job_thaw(Governor *governor, Worker *worker, Reason reason)
 
     Decision *decision = governor_decide(governor, ACTION_THAW, reason, worker);
     decision->usec = governor->sample.now_usec - job->frozen_usec;
-    decision->routine = reason != REASON_MAX_STALL;
+    decision->routine = reason == REASON_ROOM || reason == REASON_PAUSED || reason == REASON_NO_REMEDY;
+    job->task_frozen_usec += decision->usec;
+    job->thawed_usec = governor->batch.active_usec = governor->sample.now_usec;
     job->frozen_usec = 0;
     worker->want.frozen = false;
 }

@@ -13,6 +13,7 @@
 enum {
     STAT_PPID = 4,
     STAT_PGRP = 5,
+    STAT_SESSION = 6,
     STAT_FLAGS = 9,
     STAT_MINFLT = 10,
     STAT_MAJFLT = 12,
@@ -44,6 +45,7 @@ int proc_stat_parse(const char *text, ProcStat *ret)
     *ret = (ProcStat){
         .ppid = (pid_t)(fields[STAT_PPID] & INT32_MAX),
         .pgrp = (pid_t)(fields[STAT_PGRP] & INT32_MAX),
+        .session = (pid_t)(fields[STAT_SESSION] & INT32_MAX),
         .dead = zombie && fields[STAT_THREADS] <= 1,
         .zombie = zombie,
         .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC,

@@ -9,7 +9,7 @@
 
 typedef struct ProcStat {
     char comm[COMM_SIZE];
-    pid_t ppid, pgrp;
+    pid_t ppid, pgrp, session;
     bool dead;   /* a zombie, with no thread left */
     bool zombie; /* its main thread has exited */
     bool forked; /* it has not called exec since its fork */

@@ -91,16 +91,15 @@ static bool event_convert(const struct proc_event *event, ProcEvent *ret)
 {
     if (event->what == PROC_EVENT_FORK) {
         *ret = (ProcEvent){ PROCESS_FORKED, event->event_data.fork.child_tgid,
-                            event->event_data.fork.parent_tgid, false };
+                            event->event_data.fork.parent_tgid, 0 };
         return event->event_data.fork.child_pid == ret->pid;
     }
     if (event->what == PROC_EVENT_EXIT) {
-        int status = (int)event->event_data.exit.exit_code;
         *ret = (ProcEvent){ PROCESS_EXITED, event->event_data.exit.process_tgid, 0,
-                            WTERMSIG(status) == SIGKILL };
+                            (int)event->event_data.exit.exit_code };
         return event->event_data.exit.process_pid == ret->pid;
     }
-    *ret = (ProcEvent){ PROCESS_RENAMED, event->event_data.exec.process_tgid, 0, false };
+    *ret = (ProcEvent){ PROCESS_RENAMED, event->event_data.exec.process_tgid, 0, 0 };
     return event->what == PROC_EVENT_EXEC || event->what == PROC_EVENT_COMM;
 }
 

@@ -17,7 +17,7 @@ typedef struct ProcEvent {
     ProcessChange change;
     pid_t pid;
     pid_t parent; /* of a fork */
-    bool killed;  /* of an exit: by SIGKILL */
+    int status;   /* of an exit, as wait() gives it */
 } ProcEvent;
 
 typedef struct ProcEvents {

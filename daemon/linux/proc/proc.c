@@ -109,7 +109,9 @@ int proc_memory_read(pid_t pid, ProcMemory *ret)
         return r;
 
     *ret = (ProcMemory){ .shared = keyed_get(text, "RssShmem"), .swapped = keyed_get(text, "VmSwap") };
-    ret->mapped = keyed_get(text, "VmRSS") + ret->swapped;
+    ret->rss = keyed_get(text, "VmRSS");
+    ret->rss_max = keyed_get(text, "VmHWM");
+    ret->mapped = ret->rss + ret->swapped;
     return keyed_find(text, "RssAnon", &ret->anonymous) ? 0 : statm_read(pid, &ret->anonymous);
 }
 

@@ -16,6 +16,7 @@ void pids_done(Pids *pids);
 typedef struct ProcMemory {
     uint64_t anonymous, shared, swapped; /* pages shared with other processes count in full */
     uint64_t mapped;                     /* all its pages in RAM or swap, files too; 0 once it is exiting */
+    uint64_t rss, rss_max;               /* its pages in RAM, and the kernel's high-water mark of those */
 } ProcMemory;
 
 /* Whether reading its smaps pauses it for no more than a millisecond or two. */

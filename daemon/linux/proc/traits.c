@@ -173,16 +173,69 @@ static void system_call_take(int dir_fd, const char *text, bool is_main, Traits 
     }
 }
 
+/* `text` is as above. Waits for a disk, and calls that are not listed, are taken to end by themselves. */
+static bool system_call_blocks(const char *text)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+
+    switch (end == text ? -1 : number) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_connect:
+    case SYS_accept4:
+    case SYS_openat: /* of a FIFO */
+    case SYS_flock:
+    case SYS_fcntl:
+    case SYS_wait4:
+    case SYS_waitid:
+    case SYS_rt_sigsuspend:
+#ifdef SYS_accept
+    case SYS_accept:
+#endif
+        return true;
+    case SYS_futex:
+        return hex_column(text, 4) == 0;
+#ifdef SYS_epoll_wait
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait:
+        return (int)hex_column(text, 4) < 0;
+#ifdef SYS_select
+    case SYS_select:
+#endif
+    case SYS_pselect6:
+        return hex_column(text, 5) == 0;
+#ifdef SYS_poll
+    case SYS_poll:
+        return (int)hex_column(text, 3) < 0;
+#endif
+    case SYS_ppoll:
+        return hex_column(text, 3) == 0;
+    default:
+        return false;
+    }
+}
+
 static void threads_read(int dir_fd, pid_t pid, Traits *traits)
 {
     _cleanup_closedir_ DIR *threads = directory_open(dir_fd, "task");
     struct dirent *entry;
+    traits->is_blocked = threads;
     for (size_t i = 0; threads && i < THREADS_MAX && (entry = readdir(threads)); i++) {
-        char text[256];
+        char text[256] = "";
         pid_t tid = (pid_t)column_get(entry->d_name, 0);
-        if (tid > 0 &&
-            file_read_small(dirfd(threads), short_text("%d/syscall", tid).text, text, sizeof(text)) > 0)
+        if (tid == 0)
+            continue;
+        if (file_read_small(dirfd(threads), short_text("%d/syscall", tid).text, text, sizeof(text)) > 0)
             system_call_take(dir_fd, text, tid == pid, traits);
+        traits->is_blocked &= system_call_blocks(text) && i + 1 < THREADS_MAX;
     }
 }
 

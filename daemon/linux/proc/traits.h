@@ -25,6 +25,7 @@ typedef struct Traits {
     uint64_t anonymous;   /* in full, whether or not a fork shares it */
     bool handles_sigchld; /* it catches or blocks that signal */
     bool awaits_any;      /* it waits for whichever child exits, or for a signal */
+    bool is_blocked; /* each of its threads waits, with no time limit, for something that another must do */
     Listener listeners[TRAITS_LISTENERS_MAX];
     size_t n_listeners;
 } Traits;

@@ -25,6 +25,8 @@ static const PolicyKey policy_keys[] = {
     { KEY(workload, version, count), .min = 1, .max = COUNT_MAX },
     { KEY(workload, preset, preset) },
     { KEY(workload, budget, size_or_share), .min = SIZE_MIN, .words = automatic },
+    { KEY(workload, over_budget, choice),
+      WORDS({ "warn", OVER_BUDGET_WARN }, { "fail", OVER_BUDGET_FAIL }, { "kill", OVER_BUDGET_KILL }) },
     { KEY(workload, mode, choice), WORDS({ "enforce", MODE_ENFORCE }, { "observe", MODE_OBSERVE }) },
     { KEY(workload, priority, integer), .max = COUNT_MAX },
     { KEY(workload, swap, choice),
@@ -32,6 +34,7 @@ static const PolicyKey policy_keys[] = {
     { KEY(workload, swap_size, size), .min = SIZE_MIN, .words = automatic },
     { KEY(workload, swap_directory, path) },
     { KEY(workload, go_memory_limit, size_or_share), .min = SIZE_MIN, .words = no_limit },
+    { KEY(workload, tell_runtimes, bool) },
     { KEY(workload, huge_pages, bool) },
 
     { KEY(match, pool, unit) },
@@ -67,6 +70,7 @@ static const PolicyKey policy_keys[] = {
     { COUNT(throttle, min) },
     { COUNT(throttle, max), WORDS({ "auto", 0 }, { "0", 0 }) },
     { TIME(throttle, settle) },
+    { TIME(throttle, max_freeze), .words = forever },
     { KEY(throttle, remember, bool) },
 
     { KEY(recycle, method, choice), WORDS({ "none", RECYCLE_NONE }, { "signal", RECYCLE_SIGNAL },
@@ -90,7 +94,7 @@ static const PolicyKey policy_keys[] = {
     { TIME(leak, window), .min = SECONDS(1) },
     { TIME(leak, horizon), .words = off },
 };
-_Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MAX, "raise KEYS_MOST");
+_Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MAX, "raise KEYS_MAX");
 
 static const PolicyKey host_config_keys[] = {
     { FIELD(HostConfig, host, version, version), .type = &key_count, .min = 1, .max = COUNT_MAX },

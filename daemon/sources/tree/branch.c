@@ -96,6 +96,15 @@ void process_remove(Process *process)
     process_free(process);
 }
 
+const Process *branch_heaviest(const Branch *branch)
+{
+    const Process *heaviest = branch->top;
+    LIST_FOREACH(process, branch->processes)
+        if (!heaviest || process->weight > heaviest->weight)
+            heaviest = process;
+    return heaviest;
+}
+
 WorkerWant branch_want(const Branch *branch)
 {
     const Governor *governor = &branch->tree->workload->governor;

@@ -61,13 +61,13 @@ void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
         tree_on_fork(tree, process, proc_event->pid);
     } else if (proc_event->change == PROCESS_RENAMED) {
         /* A thread that calls exec takes the place of the main one, whose exit came first. */
-        process->exited = process->killed = false;
+        process->exited = process->has_status = false;
         process->dirty = true;
-        process->named_usec = 0;
+        process->named_usec = process->streams_usec = 0;
     } else {
         process->dirty = true;
-        process->killed = proc_event->killed;
-        process->exited = true;
+        process->status = proc_event->status;
+        process->exited = process->has_status = true;
         if (!process->known && process_refresh(process) < 0)
             process_remove(process);
     }

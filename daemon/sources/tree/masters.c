@@ -143,7 +143,7 @@ static Process *survey_conclude(Branch *branch, const Family *family)
     return master && master->branch == branch ? master : NULL;
 }
 
-/* Jobs are found by name, and a process that a policy adopted is a worker with all that it starts. */
+/* jobs.c finds jobs, and a process that a policy adopted is a worker with all that it starts. */
 static bool branch_is_surveyed(const Branch *branch)
 {
     const Tree *tree = branch->tree;

@@ -79,9 +79,7 @@ static void branch_identify(Branch *branch)
         engine_watch_fd(branch->tree->workload->engine, process_open(top->pid, top->stat.start_ticks),
                         EPOLLIN, on_top_exit, branch, &branch->top_exit);
 
-    Text name = TEXT_FIXED(2 * WORKER_NAME_SIZE);
-    text_addf(&name, "%s%s%s", top->name, top->script[0] ? " " : "", top->script);
-    string_copy(worker->name, sizeof(worker->name), name.data);
+    process_describe(top, "", worker->name);
     worker->command = top->command;
     branch->member.command_hash = top->command_hash;
 }
@@ -96,12 +94,18 @@ static void branch_measure(Branch *branch, bool thorough)
         sample.n_processes++;
     sample.gone = sample.n_processes == 0 && !worker->is_leader;
     branch->tree->backend->measure_branch(branch, &sample, thorough);
+    if (policy_runs_jobs(branch->tree->workload->policy) && !worker->is_leader && !sample.gone) {
+        job_identify(branch);
+        job_probe(branch, &sample);
+    }
 
     /* The log records of a worker that has exited give its last size. */
-    if (sample.gone)
+    if (sample.gone) {
         worker->sample.gone = true;
-    else
+        worker->sample.dissolved = branch->dissolved;
+    } else {
         worker->sample = sample;
+    }
 }
 
 static void tree_measure(Tree *tree, bool overdue)
@@ -126,8 +130,12 @@ static void tree_measure(Tree *tree, bool overdue)
 
 static void totals_fill(Tree *tree, Sample *sample)
 {
-    sample->used = sample->weight = sample->shared = sample->cache = 0;
+    sample->used = sample->weight = sample->shared = sample->cache = sample->spike = 0;
     LIST_FOREACH(branch, tree->branches) {
+        if (tree->detailed)
+            LIST_FOREACH(process, branch->processes)
+                sample->spike = MAX(sample->spike, less_by(process->spike, process->weight));
+
         WorkerSample *own = &branch->member.worker.sample;
         own->usec = sample->now_usec;
         if (!own->gone) {
@@ -141,10 +149,7 @@ static void totals_fill(Tree *tree, Sample *sample)
 /* A wrapper such as timeout is the leader, but it is not what holds the leader's memory. */
 static void leader_holder_fill(const Branch *leader, Sample *sample)
 {
-    const Process *heaviest = leader->top;
-    LIST_FOREACH(process, leader->processes)
-        if (!heaviest || process->weight > heaviest->weight)
-            heaviest = process;
+    const Process *heaviest = branch_heaviest(leader);
     string_copy(sample->leader_holder, sizeof(sample->leader_holder),
                 heaviest == leader->top ? "" : heaviest->name);
 }

@@ -18,7 +18,7 @@ OomVictim oom_victim_from(const Process *process)
         .weight = weight >= WEIGHT_KNOWN_MIN ? weight : 0,
         .rank = process_rank(process),
         .usec = now_usec(),
-        .killed = process->killed,
+        .killed = process_died_of(process, SIGKILL),
     };
     string_copy(victim.name, sizeof(victim.name), process->known ? process->name : "unknown");
     return victim;
@@ -28,7 +28,7 @@ void oom_victim_consider(OomVictim *victim, const Process *process)
 {
     /* The status of a main thread that left others running says nothing of how those ended. */
     bool status_is_known = process->exited && (!process->known || process->stat.thread == process->pid);
-    if (status_is_known && !process->killed)
+    if (status_is_known && !process_died_of(process, SIGKILL))
         return;
 
     OomVictim gone = oom_victim_from(process);

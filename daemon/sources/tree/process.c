@@ -27,6 +27,9 @@ static void process_take_arguments(Process *process, Text *arguments)
     program_name(process->stat.comm, arguments->data, process->name, sizeof(process->name));
     script_name(process->stat.comm, arguments->data, arguments->length, process->script,
                 sizeof(process->script));
+    subject_name(arguments->data, arguments->length, process->subject, sizeof(process->subject));
+    if (streq(process->subject, process->script))
+        process->subject[0] = '\0';
 
     arguments_flatten(arguments);
     free(process->command);
@@ -84,8 +87,8 @@ void process_take_stat(Process *process, const ProcStat *stat)
 
     if (renamed) {
         string_copy(process->name, sizeof(process->name), stat->comm);
-        process->script[0] = '\0';
-        process->named_usec = process->command_hash = process->lazy_found = 0;
+        process->script[0] = process->subject[0] = '\0';
+        process->named_usec = process->streams_usec = process->command_hash = process->lazy_found = 0;
         process->branch->tree->unsorted = true;
     }
     if (!stat->forked)
@@ -112,6 +115,14 @@ int process_refresh(Process *process)
 
     process_take_stat(process, &stat);
     return 0;
+}
+
+void process_describe(const Process *process, const char *subject, char ret[static WORKER_NAME_SIZE])
+{
+    Text name = TEXT_FIXED(3 * WORKER_NAME_SIZE);
+    text_addf(&name, "%s%s%s%s%s", process->name, process->script[0] ? " " : "", process->script,
+              subject[0] ? " " : "", subject);
+    string_copy(ret, WORKER_NAME_SIZE, name.data);
 }
 
 int process_send(Process *process, int signal)

@@ -1,7 +1,10 @@
 /* One process of a tree: its name and its weight, from /proc. */
 #pragma once
 
+#include <sys/wait.h>
+
 #include "base/recent-peak.h"
+#include "linux/proc/pipes.h"
 #include "sources/tree/backend.h"
 
 typedef struct Process Process;
@@ -16,7 +19,8 @@ struct Process {
     bool known;  /* `stat` has been read */
     bool dirty;  /* `stat` should be read again */
     bool exited; /* its main thread has; no event tells when the others do */
-    bool killed; /* by SIGKILL */
+    int status;  /* as wait() gives it, if `has_status` */
+    bool has_status;
     ProcStat stat;
     RecentPeak rss_peak;
 
@@ -25,16 +29,24 @@ struct Process {
     bool stopped;     /* by memgov's SIGSTOP */
     int stop_undo_id;
 
-    char name[WORKER_NAME_SIZE];   /* of its program */
-    char script[WORKER_NAME_SIZE]; /* that it interprets, or "" */
-    char *command;                 /* NULL while it is unknown */
+    /* Kept only where the workers are jobs. */
+    Streams streams;       /* those pipes that it did not inherit */
+    uint64_t streams_usec; /* when they were read; 0 if they are stale */
+    pid_t feeder;          /* the parent or sibling whose output is its input, or 0 */
+
+    char name[WORKER_NAME_SIZE];    /* of its program */
+    char script[WORKER_NAME_SIZE];  /* that it interprets, or "" */
+    char subject[WORKER_NAME_SIZE]; /* the file that it works on, or "" */
+    char *command;                  /* NULL while it is unknown */
     uint64_t command_hash;
     uint64_t named_usec; /* when the names were last requested; 0 if they are stale */
     bool is_reading;
 
     /* Kept current only while its branch is weighed through /proc, or the tree is `detailed`. */
     uint64_t weight, resident;
-    RecentPeak peak; /* of the weight */
+    RecentPeak peak;    /* of the weight */
+    uint64_t spike;     /* a weight that it reached and left again between the last two samples, or 0 */
+    uint64_t files_max; /* the most pages of files that it was seen to map */
     ProcMemory memory;
     uint64_t weighed_faults, weighed_pages;
     bool weighed;
@@ -62,6 +74,18 @@ static inline bool process_is_exiting(const Process *process)
     return process->exited && process->stat.rss_pages == 0;
 }
 
+static inline bool process_is_older(const Process *process, const Process *other)
+{
+    return process->stat.start_ticks != other->stat.start_ticks
+               ? process->stat.start_ticks < other->stat.start_ticks
+               : process->pid < other->pid;
+}
+
+static inline bool process_died_of(const Process *process, int signal)
+{
+    return process->has_status && WIFSIGNALED(process->status) && WTERMSIG(process->status) == signal;
+}
+
 /* weigh.c */
 void process_weigh(Process *process);
 /* Has smaps_rollup read, however long that pauses the process. A step follows the answer. */
@@ -83,6 +107,9 @@ static inline uint64_t process_shared(const Process *process)
 {
     return MIN(process->memory.shared, process->shared_part);
 }
+
+/* Its program, then its script and the subject, where those are not "". */
+void process_describe(const Process *process, const char *subject, char ret[static WORKER_NAME_SIZE]);
 
 int process_send(Process *process, int signal);
 /* Sends SIGSTOP or SIGCONT. The guardian continues a stopped process if memgov crashes. */

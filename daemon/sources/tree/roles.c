@@ -4,15 +4,21 @@
 #include "base/strv.h"
 #include "sources/tree/tree.h"
 
+/* The other must be the older of the two, or a reused PID could make a cycle. */
+static Process *elder_find(const Process *process, pid_t pid)
+{
+    Process *other = tree_find(process->branch->tree, pid);
+    return other && other->known && process->known && process_is_older(other, process) ? other : NULL;
+}
+
 Process *process_parent(const Process *process)
 {
-    Process *parent = tree_find(process->branch->tree, process->parent);
+    return elder_find(process, process->parent);
+}
 
-    /* A parent must be older than its child, or a reused PID could make a cycle. */
-    bool older = parent && parent->known && process->known &&
-                 (parent->stat.start_ticks < process->stat.start_ticks ||
-                  (parent->stat.start_ticks == process->stat.start_ticks && parent->pid < process->pid));
-    return older ? parent : NULL;
+Process *process_feeder(const Process *process)
+{
+    return elder_find(process, process->feeder);
 }
 
 /* A master that another has forked runs a part of its pool, and the size is still that other's to set. */
@@ -40,7 +46,7 @@ static bool command_matches(const Policy *policy, const Process *process)
     return fnmatch(policy->workers.command, process->command, 0) == 0;
 }
 
-static void branch_dissolve(Branch *branch)
+void branch_dissolve(Branch *branch)
 {
     LIST_FOREACH(process, branch->processes)
         branch_take(branch->tree->leader, process);
@@ -93,7 +99,7 @@ static void launchers_promote(Tree *tree)
 
 static bool process_starts_worker(const Policy *policy, const Process *process)
 {
-    if (process->is_launcher)
+    if (process->is_launcher || process_feeder(process))
         return false;
     if (policy->workers.command)
         return command_is_current(process) && command_matches(policy, process);
@@ -102,11 +108,11 @@ static bool process_starts_worker(const Policy *policy, const Process *process)
     return parent && parent->is_launcher;
 }
 
-/* The oldest of its ancestors that is, or should be, in a worker; or itself; or NULL. */
+/* The oldest of its ancestors and feeders that is, or should be, in a worker; or itself; or NULL. */
 static Process *worker_root(const Tree *tree, Process *process)
 {
     Process *root = NULL;
-    for (Process *at = process; at && !at->is_launcher; at = process_parent(at)) {
+    for (Process *at = process; at && !at->is_launcher; at = process_feeder(at) ?: process_parent(at)) {
         if (at->branch != tree->leader)
             return at;
         if (process_starts_worker(tree->workload->policy, at))
@@ -137,6 +143,7 @@ static bool worker_split_off(Tree *tree, Process *process)
 void tree_sort(Tree *tree)
 {
     masters_promote(tree);
+    jobs_arrange(tree);
     if (!tree->unsorted)
         return;
 

@@ -26,6 +26,13 @@ typedef struct Survey {
     uint64_t due_usec, pause_usec; /* of the next survey that no recycle asks for; or 0 */
 } Survey;
 
+/* What a job waits for, and who waits for it. */
+typedef struct Probe {
+    bool is_reading;
+    uint64_t usec; /* when the last was started */
+    bool is_blocked, has_peer;
+} Probe;
+
 /* A worker's processes, or the leader's. */
 struct Branch {
     Member member;
@@ -43,6 +50,7 @@ struct Branch {
     bool dissolved; /* it turned out to be a launcher, and so was never a worker */
     bool killed;
     Survey survey;
+    Probe probe;
 
     LazyCheck lazy_check;
 
@@ -175,8 +183,12 @@ void tree_sort(Tree *tree);
 /* Makes a process and its ancestors launchers, so that each child is a worker. */
 void tree_promote(Tree *tree, Process *process);
 
-/* The process that forked it, if that is still in the tree. */
+/* Gives a worker's processes to the leader, from where tree_sort() divides them anew. */
+void branch_dissolve(Branch *branch);
+
+/* The process that forked it, and the one whose output it reads, if they are still in the tree. */
 Process *process_parent(const Process *process);
+Process *process_feeder(const Process *process);
 /* The launcher that takes the signals to resize the pool, or NULL. */
 Process *tree_master(const Tree *tree);
 
@@ -187,6 +199,13 @@ void masters_watch(Tree *tree);
 /* After the core's step, starts the surveys that a recycle waits for. */
 void masters_check(Tree *tree);
 
+/* jobs.c: where the workers are jobs, joins pipelines, and promotes daemons and whatever fans out. */
+void jobs_arrange(Tree *tree);
+/* Names a job by the program that holds its memory, and by the file that it works on. */
+void job_identify(Branch *branch);
+/* Fills in what the last probe found, and starts another if the core wants one. */
+void job_probe(Branch *branch, WorkerSample *sample);
+
 /* branch.c */
 Branch *branch_new(Tree *tree);
 void branch_set_top(Branch *branch, Process *process);
@@ -194,6 +213,8 @@ void branch_set_top(Branch *branch, Process *process);
 Process *branch_add(Branch *branch, pid_t pid, pid_t parent, const ProcStat *stat);
 void branch_take(Branch *branch, Process *process);
 void process_remove(Process *process);
+/* NULL if it has no process. */
+const Process *branch_heaviest(const Branch *branch);
 /* What the core wants for the worker, less any freezing while the workload is only watched. */
 WorkerWant branch_want(const Branch *branch);
 void branch_set_stopped(Branch *branch, bool stopped);

@@ -8,6 +8,8 @@
 #define WALK_MIN KIB(256)
 #define WALK_IDLE_USEC SECONDS(30)
 
+#define SPIKE_MIN MIB(1)
+
 #define VFORK_AGE_USEC SECONDS(5)
 #define VFORK_FAULTS 256
 
@@ -178,13 +180,6 @@ void process_ask_lazy(Process *process)
     process->awaits_lazy = process->is_walked || walk_start(process);
 }
 
-static bool process_is_older(const Process *process, const Process *other)
-{
-    return process->stat.start_ticks != other->stat.start_ticks
-               ? process->stat.start_ticks < other->stat.start_ticks
-               : process->pid < other->pid;
-}
-
 /* The most that an orphan can have in common with an older process, for which those pages then count. */
 static uint64_t orphan_common_max(const Process *process)
 {
@@ -234,8 +229,21 @@ static bool process_may_be_vforked(const Process *process)
            tree_now(process->branch->tree) < process->born_usec + VFORK_AGE_USEC;
 }
 
+/* The high-water mark counts pages of files too. As many are taken off as the process was ever seen to map.
+ */
+static void spike_find(Process *process, const ProcMemory *memory)
+{
+    process->files_max = MAX(process->files_max, less_by(memory->rss, memory->anonymous + memory->shared));
+    if (memory->rss_max > process->memory.rss_max &&
+        memory->rss_max > memory->rss + memory->swapped + SPIKE_MIN && !process_may_be_vforked(process))
+        process->spike =
+            less_by(memory->rss_max, process->files_max + process->inherited + process_lazy(process) +
+                                         less_by(memory->shared, process_shared(process)));
+}
+
 void process_weigh(Process *process)
 {
+    process->spike = 0;
     bool same = process->weighed && process->weighed_faults == process->stat.faults &&
                 process->weighed_pages == process->stat.rss_pages;
     if (!same) {
@@ -244,6 +252,8 @@ void process_weigh(Process *process)
         if (process->stat.rss_pages == 0 || proc_memory_read(process->stat.thread, &memory) < 0 ||
             memory.mapped == 0)
             return;
+        if (process->weighed || !process->stat.forked)
+            spike_find(process, &memory);
         process->memory = memory;
     }
 
