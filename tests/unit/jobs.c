@@ -2,7 +2,9 @@
 #include "cmd/run/jobs/job-message.h"
 #include "cmd/run/jobs/peaks.h"
 #include "cmd/run/jobserver/makeflags.h"
+#include "cmd/run/runtimes/heap-limit.h"
 #include "core/jobs/tokens.h"
+#include "linux/proc/cmdline.h"
 #include "unit/test.h"
 
 /* Audits the same count ten times a second, and returns the first finding. */
@@ -80,11 +82,45 @@ TEST(makeflags_keep_all_but_parallelism)
     }
 }
 
-TEST(makeflags_can_carry_both_styles)
+TEST(makeflags_hide_the_fifo_from_an_old_make_and_replace_those_of_an_outer_run)
 {
-    Text out = TEXT_FIXED(200);
-    makeflags_write(&out, "", &(JobserverAddress){ 4, "/f", 5, 6 });
-    CU_ASSERT_STRING_EQUAL(text_string(&out), " -j4 --jobserver-auth=fifo:/f --jobserver-auth 5,6");
+    Text outer = TEXT_FIXED(400), inner = TEXT_FIXED(400);
+    makeflags_write(&outer, "k -- A=b", &(JobserverAddress){ 4, "/f", 5, 6 });
+    CU_ASSERT_PTR_NOT_NULL(strstr(outer.data, "$(.FEATURES)), --jobserver-auth=fifo:/f ,"));
+
+    makeflags_write(&inner, outer.data, &(JobserverAddress){ 2, NULL, 7, 8 });
+    CU_ASSERT_STRING_EQUAL(text_string(&inner), "k -j2 --jobserver-auth=7,8 -- A=b");
+}
+
+TEST(a_job_is_named_by_its_source_or_target_and_never_by_a_secret)
+{
+    static const char *const cases[][2] = {
+        { "g++ -O2 -MF obj/a.d -c src/parser.cc -o obj/parser.o", "parser.cc" },
+        { "g++ a.o b.o -o bin/app -lm", "app" },
+        { "rustc --crate-name serde --edition=2021 src/lib.rs", "serde" },
+        { "python3 convert.py --verbose in/a.tif", "convert.py" },
+        { "convert in/a.tif", "a.tif" },
+        { "curl https://user:pass.word@host/x.tar --token abc.def KEY=a.c", "" },
+        { "sleep 1.5", "" },
+    };
+    ARRAY_FOREACH(row, cases, ELEMENTSOF(cases)) {
+        char arguments[128], subject[WORKER_NAME_SIZE];
+        size_t length = strlen((*row)[0]);
+        for (size_t i = 0; i <= length; i++)
+            arguments[i] = (char)((*row)[0][i] == ' ' ? '\0' : (*row)[0][i]);
+        subject_name(arguments, length, subject, sizeof(subject));
+        CU_ASSERT_STRING_EQUAL(subject, (*row)[1]);
+    }
+}
+
+TEST(heap_limits_are_read_as_the_runtimes_do)
+{
+    CU_ASSERT_EQUAL(
+        heap_limit_parse(RUNTIME_NODE, "--max-old-space-size=200 node --max_old_space_size=64 a.js", GIB(8)),
+        MIB(64));
+    CU_ASSERT_EQUAL(heap_limit_parse(RUNTIME_NODE, "node -Xmx1g", GIB(8)), 0);
+    CU_ASSERT_EQUAL(heap_limit_parse(RUNTIME_JVM, "java -Xmx2G -XX:ErgoHeapSizeLimit=300m", GIB(8)), GIB(2));
+    CU_ASSERT_EQUAL(heap_limit_parse(RUNTIME_JVM, "-XX:MaxRAMPercentage=50.0", 1000), 500);
 }
 
 TEST(peaks_rise_at_once_and_fall_slowly)

@@ -202,9 +202,14 @@ static int jobserver_announce(Jobserver *jobserver, Launch *launch)
     text_add(&variable, "MAKEFLAGS=");
     makeflags_write(&variable, inherited, &address);
 
-    /* cargo would prefer the pool of another cargo that started memgov. */
-    unsetenv("CARGO_MAKEFLAGS");
-    return variable.cut ? -ENOMEM : strv_add(&launch->environment, variable.data);
+    int r = variable.cut ? -ENOMEM : strv_add(&launch->environment, variable.data);
+
+    /* cargo prefers this variable, and hands its address to build scripts, which may call make 4.3. */
+    text_clear(&variable);
+    text_add(&variable, "CARGO_MAKEFLAGS=");
+    address.fifo = style == JOBSERVER_FIFO ? address.fifo : NULL;
+    makeflags_write(&variable, NULL, &address);
+    return r < 0 ? r : variable.cut ? -ENOMEM : strv_add(&launch->environment, variable.data);
 }
 
 int jobserver_new(Launch *launch, Jobserver **ret)

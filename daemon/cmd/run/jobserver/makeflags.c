@@ -2,6 +2,7 @@
 
 #define BLANKS " \t"
 #define DIGITS "0123456789"
+#define EXPRESSION_START "$(if $(filter jobserver-fifo,$(.FEATURES)),"
 
 /* A backslash makes the next character part of the word. */
 static size_t word_length(const char *text)
@@ -29,20 +30,36 @@ static const char *parallelism_skip(const char *word, size_t n)
     return counted || word_is(word, n, "--jobserver-auth") ? next + n_next : word + n;
 }
 
+/* Returns what follows an expression from address_write(), as under another memgov; or NULL. */
+static const char *expression_skip(const char *word)
+{
+    if (!startswith(word, EXPRESSION_START))
+        return NULL;
+
+    const char *at = word + 1;
+    for (int depth = 0; *at && (depth += (*at == '(') - (*at == ')')) > 0;)
+        at++;
+    return *at ? at + 1 : at;
+}
+
+/*
+ * make 4.3 fails on a fifo, and falls to one job if a parent has closed the descriptors. ninja ignores
+ * descriptors. But make expands MAKEFLAGS, where other clients only look for "--jobserver-auth=". So one
+ * expression serves all: it gives an older make the descriptors while they are open, and else just -j.
+ */
 static void address_write(Text *out, const JobserverAddress *address)
 {
-    text_addf(out, " -j%u", address->n_jobs);
-    if (address->fifo)
-        text_addf(out, " --jobserver-auth=fifo:%s", address->fifo);
-
-    /*
-     * make 4.3 fails on a fifo, and ninja ignores descriptors. But make takes the last address and parses
-     * options in full, while ninja and cargo look only for "--jobserver-auth=". So a second address, with a
-     * blank for the '=', serves every client.
-     */
-    if (address->read_fd >= 0)
-        text_addf(out, " --jobserver-auth%c%d,%d", address->fifo ? ' ' : '=', address->read_fd,
-                  address->write_fd);
+    text_addf(out, " -j%u ", address->n_jobs);
+    if (address->fifo && address->read_fd >= 0)
+        text_addf(out,
+                  EXPRESSION_START " --jobserver-auth=fifo:%s ,"
+                                   "$(if $(filter $(realpath %s),$(realpath /proc/self/fd/%d)),"
+                                   "$(strip --jobserver-auth %d,%d)))",
+                  address->fifo, address->fifo, address->read_fd, address->read_fd, address->write_fd);
+    else if (address->fifo)
+        text_addf(out, "--jobserver-auth=fifo:%s", address->fifo);
+    else
+        text_addf(out, "--jobserver-auth=%d,%d", address->read_fd, address->write_fd);
 }
 
 void makeflags_write(Text *out, const char *inherited, const JobserverAddress *address)
@@ -58,7 +75,7 @@ void makeflags_write(Text *out, const char *inherited, const JobserverAddress *a
             break;
         }
 
-        const char *next = parallelism_skip(word, n);
+        const char *next = expression_skip(word) ?: parallelism_skip(word, n);
         if (!next) {
             /* Only a first word may be option letters without a dash. */
             if (out->length > start || *word == '-')

@@ -5,7 +5,7 @@
 
 typedef struct JobserverAddress {
     unsigned n_jobs;
-    const char *fifo;      /* or NULL; without blanks or backslashes */
+    const char *fifo;      /* or NULL; without blanks, or anything that is special to make */
     int read_fd, write_fd; /* or -1 */
 } JobserverAddress;
 

@@ -19,7 +19,7 @@ static int directory_make(char *path, size_t size)
     const char *const parents[] = { getenv("TMPDIR"), "/tmp", getenv("XDG_RUNTIME_DIR"), "/dev/shm" };
     int r = -ENOENT;
     ARRAY_FOREACH(parent, parents, ELEMENTSOF(parents)) {
-        if (!*parent || **parent != '/' || strpbrk(*parent, " \t\n\\$") ||
+        if (!*parent || **parent != '/' || strpbrk(*parent, " \t\n\\$(),%") ||
             (size_t)snprintf(path, size, "%s/memgov-XXXXXX", *parent) >= size)
             continue;
         if (mkdtemp(path))
