@@ -119,3 +119,19 @@ int preset_find(const char *name, char **ret_path, Text *cause)
     not_found_explain(name, directories, cause);
     return -ENOENT;
 }
+
+const char *preset_for_program(const char *program)
+{
+    static const struct {
+        const char *pattern, *preset;
+    } rows[] = {
+        { "make", "make" },        { "gmake", "make" },          { "ninja", "ninja" },
+        { "cargo", "cargo" },      { "terraform", "terraform" }, { "terragrunt", "terraform" },
+        { "tofu", "terraform" },   { "gunicorn", "gunicorn" },   { "uwsgi*", "uwsgi" },
+        { "php-fpm*", "php-fpm" }, { "celery", "celery" },
+    };
+    ARRAY_FOREACH(row, rows, ELEMENTSOF(rows))
+        if (fnmatch(row->pattern, program, 0) == 0)
+            return row->preset;
+    return NULL;
+}

@@ -58,7 +58,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n)
         return 0;
 
     _cleanup_(profile_freep) Profile *baseline = profile_parse((const char *)bytes, n / 2);
-    Comparison comparison = comparison_make(profile, baseline ? &baseline : &profile, 1, PERCENT(10));
+    Comparison comparison = comparison_make(profile, baseline ? &baseline : &profile, 1,
+                                            (Tolerance){ .share = PERCENT(10) }, UNLIMITED);
     Suggestion suggestion = suggestion_make(profile);
     assert(suggestion.budget > profile->peak && suggestion.high <= suggestion.budget);
 

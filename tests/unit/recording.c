@@ -95,10 +95,10 @@ TEST(program_names_lose_their_versions)
 TEST(a_profile_tells_a_share_of_the_peak_from_an_own_peak)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "core", MIB(300) });
-    TAPE_ADD(&tape, SECONDS(1), { 1, 0, "core", MIB(100) }, { 2, 2, "p-1.0", MIB(120) },
-             { 3, 3, "p-2.0", MIB(180) });
-    TAPE_ADD(&tape, SECONDS(2), { 1, 0, "core", MIB(100) }, { 4, 4, "p-1.0", MIB(10) });
+    TAPE_ADD(&tape, 0, { 1, 0, "core", MIB(300), "" });
+    TAPE_ADD(&tape, SECONDS(1), { 1, 0, "core", MIB(100), "" }, { 2, 2, "p-1.0", MIB(120), "" },
+             { 3, 3, "p-2.0", MIB(180), "" });
+    TAPE_ADD(&tape, SECONDS(2), { 1, 0, "core", MIB(100), "" }, { 4, 4, "p-1.0", MIB(10), "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     const Program *core = program_of(profile, "core"), *p = program_of(profile, "p");
@@ -111,9 +111,9 @@ TEST(a_profile_tells_a_share_of_the_peak_from_an_own_peak)
 TEST(exec_starts_another_program_but_a_move_to_a_worker_does_not)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 2, 0, "sh", MIB(1) });
-    TAPE_ADD(&tape, MSEC(100), { 2, 0, "cc1", MIB(50) });
-    TAPE_ADD(&tape, MSEC(200), { 2, 2, "cc1", MIB(50) }, { 3, 2, "as", MIB(20) });
+    TAPE_ADD(&tape, 0, { 2, 0, "sh", MIB(1), "" });
+    TAPE_ADD(&tape, MSEC(100), { 2, 0, "cc1", MIB(50), "" });
+    TAPE_ADD(&tape, MSEC(200), { 2, 2, "cc1", MIB(50), "" }, { 3, 2, "as", MIB(20), "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     CU_ASSERT(program_of(profile, "sh")->at_peak == 0 && program_of(profile, "cc1")->n_started == 1);
@@ -123,8 +123,8 @@ TEST(exec_starts_another_program_but_a_move_to_a_worker_does_not)
 TEST(a_worker_is_weighed_after_all_its_processes_changed)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 2, 2, "a", MIB(1) }, { 3, 2, "b", MIB(90) });
-    TAPE_ADD(&tape, SECONDS(1), { 2, 2, "a", MIB(99) }, { 3, 2, "b", MIB(1) });
+    TAPE_ADD(&tape, 0, { 2, 2, "a", MIB(1), "" }, { 3, 2, "b", MIB(90), "" });
+    TAPE_ADD(&tape, SECONDS(1), { 2, 2, "a", MIB(99), "" }, { 3, 2, "b", MIB(1), "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     CU_ASSERT_EQUAL(profile->heaviest_worker, MIB(100));
@@ -133,11 +133,11 @@ TEST(a_worker_is_weighed_after_all_its_processes_changed)
 TEST(a_dropped_line_is_made_up_for)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "old", MIB(10) });
+    TAPE_ADD(&tape, 0, { 1, 0, "old", MIB(10), "" });
     tape.dropping = true;
-    TAPE_ADD(&tape, SECONDS(1), { 2, 0, "new", MIB(20) }, { 3, 0, "unseen", MIB(1) });
+    TAPE_ADD(&tape, SECONDS(1), { 2, 0, "new", MIB(20), "" }, { 3, 0, "unseen", MIB(1), "" });
     tape.dropping = false;
-    TAPE_ADD(&tape, SECONDS(2), { 2, 0, "new", MIB(20) });
+    TAPE_ADD(&tape, SECONDS(2), { 2, 0, "new", MIB(20), "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     CU_ASSERT(program_of(profile, "new")->at_peak == MIB(20) && program_of(profile, "old")->at_peak == 0);
@@ -149,7 +149,7 @@ TEST(a_restless_day_stays_small_and_keeps_a_spike_of_one_sample)
     Tape tape = { 0 };
     for (uint64_t i = 0; i < HOURS(24) / MSEC(250); i++) {
         uint64_t noise = MIB(i * 7919 % 20), spike = i == 100001 ? MIB(25) - noise : 0;
-        TAPE_ADD(&tape, i * MSEC(250), { 1, 0, "server", MIB(200) + noise + spike });
+        TAPE_ADD(&tape, i * MSEC(250), { 1, 0, "server", MIB(200) + noise + spike, "" });
     }
     CU_ASSERT(tape.text.length < MIB(1));
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
@@ -162,8 +162,8 @@ TEST(growth_sees_a_leak_but_not_start_up_or_a_sawtooth)
 {
     Tape tape = { 0 };
     for (uint64_t s = 0; s < 600; s++)
-        TAPE_ADD(&tape, SECONDS(s), { 1, 1, "leak", MIB(50) + s * MIB(12) / 60 },
-                 { 2, 2, "warm", MIB(MIN(s, 30) * 10) }, { 3, 3, "saw", MIB(50 + s % 40) });
+        TAPE_ADD(&tape, SECONDS(s), { 1, 1, "leak", MIB(50) + s * MIB(12) / 60, "" },
+                 { 2, 2, "warm", MIB(MIN(s, 30) * 10), "" }, { 3, 3, "saw", MIB(50 + s % 40), "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     int64_t growth;
@@ -177,8 +177,8 @@ TEST(growth_sees_a_leak_but_not_start_up_or_a_sawtooth)
 TEST(a_recording_opens_wherever_it_is_cut_after_its_first_line)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "caf\xc3\xa9 \"\n\xff", MIB(10) });
-    TAPE_ADD(&tape, SECONDS(1), { 2, 2, "b", MIB(20) });
+    TAPE_ADD(&tape, 0, { 1, 0, "caf\xc3\xa9 \"\n\xff", MIB(10), "" });
+    TAPE_ADD(&tape, SECONDS(1), { 2, 2, "b", MIB(20), "" });
     recording_write_end(&tape.text, &tape.totals, 0);
 
     size_t header = strcspn(tape.text.data, "\n");
@@ -229,7 +229,7 @@ TEST(programs_past_the_limit_are_summed_up)
     for (unsigned i = 0; i < 3000; i++) {
         Text name = TEXT_FIXED(32);
         text_addf(&name, "t%ux", i);
-        TAPE_ADD(&tape, MSEC(i), { (pid_t)i + 1, 0, name.data, MIB(1) });
+        TAPE_ADD(&tape, MSEC(i), { (pid_t)i + 1, 0, name.data, MIB(1), "" });
     }
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
@@ -250,7 +250,7 @@ TEST(a_late_kill_is_listed_after_a_flood_of_routine_events)
 static Profile *plan_of(uint64_t core, const char *provider_name, uint64_t provider)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "core", core }, { 2, 2, provider_name, provider });
+    TAPE_ADD(&tape, 0, { 1, 0, "core", core, "" }, { 2, 2, provider_name, provider, "" });
     return tape_finish(&tape);
 }
 
@@ -261,15 +261,18 @@ TEST(the_gate_fails_just_past_the_tolerance_and_names_the_largest_gain_first)
     _cleanup_profile_ Profile *past = plan_of(MIB(200), "p_v1.1", MIB(901));
     _cleanup_profile_ Profile *both = plan_of(MIB(300), "p_v1.1", MIB(1000));
 
-    CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, PERCENT(10)).outcome, GATE_PASSED);
-    Comparison c = comparison_make(past, &old, 1, PERCENT(10));
+    CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, (Tolerance){ .share = PERCENT(10) }, UNLIMITED).outcome,
+                    GATE_PASSED);
+    Comparison c = comparison_make(past, &old, 1, (Tolerance){ .share = PERCENT(10) }, UNLIMITED);
     CU_ASSERT(c.outcome == GATE_GREW && c.n_grown == 1 && change_gain(c.grown[0].bytes) == MIB(101));
-    c = comparison_make(both, &old, 1, PERCENT(10));
+    c = comparison_make(both, &old, 1, (Tolerance){ .share = PERCENT(10) }, UNLIMITED);
     CU_ASSERT(c.n_grown == 2 && streq(c.grown[0].name, "p") && streq(c.grown[1].name, "core"));
 
     edge->complete = past->complete = false;
-    CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, PERCENT(10)).outcome, GATE_UNKNOWN);
-    CU_ASSERT_EQUAL(comparison_make(past, &old, 1, PERCENT(10)).outcome, GATE_GREW);
+    CU_ASSERT_EQUAL(comparison_make(edge, &old, 1, (Tolerance){ .share = PERCENT(10) }, UNLIMITED).outcome,
+                    GATE_UNKNOWN);
+    CU_ASSERT_EQUAL(comparison_make(past, &old, 1, (Tolerance){ .share = PERCENT(10) }, UNLIMITED).outcome,
+                    GATE_GREW);
 }
 
 TEST(one_odd_baseline_does_not_move_the_gate)
@@ -280,19 +283,23 @@ TEST(one_odd_baseline_does_not_move_the_gate)
     _cleanup_profile_ Profile *grown = plan_of(MIB(200), "p", MIB(950));
     Profile *baselines[] = { high, low, usual };
 
-    CU_ASSERT_EQUAL(comparison_make(usual, baselines, 3, PERCENT(10)).outcome, GATE_PASSED);
-    CU_ASSERT_EQUAL(comparison_make(grown, baselines, 3, PERCENT(10)).outcome, GATE_GREW);
+    CU_ASSERT_EQUAL(
+        comparison_make(usual, baselines, 3, (Tolerance){ .share = PERCENT(10) }, UNLIMITED).outcome,
+        GATE_PASSED);
+    CU_ASSERT_EQUAL(
+        comparison_make(grown, baselines, 3, (Tolerance){ .share = PERCENT(10) }, UNLIMITED).outcome,
+        GATE_GREW);
 }
 
 TEST(programs_that_merely_came_to_overlap_are_named)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "core", MIB(500) });
-    TAPE_ADD(&tape, SECONDS(1), { 2, 0, "p", MIB(400) });
+    TAPE_ADD(&tape, 0, { 1, 0, "core", MIB(500), "" });
+    TAPE_ADD(&tape, SECONDS(1), { 2, 0, "p", MIB(400), "" });
     _cleanup_profile_ Profile *apart = tape_finish(&tape);
     _cleanup_profile_ Profile *together = plan_of(MIB(500), "p", MIB(400));
 
-    Comparison c = comparison_make(together, &apart, 1, PERCENT(10));
+    Comparison c = comparison_make(together, &apart, 1, (Tolerance){ .share = PERCENT(10) }, UNLIMITED);
     CU_ASSERT(c.outcome == GATE_GREW && c.overlap && c.n_grown == 1 && streq(c.grown[0].name, "p"));
 }
 

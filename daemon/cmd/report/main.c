@@ -1,6 +1,5 @@
 /* memgov report: loads a recording and its baselines, compares them, and prints the result. */
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,27 +16,27 @@
 #define EXIT_ERROR 2
 
 #define TOLERANCE_DEFAULT PERCENT(10)
-#define TOLERANCE_UNSET UINT_MAX
 
 static const Usage usage = {
     "report [OPTION...] FILE",
     "Shows where the memory went in a run recorded with 'memgov run --record FILE'.\n"
     "FILE may be - for standard input.",
     "Programs are compared by name, without version suffixes.\n\n"
-    "Status: 0 if all is well, 1 if the peak grew past the tolerance, 2 for wrong usage,\n"
-    "a file that cannot be read, or a comparison with a recording that is cut short.",
+    "Status: 0 if all is well, 1 if the peak grew past the tolerance or is above --max, 2 for wrong\n"
+    "usage, a file that cannot be read, or a comparison with a recording that is cut short.",
     .operands = OPERANDS_ANY,
 };
 
 typedef struct Report {
     const char *path, *html_path;
     char **baseline_paths;
-    size_t n_baselines;
-    unsigned tolerance;
-    bool json;
+    Tolerance tolerance;
+    uint64_t max;
+    bool has_tolerance, allows_missing, json, markdown;
 
     Profile *profile;
     Profile *baselines[BASELINES_MAX];
+    size_t n_baselines;
 } Report;
 
 static void report_done(Report *report)
@@ -48,9 +47,26 @@ static void report_done(Report *report)
     strv_free(report->baseline_paths);
 }
 
+/* A bare number is refused, since 10 could mean 10% as well as 10 bytes. */
+static int size_with_unit_parse(const char *value, uint64_t *ret)
+{
+    return value[strspn(value, "0123456789. ")] && size_parse(value, ret) == 0 && *ret != UNLIMITED ? 0
+                                                                                                    : -EINVAL;
+}
+
 static const char *tolerance_parse(const char *value, void *field)
 {
-    return share_parse(value, field) < 0 ? "a share from 0% to 100%, such as 10%" : NULL;
+    Report *report = field;
+    report->has_tolerance = true;
+    return share_parse(value, &report->tolerance.share) < 0 &&
+                   size_with_unit_parse(value, &report->tolerance.bytes) < 0
+               ? "a share from 0% to 100%, such as 10%, or a size, such as 50M"
+               : NULL;
+}
+
+static const char *max_parse(const char *value, void *field)
+{
+    return size_with_unit_parse(value, field) < 0 ? "a size such as 2G" : NULL;
 }
 
 /* Returns an exit status, or -1 to go on. */
@@ -61,11 +77,17 @@ static int report_options_parse(Report *report, int argc, char **argv)
           "Compare with this earlier recording. Give it several times, up to 32, to compare with their "
           "median",
           .list = &report->baseline_paths },
-        { "tolerance", 0, "SHARE", "How much the whole tree's peak may grow (default: 10%)",
-          .parse = tolerance_parse, .field = &report->tolerance },
+        { "allow-missing", 0, NULL, "Skip a baseline that does not exist, as in a first run",
+          .flag = &report->allows_missing },
+        { "tolerance", 0, "SHARE|SIZE",
+          "How much the peak may grow (default: 10%). Give both to allow the greater",
+          .parse = tolerance_parse, .field = report },
+        { "max", 0, "SIZE", "Fail if the peak is above this; it needs no baseline", .parse = max_parse,
+          .field = &report->max },
         { "html", 0, "FILE", "Also write a self-contained page with a timeline",
           .string = &report->html_path },
         { "json", 0, NULL, "Print JSON", .flag = &report->json },
+        { "markdown", 0, NULL, "Print Markdown, for the summary of a CI step", .flag = &report->markdown },
         { 0 },
     };
     int status = options_parse(&usage, table, argc, argv);
@@ -73,34 +95,51 @@ static int report_options_parse(Report *report, int argc, char **argv)
         return status;
 
     report->path = argv[optind];
-    report->n_baselines = strv_length(report->baseline_paths);
-    if (report->n_baselines > BASELINES_MAX)
+    if (strv_length(report->baseline_paths) > BASELINES_MAX)
         return usage_error(argv[0], "at most %d baselines can be given", BASELINES_MAX);
     if (argc - optind != 1)
         return usage_error(argv[0], "report takes one recording");
-    if (report->tolerance == TOLERANCE_UNSET)
-        report->tolerance = TOLERANCE_DEFAULT;
-    else if (report->n_baselines == 0)
-        return usage_error(argv[0], "--tolerance needs a --baseline to compare with");
+    if (report->json && report->markdown)
+        return usage_error(argv[0], "--json and --markdown both print to standard output; choose one");
+    if (!report->baseline_paths && (report->has_tolerance || report->allows_missing))
+        return usage_error(argv[0], "--%s needs a --baseline to compare with",
+                           report->has_tolerance ? "tolerance" : "allow-missing");
+    if (!report->has_tolerance)
+        report->tolerance.share = TOLERANCE_DEFAULT;
     return -1;
+}
+
+static int baseline_load(Report *report, const char *path)
+{
+    bool is_missing = !streq(path, "-") && access(path, F_OK) < 0 && errno == ENOENT;
+    if (is_missing && report->allows_missing)
+        return 0;
+
+    Profile **baseline = &report->baselines[report->n_baselines++];
+    int r = recording_load(path, baseline);
+    if (is_missing)
+        log_error("for a first run, which has no baseline yet, add --allow-missing");
+    if (r < 0 || ((*baseline)->complete && (*baseline)->peak > 0))
+        return r;
+
+    log_error("%s cannot be a baseline: %s", path,
+              (*baseline)->complete ? "it holds no measurement" : "it is cut short");
+    return -EINVAL;
+}
+
+static bool report_is_gate(const Report *report)
+{
+    return report->baseline_paths || report->max != UNLIMITED;
 }
 
 static int report_load(Report *report)
 {
-    for (size_t i = 0; i < report->n_baselines; i++) {
-        const char *path = report->baseline_paths[i];
-        int r = recording_load(path, &report->baselines[i]);
-        if (r < 0)
-            return r;
-        if (!report->baselines[i]->complete || report->baselines[i]->peak == 0) {
-            log_error("%s cannot be a baseline: %s", path,
-                      report->baselines[i]->complete ? "it holds no measurement" : "it is cut short");
-            return -EINVAL;
-        }
-    }
-
-    int r = recording_load(report->path, &report->profile);
-    if (r >= 0 && report->n_baselines > 0 && report->profile->peak == 0) {
+    int r = 0;
+    STRV_FOREACH(path, report->baseline_paths)
+        r = r < 0 ? r : baseline_load(report, *path);
+    if (r >= 0)
+        r = recording_load(report->path, &report->profile);
+    if (r >= 0 && report_is_gate(report) && report->profile->peak == 0) {
         log_error("%s cannot be compared: it holds no measurement", report->path);
         return -ENODATA;
     }
@@ -119,8 +158,8 @@ static int report_write_html(const Report *report, const Comparison *comparison)
     const char *path = report->html_path;
 
     bool is_input = path_is_recording(path, report->path);
-    for (size_t i = 0; i < report->n_baselines; i++)
-        is_input = is_input || path_is_recording(path, report->baseline_paths[i]);
+    STRV_FOREACH(baseline, report->baseline_paths)
+        is_input = is_input || path_is_recording(path, *baseline);
     if (is_input) {
         log_error("the page would overwrite the recording %s", path);
         return -EINVAL;
@@ -137,7 +176,9 @@ static int report_print(const Report *report, const Comparison *comparison)
 {
     _cleanup_(text_done) Text out = { 0 };
 
-    (report->json ? report_json : report_text)(&out, report->profile, comparison);
+    (report->json       ? report_json
+     : report->markdown ? report_markdown
+                        : report_text)(&out, report->profile, comparison);
     int r = out.cut ? -ENOMEM : fd_write_all(STDOUT_FILENO, out.data, out.length);
     return r < 0 ? log_errno(r, "cannot write the report") : 0;
 }
@@ -149,7 +190,7 @@ int verb_report(int argc, char **argv)
         [GATE_GREW] = EXIT_GREW,
         [GATE_UNKNOWN] = EXIT_ERROR,
     };
-    _cleanup_(report_done) Report report = { .tolerance = TOLERANCE_UNSET };
+    _cleanup_(report_done) Report report = { .max = UNLIMITED };
     int status = report_options_parse(&report, argc, argv);
     if (status >= 0)
         return status;
@@ -157,8 +198,10 @@ int verb_report(int argc, char **argv)
         return EXIT_ERROR;
 
     Comparison result = { .outcome = GATE_PASSED }, *comparison = NULL;
-    if (report.n_baselines > 0) {
-        result = comparison_make(report.profile, report.baselines, report.n_baselines, report.tolerance);
+    if (report_is_gate(&report)) {
+        result = comparison_make(report.profile, report.baselines, report.n_baselines, report.tolerance,
+                                 report.max);
+        result.baseline_is_missing = report.baseline_paths && report.n_baselines == 0;
         comparison = &result;
     }
     if (report_print(&report, comparison) < 0 ||

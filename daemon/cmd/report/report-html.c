@@ -200,6 +200,18 @@ static void add_programs(Text *out, const Chart *chart)
         "rose late in its life.</p>\n");
 }
 
+static void add_jobs(Text *out, const Profile *profile)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+
+    text_add(out, "<h2>Heaviest processes</h2>\n<ol>\n");
+    ARRAY_FOREACH(process, profile->heaviest, jobs_count_named(profile)) {
+        describe_job(&sentence, process);
+        add_element(out, "li", &sentence);
+    }
+    text_add(out, "</ol>\n");
+}
+
 static void add_events(Text *out, const Profile *profile)
 {
     Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
@@ -228,6 +240,8 @@ void report_html(Text *out, const Profile *profile, const Comparison *comparison
     add_cards(out, profile);
     add_timeline(out, &chart);
     add_programs(out, &chart);
+    if (jobs_count_named(profile) > 0)
+        add_jobs(out, profile);
     if (profile->n_events > 0)
         add_events(out, profile);
     text_add(out, "</html>\n");

@@ -1,5 +1,6 @@
 /* The report on a recorded run as JSON. */
 #include "base/json.h"
+#include "cmd/report/report-words.h"
 #include "cmd/report/report.h"
 
 static void add_program(Text *out, const Profile *profile, const Program *program)
@@ -18,6 +19,16 @@ static void add_program(Text *out, const Profile *profile, const Program *progra
         json_add_signed(out, "growth_per_minute", growth);
     else
         json_add_string(out, "growth_per_minute", NULL);
+    json_object_end(out);
+}
+
+static void add_process(Text *out, const ProcessPeak *process)
+{
+    json_object_begin(out, NULL);
+    json_add_string(out, "name", process->program->name);
+    json_add_string(out, "subject", *process->subject ? process->subject : NULL);
+    json_add_unsigned(out, "peak", process->peak);
+    json_add_seconds(out, "seconds", process->usec);
     json_object_end(out);
 }
 
@@ -53,10 +64,17 @@ static void add_comparison(Text *out, const Comparison *comparison)
         [GATE_GREW] = "grew",
         [GATE_UNKNOWN] = "unknown",
     };
+    static const char *const bases[] = {
+        [BASIS_PEAK] = "peak", [BASIS_CHANCE] = "chance", [BASIS_JOBS] = "jobs"
+    };
 
     json_object_begin(out, "comparison");
     json_add_string(out, "outcome", outcomes[comparison->outcome]);
-    json_add_percent(out, "tolerance", comparison->tolerance);
+    json_add_unsigned(out, "max", comparison->max);
+    json_add_string(out, "basis", bases[comparison->basis]);
+    json_add_percent(out, "tolerance", comparison->tolerance.share);
+    json_add_unsigned(out, "tolerance_bytes", comparison->tolerance.bytes);
+    add_change(out, "heaviest", comparison->heaviest);
     add_change(out, "peak", comparison->peak);
     json_add_unsigned(out, "baselines", comparison->n_baselines);
     json_add_unsigned(out, "lowest_baseline", comparison->lowest);
@@ -67,7 +85,8 @@ static void add_comparison(Text *out, const Comparison *comparison)
         const GrownProgram *grown = &comparison->grown[i];
         json_object_begin(out, NULL);
         json_add_string(out, "name", grown->name);
-        add_change(out, comparison->overlap ? "at_peak" : "peak", grown->bytes);
+        add_change(out, comparison->overlap ? "at_peak" : "peak",
+                   comparison->overlap ? grown->bytes : grown->peak);
         add_change(out, "at_once", grown->count);
         add_change(out, "largest", grown->largest);
         json_object_end(out);
@@ -96,6 +115,11 @@ void report_json(Text *out, const Profile *profile, const Comparison *comparison
     json_array_begin(out, "programs");
     for (size_t i = 0; i < profile->n_programs; i++)
         add_program(out, profile, profile->programs[i]);
+    json_array_end(out);
+
+    json_array_begin(out, "heaviest");
+    ARRAY_FOREACH(process, profile->heaviest, MIN(profile->n_heaviest, JOBS_SHOWN))
+        add_process(out, process);
     json_array_end(out);
 
     json_object_begin(out, "actions");

@@ -4,7 +4,6 @@
 #include "cmd/report/report-words.h"
 #include "cmd/report/report.h"
 
-#define PROGRAMS_SHOWN 20
 #define EVENTS_SHOWN 10
 #define NAME_WIDTH_MAX 40
 
@@ -84,6 +83,18 @@ static void add_summary(Text *out, const Profile *profile)
     add_line(out, "Actions: ", &sentence);
 }
 
+static void add_jobs(Text *out, const Profile *profile)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+    size_t n = jobs_count_named(profile);
+
+    text_add(out, n > 0 ? "\nHeaviest processes\n" : "");
+    ARRAY_FOREACH(process, profile->heaviest, n) {
+        describe_job(&sentence, process);
+        add_line(out, "  ", &sentence);
+    }
+}
+
 static void add_events(Text *out, const Profile *profile)
 {
     Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
@@ -104,6 +115,7 @@ void report_text(Text *out, const Profile *profile, const Comparison *comparison
     add_summary(out, profile);
     if (profile->n_programs > 0)
         add_programs(out, profile);
+    add_jobs(out, profile);
     add_events(out, profile);
     if (!comparison)
         return;

@@ -51,6 +51,21 @@ bool unattributed_row(const Profile *profile, ProgramRow *ret)
     return share >= PERCENT(1);
 }
 
+size_t jobs_count_named(const Profile *profile)
+{
+    size_t n = MIN(profile->n_heaviest, JOBS_SHOWN);
+    ARRAY_FOREACH(process, profile->heaviest, n)
+        if (*process->subject)
+            return n;
+    return 0;
+}
+
+void describe_job(Text *out, const ProcessPeak *process)
+{
+    text_addf(out, "%s%s%s: %s, for %s", process->program->name, *process->subject ? " " : "",
+              process->subject, format_mebibytes(process->peak).text, format_time(process->usec).text);
+}
+
 void describe_run(Text *out, const Profile *profile)
 {
     ShortText duration = format_time(profile->last.usec);
@@ -107,30 +122,71 @@ static void describe_change(Text *out, Change change)
               format_mebibytes(change.after).text);
 }
 
+static void describe_tolerance(Text *out, Tolerance tolerance)
+{
+    text_add(out, "; the tolerance is ");
+    if (tolerance.share > 0 || tolerance.bytes == 0)
+        text_addf(out, "%s%s", format_share(tolerance.share).text, tolerance.bytes > 0 ? " or " : "");
+    if (tolerance.bytes > 0)
+        text_addf(out, "%s%s", format_mebibytes(tolerance.bytes).text,
+                  tolerance.share > 0 ? ", whichever is more" : "");
+    text_add(out, ".");
+}
+
+static void describe_growth(Text *out, const Comparison *comparison)
+{
+    Change change = comparison->basis == BASIS_JOBS ? comparison->heaviest : comparison->peak;
+    if (comparison->basis != BASIS_JOBS)
+        text_add(out, "the peak ");
+    else if (comparison->n_heaviest > 1)
+        text_addf(out, "the %zu heaviest processes together ", comparison->n_heaviest);
+    else
+        text_add(out, "the heaviest process ");
+
+    if (change.before == change.after)
+        text_addf(out, "stayed at %s", format_mebibytes(change.after).text);
+    else
+        describe_change(out, change);
+    if (comparison->basis == BASIS_CHANCE)
+        text_add(out, ", but only because the same jobs overlapped differently");
+    describe_tolerance(out, comparison->tolerance);
+}
+
 void describe_outcome(Text *out, const Comparison *comparison)
 {
     static const char *const words[] = {
-        [GATE_PASSED] = "Passed: the peak",
-        [GATE_GREW] = "Failed: the peak",
-        [GATE_UNKNOWN] = "No verdict: the recording is cut short. Until then the peak",
+        [GATE_PASSED] = "Passed: ",
+        [GATE_GREW] = "Failed: ",
+        [GATE_UNKNOWN] = "No verdict: the recording is cut short. Until then ",
     };
+    bool is_over = comparison->peak.after > comparison->max;
 
-    text_addf(out, "%s ", words[comparison->outcome]);
-    if (comparison->peak.before == comparison->peak.after)
-        text_addf(out, "stayed at %s", format_mebibytes(comparison->peak.after).text);
+    text_add(out, words[comparison->outcome]);
+    if (comparison->n_baselines > 0 && (comparison->grew || !is_over))
+        describe_growth(out, comparison);
+    else if (comparison->max != UNLIMITED)
+        text_addf(out, "the peak of %s is %s the maximum of %s.",
+                  format_mebibytes(comparison->peak.after).text, is_over ? "above" : "within",
+                  format_mebibytes(comparison->max).text);
     else
-        describe_change(out, comparison->peak);
-    text_addf(out, "; the tolerance is %s.", format_share(comparison->tolerance).text);
+        text_addf(out, "the peak was %s.", format_mebibytes(comparison->peak.after).text);
 }
 
-static void describe_grown(Text *out, const GrownProgram *grown, bool overlap)
+static void describe_grown(Text *out, const GrownProgram *grown, const Comparison *comparison)
 {
     if (grown->count.before == 0) {
         text_addf(out, "%s is new, and weighed %s.", grown->name, format_mebibytes(grown->bytes.after).text);
         return;
     }
 
-    text_addf(out, overlap ? "%s's part of the peak " : "%s ", grown->name);
+    if (comparison->basis != BASIS_PEAK) {
+        text_addf(out, "The largest %s ", grown->name);
+        describe_change(out, grown->largest);
+        text_add(out, ".");
+        return;
+    }
+
+    text_addf(out, comparison->overlap ? "%s's part of the peak " : "%s ", grown->name);
     describe_change(out, grown->bytes);
     if (grown->count.before != grown->count.after)
         text_addf(out, "; its processes went from %" PRIu64 " to %" PRIu64 " at once", grown->count.before,
@@ -146,14 +202,18 @@ static void describe_grown(Text *out, const GrownProgram *grown, bool overlap)
 bool describe_finding(Text *out, const Comparison *comparison, size_t index)
 {
     if (index < comparison->n_grown) {
-        describe_grown(out, &comparison->grown[index], comparison->overlap);
+        describe_grown(out, &comparison->grown[index], comparison);
         return true;
     }
 
     index -= comparison->n_grown;
     if (comparison->overlap && index-- == 0)
         text_add(out, "No program's own peak grew past the tolerance: more of them ran at the same time.");
-    else if (comparison->outcome == GATE_GREW && comparison->n_grown == 0 && index-- == 0)
+    else if (comparison->basis == BASIS_JOBS && index-- == 0)
+        text_add(out, "The peak is not compared, since memgov held it down by throttling.");
+    else if (comparison->baseline_is_missing && index-- == 0)
+        text_add(out, "There is no baseline yet. Keep this recording, for the next run to be compared with.");
+    else if (comparison->grew && comparison->basis == BASIS_PEAK && comparison->n_grown == 0 && index-- == 0)
         text_add(out, "No one program explains it: look for files in tmpfs, or many small programs.");
     else if (comparison->status_differs && index-- == 0)
         text_add(out,

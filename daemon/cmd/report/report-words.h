@@ -1,4 +1,4 @@
-/* Sentences and table cells for both the text and the HTML report. The caller must escape them. */
+/* Sentences and table cells for the text, Markdown and HTML reports. The caller must escape them. */
 #pragma once
 
 #include "base/text.h"
@@ -7,6 +7,8 @@
 /* Room for any of the sentences below. */
 #define REPORT_SENTENCE_SIZE 512
 
+#define PROGRAMS_SHOWN 20
+#define JOBS_SHOWN 10
 #define PROGRAM_CELLS 7
 #define UNATTRIBUTED_NAME "(no process)"
 
@@ -23,6 +25,10 @@ extern const char *const program_headings[PROGRAM_CELLS];
 ProgramRow program_row(const Profile *profile, const Program *program);
 /* The row for memory that no process accounts for. False if that is under 1% of the peak. */
 bool unattributed_row(const Profile *profile, ProgramRow *ret);
+
+/* How many of the heaviest processes to list: none, unless the recording says what they worked on. */
+size_t jobs_count_named(const Profile *profile);
+void describe_job(Text *out, const ProcessPeak *process);
 
 void describe_run(Text *out, const Profile *profile);
 void describe_stall(Text *out, const Profile *profile);

@@ -1,4 +1,4 @@
-/* Writes the report on a recorded run as text, JSON or HTML. The comparison may be NULL. */
+/* Writes the report on a recorded run as text, JSON, Markdown or HTML. The comparison may be NULL. */
 #pragma once
 
 #include "base/text.h"
@@ -6,4 +6,5 @@
 
 void report_text(Text *out, const Profile *profile, const Comparison *comparison);
 void report_json(Text *out, const Profile *profile, const Comparison *comparison);
+void report_markdown(Text *out, const Profile *profile, const Comparison *comparison);
 void report_html(Text *out, const Profile *profile, const Comparison *comparison);

@@ -182,3 +182,71 @@ def test_a_suggestion_passes_check(work, header, preset, high):
     suggestion = json.loads(memgov("suggest", "--json", recording).stdout)
     assert (suggestion["preset"], suggestion["budget"], suggestion["high"]) == (preset, 1536 * MIB, high)
     assert suggestion["policy"] == policy.read_text()
+
+
+def build(path, moments, events=()):
+    """A recording of jobs of one program. Each moment gives the MiB of the jobs that are alive, by PID."""
+    lines, alive = [{"format": "memgov-recording", "version": 1, "command": "make"}], set()
+    for ms, jobs in enumerate(moments):
+        lines.append({"type": "sample", "ms": ms, "weight": sum(jobs.values()) * MIB, "gone": list(alive - set(jobs))})
+        lines[-1]["new"] = [[pid, "cc1", pid] for pid in set(jobs) - alive]
+        lines[-1]["weights"] = [[pid, mib * MIB] for pid, mib in jobs.items()]
+        alive = set(jobs)
+    lines += [{"type": "event", "ms": 99, **event} for event in events] + [{"type": "end", "ms": 99, "status": 0}]
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
+def verdict(*arguments):
+    done = memgov("report", "--json", *arguments)
+    return done.returncode, json.loads(done.stdout)["comparison"]["basis"]
+
+
+def test_jobs_that_overlap_by_chance_pass_and_more_or_larger_ones_fail(work):
+    apart = build(work / "apart", [{1: 50, 2: 10}, {2: 50, 3: 10}])
+    assert verdict(build(work / "r", [{1: 50, 2: 50}, {3: 10}]), "--baseline", apart) == (0, "chance")
+    assert verdict(build(work / "r", [{1: 30, 2: 30, 3: 30}]), "--baseline", apart) == (1, "peak")
+    assert verdict(build(work / "r", [{1: 70, 2: 10}, {2: 70}]), "--baseline", apart) == (1, "peak")
+
+
+def test_a_throttled_build_is_judged_by_its_jobs(work):
+    frozen = [{"action": "freeze", "reason": "no-room"}]
+    old = build(work / "old", [{1: 100, 2: 100}, {3: 100}], frozen)
+    assert verdict(build(work / "r", [{1: 140, 2: 60}, {2: 140}], frozen), "--baseline", old) == (1, "jobs")
+    assert verdict(build(work / "r", [{1: 100, 2: 100, 3: 100}], frozen), "--baseline", old) == (0, "jobs")
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ("--tolerance 30M", 0),
+        ("--tolerance 10M", 1),
+        ("--tolerance 10M --tolerance 25%", 0),
+        ("--tolerance 30M --tolerance 5%", 0),
+        ("--tolerance 30M --max 110M", 1),
+        ("--tolerance 30", 2),
+    ],
+)
+def test_tolerances_and_a_ceiling(work, options, status):
+    old, new = write(work / "old", [("a", 100)]), write(work / "new", [("a", 120)])
+    assert memgov("report", new, "--baseline", old, *options.split()).returncode == status
+
+
+def test_a_ceiling_and_a_first_run_need_no_baseline(work):
+    recording = write(work / "new", [("a", 120)])
+    assert [memgov("report", recording, "--max", size).returncode for size in ("120M", "119M")] == [0, 1]
+
+    refused = memgov("report", recording, "--baseline", work / "none")
+    assert refused.returncode == 2 and "--allow-missing" in refused.stderr
+    allowed = memgov("report", recording, "--baseline", work / "none", "--allow-missing")
+    assert allowed.returncode == 0 and "no baseline yet" in allowed.stdout
+
+
+def test_markdown_keeps_names_as_text(work):
+    name = "a|b <img src=x> [c](http://d.e) *f* `g`\n# h"
+    recording = write(work / "r", [(name, 120)], command=name)
+    text = memgov("report", "--markdown", recording, "--max", "1M").stdout
+
+    assert "**Failed: the peak of 120 MiB is above the maximum of 1 MiB.**" in text
+    escaped = r"a\|b \<img src\=x\> \[c\]\(http\://d\.e\) \*f\* \`g\`\\x0a\# h"
+    assert f"### Memory of {escaped}\n" in text and f"| {escaped} | 120 MiB |" in text

@@ -18,6 +18,7 @@ struct ProfileWorker {
 typedef struct ProfileProcess {
     Program *program;
     ProfileWorker *worker; /* or NULL */
+    char subject[WORKER_NAME_SIZE];
     uint64_t born_usec, weight, peak;
     /* `peak` is noted at the ages 2 s, 4 s, 8 s and so on; the marks are the last two such values. */
     uint64_t next_mark_usec, older_mark, newer_mark;
@@ -138,8 +139,25 @@ static void process_set_weight(ProfileProcess *process, uint64_t weight, uint64_
     process->peak = MAX(process->peak, weight);
 }
 
+static void process_rank(Profile *profile, const ProfileProcess *process)
+{
+    size_t at = profile->n_heaviest;
+    while (at > 0 && profile->heaviest[at - 1].peak < process->peak)
+        at--;
+    if (at == PROFILE_HEAVIEST_MAX || process->peak == 0)
+        return;
+
+    profile->n_heaviest = MIN(profile->n_heaviest + 1, PROFILE_HEAVIEST_MAX);
+    ProcessPeak *place = &profile->heaviest[at];
+    memmove(place + 1, place, (profile->n_heaviest - at - 1) * sizeof(*place));
+    *place = (ProcessPeak){ process->program, .peak = process->peak,
+                            .usec = profile->last.usec - process->born_usec };
+    string_copy(place->subject, sizeof(place->subject), process->subject);
+}
+
 static void process_end(Profile *profile, ProfileProcess *process)
 {
+    process_rank(profile, process);
     process_set_weight(process, 0, profile->last.usec);
     process_leave_worker(profile, process);
     process->program->n_alive--;
@@ -162,7 +180,7 @@ int profile_end_process(Profile *profile, pid_t pid)
     return 0;
 }
 
-int profile_name_process(Profile *profile, pid_t pid, const char *name, pid_t worker)
+int profile_name_process(Profile *profile, pid_t pid, const char *name, const char *subject, pid_t worker)
 {
     Program *program = profile_get_program(profile, name);
     if (!program)
@@ -183,6 +201,7 @@ int profile_name_process(Profile *profile, pid_t pid, const char *name, pid_t wo
         program->n_started++;
         program->n_alive++;
     }
+    string_copy(process->subject, sizeof(process->subject), subject);
     return process_join_worker(profile, process, worker);
 }
 
@@ -215,8 +234,10 @@ void profile_add_sample(Profile *profile, const Totals *totals)
         Program *program = profile->programs[i];
         program->peak = MAX(program->peak, program->weight);
         program->n_max = MAX(program->n_max, program->n_alive);
-        if (is_peak)
+        if (is_peak) {
             program->at_peak = program->weight;
+            program->n_at_peak = program->n_alive;
+        }
     }
     LIST_FOREACH(worker, profile->touched_workers) {
         profile->heaviest_worker = MAX(profile->heaviest_worker, worker->weight);

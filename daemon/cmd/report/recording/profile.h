@@ -12,6 +12,7 @@
 #define PROFILE_PROGRAMS_MAX 1024   /* the last, "(others)", sums up any further programs */
 #define PROFILE_PROCESSES_MAX 65536 /* alive at once */
 #define PROFILE_EVENTS_MAX 200      /* listed; all are counted */
+#define PROFILE_HEAVIEST_MAX 64     /* processes whose peaks are kept */
 #define TIMELINE_COLUMNS 1024
 
 /* All the processes that have one name, versions aside. */
@@ -21,10 +22,16 @@ typedef struct Program {
     uint64_t peak;    /* the maximum of `weight` */
     uint64_t at_peak; /* `weight` when the whole process tree was heaviest */
     uint64_t largest; /* the maximum weight of a single process */
-    uint64_t n_started, n_alive, n_max;
+    uint64_t n_started, n_alive, n_max, n_at_peak;
     double late_gain, late_usec; /* summed over ended processes; see program_growth() */
     uint64_t columns[TIMELINE_COLUMNS];
 } Program;
+
+typedef struct ProcessPeak {
+    const Program *program;
+    char subject[WORKER_NAME_SIZE]; /* the file that it worked on, or "" */
+    uint64_t peak, usec;            /* `usec` is how long it ran */
+} ProcessPeak;
 
 /* One column of the timeline, with the values of its heaviest sample. Program.columns has the parts. */
 typedef struct TimeBucket {
@@ -69,6 +76,9 @@ typedef struct Profile {
     Program *programs[PROFILE_PROGRAMS_MAX]; /* once finished, by their share of the peak */
     size_t n_programs;
 
+    ProcessPeak heaviest[PROFILE_HEAVIEST_MAX]; /* of the processes that have ended, heaviest first */
+    size_t n_heaviest;
+
     TimeBucket columns[TIMELINE_COLUMNS];
     size_t n_columns;
     uint64_t column_usec;
@@ -89,7 +99,7 @@ DEFINE_CLEANUP(Profile, profile_free)
 void profile_advance(Profile *profile, uint64_t usec);
 
 /* A process started, or changed its program or its worker (0 for none). -E2BIG: too many are alive. */
-int profile_name_process(Profile *profile, pid_t pid, const char *name, pid_t worker);
+int profile_name_process(Profile *profile, pid_t pid, const char *name, const char *subject, pid_t worker);
 /* These return -ESRCH for a process that was never named. */
 int profile_weigh_process(Profile *profile, pid_t pid, uint64_t weight);
 int profile_end_process(Profile *profile, pid_t pid);

@@ -99,7 +99,9 @@ static int change_new(Profile *profile, pid_t pid, const json_t *item)
 {
     const char *name = json_string_value(json_array_get(item, 1));
     uint64_t worker = name ? json_unsigned_or(json_array_get(item, 2), NULL, UNLIMITED) : UNLIMITED;
-    return worker <= INT_MAX ? profile_name_process(profile, pid, name, (pid_t)worker) : -EINVAL;
+    const char *subject = json_string_value(json_array_get(item, 3));
+    return worker <= INT_MAX ? profile_name_process(profile, pid, name, subject ?: "", (pid_t)worker)
+                             : -EINVAL;
 }
 
 static int change_weight(Profile *profile, pid_t pid, const json_t *item)

@@ -80,7 +80,8 @@ static bool size_changed(uint64_t before, uint64_t now)
 
 static uint64_t process_identity(const RecordedProcess *process)
 {
-    return hash_bytes(hash_string(process->name), &process->worker, sizeof(process->worker));
+    uint64_t names = hash_string(process->name) ^ hash_string(process->subject ?: "");
+    return hash_bytes(names, &process->worker, sizeof(process->worker));
 }
 
 static KnownProcess *writer_known(const RecordingWriter *writer, const RecordedProcess *process)
@@ -175,6 +176,8 @@ static void write_new(const RecordingWriter *writer, Text *out, const RecordedSa
             json_add_signed(out, NULL, process->pid);
             json_add_string(out, NULL, process->name);
             json_add_signed(out, NULL, process->worker);
+            if (process->subject && *process->subject)
+                json_add_string(out, NULL, process->subject);
             json_array_end(out);
         }
     list_end(out, n);

@@ -13,6 +13,7 @@ typedef struct RecordedProcess {
     pid_t worker; /* 0 for none */
     const char *name;
     uint64_t weight;
+    const char *subject; /* the file that it works on; NULL or "" if that is not recorded */
 } RecordedProcess;
 
 typedef struct RecordedSample {

@@ -9,6 +9,7 @@
 #include "linux/file.h"
 #include "linux/log.h"
 #include "policy/policy-file.h"
+#include "policy/preset.h"
 
 static const Usage usage = {
     "suggest [OPTION...] FILE",
@@ -20,7 +21,7 @@ static const Usage usage = {
 };
 
 /* The name comes from an untrusted recording, so refuse anything that could be a path. */
-static Policy *preset_find(const char *name)
+static Policy *preset_load(const char *name)
 {
     if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
         return NULL;
@@ -37,19 +38,12 @@ static Policy *preset_find(const char *name)
 /* The preset that the run used, or else the preset named after its command, or NULL. */
 static Policy *preset_for(const RunFacts *facts)
 {
-    static const struct {
-        const char *program, *preset;
-    } aliases[] = { { "tofu", "terraform" }, { "terragrunt", "terraform" }, { "gmake", "make" } };
-
     if (*facts->preset)
-        return preset_find(facts->preset);
+        return preset_load(facts->preset);
 
     char program[PROGRAM_NAME_SIZE];
     string_copy(program, program_name_length(facts->command) + 1, facts->command);
-    ARRAY_FOREACH(alias, aliases, ELEMENTSOF(aliases))
-        if (streq(alias->program, program))
-            return preset_find(alias->preset);
-    return preset_find(program);
+    return preset_load(preset_for_program(program) ?: program);
 }
 
 static int suggest(const char *path, bool json)
