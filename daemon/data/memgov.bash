@@ -51,6 +51,7 @@ _memgov_offer_value() {
     --policy) _memgov_offer_presets_and_files ;;
     --set) _memgov_offer_keys ;;
     --backend) _memgov_offer auto cgroup proc ;;
+    --over-budget) _memgov_offer warn fail kill ;;
     --swap) _memgov_offer zram file ;;
     *) [[ ! $(_memgov_value_of "$1") =~ FILE|PATH ]] || _memgov_offer_files ;;
     esac

@@ -41,10 +41,17 @@ void output_close(Output *output)
         log_errno(r, "some events could not be written");
 }
 
+/* These are warnings, but do not mean that anything went wrong. */
+static bool reason_is_a_note(Reason reason)
+{
+    return reason == REASON_NO_ENFORCEMENT || reason == REASON_LEFT_RUNNING ||
+           reason == REASON_OUTSIDE_SERVER;
+}
+
 static bool stderr_shows(const Output *output, const Event *event)
 {
     if (output->verbosity == VERBOSITY_QUIET)
-        return event_priority(event) <= LOG_WARNING && event->decision->reason != REASON_NO_ENFORCEMENT;
+        return event_priority(event) <= LOG_WARNING && !reason_is_a_note(event->decision->reason);
     return output->verbosity == VERBOSITY_VERBOSE || !event->decision->routine;
 }
 

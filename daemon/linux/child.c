@@ -24,6 +24,17 @@ int exit_status_of(int wait_status)
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
+void die_of(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    prctl(PR_SET_DUMPABLE, 0L);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(number);
+}
+
 static void child_free(Children *children, Child *child)
 {
     LIST_REMOVE(children->list, child);
@@ -66,11 +77,12 @@ static int on_sigchld(_unused_ sd_event_source *source, _unused_ const struct si
                       void *userdata)
 {
     Children *children = userdata;
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    struct rusage usage;
+    for (pid_t pid; (pid = wait4(-1, &children->wait_status, WNOHANG, &usage)) > 0;) {
         Child *child = child_find(children, pid);
         if (child) {
-            child_report(child, exit_status_of(status));
+            children->rss_max = KIB(usage.ru_maxrss);
+            child_report(child, exit_status_of(children->wait_status));
             child_free(children, child);
         }
     }

@@ -16,6 +16,9 @@
 /* Converts a wait status as a shell does: to the exit status, or to 128+N after signal N. */
 int exit_status_of(int wait_status);
 
+/* Ends this process by a signal, without a core file. Returns only in PID 1, which the kernel protects. */
+void die_of(int number);
+
 typedef struct Child Child;
 
 /* `status` is the exit status, 128+N after signal N, or -ETIMEDOUT. */
@@ -24,6 +27,10 @@ typedef void (*ChildHandler)(int status, void *userdata);
 typedef struct Children {
     sd_event_source *source;
     Child *list;
+
+    /* Of the child whose handler is being called after its exit. */
+    int wait_status;
+    uint64_t rss_max; /* the most that it, or a descendant that was waited for, had in RAM */
 
     /* The signal mask and RLIMIT_NOFILE that memgov inherited, which its children get back. */
     sigset_t mask;

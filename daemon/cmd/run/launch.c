@@ -1,7 +1,6 @@
 #include "cmd/run/launch.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -13,24 +12,7 @@
 
 /* After an interrupt nothing is frozen or throttled for this long, so that signal handlers can run. */
 #define WIND_DOWN_USEC SECONDS(10)
-
-/* Left alone, Go lets a heap grow to twice what is live, and each collection reads swapped pages back. */
-static int go_limit_add(Launch *launch)
-{
-    const Governor *governor = &launch->workload->governor;
-    const Policy *policy = governor->policy;
-    const char *inherited = getenv("GOMEMLIMIT");
-    if (policy->workload.go_memory_limit.value == UNLIMITED || governor_observes(governor) ||
-        (inherited && *inherited))
-        return 0;
-
-    /* Half of the budget is left for zram and for pages that are being swapped out. */
-    uint64_t room = governor->sample.budget / (policy->workload.swap == SWAP_ZRAM ? 2 : 1);
-    char variable[48];
-    snprintf(variable, sizeof(variable), "GOMEMLIMIT=%" PRIu64,
-             amount_of(policy->workload.go_memory_limit, room));
-    return strv_add(&launch->environment, variable);
-}
+#define LEFTOVERS_USEC MSEC(100)
 
 int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *source, char *const *argv)
 {
@@ -56,7 +38,6 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *so
 
     launch->tree.detailed = launch->tree.may_stop = true;
     launch->tree.keeps_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
-    r = go_limit_add(launch);
     STRV_FOREACH(variable, policy->environment)
         r = r < 0 ? r : strv_add(&launch->environment, *variable);
     return r;
@@ -87,10 +68,12 @@ static _Noreturn void command_exec(const Launch *launch, int gate_fd)
                                                                            : EXIT_CANNOT_RUN);
 }
 
-static void on_command_exit(int status, void *userdata)
+static void on_command_exit(_unused_ int status, void *userdata)
 {
     Launch *launch = userdata;
-    launch->status = status;
+    const Children *children = &launch->workload->engine->children;
+    launch->wait_status = children->wait_status;
+    launch->rss_max = children->rss_max;
     launch->pid = 0;
 }
 
@@ -150,6 +133,7 @@ static int on_signal(_unused_ sd_event_source *source, const struct signalfd_sig
     bool group_has_it = pgrp_signal_received(&launch->pgrp_signal, signal);
     bool command_has_it = group_has_it && getpgid(launch->pid) == getpgrp();
 
+    sigaddset(&launch->received, signal);
     if (signal == SIGINT || signal == SIGTERM || signal == SIGQUIT)
         launch_watch_only(launch, WIND_DOWN_USEC);
 
@@ -222,6 +206,15 @@ int launch_start(Launch *launch, BackendChoice choice)
     return r;
 }
 
+/* Processes that end together with the command must not be reported as left running. */
+static void leftovers_await(Launch *launch)
+{
+    uint64_t deadline = now_usec() + LEFTOVERS_USEC;
+    while (launch->tree.processes.n > 0 && now_usec() < deadline)
+        if (sd_event_run(launch->workload->engine->event, less_by(deadline, now_usec())) < 0)
+            return;
+}
+
 int launch_wait(Launch *launch)
 {
     Workload *workload = launch->workload;
@@ -237,5 +230,12 @@ int launch_wait(Launch *launch)
         return log_errno(r, "the event loop failed, and the command runs on ungoverned");
 
     launch_watch_only(launch, WIND_DOWN_USEC);
-    return launch->status;
+    leftovers_await(launch);
+    return exit_status_of(launch->wait_status);
+}
+
+int launch_interrupt(const Launch *launch)
+{
+    int signal = WIFSIGNALED(launch->wait_status) ? WTERMSIG(launch->wait_status) : 0;
+    return (signal == SIGINT || signal == SIGQUIT) && sigismember(&launch->received, signal) ? signal : 0;
 }

@@ -18,8 +18,12 @@ typedef struct Launch {
 
     PgrpSignal pgrp_signal;
     pid_t pid;
-    int gate_fd; /* a pipe that the command waits on until it is in its cgroup */
-    int status;
+    int gate_fd;       /* a pipe that the command waits on until it is in its cgroup */
+    sigset_t received; /* by memgov */
+
+    /* Once the command has ended. */
+    int wait_status;
+    uint64_t rss_max; /* of the largest process, by the kernel's count */
 } Launch;
 
 /* Starts the guardian, and makes the workload. Takes the policy, even on failure. */
@@ -32,3 +36,5 @@ void launch_done(Launch *launch);
 int launch_start(Launch *launch, BackendChoice choice);
 /* Lets the command run, and governs it to its end. Returns its exit status. */
 int launch_wait(Launch *launch);
+/* The signal from the keyboard of which the command died, if memgov had it too; else 0. */
+int launch_interrupt(const Launch *launch);

@@ -46,10 +46,13 @@ int verb_run(int argc, char **argv)
 {
     _cleanup_(options_done) RunOptions run = { 0 };
     const Option table[] = {
-        { "policy", 0, "NAME|FILE", "A preset, such as gunicorn or make, or a policy file",
+        { "policy", 0, "NAME|FILE", "A preset, such as auto, make or gunicorn, or a policy file",
           .string = &run.policy },
         { "budget", 0, "SIZE", "Such as 2G or 80% (default: the tightest limit, else what is available)",
           .list = &run.settings, .prefix = "workload.budget=" },
+        { "over-budget", 0, "ACTION",
+          "Where the kernel does not enforce the budget: warn (the default), fail or kill",
+          .list = &run.settings, .prefix = "workload.over_budget=" },
         { "set", 0, "SECTION.KEY=VALUE", "Override one key of the policy; may be repeated",
           .list = &run.settings },
         { "backend", 0, "KIND", "auto, proc, or cgroup, which refuses to fall back", .parse = backend_parse,
@@ -58,6 +61,8 @@ int verb_run(int argc, char **argv)
           .prefix = "workload.swap=" },
         { "events", 0, "FILE", "Write each event there, as a line of JSON", .string = &run.events },
         { "record", 0, "FILE", "Record where the memory goes, for 'memgov report'", .string = &run.record },
+        { "name-files", 0, NULL, "Also record the name of the source file or target of each process",
+          .flag = &run.name_files },
         { "socket", 0, "PATH", "Answer 'memgov top --socket PATH' there; status, pause and the others too",
           .string = &run.socket },
         { "strict", 0, NULL, "Fail if the kernel killed a process, even when the command hides it",
@@ -68,5 +73,7 @@ int verb_run(int argc, char **argv)
     };
     int status = options_parse(&usage, table, argc, argv);
     run.command = argv + optind;
+    if (status < 0 && run.name_files && !run.record)
+        return usage_error(argv[0], "--name-files needs --record");
     return status >= 0 ? status : run_command(&run);
 }

@@ -18,6 +18,9 @@ struct Recorder {
     RunFacts facts;
     uint64_t start_usec, start_stall_usec;
     bool begun, stepped;
+    bool with_subjects;              /* the names of the files that processes work on */
+    char heaviest[WORKER_NAME_SIZE]; /* the program with the highest high-water mark */
+    uint64_t heaviest_rss;
 
     RecordingWriter writer;
     Text line;
@@ -68,7 +71,9 @@ static bool process_has_name(const Process *process, uint64_t now)
                               (process->named_usec > 0 && now >= process->named_usec + NAME_WAIT_USEC));
 }
 
-static int recorder_list_processes(Recorder *recorder, const Tree *tree, RecordedSample *sample)
+/* With `at_spike`, the process that spiked the most is given that weight. */
+static int recorder_list_processes(Recorder *recorder, const Tree *tree, bool at_spike,
+                                   RecordedSample *sample)
 {
     size_t n_max = MIN(tree->processes.n, PROFILE_PROCESSES_MAX), n = 0;
     int r = ARRAY_RESERVE(recorder->processes, recorder->processes_capacity, n_max);
@@ -77,14 +82,41 @@ static int recorder_list_processes(Recorder *recorder, const Tree *tree, Recorde
 
     LIST_FOREACH(branch, tree->branches) {
         pid_t worker = branch == tree->leader ? 0 : branch->member.worker.pid;
-        LIST_FOREACH(process, branch->processes)
-            if (n < n_max && process_has_name(process, tree_now(tree)))
-                recorder->processes[n++] =
-                    (RecordedProcess){ process->pid, worker, process->name, process->weight };
+        LIST_FOREACH(process, branch->processes) {
+            if (n == n_max || !process_has_name(process, tree_now(tree)))
+                continue;
+
+            bool spiked =
+                at_spike && process->spike == process->weight + tree->workload->governor.sample.spike;
+            at_spike &= !spiked;
+            recorder->processes[n++] = (RecordedProcess){ process->pid, worker, process->name,
+                                                          spiked ? process->spike : process->weight,
+                                                          recorder->with_subjects ? process->subject : NULL };
+            if (process->memory.rss_max > recorder->heaviest_rss) {
+                recorder->heaviest_rss = process->memory.rss_max;
+                string_copy(recorder->heaviest, sizeof(recorder->heaviest), process->name);
+            }
+        }
     }
     sample->processes = recorder->processes;
     sample->n_processes = n;
     return 0;
+}
+
+static void recorder_write(Recorder *recorder, const RecordedSample *sample)
+{
+    if (recording_write_sample(&recorder->writer, &recorder->line, sample) > 0 && recorder_send(recorder))
+        recording_writer_commit(&recorder->writer, sample);
+    text_clear(&recorder->line);
+}
+
+static void recorder_sample(Recorder *recorder, uint64_t spike)
+{
+    RecordedSample sample = { .totals = recorder_totals(recorder) };
+    sample.totals.weight += spike;
+    sample.totals.used += spike;
+    if (recorder_list_processes(recorder, recorder->tree, spike > 0, &sample) >= 0)
+        recorder_write(recorder, &sample);
 }
 
 static void on_stepped(Feature *feature, const Governor *governor)
@@ -101,11 +133,9 @@ static void on_stepped(Feature *feature, const Governor *governor)
     if (!tree->leader || (tree->leader->top && tree->leader->top->stat.forked))
         return;
 
-    RecordedSample sample = { .totals = recorder_totals(recorder) };
-    if (recorder_list_processes(recorder, tree, &sample) >= 0 &&
-        recording_write_sample(&recorder->writer, &recorder->line, &sample) > 0 && recorder_send(recorder))
-        recording_writer_commit(&recorder->writer, &sample);
-    text_clear(&recorder->line);
+    if (governor->sample.spike > 0)
+        recorder_sample(recorder, governor->sample.spike);
+    recorder_sample(recorder, 0);
 }
 
 /* The recording's header and last line already hold these facts. */
@@ -124,8 +154,8 @@ static void on_logged(Feature *feature, const Event *event)
     if (decision_is_redundant(&decision))
         return;
 
-    /* A worker's name includes its script. That is an argument, and recordings hold no arguments. */
-    if (decision.name) {
+    /* A worker's name goes on with arguments, which recordings hold only on request. */
+    if (decision.name && !recorder->with_subjects) {
         string_copy(name, MIN(sizeof(name), strcspn(decision.name, " ") + 1), decision.name);
         decision.name = name;
     }
@@ -134,11 +164,21 @@ static void on_logged(Feature *feature, const Event *event)
     recorder_send(recorder);
 }
 
-void recorder_finish(Recorder *recorder, int status)
+void recorder_finish(Recorder *recorder, int status, uint64_t missed)
 {
     Totals totals = recorder_totals(recorder);
-
     recorder_begin(recorder);
+
+    /* The kernel does not say which process it was. Most likely it was the largest so far. */
+    if (missed > recorder->writer.peak) {
+        RecordedProcess process = { .pid = recorder->tree->leader->member.worker.pid,
+                                    .weight = missed,
+                                    .name = recorder->heaviest[0] ? recorder->heaviest
+                                                                  : recorder->facts.command };
+        RecordedSample sample = { totals, &process, 1 };
+        sample.totals.weight = sample.totals.used = missed;
+        recorder_write(recorder, &sample);
+    }
     recording_write_end(&recorder->line, &totals, status);
     recorder_send(recorder);
 }
@@ -156,7 +196,7 @@ static void on_free(Feature *feature)
     free(recorder);
 }
 
-int recorder_attach(Launch *launch, const char *path, Recorder **ret)
+int recorder_attach(Launch *launch, const char *path, bool with_subjects, Recorder **ret)
 {
     static const FeatureOps ops = { .logged = on_logged, .stepped = on_stepped, .free = on_free };
     Workload *workload = launch->workload;
@@ -174,6 +214,7 @@ int recorder_attach(Launch *launch, const char *path, Recorder **ret)
     facts->wall_clock_usec = wall_clock_usec();
     recorder->start_usec = now_usec();
     recorder->path = path;
+    recorder->with_subjects = with_subjects;
     recorder->tree = &launch->tree;
     *ret = TAKE_PTR(recorder);
     workload_add_feature(workload, &(*ret)->feature, &ops);

@@ -5,6 +5,8 @@
 #include "cmd/run/jobs/admission.h"
 #include "cmd/run/jobserver/jobserver.h"
 #include "cmd/run/recorder.h"
+#include "cmd/run/runtimes/heap-watch.h"
+#include "cmd/run/runtimes/variables.h"
 #include "cmd/run/summary/oom-watch.h"
 #include "cmd/run/summary/summary.h"
 #include "cmd/run/swap/temp-swap.h"
@@ -12,6 +14,9 @@
 #include "control/stats.h"
 #include "linux/log.h"
 #include "policy/policy-file.h"
+
+/* Until its exec the command is a copy of memgov, and any program maps some libraries. */
+#define MISSED_MIN MIB(4)
 
 typedef struct Run {
     Engine engine;
@@ -24,6 +29,8 @@ typedef struct Run {
     Jobserver *jobserver; /* this and the next two may be NULL */
     TempSwap *swap;
     OomWatch *oom_watch;
+    HeapWatch heap_watch;
+    uint64_t rss_max, files_max; /* the most that any process was seen to have in RAM, and of files */
 
     /* Its features. */
     Summary summary;
@@ -47,6 +54,7 @@ static void run_observe(Workload *workload, bool measure_all)
     forecasts_sample(run->forecasts);
     if (run->oom_watch)
         oom_watch_sample(run->oom_watch);
+    heap_watch_sample(&run->heap_watch);
 }
 
 static void run_applied(Workload *workload)
@@ -59,7 +67,12 @@ static void run_applied(Workload *workload)
 
 static void run_process_gone(Tree *tree, const Process *process)
 {
-    oom_watch_process_gone(run_of(tree->workload)->oom_watch, process);
+    Run *run = run_of(tree->workload);
+    run->rss_max = MAX(run->rss_max, process->memory.rss_max);
+    run->files_max = MAX(run->files_max, process->files_max);
+    heap_watch_process_gone(&run->heap_watch, process);
+    if (run->oom_watch)
+        oom_watch_process_gone(run->oom_watch, process);
 }
 
 static void run_member_free(Member *member)
@@ -85,6 +98,7 @@ static void run_source_free(Workload *workload)
         forecasts_free(run->forecasts);
     if (run->oom_watch)
         oom_watch_free(run->oom_watch);
+    heap_watch_done(&run->heap_watch);
     tree_detach(&run->launch.tree);
 }
 
@@ -133,8 +147,11 @@ static int run_init(Run *run, const RunOptions *options, Policy *policy)
     if (r < 0)
         return log_errno(r, "cannot write events to %s", options->events);
 
-    summary_attach(&run->summary, &run->launch.tree);
-    r = options->record ? recorder_attach(&run->launch, options->record, &run->recorder) : 0;
+    run->heap_watch.tree = &run->launch.tree;
+    run->launch.tree.process_gone = run_process_gone;
+    summary_attach(&run->summary, &run->launch);
+    r = options->record ? recorder_attach(&run->launch, options->record, options->name_files, &run->recorder)
+                        : 0;
     if (r < 0 || !options->socket)
         return r;
 
@@ -153,7 +170,13 @@ static int jobs_prepare(Run *run)
     if (r < 0)
         return log_errno(r, "cannot listen for 'memgov job'");
 
-    if (launch->workload->policy->throttle.method == THROTTLE_JOBSERVER)
+    const Policy *policy = launch->workload->policy;
+    r = runtime_variables_add(launch,
+                              policy->workload.tell_runtimes ? forecasts_heaviest(run->forecasts) : 0);
+    if (r < 0)
+        return log_errno(r, "cannot start");
+
+    if (policy->throttle.method == THROTTLE_JOBSERVER)
         r = jobserver_new(launch, &run->jobserver);
     return r < 0 ? log_errno(r, "cannot make the jobserver's fifo; set TMPDIR to a writable directory") : 0;
 }
@@ -174,9 +197,15 @@ static int run_start(Run *run, BackendChoice choice)
     if (tree->backend->enforces)
         return 0;
 
-    tree->process_gone = run_process_gone;
     r = oom_watch_new(tree, &run->oom_watch);
     return r < 0 ? log_errno(r, "cannot start") : 0;
+}
+
+/* The weight of a process that reached its peak after the last sample of it, or 0. */
+static uint64_t peak_missed(const Run *run)
+{
+    uint64_t rss_max = run->launch.rss_max;
+    return rss_max > run->rss_max + MISSED_MIN ? less_by(rss_max, MAX(run->files_max, MISSED_MIN)) : 0;
 }
 
 /* The summary needs the last OOM kills, and the recording needs the summary. */
@@ -186,13 +215,17 @@ static int run_finish(Run *run, int status, bool strict)
     forecasts_finish(run->forecasts, status);
     if (run->oom_watch)
         oom_watch_finish(run->oom_watch, status);
+
+    uint64_t missed = peak_missed(run);
+    run_stats_add_peak(&run->summary.stats, missed);
+    run->summary.stats.heap_death = heap_watch_finish(&run->heap_watch, run->launch.wait_status, missed);
     status = summary_finish(&run->summary, status, strict);
     if (run->recorder)
-        recorder_finish(run->recorder, status);
+        recorder_finish(run->recorder, status, missed);
     return status;
 }
 
-int run_command(const RunOptions *options)
+static int run_to_end(const RunOptions *options, int *ret_interrupt)
 {
     _cleanup_(run_done) Run run = { 0 };
     Policy *policy;
@@ -203,5 +236,19 @@ int run_command(const RunOptions *options)
         r = run_start(&run, options->backend);
     if (r >= 0)
         r = launch_wait(&run.launch);
-    return r < 0 ? EXIT_OWN_FAILURE : run_finish(&run, r, options->strict);
+    if (r < 0)
+        return EXIT_OWN_FAILURE;
+
+    *ret_interrupt = launch_interrupt(&run.launch);
+    return run_finish(&run, r, options->strict);
+}
+
+int run_command(const RunOptions *options)
+{
+    int interrupt = 0, status = run_to_end(options, &interrupt);
+
+    /* A shell leaves its loop on Ctrl-C only if the command was killed by that signal. */
+    if (interrupt != 0)
+        die_of(interrupt);
+    return status;
 }

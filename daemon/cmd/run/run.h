@@ -8,7 +8,7 @@ typedef struct RunOptions {
     char **settings;
     BackendChoice backend;
     Verbosity verbosity;
-    bool strict;
+    bool strict, name_files;
     char **command;
 } RunOptions;
 

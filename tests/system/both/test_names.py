@@ -9,7 +9,7 @@ LONG = "terraform-provider-"
 
 
 @pytest.mark.parametrize("names", [("java", "java"), (f"{LONG}aws", f"{LONG}azure")])
-def test_each_record_names_its_worker_in_full_and_by_pid(run, trace, work, names):
+def test_each_name_files_its_worker_in_full_and_by_pid(run, trace, work, names):
     for name in set(names):
         (work / name).symlink_to(HOG)
     script = "".join(

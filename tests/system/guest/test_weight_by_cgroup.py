@@ -20,7 +20,7 @@ def test_a_leak_of_kernel_memory_counts_against_its_worker(run, trace, kind):
     assert alive(sibling)
 
 
-def test_an_oom_record_names_the_child_that_died_and_its_size(run, trace):
+def test_an_oom_name_files_the_child_that_died_and_its_size(run, trace):
     """The top process exits with status 0 as soon as its child is gone."""
     worker = "sleep=0.5 rate=40M spawn=grow=1G"
     governor = run(POOL, "--no-replace", worker, budget="200M", settings={"workers.max": "48M"})

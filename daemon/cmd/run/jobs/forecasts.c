@@ -40,6 +40,7 @@ static void cache_load(Forecasts *forecasts)
     Forecast heaviest = peaks_get(&forecasts->known, forecasts->run_key);
     Batch *batch = &workload->governor.batch;
     batch->record = MAX(batch->record, heaviest.cut_short ? 2 * heaviest.peak : heaviest.peak);
+    batch->has_history = heaviest.peak > 0 && !heaviest.cut_short;
 }
 
 Forecast forecasts_get(Forecasts *forecasts, uint64_t key)
@@ -47,6 +48,11 @@ Forecast forecasts_get(Forecasts *forecasts, uint64_t key)
     if (!forecasts->loaded)
         cache_load(forecasts);
     return peaks_get(&forecasts->known, key);
+}
+
+uint64_t forecasts_heaviest(Forecasts *forecasts)
+{
+    return forecasts_get(forecasts, forecasts->run_key).peak;
 }
 
 static void outcome_keep(Forecasts *forecasts, Peaks *kept, uint64_t key, Forecast outcome)

@@ -9,6 +9,9 @@ typedef struct Forecasts Forecasts;
 int forecasts_new(Launch *launch, Forecasts **ret);
 void forecasts_free(Forecasts *forecasts);
 
+/* The peak of the heaviest job when this command last ran, or 0. */
+uint64_t forecasts_heaviest(Forecasts *forecasts);
+
 /* For jobs under `memgov job`. */
 Forecast forecasts_get(Forecasts *forecasts, uint64_t key);
 void forecasts_learn(Forecasts *forecasts, uint64_t key, Forecast outcome);

@@ -136,7 +136,7 @@ static int job_run(int fd, char *const *command)
 
         /* A shell leaves its loop on Ctrl-C only if the command was killed by SIGINT. */
         if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
-            raise(SIGINT);
+            die_of(SIGINT);
         status = exit_status_of(status);
         if (signalled ||
             message_exchange(fd, (JobMessage){ .word = JOB_ENDED, .value = status }) != JOB_AGAIN ||

@@ -74,6 +74,18 @@ static void heavy_stall_format(Text *out, const RunStats *stats, const Diagnosis
               format_time(stats->heavy_stall_usec).text);
 }
 
+static void heap_format(Text *out, const HeapDeath *death)
+{
+    text_add(out, death->is_sure ? "failed because it ran out of memory: "
+                                 : "may have failed for lack of memory: ");
+    victim_format(out, &death->victim);
+    text_addf(out, " %s at its own heap limit of %s.", death->is_sure ? "aborted" : "ended",
+              format_size(death->limit).text);
+    text_addf(out, "%s %s, and the budget with it.",
+              death->is_sure ? " Raise" : " If its output says that it ran out of memory, raise",
+              death->option);
+}
+
 static void bound_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
 {
     if (diagnosis->bound == BOUND_WORKER_MAX)
@@ -118,6 +130,9 @@ static void advice_format(Text *out, const RunStats *stats, const Diagnosis *dia
     bool outside = diagnosis->bound == BOUND_OUTSIDE || !stats->last.enforced ||
                    (stats->room > 0 && diagnosis->suggested > stats->room);
 
+    if (diagnosis->cause == CAUSE_OVERRUN || stats->killed_over_budget)
+        outside = stats->room > 0 && diagnosis->suggested > stats->room;
+
     text_add(out, diagnosis->cut_short ? " It never reached its full size; try " : " Try ");
     if (diagnosis->bound == BOUND_WORKER_MAX)
         text_add(out, "--set workers.max=");
@@ -132,15 +147,38 @@ static void advice_format(Text *out, const RunStats *stats, const Diagnosis *dia
 
 void cause_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
 {
-    if (diagnosis->cause == CAUSE_KILL)
-        kill_format(out, stats, diagnosis);
-    else
-        heavy_stall_format(out, stats, diagnosis);
-    bound_format(out, stats, diagnosis);
+    if (diagnosis->cause == CAUSE_HEAP) {
+        heap_format(out, &stats->heap_death);
+        return;
+    }
+
+    if (diagnosis->cause == CAUSE_OVERRUN) {
+        text_addf(out, "went over its budget of %s, which the kernel does not enforce here: it used %s.",
+                  format_size(stats->last.budget).text, format_size(stats->peak_used).text);
+    } else {
+        (diagnosis->cause == CAUSE_KILL ? kill_format : heavy_stall_format)(out, stats, diagnosis);
+        bound_format(out, stats, diagnosis);
+    }
     holdings_format(out, &stats->at_peak);
+    if (stats->heaviest_job.weight >= share_of(stats->last.budget, THRESHOLD_ACTION)) {
+        text_add(out, " Throttling cannot help, since one job alone does not fit: ");
+        victim_format(out, &stats->heaviest_job);
+        text_add(out, ".");
+    }
     if (diagnosis->bound == BOUND_WORKER_HIGH)
         text_add(out,
                  " The budget had room: workers.high is too low, or memgov was stopped or got no CPU time.");
     else
         advice_format(out, stats, diagnosis);
+}
+
+void freezes_format(Text *out, const RunStats *stats)
+{
+    unsigned n = stats->actions[ACTION_FREEZE];
+    text_addf(out, "failed after %u freeze%s; the longest held ", n, n == 1 ? "" : "s");
+    victim_format(out, &stats->longest_frozen);
+    text_addf(out,
+              " for %s. If something timed out, that may be why: start fewer jobs at once, or raise the "
+              "budget or the time-out.",
+              format_time(stats->longest_freeze_usec).text);
 }

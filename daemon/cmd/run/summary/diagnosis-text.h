@@ -9,3 +9,5 @@ void summary_format(Text *out, const RunStats *stats, int status);
 
 /* Says what was killed or stalled, what held the memory, and which limit to raise. Not for CAUSE_NONE. */
 void cause_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis);
+/* For a run that failed after jobs were frozen. */
+void freezes_format(Text *out, const RunStats *stats);

@@ -26,8 +26,13 @@ static void holdings_record(Holdings *holdings, const Governor *governor)
     Holder programs[PROGRAMS_MAX];
     size_t n = 0;
     WORKER_FOREACH(worker, governor) {
-        const char *name =
-            worker->is_leader && sample->leader_holder[0] ? sample->leader_holder : worker->name;
+        char name[WORKER_NAME_SIZE];
+        string_copy(name, sizeof(name),
+                    worker->is_leader && sample->leader_holder[0] ? sample->leader_holder : worker->name);
+        /* A job's name goes on with the file that it works on. */
+        if (policy_runs_jobs(governor->policy))
+            name[strcspn(name, " ")] = '\0';
+
         size_t i = 0;
         while (i < n && !streq(programs[i].name, name))
             i++;
@@ -120,8 +125,12 @@ void run_stats_add_step(RunStats *stats, const Governor *governor)
 
     if (stalls_are_own(sample))
         stats->stall_usec += less_by(sample->stall_usec, stats->last.stall_usec);
-    WORKER_FOREACH(worker, governor)
+    WORKER_FOREACH(worker, governor) {
         stats->window_at_high |= worker->sample.at_high;
+        if (!worker->is_leader && worker->sample.resident > stats->heaviest_job.weight &&
+            policy_runs_jobs(governor->policy))
+            victim_set(&stats->heaviest_job, worker->pid, worker->name, worker->sample.resident);
+    }
     if (sample->now_usec >= stats->window.now_usec + WINDOW_USEC) {
         window_close(stats, governor);
         stats->window = *sample;
@@ -132,12 +141,29 @@ void run_stats_add_step(RunStats *stats, const Governor *governor)
         holdings_record(&stats->at_peak, governor);
     stats->peak_used = MAX(stats->peak_used, sample->used);
     stats->last = *sample;
+    run_stats_add_peak(stats, sample->spike > 0 ? sample->weight + sample->spike : 0);
+}
+
+void run_stats_add_peak(RunStats *stats, uint64_t weight)
+{
+    if (weight <= stats->at_peak.weight)
+        return;
+
+    /* Who held it is not known. The kernel's own limit cannot have been passed. */
+    uint64_t swapped = less_by(stats->last.weight, stats->last.used);
+    if (stats->last.enforced)
+        weight = MAX(MIN(weight, more_by(stats->last.budget, swapped)), stats->at_peak.weight);
+    if (weight > share_of(stats->at_peak.weight, PERCENT(125)))
+        stats->at_peak.n = 0;
+    stats->at_peak.weight = weight;
+    stats->peak_used = MAX(stats->peak_used, weight - MIN(swapped, weight));
 }
 
 static bool decision_kills_for_memory(const Decision *decision)
 {
     return decision->action == ACTION_OOM ||
-           (decision->action == ACTION_KILL && decision->reason == REASON_BREAKS_BUDGET);
+           (decision->action == ACTION_KILL &&
+            (decision->reason == REASON_BREAKS_BUDGET || decision->reason == REASON_OVER_BUDGET));
 }
 
 void run_stats_add_decision(RunStats *stats, const Governor *governor, const Decision *decision)
@@ -148,6 +174,11 @@ void run_stats_add_decision(RunStats *stats, const Governor *governor, const Dec
     stats->actions[decision->action]++;
     stats->n_retries += decision->reason == REASON_RETRY;
     stats->n_preempted += decision->action == ACTION_KILL && decision->reason == REASON_MAKES_WAY;
+    stats->killed_over_budget |= decision->action == ACTION_KILL && decision->reason == REASON_OVER_BUDGET;
+    if (decision->action == ACTION_THAW && decision->usec > stats->longest_freeze_usec) {
+        stats->longest_freeze_usec = decision->usec;
+        victim_set(&stats->longest_frozen, decision->pid, decision->name, 0);
+    }
     if (!decision_kills_for_memory(decision) || stats->n_kills++ > 0)
         return;
 
@@ -187,6 +218,8 @@ static Cause cause_find(const RunStats *stats, int status)
     /* A killed job that was retried has lost time but no work, so it does not count. */
     if (stats->n_kills > less_by(stats->n_retries, stats->n_preempted))
         return CAUSE_KILL;
+    if (stats->heap_death.victim.pid > 0 && stats->heap_death.is_sure)
+        return CAUSE_HEAP;
 
     uint64_t run_usec = stats->last.now_usec - stats->started_usec;
     bool mattered = stats->heavy_stall_end_usec > 0;
@@ -194,7 +227,9 @@ static Cause cause_find(const RunStats *stats, int status)
     bool recent = mattered && stats->last.now_usec - stats->heavy_stall_end_usec <= RECENT_STALL_USEC;
     bool lasted = status != 0 && stats->longest_streak_usec >= STREAK_TIMES_OUT_USEC;
     if (!lasted && !(stalls_can_explain(stats, status) ? recent : dominated))
-        return CAUSE_NONE;
+        return stats->heap_death.victim.pid > 0 ? CAUSE_HEAP
+               : run_stats_overran(stats)       ? CAUSE_OVERRUN
+                                                : CAUSE_NONE;
 
     return !stats->at_peak.had_swap && stats->heavy_stall_refaults >= THRASHING_REFAULTS ? CAUSE_THRASHING
                                                                                          : CAUSE_STALL;
@@ -203,6 +238,8 @@ static Cause cause_find(const RunStats *stats, int status)
 static Bound bound_find(const RunStats *stats, Cause cause)
 {
     uint64_t budget = stats->last.budget;
+    if (cause == CAUSE_OVERRUN || stats->killed_over_budget)
+        return BOUND_BUDGET;
     if (cause != CAUSE_KILL && stats->heavy_stall_occupied < share_of(budget, THRESHOLD_UNDER_PRESSURE))
         return stats->heavy_stall_at_high ? BOUND_WORKER_HIGH : BOUND_OUTSIDE;
     if (stats->budget_was_hit)
@@ -224,8 +261,7 @@ static uint64_t need_estimate(const RunStats *stats, const Diagnosis *diagnosis)
     /* Its file working set is at most the page cache that it had plus the pages that it had to read again. */
     uint64_t had = diagnosis->bound == BOUND_BUDGET ? stats->last.budget
                                                     : MAX(stats->peak_used, stats->heavy_stall_occupied);
-    uint64_t files =
-        stats->heavy_stall_cache + MIN(stats->heavy_stall_refaults * stats->page_size, 2 * had);
+    uint64_t files = stats->heavy_stall_cache + MIN(stats->heavy_stall_refaults * stats->page_size, 2 * had);
     uint64_t seen = share_of(MAX(stats->at_peak.weight + files, had), MARGIN);
     return diagnosis->cut_short ? MAX(seen, CUT_SHORT_FACTOR * had) : seen;
 }
@@ -236,8 +272,13 @@ Diagnosis run_diagnose(const RunStats *stats, int status)
     if (diagnosis.cause == CAUSE_NONE)
         return diagnosis;
 
+    if (diagnosis.cause == CAUSE_HEAP)
+        return (Diagnosis){ CAUSE_HEAP, .failed = stats->heap_death.is_sure, .cut_short = true };
+
     diagnosis.bound = bound_find(stats, diagnosis.cause);
-    diagnosis.failed = diagnosis.cause == CAUSE_KILL ? status != 0 : stalls_can_explain(stats, status);
+    diagnosis.failed = diagnosis.cause == CAUSE_KILL
+                           ? status != 0
+                           : diagnosis.cause != CAUSE_OVERRUN && stalls_can_explain(stats, status);
     diagnosis.cut_short = diagnosis.failed || diagnosis.cause == CAUSE_KILL || status > 128;
     if (diagnosis.bound != BOUND_WORKER_HIGH)
         diagnosis.suggested = size_round_up(need_estimate(stats, &diagnosis));
