@@ -18,13 +18,31 @@ bench-release: all programs
 	scripts/guest --memory 2048 --timeout 3600 -- \
 		tests/bench/bench-release $(RELEASE_BUILD)/old $(RELEASE_BUILD)/new $(BENCH_OPTIONS)
 
-### Benchmarks: real services, with and without memgov
+### Benchmarks: real services and CI lines, with and without memgov
 HARMLESS_PACKAGES := python3-gevent,nginx,apache2-bin,puma,nodejs,postgresql,default-jre-headless
 HARMLESS_CLASSES := $(BUILD)/harmless
-.PHONY: harmless
+LINE_TOOLS := $(abspath $(BUILD))/line-tools
+.PHONY: harmless harmless-services harmless-lines
 
-## harmless: 14 services through their reloads and upgrades, in the guest; needs a JDK; BENCH_OPTIONS names some
-harmless: all
+## harmless: the two below, one after the other
+harmless:
+	$(MAKE) harmless-services
+	$(MAKE) harmless-lines
+
+$(LINE_TOOLS)/.guestignore:
+	micromamba create -y -q -p $(LINE_TOOLS)/conda -c conda-forge sccache
+	npm install --silent --prefix $(LINE_TOOLS) jest@30
+	/usr/bin/python3 -m venv $(LINE_TOOLS)/venv
+	$(LINE_TOOLS)/venv/bin/pip install --quiet pytest-xdist scikit-build-core
+	touch $@
+
+## harmless-lines: 11 CI lines, on this host; needs micromamba, npm, go, mvn, cargo, cmake, g++ and GNU parallel
+harmless-lines: all $(LINE_TOOLS)/.guestignore
+	PATH=$(LINE_TOOLS)/venv/bin:$(LINE_TOOLS)/node_modules/.bin:$$PATH:$(LINE_TOOLS)/conda/bin \
+		tests/bench/bench-lines $(BENCH_OPTIONS)
+
+## harmless-services: 14 services through their reloads and upgrades, in the guest; needs a JDK
+harmless-services: all
 	javac --release 17 -d $(HARMLESS_CLASSES) tests/bench/harmless/files/Hello.java
 	scripts/guest --install --memory 2048 --timeout 3600 --packages $(HARMLESS_PACKAGES) -- \
 		env CLASSES=/job/$(HARMLESS_CLASSES) tests/bench/bench-harmless $(BENCH_OPTIONS)

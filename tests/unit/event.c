@@ -35,7 +35,7 @@ TEST(a_recycle_reads_as_a_sentence_with_fields)
     CU_ASSERT_PTR_NOT_NULL(strstr(text.data, "\nMEMGOV_BYTES=641728512\n"));
 }
 
-TEST(a_record_names_the_unit_for_journalctl)
+TEST(a_name_files_the_unit_for_journalctl)
 {
     Decision decision = { ACTION_WARN, REASON_NO_REPLACEMENT, .name = "agent@1.service" };
     Policy policy = { .match.units = (char *[]){ "agent@*", NULL } };
