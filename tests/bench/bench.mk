@@ -41,7 +41,7 @@ harmless-lines: all $(LINE_TOOLS)/.guestignore
 	PATH=$(LINE_TOOLS)/venv/bin:$(LINE_TOOLS)/node_modules/.bin:$$PATH:$(LINE_TOOLS)/conda/bin \
 		tests/bench/bench-lines $(BENCH_OPTIONS)
 
-## harmless-services: 14 services through their reloads and upgrades, in the guest; needs a JDK
+## harmless-services: 15 services through their reloads and upgrades, in the guest; needs a JDK
 harmless-services: all
 	javac --release 17 -d $(HARMLESS_CLASSES) tests/bench/harmless/files/Hello.java
 	scripts/guest --install --memory 2048 --timeout 3600 --packages $(HARMLESS_PACKAGES) -- \

@@ -3,6 +3,9 @@
 
 #include "linux/file.h"
 
+#define CHURN_PER_SECOND 8
+#define CHURN_LASTS_USEC SECONDS(10)
+
 Branch *branch_new(Tree *tree)
 {
     Branch *branch = calloc(1, sizeof(Branch));
@@ -87,9 +90,25 @@ void branch_take(Branch *branch, Process *process)
     LIST_PREPEND(branch->processes, process);
 }
 
+static void churn_count(Tree *tree, const Process *top)
+{
+    uint64_t now = now_usec();
+    if (now > top->born_usec + 2 * CHURN_WAIT_USEC)
+        return;
+
+    if (now > tree->brief_usec + SECONDS(1)) {
+        tree->brief_usec = now;
+        tree->n_brief = 0;
+    }
+    if (++tree->n_brief >= CHURN_PER_SECOND)
+        tree->churn_until_usec = now + CHURN_LASTS_USEC;
+}
+
 void process_remove(Process *process)
 {
     Tree *tree = process->branch->tree;
+    if (process == process->branch->top && process->branch->member.worker.recycle.phase == PHASE_RUNNING)
+        churn_count(tree, process);
     if (tree->process_gone)
         tree->process_gone(tree, process);
     oom_victim_consider(&process->branch->oom_victim, process);

@@ -72,7 +72,10 @@ void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
             process_remove(process);
     }
     tree->changed = true;
-    workload_wake(workload);
+    if (tree_churns(tree) && !policy_runs_jobs(workload->policy))
+        workload_wake_by(workload, now_usec() + CHURN_WAIT_USEC);
+    else
+        workload_wake(workload);
 }
 
 int new_process_note(NewProcesses *list, pid_t pid, WorkerCgroup *cgroup)

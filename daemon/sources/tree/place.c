@@ -50,6 +50,18 @@ static bool process_place(Process *process)
     return r >= 0 || (r == -ENOENT && branch->cgroup && branch != tree->leader);
 }
 
+/* The command of `memgov job` does not start before it is placed. */
+static bool process_must_wait(const Process *process)
+{
+    Tree *tree = process->branch->tree;
+    if (!tree_churns(tree) || process->branch->cgroup || tree->workload->governor.batch.uses_requests ||
+        tree_now(tree) >= process->born_usec + CHURN_WAIT_USEC)
+        return false;
+
+    tree_measure_again(tree, CHURN_WAIT_USEC);
+    return true;
+}
+
 void tree_place(Tree *tree)
 {
     /* Each step reads every unplaced process, so a fixed time limit would make a large pool quadratic. */
@@ -59,6 +71,6 @@ void tree_place(Tree *tree)
     LIST_FOREACH(branch, tree->branches)
         LIST_FOREACH(process, branch->processes)
             if (!process->placed && process->known && !process_is_exiting(process) &&
-                (now_usec() >= deadline || process_place(process)))
+                !process_must_wait(process) && (now_usec() >= deadline || process_place(process)))
                 tree_measure_again(tree, 0);
 }

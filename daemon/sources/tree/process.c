@@ -100,7 +100,11 @@ void process_take_stat(Process *process, const ProcStat *stat)
 
     bool stale = process->named_usec == 0 ||
                  (named_age < RETITLE_AGE_USEC && now > process->named_usec + MAX(named_age, MSEC(500)));
-    if (stale && proc_read_start(process))
+    bool may_be_brief = tree_churns(process->branch->tree) && !process->branch->tree->detailed &&
+                        now < process->born_usec + CHURN_WAIT_USEC;
+    if (stale && may_be_brief)
+        process->dirty = true;
+    else if (stale && proc_read_start(process))
         process->named_usec = now;
 }
 

@@ -76,6 +76,11 @@ struct Tree {
     bool may_stop;      /* SIGSTOP is safe, since the guardian is sure to outlive memgov */
     bool keeps_orphans; /* memgov is their subreaper */
 
+    /* Workers that were gone again within moments, as where a server forks for each connection. */
+    unsigned n_brief;
+    uint64_t brief_usec; /* since when they are counted */
+    uint64_t churn_until_usec;
+
     bool changed;  /* something has happened since it was last measured */
     bool unsorted; /* a name or a launcher is new */
     bool rescan;   /* process events were lost, or cannot be trusted */
@@ -140,6 +145,17 @@ static inline Process *tree_find(const Tree *tree, pid_t pid)
 static inline uint64_t tree_now(const Tree *tree)
 {
     return tree->workload->governor.sample.now_usec;
+}
+
+/*
+ * Moving a process between cgroups holds up every fork on the host, and a step costs more than a brief worker
+ * does. So while workers come and go fast, each is left alone for its first CHURN_WAIT_USEC.
+ */
+#define CHURN_WAIT_USEC MSEC(500)
+
+static inline bool tree_churns(const Tree *tree)
+{
+    return tree_now(tree) < tree->churn_until_usec;
 }
 
 /*

@@ -3,6 +3,7 @@
 import socket
 import struct
 import threading
+from collections import defaultdict
 from functools import cache
 from typing import Any
 
@@ -39,12 +40,7 @@ def redis(port: int) -> None:
     exchange(port, b"SET key hello\r\nGET key\r\nQUIT\r\n", b"\r\nhello\r\n")
 
 
-class Sessions(threading.local):
-    def __init__(self) -> None:
-        self.by_port: dict[int, socket.socket] = {}
-
-
-sessions = Sessions()
+idle_sessions: dict[int, list[socket.socket]] = defaultdict(list)
 
 
 def until_ready_for_query(session: socket.socket) -> bytes:
@@ -56,18 +52,36 @@ def until_ready_for_query(session: socket.socket) -> bytes:
     return answer
 
 
-def postgresql(port: int) -> None:
-    """Each client keeps its session, as pgbench's do."""
-    if not (session := sessions.by_port.pop(port, None)):
-        session = connect(port)
-        login = struct.pack(">I", 3 << 16) + b"user\0postgres\0\0"
-        session.sendall(struct.pack(">I", 4 + len(login)) + login)
-        until_ready_for_query(session)
+def postgresql_login(port: int) -> socket.socket:
+    session = connect(port)
+    login = struct.pack(">I", 3 << 16) + b"user\0postgres\0\0"
+    session.sendall(struct.pack(">I", 4 + len(login)) + login)
+    until_ready_for_query(session)
+    return session
+
+
+def postgresql_query(session: socket.socket) -> None:
     query = b"SELECT 'hello', sum(n) FROM generate_series(1, 1000) AS n\0"
     session.sendall(b"Q" + struct.pack(">I", 4 + len(query)) + query)
     if b"500500" not in (answer := until_ready_for_query(session)):
         raise ConnectionError(f"wrong answer: {answer[:80]!r}")
-    sessions.by_port[port] = session
+
+
+def postgresql(port: int) -> None:
+    """Sessions are kept, as in a connection pool."""
+    try:
+        session = idle_sessions[port].pop()
+    except IndexError:
+        session = postgresql_login(port)
+    postgresql_query(session)
+    idle_sessions[port].append(session)
+
+
+def postgresql_unpooled(port: int) -> None:
+    """The server forks for each request."""
+    with postgresql_login(port) as session:
+        postgresql_query(session)
+        session.sendall(b"X\0\0\0\4")
 
 
 @cache

@@ -85,7 +85,17 @@ def apache(mpm: str) -> Service:
     return Service(command, by_signal("USR1"), [replace_workers(signal.SIGUSR1)])
 
 
-AS_POSTGRES = "setpriv --reuid=postgres --regid=postgres --init-groups /usr/lib/postgresql/*/bin"
+def postgresql(client: Callable[[int], None]) -> Service:
+    tools = "setpriv --reuid=postgres --regid=postgres --init-groups /usr/lib/postgresql/*/bin"
+    return Service(
+        f"{tools}/postgres -D data -p $PORT -h 127.0.0.1 -k ''",
+        by_signal("TERM"),
+        [send(signal.SIGHUP)],
+        client,
+        before=f"install -d -o postgres data && {tools}/initdb --no-sync --auth trust data",
+    )
+
+
 RESTART = {"recycle.method": "restart"}
 
 SERVICES = {
@@ -128,13 +138,8 @@ SERVICES = {
         [replace_workers(signal.SIGUSR1), replace_workers(signal.SIGUSR2)],
     ),
     "node-cluster": Service("node cluster.js", by_signal("TERM"), [replace_workers(signal.SIGHUP)]),
-    "postgresql": Service(
-        f"{AS_POSTGRES}/postgres -D data -p $PORT -h 127.0.0.1 -k ''",
-        by_signal("TERM"),
-        [send(signal.SIGHUP)],
-        clients.postgresql,
-        before=f"install -d -o postgres data && {AS_POSTGRES}/initdb --no-sync --auth trust data",
-    ),
+    "postgresql": postgresql(clients.postgresql),
+    "postgresql-unpooled": postgresql(clients.postgresql_unpooled),
     "redis": Service(
         "redis-server --bind 127.0.0.1 --port $PORT", RESTART, [redis_rewrite], clients.redis, match="units"
     ),
