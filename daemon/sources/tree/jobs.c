@@ -1,4 +1,4 @@
-/* Finds the jobs of a build or batch by structure, names them, and probes what they wait for. */
+/* Finds the jobs of a build or batch by structure, and names them. */
 #include "sources/tree/tree.h"
 
 /* By then a fork has set up its streams. One that calls exec has done so before that. */
@@ -8,9 +8,6 @@
 
 /* One of several jobs is split only if its parallel parts hold this much of the budget. */
 #define SPLIT_SHARE (PERCENT(100) / 8)
-
-#define PROBE_INTERVAL_USEC MSEC(100)
-#define PROBE_PROCESSES_MAX 32
 
 /* An inherited pipe says nothing about a pipeline, unless the parent itself writes what the child reads. */
 static void streams_refresh(Process *process, const Process *parent)
@@ -71,21 +68,26 @@ static bool process_is_daemon(const Process *process)
            process->stat.ppid == leader->stat.ppid && !process_parent(process);
 }
 
-/* Whether it runs two children side by side that are not one pipeline. Adds up what is below it. */
-static bool process_fans_out(const Process *process, uint64_t *ret_weight)
+/* Whether it runs two children side by side that are not one pipeline. */
+static bool process_fans_out(const Process *process)
 {
     unsigned n = 0;
-    *ret_weight = 0;
-    LIST_FOREACH(other, process->branch->processes) {
+    LIST_FOREACH(other, process->branch->processes)
         n += other->parent == process->pid && other->streams_usec > 0 && !other->exited &&
              !process_feeder(other);
+    return n >= 2;
+}
 
+static uint64_t descendants_weight(const Process *process)
+{
+    uint64_t weight = 0;
+    LIST_FOREACH(other, process->branch->processes) {
         const Process *at = process_parent(other);
         while (at && at != process)
             at = process_parent(at);
-        *ret_weight += at ? other->weight : 0;
+        weight += at ? other->weight : 0;
     }
-    return n >= 2;
+    return weight;
 }
 
 static bool branch_is_only_job(const Branch *branch)
@@ -102,14 +104,13 @@ static Process *launcher_find(const Branch *branch)
     const Tree *tree = branch->tree;
     Process *oldest = NULL;
     LIST_FOREACH(process, branch->processes) {
-        uint64_t weight;
         if (process->is_launcher || !process->known || process->exited ||
             (oldest && process_is_older(oldest, process)))
             continue;
         if (process_is_daemon(process) ||
-            (process_fans_out(process, &weight) &&
+            (process_fans_out(process) &&
              (branch == tree->leader || branch_is_only_job(branch) ||
-              weight >= share_of(tree->workload->governor.sample.budget, SPLIT_SHARE))))
+              descendants_weight(process) >= share_of(tree->workload->governor.sample.budget, SPLIT_SHARE))))
             oldest = process;
     }
     return oldest;
@@ -145,70 +146,4 @@ void job_identify(Branch *branch)
     if (heaviest->weight >= worker->trend.peak / 2)
         worker->batch.kind =
             hash_bytes(hash_string(heaviest->name), heaviest->script, strlen(heaviest->script));
-}
-
-typedef struct ProbeTask {
-    ThreadTask task; /* owned by the member */
-    pid_t top, parent;
-    pid_t pids[PROBE_PROCESSES_MAX];
-    size_t n_pids;
-    bool is_blocked, has_peer;
-} ProbeTask;
-
-static void probe_work(ThreadTask *task)
-{
-    ProbeTask *probe = CONTAINER_OF(task, ProbeTask, task);
-    probe->has_peer = probe->parent > 0 && proc_has_peer(probe->top, probe->parent);
-    ARRAY_FOREACH(pid, probe->pids, probe->n_pids) {
-        Traits traits;
-        traits_read(*pid, &(Map){ 0 }, &traits);
-        probe->is_blocked &= traits.is_blocked;
-    }
-}
-
-static void probe_done(ThreadTask *task)
-{
-    _cleanup_free_ ProbeTask *done = CONTAINER_OF(task, ProbeTask, task);
-    if (!task->owner)
-        return;
-
-    Probe *probe = &branch_of(task->owner)->probe;
-    probe->is_reading = false;
-    probe->is_blocked = done->is_blocked;
-    probe->has_peer = done->has_peer;
-}
-
-static void probe_start(Branch *branch)
-{
-    _cleanup_free_ ProbeTask *task = calloc(1, sizeof(ProbeTask));
-    if (!task)
-        return;
-
-    task->task = (ThreadTask){ .work = probe_work, .done = probe_done, .owner = &branch->member };
-    if (branch->member.worker.want.frozen) {
-        task->top = branch->top ? branch->top->pid : 0;
-        task->parent = branch->top ? branch->top->parent : 0;
-    } else {
-        LIST_FOREACH(process, branch->processes)
-            if (task->n_pids < PROBE_PROCESSES_MAX)
-                task->pids[task->n_pids++] = process->pid;
-        task->is_blocked = task->n_pids < PROBE_PROCESSES_MAX;
-    }
-
-    branch->probe.usec = tree_now(branch->tree);
-    branch->probe.is_reading = thread_pool_submit(branch->tree->workload->engine->threads, &task->task) == 0;
-    if (branch->probe.is_reading)
-        task = NULL;
-}
-
-void job_probe(Branch *branch, WorkerSample *sample)
-{
-    Probe *probe = &branch->probe;
-    if (!branch->member.worker.want.probe)
-        probe->is_blocked = probe->has_peer = false;
-    else if (!probe->is_reading && tree_now(branch->tree) >= probe->usec + PROBE_INTERVAL_USEC)
-        probe_start(branch);
-
-    sample->is_blocked = probe->is_blocked;
-    sample->has_peer = probe->has_peer;
 }

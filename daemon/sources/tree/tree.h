@@ -219,7 +219,8 @@ void masters_check(Tree *tree);
 void jobs_arrange(Tree *tree);
 /* Names a job by the program that holds its memory, and by the file that it works on. */
 void job_identify(Branch *branch);
-/* Fills in what the last probe found, and starts another if the core wants one. */
+
+/* job-probe.c: fills in what the last probe found, and starts another if the core wants one. */
 void job_probe(Branch *branch, WorkerSample *sample);
 
 /* branch.c */
