@@ -20,12 +20,14 @@ typedef struct WorkerSample {
     Reason blocked; /* why it must not be recycled now, however urgent that is; or REASON_NONE */
     bool uncounted; /* n_processes is stale: a fleet counts only when a recycle depends on it */
     bool at_high;   /* it ran into memory.high since the last step */
+    bool runnable;  /* a process of it uses or waits for a CPU; known only where /proc is read */
     bool top_gone;  /* the top process has exited, and only descendants are left */
     bool gone;      /* it has exited, and is removed after this step */
     bool dissolved; /* it is gone only in that its processes now count with others */
 
     /* Of a job, while want.probe is set. */
     bool is_blocked; /* all its threads wait, with no time limit, for something that another must do */
+    bool listens;    /* on a socket */
     bool has_peer;   /* it takes tasks from its launcher, or talks over a socket */
 } WorkerSample;
 

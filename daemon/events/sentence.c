@@ -118,7 +118,7 @@ static const struct {
       "it may take {amount} more, and the room is kept for others to finish; " USE },
     { ACTION_RECLAIM, REASON_NO_ROOM, "it is frozen, and " USE },
     { ANY_ACTION, REASON_NO_ROOM, "there is no room for more, as " USE },
-    { ANY_ACTION, REASON_WAITED_FOR, "nothing else makes progress, so it may be waited for; " USE },
+    { ANY_ACTION, REASON_WAITED_FOR, "other jobs may be waiting for it; " USE },
     { ANY_ACTION, REASON_MAX_FREEZE,
       "a longer freeze could trip a time-out, so it goes on even if that passes the budget; " USE },
     { ACTION_KILL, REASON_OVER_BUDGET, USE ", and workload.over_budget is kill" },

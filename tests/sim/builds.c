@@ -80,7 +80,8 @@ TEST(jobs_that_rest_and_then_double_all_fit)
 
     BuildResult result = build_govern(&build, (BuildSetup){ .tool = TOOL_MAKE });
     CU_ASSERT(!result.failed && build_fixed(&build, 4).failed);
-    CU_ASSERT(result.usec <= share_of(build_fixed(&build, 3).usec, PERCENT(110)));
+    /* Seven rounds where -j3 takes six, since room is kept for a surprise until the first jobs have ended. */
+    CU_ASSERT(result.usec <= share_of(build_fixed(&build, 3).usec, PERCENT(120)));
 }
 
 TEST(with_retry_none_fails)

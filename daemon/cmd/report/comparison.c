@@ -69,8 +69,7 @@ static void comparer_find_grown(Comparer *comparer, size_t offset)
             .count = program_change(comparer, program, offsetof(Program, n_max)),
             .largest = program_change(comparer, program, offsetof(Program, largest)),
         };
-        if (change_exceeds(grown.bytes, (Tolerance){ .share = result->tolerance.share }) &&
-            change_gain(grown.bytes) >= min_gain)
+        if (change_exceeds(grown.bytes, result->tolerance) && change_gain(grown.bytes) >= min_gain)
             comparison_rank(result, &grown);
     }
 }

@@ -171,8 +171,8 @@ static int jobs_prepare(Run *run)
         return log_errno(r, "cannot listen for 'memgov job'");
 
     const Policy *policy = launch->workload->policy;
-    r = runtime_variables_add(launch,
-                              policy->workload.tell_runtimes ? forecasts_heaviest(run->forecasts) : 0);
+    r = runtime_variables_add(launch, policy->workload.tell_runtimes ? forecasts_heaviest(run->forecasts) : 0,
+                              &run->heap_watch.told);
     if (r < 0)
         return log_errno(r, "cannot start");
 

@@ -17,12 +17,13 @@ typedef struct JobBudget {
     uint64_t slack;     /* what later jobs may take, and still leave each earlier one its worst case */
     uint64_t spare;     /* what is free once the running jobs have what they probably need */
 
+    uint64_t ending;   /* what is held by the jobs that go on without more room */
     uint64_t heaviest; /* the most that the end of one running job will free */
     uint64_t wanted;   /* what the first waiting job needs */
     bool overdue;      /* a job has waited so long that no other may start */
     unsigned n_jobs, n_requested;
     unsigned n_running; /* jobs placed so far that may run */
-    unsigned n_resting; /* jobs that may run, and have stopped growing */
+    unsigned n_wanting; /* those of n_growing that do not rest */
     unsigned n_growing; /* jobs placed so far that need more memory, and can be frozen */
 } JobBudget;
 

@@ -11,6 +11,8 @@
 #define BURST_RATE GIB(1)   /* bytes a second: without memory.high, polling must catch a job this fast */
 #define HIGH_MIN_BATCHES 64 /* see room_widen() */
 
+#define HELPS_DIVISOR 16
+
 /* The share of a job's likely need that must be spare. Other jobs end as it grows, and free the rest. */
 #define FIT_KNOWN PERCENT(25)
 #define FIT_GUESSED PERCENT(66)
@@ -40,7 +42,7 @@ static JobBudget job_budget_open(const Governor *governor)
 
     JobBudget budget = { .capacity = less_by(threshold, less_by(sample->used, resident)) };
     budget.min_grant = MAX(budget.capacity / 256, charge_batches(governor, 2));
-    budget.hard_free = less_by(share_of(governor_hard_limit(governor), THRESHOLD_HOLD), sample->used);
+    budget.hard_free = less_by(share_of(governor_hard_limit(governor), THRESHOLD_KILL), sample->used);
     budget.worst = estimate_worst_unknown(governor, budget.capacity);
     budget.free = budget.returned = budget.slack = budget.spare = less_by(threshold, sample->used);
     return budget;
@@ -48,7 +50,9 @@ static JobBudget job_budget_open(const Governor *governor)
 
 static bool job_rests(const Worker *worker)
 {
-    return worker->batch.rests && !worker->want.frozen;
+    const BatchWorker *job = &worker->batch;
+    bool is_due = job->freeze_at_weight > 0 && worker->sample.weight >= job->freeze_at_weight;
+    return job->rests && !worker->want.frozen && !is_due;
 }
 
 static void job_estimate(const Governor *governor, const JobBudget *budget, Worker *worker)
@@ -150,10 +154,12 @@ static void job_place(Governor *governor, JobBudget *budget, Worker *worker)
     uint64_t stride =
         MAX(MAX(trend_gain(&worker->trend, REACTION_USEC), job->rests ? 0 : job->jump), budget->min_grant);
     bool can_freeze = job_can_freeze(governor, worker);
-    bool others_go_on = budget->n_running > 0 || budget->n_resting > job_rests(worker);
-    bool stuck = budget->n_growing == 0 && (!others_go_on || job->overdue);
-
     bool too_many = can_freeze && jobs_are_too_many(governor, budget);
+
+    /* It is worth waiting only for jobs whose end will free something. An idle helper's will not. */
+    bool others_help = budget->ending > budget->capacity / HELPS_DIVISOR;
+    bool rested = job_rests(worker);
+    bool stuck = !rested && budget->n_wanting == 0 && (!others_help || job->overdue);
 
     if (!too_many && (!can_freeze || job_fits(governor, budget, worker, stride))) {
         job_run(governor, budget, worker, stride, REASON_ROOM);
@@ -171,6 +177,8 @@ static void job_place(Governor *governor, JobBudget *budget, Worker *worker)
     budget->slack = MIN(budget->slack, less_by(budget->returned, job->need));
     budget->returned += worker->sample.resident;
     budget->n_growing += can_freeze && job->need > 0;
+    budget->n_wanting += can_freeze && job->need > 0 && !rested;
+    budget->ending += can_freeze ? 0 : worker->sample.resident + job->need;
     budget->n_requested += job->has_request && !worker->sample.top_gone;
     budget->n_jobs++;
 }
@@ -193,7 +201,7 @@ static void jobs_place(Governor *governor, JobBudget *budget)
             continue;
         job_estimate(governor, budget, worker);
         resident += worker->sample.resident;
-        budget->n_resting += job_rests(worker);
+        budget->ending += job_rests(worker) && job_can_freeze(governor, worker) ? worker->sample.resident : 0;
         batch->n_jobs++;
 
         if (!governor->sample.enforced && !worker->want.frozen)

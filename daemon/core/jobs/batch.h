@@ -27,7 +27,7 @@ typedef struct BatchWorker {
 
     /* Time that the job has run, not counting time frozen: in all, and up to its last growth. */
     uint64_t run_usec, grew_run_usec;
-    uint64_t seen_usec, seen_grew_usec, seen_weight;
+    uint64_t seen_usec, seen_grew_usec, seen_weight, seen_cpu_usec;
     uint64_t jump; /* the most that it has gained within one reaction time; an average hides such bursts */
     bool rests;    /* it has stopped growing, for now */
     uint64_t rest_peak;        /* the weight at rest from which its worst case is reckoned, or 0 */
@@ -40,7 +40,8 @@ typedef struct BatchWorker {
     /* For progress.c. */
     uint64_t active_usec;                  /* when it last started, grew, shrank or used the CPU */
     uint64_t window_usec, window_cpu_usec; /* its CPU time is measured from here */
-    uint64_t task_frozen_usec;             /* for how long it has been frozen in its present task */
+    uint64_t all_frozen_usec;  /* for how long it has been frozen, not counting a present freeze */
+    uint64_t task_frozen_usec; /* the same, in its present task */
     uint64_t task_peak, thawed_usec;
     Reason exemption; /* why it runs, up to the hard limit, though there is no room for it; or REASON_NONE */
 } BatchWorker;

@@ -9,12 +9,11 @@
 
 /* Shares of the capacity that an unknown job may take: whatever came before, and before much is known. */
 #define WORST_SHARE_MIN PERCENT(50)
-#define WORST_SHARE_MAX PERCENT(86)
+#define WORST_SHARE_MAX PERCENT(87)
 #define SURPRISE_MAX GIB(4) /* larger jobs are too rare to keep more than WORST_SHARE_MIN for */
 
-#define LARGE_SHARE                                                                                   \
-    PERCENT(20)            /* a job above this tells how large jobs get, where a smaller one does not \
-                            */
+/* A job above this tells how large jobs get, where a smaller one does not. */
+#define LARGE_SHARE PERCENT(20)
 #define ALIKE PERCENT(105) /* of the smallest peak */
 #define ENOUGH_JOBS 64     /* after so many small jobs, no large one is expected */
 #define ENOUGH_OF_KIND 4   /* to tell how large their like get */
@@ -48,8 +47,13 @@ static void peak_note(Batch *batch, FinishedJob job)
 static void job_clock_advance(Worker *worker, uint64_t now_usec)
 {
     BatchWorker *job = &worker->batch;
+
+    /* A job that waits for a CPU does not grow either, but is far from resting. */
+    uint64_t cpu_usec =
+        worker->sample.runnable ? less_by(worker->sample.cpu_usec, job->seen_cpu_usec) : NEVER;
     if (job->seen_usec > 0 && !worker->want.frozen)
-        job->run_usec += now_usec - job->seen_usec;
+        job->run_usec += MIN(now_usec - job->seen_usec, cpu_usec);
+    job->seen_cpu_usec = worker->sample.cpu_usec;
     if (now_usec - job->seen_usec <= REACTION_USEC)
         job->jump = MAX(job->jump, less_by(worker->sample.weight, job->seen_weight));
     job->seen_usec = now_usec;

@@ -26,6 +26,7 @@ void job_thaw(Governor *governor, Worker *worker, Reason reason)
     Decision *decision = governor_decide(governor, ACTION_THAW, reason, worker);
     decision->usec = governor->sample.now_usec - job->frozen_usec;
     decision->routine = reason == REASON_ROOM || reason == REASON_PAUSED || reason == REASON_NO_REMEDY;
+    job->all_frozen_usec += decision->usec;
     job->task_frozen_usec += decision->usec;
     job->thawed_usec = governor->batch.active_usec = governor->sample.now_usec;
     job->frozen_usec = 0;

@@ -12,6 +12,7 @@
 #define IDLE_USEC SECONDS(10)
 /* A blocked job may wait for the network. Passing a hard limit kills, so that takes more patience. */
 #define BLOCKED_FOR_GOOD_USEC SECONDS(10)
+#define IDLE_FOR_GOOD_USEC SECONDS(30)
 
 /* A worker has begun another task when it has freed a quarter of its memory, or at the latest after this. */
 #define TASK_USEC SECONDS(30)
@@ -58,6 +59,22 @@ static void task_track(Governor *governor, Worker *worker)
     worker->want.probe &= now < due_usec + SECONDS(1);
 }
 
+/* Test workers may listen too, but there are several of those. */
+static void server_track(const Governor *governor, Worker *worker)
+{
+    BatchWorker *job = &worker->batch;
+    if (job->frozen_usec == 0 || job->rest_peak == 0 || job->exemption == REASON_WAITED_FOR)
+        return;
+
+    worker->want.probe |= governor->sample.now_usec < job->frozen_usec + SECONDS(1);
+    if (!worker->sample.listens)
+        return;
+    WORKER_FOREACH(other, governor)
+        if (other != worker && worker_is_job(other) && other->batch.kind == job->kind)
+            return;
+    job->exemption = REASON_WAITED_FOR;
+}
+
 /* The one that is furthest along, of those that have not had their turn. */
 static Worker *frozen_find_awaited(const Governor *governor)
 {
@@ -85,8 +102,10 @@ void progress_step(Governor *governor)
             batch->active_usec = now;
             continue;
         }
-        if (!worker->is_leader)
+        if (!worker->is_leader) {
             task_track(governor, worker);
+            server_track(governor, worker);
+        }
         if (worker->batch.frozen_usec > 0)
             continue;
 
@@ -106,5 +125,5 @@ void progress_step(Governor *governor)
         return;
 
     awaited->batch.exemption = REASON_WAITED_FOR;
-    awaited->batch.overdue |= all_blocked && idle_usec >= BLOCKED_FOR_GOOD_USEC;
+    awaited->batch.overdue |= idle_usec >= (all_blocked ? BLOCKED_FOR_GOOD_USEC : IDLE_FOR_GOOD_USEC);
 }

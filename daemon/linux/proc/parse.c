@@ -48,6 +48,7 @@ int proc_stat_parse(const char *text, ProcStat *ret)
         .session = (pid_t)(fields[STAT_SESSION] & INT32_MAX),
         .dead = zombie && fields[STAT_THREADS] <= 1,
         .zombie = zombie,
+        .runnable = close[2] == 'R',
         .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC,
         .n_threads = (unsigned)(fields[STAT_THREADS] & INT32_MAX),
         .faults = fields[STAT_MINFLT] + fields[STAT_MAJFLT],

@@ -10,9 +10,10 @@
 typedef struct ProcStat {
     char comm[COMM_SIZE];
     pid_t ppid, pgrp, session;
-    bool dead;   /* a zombie, with no thread left */
-    bool zombie; /* its main thread has exited */
-    bool forked; /* it has not called exec since its fork */
+    bool dead;     /* a zombie, with no thread left */
+    bool zombie;   /* its main thread has exited */
+    bool runnable; /* its main thread is */
+    bool forked;   /* it has not called exec since its fork */
     unsigned n_threads;
     pid_t thread; /* from proc_stat_read(): its PID, or after the main thread's exit the ID of a live one */
     uint64_t faults;

@@ -34,6 +34,7 @@ void branch_weigh(Branch *branch, WorkerSample *sample)
         sample->weight += process->weight;
         sample->resident += process->resident;
         sample->shared += process_shared(process);
+        sample->runnable |= process->stat.runnable;
         sample->cpu_usec += ticks_to_usec(process->stat.cpu_ticks);
     }
 }

@@ -9,17 +9,25 @@ typedef struct ProbeTask {
     pid_t top, parent;
     pid_t pids[PROBE_PROCESSES_MAX];
     size_t n_pids;
-    bool is_blocked, has_peer;
+    bool is_frozen;
+    bool is_blocked, has_peer, listens;
 } ProbeTask;
 
 static void probe_work(ThreadTask *task)
 {
     ProbeTask *probe = CONTAINER_OF(task, ProbeTask, task);
-    probe->has_peer = probe->parent > 0 && proc_has_peer(probe->top, probe->parent);
+    _cleanup_(map_done) Map listening = { 0 };
+    if (probe->is_frozen && probe->parent > 0) {
+        probe->has_peer = proc_has_peer(probe->top, probe->parent);
+        listening_read(probe->top, &listening);
+    }
+
+    probe->is_blocked = !probe->is_frozen && probe->n_pids < PROBE_PROCESSES_MAX;
     ARRAY_FOREACH(pid, probe->pids, probe->n_pids) {
         Traits traits;
-        traits_read(*pid, &(Map){ 0 }, &traits);
+        traits_read(*pid, &listening, &traits);
         probe->is_blocked &= traits.is_blocked;
+        probe->listens |= traits.n_listeners > 0;
     }
 }
 
@@ -33,6 +41,7 @@ static void probe_done(ThreadTask *task)
     probe->is_reading = false;
     probe->is_blocked = done->is_blocked;
     probe->has_peer = done->has_peer;
+    probe->listens = done->listens;
 }
 
 static void probe_start(Branch *branch)
@@ -42,15 +51,12 @@ static void probe_start(Branch *branch)
         return;
 
     task->task = (ThreadTask){ .work = probe_work, .done = probe_done, .owner = &branch->member };
-    if (branch->member.worker.want.frozen) {
-        task->top = branch->top ? branch->top->pid : 0;
-        task->parent = branch->top ? branch->top->parent : 0;
-    } else {
-        LIST_FOREACH(process, branch->processes)
-            if (task->n_pids < PROBE_PROCESSES_MAX)
-                task->pids[task->n_pids++] = process->pid;
-        task->is_blocked = task->n_pids < PROBE_PROCESSES_MAX;
-    }
+    task->is_frozen = branch->member.worker.want.frozen;
+    task->top = branch->top ? branch->top->pid : 0;
+    task->parent = branch->top ? branch->top->parent : 0;
+    LIST_FOREACH(process, branch->processes)
+        if (task->n_pids < PROBE_PROCESSES_MAX)
+            task->pids[task->n_pids++] = process->pid;
 
     branch->probe.usec = tree_now(branch->tree);
     branch->probe.is_reading = thread_pool_submit(branch->tree->workload->engine->threads, &task->task) == 0;
@@ -62,10 +68,11 @@ void job_probe(Branch *branch, WorkerSample *sample)
 {
     Probe *probe = &branch->probe;
     if (!branch->member.worker.want.probe)
-        probe->is_blocked = probe->has_peer = false;
+        probe->is_blocked = probe->has_peer = probe->listens = false;
     else if (!probe->is_reading && tree_now(branch->tree) >= probe->usec + PROBE_INTERVAL_USEC)
         probe_start(branch);
 
     sample->is_blocked = probe->is_blocked;
     sample->has_peer = probe->has_peer;
+    sample->listens = probe->listens;
 }

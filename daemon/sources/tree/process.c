@@ -28,8 +28,6 @@ static void process_take_arguments(Process *process, Text *arguments)
     script_name(process->stat.comm, arguments->data, arguments->length, process->script,
                 sizeof(process->script));
     subject_name(arguments->data, arguments->length, process->subject, sizeof(process->subject));
-    if (streq(process->subject, process->script))
-        process->subject[0] = '\0';
 
     arguments_flatten(arguments);
     free(process->command);
@@ -123,6 +121,7 @@ int process_refresh(Process *process)
 
 void process_describe(const Process *process, const char *subject, char ret[static WORKER_NAME_SIZE])
 {
+    subject = streq(subject, process->script) ? "" : subject;
     Text name = TEXT_FIXED(3 * WORKER_NAME_SIZE);
     text_addf(&name, "%s%s%s%s%s", process->name, process->script[0] ? " " : "", process->script,
               subject[0] ? " " : "", subject);

@@ -30,7 +30,7 @@ typedef struct Survey {
 typedef struct Probe {
     bool is_reading;
     uint64_t usec; /* when the last was started */
-    bool is_blocked, has_peer;
+    bool is_blocked, has_peer, listens;
 } Probe;
 
 /* A worker's processes, or the leader's. */

@@ -21,11 +21,17 @@ CXX = numbered(
     #include <string>
     #include <unordered_map>
     #include <vector>
-    int part@() { std::map<std::string, std::unordered_map<int, std::vector<std::string>>> m; return m["a"][@].size(); }
+    std::map<std::string, std::unordered_map<int, std::vector<std::string>>> rows@;
+    int part@() { return rows@["a"][@].size(); }
     """,
 )
-CMAKE = "cmake_minimum_required(VERSION 3.18)\nproject(parts CXX)\n"
 PARTS = " ".join(CXX)
+MAKEFILE = f"all: {PARTS.replace('.cc', '.o')}\n"
+CMAKE = f"""cmake_minimum_required(VERSION 3.18)
+project(parts CXX)
+add_library(parts MODULE {PARTS})
+install(TARGETS parts DESTINATION .)
+"""
 TEXTS = numbered(4, "text@.txt", "".join(f"line {i * i} of text @\n" for i in range(60000)))
 
 JEST = """test('sorts @', () => {
@@ -61,7 +67,8 @@ POM = """<project><modelVersion>4.0.0</modelVersion>
 </project>
 """
 RUST = "use std::collections::BTreeMap;\n" + "".join(
-    f"pub fn f{i}(m: &mut BTreeMap<[u8; {i}], String>) {{ m.insert([0; {i}], String::new()); }}\n" for i in range(1, 9)
+    f"pub fn f{i}(m: &mut BTreeMap<[u8; {i}], String>) {{ m.insert([0; {i}], String::new()); }}\n"
+    for i in range(1, 9)
 )
 PYPROJECT = """[build-system]
 requires = ["scikit-build-core"]
@@ -87,7 +94,7 @@ LINES = {
     ),
     "pip-cmake": Line(
         "pip install -q --disable-pip-version-check --no-build-isolation --no-deps --target site .",
-        CXX | {"pyproject.toml": PYPROJECT, "CMakeLists.txt": f"{CMAKE}add_library(parts MODULE {PARTS})\ninstall(TARGETS parts DESTINATION .)\n"},
+        CXX | {"pyproject.toml": PYPROJECT, "CMakeLists.txt": CMAKE},
         "rm -rf site",
     ),
     "cargo": Line(
@@ -99,15 +106,19 @@ LINES = {
     ),
     "parallel": Line(f"parallel --will-cite -j 4 xz -9 -k -f ::: {' '.join(TEXTS)}", TEXTS),
     "xargs": Line("xargs -a list -P 4 -n 1 xz -9 -k -f", TEXTS | {"list": "\n".join(TEXTS)}),
-    "make": Line("make -s -B -j 4", CXX | {"Makefile": f"all: {PARTS.replace('.cc', '.o')}\n"}),
+    "make": Line("make -s -B -j 4", CXX | {"Makefile": MAKEFILE}),
     "ninja": Line(
         "ninja --quiet -j 4",
-        CXX | {"build.ninja": "rule cxx\n  command = g++ -c $in -o $out\n" + "".join(f"build {name}.o: cxx {name}\n" for name in CXX)},
+        CXX
+        | {
+            "build.ninja": "rule cxx\n  command = g++ -c $in -o $out\n"
+            + "".join(f"build {name}.o: cxx {name}\n" for name in CXX)
+        },
         "rm -f *.o",
     ),
     "sccache": Line(
         "make -s -B -j 4",
-        CXX | {"Makefile": f"all: {PARTS.replace('.cc', '.o')}\n%.o: %.cc\n\tSCCACHE_RECACHE=1 sccache g++ -c $< -o $@\n"},
+        CXX | {"Makefile": f"{MAKEFILE}%.o: %.cc\n\tSCCACHE_RECACHE=1 sccache g++ -c $< -o $@\n"},
         "sccache --stop-server",
     ),
 }

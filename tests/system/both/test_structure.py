@@ -50,7 +50,9 @@ CONSUMER = "import sys; kept = list(iter(lambda: sys.stdin.buffer.read(1 << 20),
 @pytest.mark.parametrize("preset", ["auto", "batch"])
 def test_a_pipeline_is_one_job(run, preset):
     script = '"$0" -Sc "$1" | "$0" -Sc "$2"'
-    r = run("sh", "-c", script, sys.executable, PRODUCER, CONSUMER, budget="110M", options=["--policy", preset])
+    r = run(
+        "sh", "-c", script, sys.executable, PRODUCER, CONSUMER, budget="110M", options=["--policy", preset]
+    )
     assert r.wait() == 0
     assert not r.events("freeze")
 
@@ -59,7 +61,8 @@ def test_a_pipeline_is_one_job(run, preset):
 def test_the_holder_of_a_lock_is_thawed_when_the_others_wait_for_it(run, trace, work):
     # The room that is kept for workers.max holds back the job that has the lock.
     holder = f"flock lock {HOG} mark=locked await={work}/go {steadily(40, 40)}"
-    waiter = f"{sys.executable} -Sc \"import fcntl; b = b'x' * (45 << 20); open('go', 'w'); fcntl.flock(open('lock'), 2)\""
+    code = "import fcntl; b = b'x' * (45 << 20); open('go', 'w'); fcntl.flock(open('lock'), 2)"
+    waiter = f'{sys.executable} -Sc "{code}"'
     script = f"{holder} & until grep -q locked {trace.path}; do sleep 0.1; done; {waiter}; wait"
     r = run("sh", "-c", script, budget="120M", options=AUTO, settings={"workers.max": "110M"}, cwd=work)
 
@@ -80,7 +83,15 @@ sys.exit(max(worker.wait() for worker in workers))
 def test_a_timed_worker_is_frozen_briefly_unless_the_budget_is_hard(run, trace, over_budget):
     steps = f"{steadily(60, 60)} mark=full sleep=2.5"
     options = [*AUTO, "--over-budget", over_budget]
-    r = run(sys.executable, "-Sc", RUNNER, steps, budget="100M", options=options, settings={"throttle.max_freeze": "300ms"})
+    r = run(
+        sys.executable,
+        "-Sc",
+        RUNNER,
+        steps,
+        budget="100M",
+        options=options,
+        settings={"throttle.max_freeze": "300ms"},
+    )
 
     is_soft = over_budget == "warn" and not IN_GUEST
     assert r.wait() == 0
@@ -92,4 +103,31 @@ def test_a_timed_worker_is_frozen_briefly_unless_the_budget_is_hard(run, trace, 
 def test_a_failure_after_freezes_says_so(run):
     r = run("sh", "-c", f"{FOUR}; exit 3", budget="110M", options=[*AUTO, "--quiet"])
     assert r.wait() == 3
-    assert "the longest held hog (pid " in r.stderr
+    assert "freezes; hog (pid " in r.stderr
+
+
+SERVER = """
+import os, socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+time.sleep(1)
+open("up", "w")
+while not os.path.exists("asked"):
+    time.sleep(0.1)
+kept = [time.sleep(0.05) or b"x" * (1 << 20) for _ in range(30)]
+open("served", "w")
+"""
+
+
+@pytest.mark.slow_in_guest
+def test_a_server_is_thawed_while_other_jobs_are_busy(run, trace, work):
+    client = f"until [ -e up ]; do sleep 0.1; done; {HOG} grow=45M mark=full spin={work}/served"
+    script = f'"$0" -Sc "$1" & {client}; wait'
+    settings = {"workers.max": "110M", "throttle.max_freeze": "infinity"}
+    r = run(
+        "sh", "-c", script, sys.executable, SERVER, budget="120M", options=AUTO, settings=settings, cwd=work
+    )
+    trace.wait("full")
+    (work / "asked").touch()
+
+    assert r.wait() == 0
+    assert r.events("thaw", reason="waited-for")

@@ -158,7 +158,7 @@ def test_a_service_that_stops_while_its_pool_is_shrunk_leaves_the_daemon_alive(d
 def test_workers_that_last_only_a_moment_are_not_moved(daemon, units, journal, work):
     """Each move would hold up all forks, as it did those of PostgreSQL for each connection."""
     child = f"sleep 0.05; grep -o '[^/]*$' /proc/self/cgroup >>{work}/groups"
-    (work / "server").write_text(f'while :; do for i in 1 2 3 4 5 6; do ({child}) & done; wait; done')
+    (work / "server").write_text(f"while :; do for i in 1 2 3 4 5 6; do ({child}) & done; wait; done")
     unit = units.start("sh", work / "server", Delegate="yes")
     daemon.policy("shop", policy_for(unit, BY_SIGNAL))
     daemon.start()

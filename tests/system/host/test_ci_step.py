@@ -15,7 +15,9 @@ from harness.jobs import makefile, most_at_once, steadily
 AUTO = ["--policy", "auto"]
 
 
-@pytest.mark.parametrize(("action", "status", "finishes"), [("warn", 0, True), ("fail", 137, True), ("kill", 137, False)])
+@pytest.mark.parametrize(
+    ("action", "status", "finishes"), [("warn", 0, True), ("fail", 137, True), ("kill", 137, False)]
+)
 def test_over_budget(run, trace, action, status, finishes):
     steps = "grow=80M sleep=0.5" if finishes else "grow=80M hold"
     r = run("sh", "-c", f"{HOG} {steps}; true", budget="40M", options=["--quiet", "--over-budget", action])
@@ -30,13 +32,16 @@ def test_a_run_within_its_budget_is_not_failed(run):
 
 
 def test_the_one_job_that_cannot_fit_is_named_by_its_file(run):
-    script = 'for size in 5 80; do sh -c "python3 -Sc \'import time; b = b\\\"x\\\" * ($size << 20); time.sleep(1)\' size$size.c; :" & done; wait'
-    r = run("sh", "-c", script, budget="60M", options=AUTO)
+    code = "import sys, time; b = b'x' * (int(sys.argv[1]) << 20); time.sleep(1)"
+    script = 'for size in 5 80; do (python3 -Sc "$0" $size size$size.c; :) & done; wait'
+    r = run("sh", "-c", script, code, budget="60M", options=AUTO)
     assert r.wait() == 0
     assert "one job alone does not fit: python3 size80.c (pid " in r.stderr
 
 
-@pytest.mark.parametrize(("wrapper", "preset"), [(["sh", "-c", "make -j2; :"], "auto"), (["make", "-j2"], "make")])
+@pytest.mark.parametrize(
+    ("wrapper", "preset"), [(["sh", "-c", "make -j2; :"], "auto"), (["make", "-j2"], "make")]
+)
 def test_without_a_policy_nothing_is_frozen_and_a_preset_is_named(run, work, wrapper, preset):
     makefile(work, ["grow=30M sleep=0.7"] * 2)
     r = run(*wrapper, budget="50M", cwd=work)
@@ -46,7 +51,9 @@ def test_without_a_policy_nothing_is_frozen_and_a_preset_is_named(run, work, wra
 
 def variables(*options, **environment):
     base = {"PATH": os.environ["PATH"], "HOME": "/nonexistent", **environment}
-    lines = memgov("run", "--set", "throttle.remember=no", *options, "--", "env", env=base).stdout.splitlines()
+    lines = memgov(
+        "run", "--set", "throttle.remember=no", *options, "--", "env", env=base
+    ).stdout.splitlines()
     found = dict(line.split("=", 1) for line in lines)
     return {name: value for name, value in found.items() if base.get(name) != value and "MEMGOV" not in name}
 
@@ -54,8 +61,8 @@ def variables(*options, **environment):
 def test_runtimes_are_told_their_share():
     counts = dict.fromkeys(["PYTEST_XDIST_AUTO_NUM_WORKERS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"], "1")
     assert variables(*AUTO, "--budget", "200M", NODE_OPTIONS="--trace-warnings") == {
-        "NODE_OPTIONS": "--max-old-space-size=150 --trace-warnings",
-        "JAVA_TOOL_OPTIONS": "-XX:ErgoHeapSizeLimit=150m",
+        "NODE_OPTIONS": "--max-old-space-size=152 --trace-warnings",
+        "JAVA_TOOL_OPTIONS": "-XX:ErgoHeapSizeLimit=152m",
         "GOMEMLIMIT": str(150 * MIB),
         **({"GOFLAGS": "-p=1", **counts} if len(os.sched_getaffinity(0)) > 1 else {}),
     }
@@ -63,8 +70,14 @@ def test_runtimes_are_told_their_share():
 
 def test_what_the_user_set_is_kept(work):
     (work / "go.env").write_text("GOFLAGS=-mod=vendor\n")
-    own = dict.fromkeys(["PYTEST_XDIST_AUTO_NUM_WORKERS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "GOMEMLIMIT"], "9")
-    own |= {"NODE_OPTIONS": "--max-old-space-size=999", "JAVA_TOOL_OPTIONS": "-Xmx1g", "GOENV": str(work / "go.env")}
+    own = dict.fromkeys(
+        ["PYTEST_XDIST_AUTO_NUM_WORKERS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "GOMEMLIMIT"], "9"
+    )
+    own |= {
+        "NODE_OPTIONS": "--max-old-space-size=999",
+        "JAVA_TOOL_OPTIONS": "-Xmx1g",
+        "GOENV": str(work / "go.env"),
+    }
     assert variables(*AUTO, "--budget", "200M", **own) == {}
 
 
@@ -89,6 +102,12 @@ def test_an_abort_at_the_heap_limit_is_blamed_on_memory(run, script, blamed):
     r = run("sh", "-c", f"ulimit -c 0; {script}", budget="2G")
     assert r.wait() == 128 + signal.SIGABRT
     assert ("aborted at its own heap limit" in r.stderr) == blamed
+
+
+def test_an_abort_at_the_limit_that_memgov_gave_says_so(run):
+    r = run("sh", "-c", f"ulimit -c 0; exec node -e '{FILLS_THE_HEAP}'", budget="200M", options=AUTO)
+    assert r.wait() == 128 + signal.SIGABRT
+    assert "at the heap limit of 152 MiB that memgov gave it" in r.stderr
 
 
 def test_make_stays_parallel_under_a_parent_that_closes_descriptors(run, trace, work):
@@ -145,7 +164,7 @@ def report(recording):
     return json.loads(memgov("report", "--json", recording).stdout)
 
 
-SPIKE = "import mmap, sys, time; time.sleep(0.2); mmap.mmap(-1, 100 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()"
+SPIKE = "import mmap; time.sleep(0.2); mmap.mmap(-1, 100 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()"
 
 
 @pytest.mark.parametrize("then", ["time.sleep(0.3)", "import os; os._exit(0)"])
@@ -165,3 +184,12 @@ def test_a_recording_names_files_only_on_request(run, work, asked):
 
     assert ("private" in (work / "r").read_text()) == asked
     assert ("python private.cc: 4" in memgov("report", work / "r").stdout) == asked
+
+
+def test_an_idle_helper_keeps_no_job_waiting(run):
+    script = f"sleep 600 & {HOG} rate=100M grow=130M; kill $!"
+    r = run("sh", "-c", script, budget="100M", options=["--policy", "auto"])
+
+    assert r.wait() == 0
+    assert r.wait_event("warn", reason="no-room")["name"] == "hog"
+    assert not r.events("thaw", reason="waited-for")

@@ -188,11 +188,15 @@ def build(path, moments, events=()):
     """A recording of jobs of one program. Each moment gives the MiB of the jobs that are alive, by PID."""
     lines, alive = [{"format": "memgov-recording", "version": 1, "command": "make"}], set()
     for ms, jobs in enumerate(moments):
-        lines.append({"type": "sample", "ms": ms, "weight": sum(jobs.values()) * MIB, "gone": list(alive - set(jobs))})
+        lines.append(
+            {"type": "sample", "ms": ms, "weight": sum(jobs.values()) * MIB, "gone": list(alive - set(jobs))}
+        )
         lines[-1]["new"] = [[pid, "cc1", pid] for pid in set(jobs) - alive]
         lines[-1]["weights"] = [[pid, mib * MIB] for pid, mib in jobs.items()]
         alive = set(jobs)
-    lines += [{"type": "event", "ms": 99, **event} for event in events] + [{"type": "end", "ms": 99, "status": 0}]
+    lines += [{"type": "event", "ms": 99, **event} for event in events] + [
+        {"type": "end", "ms": 99, "status": 0}
+    ]
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
     return path
 

@@ -132,7 +132,8 @@ HeapDeath heap_watch_finish(HeapWatch *watch, int wait_status, uint64_t missed)
         return (HeapDeath){ 0 };
 
     return (HeapDeath){ watch->victim, watch->limit,
-                        watch->runtime == RUNTIME_JVM ? "-Xmx" : "--max-old-space-size", is_sure };
+                        watch->runtime == RUNTIME_JVM ? "-Xmx" : "--max-old-space-size", is_sure,
+                        watch->limit == watch->told };
 }
 
 void heap_watch_done(HeapWatch *watch)

@@ -7,6 +7,7 @@
 
 typedef struct HeapWatch {
     const Tree *tree;
+    uint64_t told; /* the limit that memgov gave the runtimes, or 0 */
     Map processes; /* by PID: those that run such a runtime */
 
     /* The last that ended at its limit, and not by a plain success. */

@@ -8,8 +8,8 @@
 #include "linux/file.h"
 
 /* A heap limit is fatal, so each process may have most of the budget. Freezing keeps their sum within it. */
-#define HEAP_SHARE PERCENT(75)
-#define NODE_YOUNG_BYTES MIB(48) /* on top of --max-old-space-size */
+#define HEAP_SHARE PERCENT(90)
+#define OUTSIDE_HEAP_MIN MIB(48) /* Node's young generation comes on top of --max-old-space-size */
 #define HEAP_MIN MIB(32)
 
 #define JOB_SIZE_GUESS MIB(256)
@@ -62,8 +62,7 @@ static int heap_limit_add(Launch *launch, Runtime runtime, const char *name, con
         return 0;
 
     Text text = TEXT_FIXED(64);
-    text_addf(&text, "%s%" PRIu64 "%s", option, MAX(bytes, HEAP_MIN) / MIB(1),
-              runtime == RUNTIME_JVM ? "m" : "");
+    text_addf(&text, "%s%" PRIu64 "%s", option, bytes / MIB(1), runtime == RUNTIME_JVM ? "m" : "");
     return variable_prepend(launch, name, text.data);
 }
 
@@ -96,7 +95,7 @@ static int worker_counts_add(Launch *launch, uint64_t n)
     return variable_prepend(launch, "GOFLAGS", short_text("-p=%" PRIu64, n).text);
 }
 
-int runtime_variables_add(Launch *launch, uint64_t job_size)
+int runtime_variables_add(Launch *launch, uint64_t job_size, uint64_t *ret_heap)
 {
     const Governor *governor = &launch->workload->governor;
     const Policy *policy = governor->policy;
@@ -109,8 +108,9 @@ int runtime_variables_add(Launch *launch, uint64_t job_size)
         return r;
 
     /* Unlike -Xmx, ErgoHeapSizeLimit changes only the default, and so cannot conflict with an -Xms. */
-    uint64_t heap =
-        MIN(share_of(MIN(budget, policy->workers.max), HEAP_SHARE), less_by(budget, NODE_YOUNG_BYTES));
+    uint64_t room = MIN(budget, policy->workers.max);
+    uint64_t heap = *ret_heap =
+        MAX(MIN(share_of(room, HEAP_SHARE), less_by(room, OUTSIDE_HEAP_MIN)), HEAP_MIN) / MIB(1) * MIB(1);
     r = heap_limit_add(launch, RUNTIME_NODE, "NODE_OPTIONS", "--max-old-space-size=", heap);
     if (r >= 0)
         r = heap_limit_add(launch, RUNTIME_JVM, "JAVA_TOOL_OPTIONS", "-XX:ErgoHeapSizeLimit=", heap);

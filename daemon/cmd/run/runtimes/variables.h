@@ -5,4 +5,4 @@
 
 /* Adds to launch->environment, and overrides nothing. `job_size` is the most that one job took before, or 0.
  */
-int runtime_variables_add(Launch *launch, uint64_t job_size);
+int runtime_variables_add(Launch *launch, uint64_t job_size, uint64_t *ret_heap);

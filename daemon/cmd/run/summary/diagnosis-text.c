@@ -79,11 +79,15 @@ static void heap_format(Text *out, const HeapDeath *death)
     text_add(out, death->is_sure ? "failed because it ran out of memory: "
                                  : "may have failed for lack of memory: ");
     victim_format(out, &death->victim);
-    text_addf(out, " %s at its own heap limit of %s.", death->is_sure ? "aborted" : "ended",
-              format_size(death->limit).text);
-    text_addf(out, "%s %s, and the budget with it.",
-              death->is_sure ? " Raise" : " If its output says that it ran out of memory, raise",
-              death->option);
+    text_addf(out,
+              death->is_told ? " %s at the heap limit of %s that memgov gave it."
+                             : " %s at its own heap limit of %s.",
+              death->is_sure ? "aborted" : "ended", format_size(death->limit).text);
+    text_add(out, death->is_sure ? " Raise " : " If its output says that it ran out of memory, raise ");
+    if (death->is_told)
+        text_add(out, "the budget, or use --set workload.tell_runtimes=no.");
+    else
+        text_addf(out, "%s, and the budget with it.", death->option);
 }
 
 static void bound_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
@@ -175,10 +179,11 @@ void cause_format(Text *out, const RunStats *stats, const Diagnosis *diagnosis)
 void freezes_format(Text *out, const RunStats *stats)
 {
     unsigned n = stats->actions[ACTION_FREEZE];
-    text_addf(out, "failed after %u freeze%s; the longest held ", n, n == 1 ? "" : "s");
+    text_addf(out, "failed after %u freeze%s; ", n, n == 1 ? "" : "s");
     victim_format(out, &stats->longest_frozen);
     text_addf(out,
-              " for %s. If something timed out, that may be why: start fewer jobs at once, or raise the "
+              " was frozen the longest, for %s in all. If something timed out, that may be why: start fewer "
+              "jobs at once, or raise the "
               "budget or the time-out.",
               format_time(stats->longest_freeze_usec).text);
 }

@@ -175,8 +175,10 @@ void run_stats_add_decision(RunStats *stats, const Governor *governor, const Dec
     stats->n_retries += decision->reason == REASON_RETRY;
     stats->n_preempted += decision->action == ACTION_KILL && decision->reason == REASON_MAKES_WAY;
     stats->killed_over_budget |= decision->action == ACTION_KILL && decision->reason == REASON_OVER_BUDGET;
-    if (decision->action == ACTION_THAW && decision->usec > stats->longest_freeze_usec) {
-        stats->longest_freeze_usec = decision->usec;
+    uint64_t frozen_usec =
+        decision->action == ACTION_THAW && decision->worker ? decision->worker->batch.all_frozen_usec : 0;
+    if (frozen_usec > stats->longest_freeze_usec) {
+        stats->longest_freeze_usec = frozen_usec;
         victim_set(&stats->longest_frozen, decision->pid, decision->name, 0);
     }
     if (!decision_kills_for_memory(decision) || stats->n_kills++ > 0)

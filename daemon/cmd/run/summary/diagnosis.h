@@ -36,6 +36,7 @@ typedef struct HeapDeath {
     uint64_t limit;
     const char *option; /* that sets the limit */
     bool is_sure;       /* it aborted. Otherwise it merely failed. */
+    bool is_told;       /* memgov set the limit */
 } HeapDeath;
 
 /* A zeroed RunStats is empty. */
