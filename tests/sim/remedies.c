@@ -104,6 +104,21 @@ TEST(a_helper_process_does_not_stand_in_for_the_last_worker)
     CU_ASSERT_EQUAL(recycles(&farm), 1);
 }
 
+TEST(nor_does_a_helper_that_runs_the_same_interpreter)
+{
+    FARM(MIB(800));
+    farm.policy.workers.high = MIB(64);
+    farm.respawn_usec = NEVER;
+    farm_add(&farm, 1, sound);
+    farm_add(&farm, 3, heavy);
+    farm.hands[1].worker.command = "python3 -c resource_tracker.main(4)";
+    farm.hands[2].worker.command = "python3 -c spawn_main(pipe_handle=7)";
+    farm.hands[3].worker.command = "python3 -c spawn_main(pipe_handle=9)";
+    farm.hands[4].worker.command = "python3 -c spawn_main(pipe_handle=11)";
+    farm_run(&farm, MINUTES(3));
+    CU_ASSERT_EQUAL(recycles(&farm), 2);
+}
+
 TEST(a_later_daemon_keeps_the_last_worker_unless_the_master_has_forked_since)
 {
     for (unsigned forked = 0; forked < 2; forked++) {

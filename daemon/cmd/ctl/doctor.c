@@ -120,7 +120,9 @@ static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
         doctor_say(doctor, "workload", GRADE_NOTE, resume.data, "%s is paused", name);
     if (workload->recycling_paused)
         doctor_say(doctor, "workload", GRADE_FAULT, resume.data,
-                   "%s recycles no worker, since replacements did not come; see 'memgov why %s'", name, name);
+                   "%s recycles no worker, since replacements did not come, and may need a restart to get "
+                   "its workers back; see 'memgov why %s'",
+                   name, name);
 
     bool sound = problems_examine(doctor, "workload", name, &workload->problems) &&
                  !workload->recycling_paused && !streq(workload->state, "no-workers");

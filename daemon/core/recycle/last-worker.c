@@ -4,6 +4,8 @@
  */
 #include "core/recycle/recycle-internal.h"
 
+#define DIGITS "0123456789"
+
 bool last_worker_is_guarded(const Governor *governor)
 {
     return governor->recycle.unreplaced_usec > 0 && governor->policy->recycle.replace_timeout_usec > 0;
@@ -15,7 +17,24 @@ static bool worker_serves(const Worker *worker)
            worker->recycle.phase <= PHASE_PREPARING;
 }
 
-/* A master's helper processes serve nobody, so only workers of the same program as the heaviest count. */
+/* Siblings' command lines differ at most in numbers, such as a slot's or a file descriptor's. */
+static bool commands_are_alike(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, DIGITS);
+        b += strspn(b, DIGITS);
+        if (*a != *b || *a == '\0')
+            return *a == *b;
+    }
+}
+
+static bool workers_are_alike(const Worker *a, const Worker *b)
+{
+    return streq(a->name, b->name) &&
+           (!a->command || !b->command || commands_are_alike(a->command, b->command));
+}
+
+/* A master's helper processes serve nobody, so only workers that are like the heaviest count. */
 static size_t serving_count(const Governor *governor)
 {
     const Worker *heaviest = NULL;
@@ -25,7 +44,7 @@ static size_t serving_count(const Governor *governor)
 
     size_t n = 0;
     WORKER_FOREACH(worker, governor)
-        n += heaviest && worker_serves(worker) && streq(worker->name, heaviest->name);
+        n += heaviest && worker_serves(worker) && workers_are_alike(worker, heaviest);
     return n;
 }
 
