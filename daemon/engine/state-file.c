@@ -46,7 +46,9 @@ int limit_mark_parse(const char *text, LimitMark *ret)
 
 void pool_mark_format(const PoolMark *mark, Text *out)
 {
-    text_addf(out, POOL_HEADER "leader %" PRIu64 "\nstart_ticks %" PRIu64 "\nfull %" PRIu64 "\nunreplaced_usec %" PRIu64 "\n",
+    text_addf(out,
+              POOL_HEADER "leader %" PRIu64 "\nstart_ticks %" PRIu64 "\nfull %" PRIu64
+                          "\nunreplaced_usec %" PRIu64 "\n",
               mark->leader, mark->start_ticks, mark->full, mark->unreplaced_usec);
 }
 
@@ -146,8 +148,10 @@ PoolMark pool_mark_read(const char *unit, pid_t leader, uint64_t start_ticks)
 {
     char text[POOL_MARK_SIZE];
     PoolMark stored;
-    bool fits = file_read_small(AT_FDCWD, cgroup_child(POOLS_DIRECTORY, unit).text, text, sizeof(text)) >= 0 &&
-                pool_mark_parse(text, &stored) == 0 && stored.leader == (uint64_t)leader && stored.start_ticks == start_ticks;
+    bool fits =
+        file_read_small(AT_FDCWD, cgroup_child(POOLS_DIRECTORY, unit).text, text, sizeof(text)) >= 0 &&
+        pool_mark_parse(text, &stored) == 0 && stored.leader == (uint64_t)leader &&
+        stored.start_ticks == start_ticks;
     return fits ? stored : (PoolMark){ .leader = (uint64_t)leader, .start_ticks = start_ticks };
 }
 

@@ -165,7 +165,7 @@ static bool workload_is_well_inside(const Governor *governor)
 static void harmlessness_check(Referee *referee)
 {
     const Governor *governor = &referee->crowd.governor;
-    /* A job of unknown size is assumed to take half the budget, so such jobs are frozen however small. */
+    /* A job of unknown size may take most of the budget, so such jobs are frozen however small. */
     referee->was_near |= policy_runs_jobs(governor->policy) || referee->crowd.uses_requests;
     referee->was_near |= !referee->crowd.is_sound || !workload_is_well_inside(governor);
     if (referee->was_near)

@@ -19,12 +19,12 @@ typedef struct PoolSource {
     BusCall call;
     sd_event_source *retry;
 
-    pid_t leader;         /* the process that is governed as the main one, or 0 */
-    bool leader_ended;    /* and systemd has been asked what follows */
-    pid_t dead_main_pid;  /* a MainPID= that was dead at the last reply, or 0 */
-    unsigned n_retries;   /* in a row; each waits a little longer */
-    char *top;            /* the cgroup that memgov made in the service's, while it may exist; or NULL */
-    PoolMark mark;        /* as it was last stored */
+    pid_t leader;        /* the process that is governed as the main one, or 0 */
+    bool leader_ended;   /* and systemd has been asked what follows */
+    pid_t dead_main_pid; /* a MainPID= that was dead at the last reply, or 0 */
+    unsigned n_retries;  /* in a row; each waits a little longer */
+    char *top;           /* the cgroup that memgov made in the service's, while it may exist; or NULL */
+    PoolMark mark;       /* as it was last stored */
 } PoolSource;
 
 typedef struct Service {
@@ -43,9 +43,10 @@ static void pool_remember(PoolSource *pool, uint64_t full, uint64_t unreplaced_u
     PoolMark mark = { pool->mark.leader, pool->mark.start_ticks, full, unreplaced_usec };
     int r = pool_mark_write(workload->policy->match.pool, &mark);
     if (r < 0)
-        workload_warn_ratelimited(workload, REASON_FAILED, r,
-                                  "a restarted daemon will not know the state of %s: cannot write to " RUNTIME_DIRECTORY,
-                                  workload->policy->match.pool);
+        workload_warn_ratelimited(
+            workload, REASON_FAILED, r,
+            "a restarted daemon will not know the state of %s: cannot write to " RUNTIME_DIRECTORY,
+            workload->policy->match.pool);
     else
         pool->mark = mark;
 }
@@ -53,7 +54,8 @@ static void pool_remember(PoolSource *pool, uint64_t full, uint64_t unreplaced_u
 static void pool_recall(PoolSource *pool)
 {
     Workload *workload = pool->tree.workload;
-    pool->mark = pool_mark_read(workload->policy->match.pool, pool->leader, pool->tree.leader->top->stat.start_ticks);
+    pool->mark =
+        pool_mark_read(workload->policy->match.pool, pool->leader, pool->tree.leader->top->stat.start_ticks);
     workload->governor.resize.full = (unsigned)pool->mark.full;
     workload->governor.recycle.unreplaced_usec = pool->mark.unreplaced_usec;
 }
@@ -271,7 +273,8 @@ static void pool_applied(Workload *workload)
         return;
 
     const Governor *governor = &workload->governor;
-    pool_remember(pool, governor_observes(governor) ? 0 : governor->resize.full, recycle_unreplaced_usec(governor));
+    pool_remember(pool, governor_observes(governor) ? 0 : governor->resize.full,
+                  recycle_unreplaced_usec(governor));
 
     /* systemd sends no signal when it takes a new main process from PIDFile=, nor if it knows of none. */
     if (!pool->tree.leader->top && !pool->leader_ended) {
