@@ -108,8 +108,10 @@ static bool jobs_are_too_many(const Governor *governor, const JobBudget *budget)
            (policy->throttle.method == THROTTLE_FREEZE || governor->batch.pool_ignored);
 }
 
-/* `stride` is how much the job may grow before a freeze can take effect. */
-static bool job_fits(const Governor *governor, const JobBudget *budget, const Worker *worker, uint64_t stride)
+/* `stride` is how much the job may grow before a freeze can take effect. The first job may take all that is
+ * free. */
+static bool job_fits(const Governor *governor, const JobBudget *budget, const Worker *worker, uint64_t stride,
+                     bool is_first)
 {
     const BatchWorker *job = &worker->batch;
     if (job->need == 0)
@@ -125,7 +127,7 @@ static bool job_fits(const Governor *governor, const JobBudget *budget, const Wo
     bool frozen = job->frozen_usec > 0;
     uint64_t burst = governor->sample.enforced ? 0 : BURST_RATE / (SECONDS(1) / (2 * POLL_MIN_USEC));
     uint64_t min = MIN(frozen ? MAX(3 * stride, MIN(burst, job->likely)) : stride, job->need);
-    if (budget->n_growing == 0)
+    if (is_first)
         return budget->free >= min;
 
     /* A job that would get only halfway holds memory that others could finish in. */
@@ -160,8 +162,9 @@ static void job_place(Governor *governor, JobBudget *budget, Worker *worker)
     bool others_help = budget->ending > budget->capacity / HELPS_DIVISOR;
     bool rested = job_rests(worker);
     bool stuck = !rested && budget->n_wanting == 0 && (!others_help || job->overdue);
+    bool is_first = budget->n_growing == 0 || stuck;
 
-    if (!too_many && (!can_freeze || job_fits(governor, budget, worker, stride))) {
+    if (!too_many && (!can_freeze || job_fits(governor, budget, worker, stride, is_first))) {
         job_run(governor, budget, worker, stride, REASON_ROOM);
         job->overdue = false;
     } else if (job->exemption != REASON_NONE && budget->hard_free >= 2 * stride) {
