@@ -123,3 +123,25 @@ TEST(small_jobs_pass_a_large_one_only_until_max_stall)
     shop_step(&shop, ACTION_HOLD, 150, 1, 1);
     CU_ASSERT(!large.admitted && early.admitted && !late.admitted);
 }
+
+TEST(no_room_is_kept_for_a_known_job_that_rests_at_its_peak)
+{
+    _cleanup_(shop_done) Shop shop;
+    shop_init(&shop, THROTTLE_JOBSERVER);
+    shop.jobs[0].batch.forecast.peak = shop.jobs[1].batch.forecast.peak = MIB(100);
+    for (int i = 0; i < 4; i++)
+        shop_step(&shop, ACTION_FREEZE, 100, 60, 1);
+    CU_ASSERT_EQUAL(shop.jobs[0].batch.need, 0);
+    CU_ASSERT(shop.jobs[1].batch.need > MIB(40));
+}
+
+TEST(a_job_beside_an_idle_helper_takes_what_is_free_without_a_warning)
+{
+    _cleanup_(shop_done) Shop shop;
+    shop_init(&shop, THROTTLE_FREEZE);
+    unsigned n_warnings = 0;
+    for (unsigned mib = 226; mib <= 256; mib += 6)
+        n_warnings += shop_step(&shop, ACTION_WARN, 10, mib, 0);
+    CU_ASSERT_EQUAL(n_warnings, 0);
+    CU_ASSERT(!shop.jobs[1].want.frozen);
+}

@@ -1,7 +1,8 @@
 /* Estimates of what a job will need, from its last run and from the other jobs of this one. */
 #include "core/jobs/batch-internal.h"
 
-#define MARGIN_KNOWN PERCENT(108)  /* the same job differs a little from run to run */
+#define MARGIN_KNOWN PERCENT(108) /* the same job differs a little from run to run */
+#define AT_PEAK PERCENT(98)
 #define MARGIN_RECORD PERCENT(120) /* a new job may exceed the heaviest so far by more */
 #define MARGIN_FIRST PERCENT(130)  /* and by this as well, divided by the number of large jobs so far */
 #define TRUST_STEP 2               /* finished jobs for each further unknown, unfreezable job run at once */
@@ -196,6 +197,9 @@ Estimate estimate_job(const Governor *governor, const JobBudget *budget, const B
 {
     const Batch *batch = &governor->batch;
     uint64_t worst = estimate_worst(budget, job->forecast, peak);
+    /* A known job that rests at its peak needs no margin. */
+    if (forecast_holds(job->forecast, peak) && job->rests && peak >= share_of(job->forecast.peak, AT_PEAK))
+        return (Estimate){ peak, peak };
     if (forecast_holds(job->forecast, peak))
         return (Estimate){ worst, MIN(job->forecast.peak, worst) };
     if (job->forecast.cut_short)
