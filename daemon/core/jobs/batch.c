@@ -14,7 +14,7 @@
 #define HELPS_DIVISOR 16
 
 /* The share of a job's likely need that must be spare. Other jobs end as it grows, and free the rest. */
-#define FIT_KNOWN PERCENT(25)
+#define FIT_KNOWN PERCENT(45)
 #define FIT_GUESSED PERCENT(66)
 
 unsigned batch_slots_max(const Governor *governor)
