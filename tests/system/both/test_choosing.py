@@ -135,7 +135,8 @@ def test_a_descendants_leak_counts_for_its_worker_and_leaves_no_orphan(run, trac
 def test_recycling_stops_when_the_budget_is_full_of_tmpfs_files(run, trace):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as shared:
         # The file stays mapped, since /proc shows no other link between a process and a file in tmpfs.
-        filler = f"file={shared}/data rate=40M write=92M scan=600"
+        # It fills slowly, since a fast writer may be recycled ahead of time, before the budget is full.
+        filler = f"file={shared}/data rate=10M write=92M scan=600"
         reader = f"file={shared}/data scan=600"
         governor = run(POOL, "--replacement", reader, filler, "hold", budget="100M", settings=BY_SIGNAL)
 
