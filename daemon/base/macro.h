@@ -12,6 +12,8 @@
 #define _printf_(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 #define _unused_ __attribute__((unused))
 
+#define DIGITS "0123456789"
+
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define ARRAY_FOREACH(item, array, n) \
     for (__typeof__((array)[0]) *item = (array); item && item < (array) + (n); item++)

@@ -91,6 +91,13 @@ static int term_take(const char **p, const Suffix *units, size_t n_units, uint64
     return 0;
 }
 
+bool is_bare_number(const char *text)
+{
+    text += strspn(text, " ");
+    text += strspn(text, DIGITS ".");
+    return text[strspn(text, " ")] == '\0';
+}
+
 int size_parse(const char *text, uint64_t *ret)
 {
     uint64_t bytes = UNLIMITED;
@@ -111,7 +118,7 @@ int time_parse(const char *text, uint64_t *ret)
     }
 
     /* "1 30" is refused: the unit may be left out only when there is a single number. */
-    uint64_t bare_factor = text[strspn(text, "0123456789.")] ? 0 : SECONDS(1), sum = 0;
+    uint64_t bare_factor = is_bare_number(text) ? SECONDS(1) : 0, sum = 0;
     do {
         uint64_t term;
         int r = term_take(&text, time_units, ELEMENTSOF(time_units), bare_factor, &term);

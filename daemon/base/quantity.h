@@ -31,6 +31,8 @@ int size_parse(const char *text, uint64_t *ret);
 int time_parse(const char *text, uint64_t *ret);
 int share_parse(const char *text, unsigned *ret);
 int count_parse(const char *text, uint64_t *ret);
+/* Whether it is a number with no unit. */
+bool is_bare_number(const char *text);
 
 typedef struct ShortText {
     char text[32];

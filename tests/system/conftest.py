@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST
+from harness import IN_GUEST, sh
 from harness.records import Trace
 from harness.run import Run
 from harness.systemd import Daemon, Journal, Units, systemctl
@@ -157,6 +157,17 @@ def daemon(guest, journal):
     # systemd would restart it, and the test could pass all the same.
     for sign in "Sanitizer", "runtime error:", "code=dumped", "status=11/SEGV", "status=6/ABRT":
         assert not journal.messages(sign)
+
+
+@pytest.fixture
+def swap_file(guest, work):
+    """Somebody else's, not yet turned on."""
+    path = work / "swap"
+    sh("fallocate", "--length", "256M", path)
+    path.chmod(0o600)
+    sh("mkswap", path)
+    yield path
+    sh("swapoff", path, check=False)
 
 
 @pytest.fixture(scope="session")

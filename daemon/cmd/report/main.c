@@ -50,8 +50,7 @@ static void report_done(Report *report)
 /* A bare number is refused, since 10 could mean 10% as well as 10 bytes. */
 static int size_with_unit_parse(const char *value, uint64_t *ret)
 {
-    return value[strspn(value, "0123456789. ")] && size_parse(value, ret) == 0 && *ret != UNLIMITED ? 0
-                                                                                                    : -EINVAL;
+    return !is_bare_number(value) && size_parse(value, ret) == 0 && *ret != UNLIMITED ? 0 : -EINVAL;
 }
 
 static const char *tolerance_parse(const char *value, void *field)

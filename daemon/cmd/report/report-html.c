@@ -123,8 +123,7 @@ static void add_cards(Text *out, const Profile *profile)
         text_addf(&remark, "%.0f%% used", (double)profile->peak_used * 100 / (double)last->budget);
     add_card(out, "Budget", format_size(last->budget).text, &remark);
 
-    if (last->stall_usec > 0)
-        describe_stall(&remark, profile);
+    describe_stall(&remark, profile);
     add_card(out, profile->complete ? "Duration" : "Cut short after", format_time(last->usec).text, &remark);
 
     text_addf(&count, "%" PRIu64, profile_count_actions(profile));

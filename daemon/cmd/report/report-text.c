@@ -64,23 +64,15 @@ static void add_programs(Text *out, const Profile *profile)
 static void add_summary(Text *out, const Profile *profile)
 {
     Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
-    uint64_t budget = profile->last.budget;
 
     text_addf(&sentence, "%s: ", profile->facts.command);
     describe_run(&sentence, profile);
     add_line(out, "", &sentence);
-
-    text_addf(out, "Peak:    %s, at %s\n", format_mebibytes(profile->peak).text,
-              format_clock(profile->peak_usec).text);
-    if (budget != UNLIMITED && budget > 0)
-        text_addf(out, "Budget:  %s, of which %.0f%% was used\n", format_size(budget).text,
-                  (double)profile->peak_used * 100 / (double)budget);
-    if (profile->last.stall_usec > 0) {
-        describe_stall(&sentence, profile);
-        add_line(out, "Stalled: ", &sentence);
+    for (const SummaryLine *line = summary_lines; line->label; line++) {
+        line->describe(&sentence, profile);
+        if (sentence.length > 0)
+            add_line(out, short_text("%-9s", line->label).text, &sentence);
     }
-    describe_actions(&sentence, profile);
-    add_line(out, "Actions: ", &sentence);
 }
 
 static void add_jobs(Text *out, const Profile *profile)

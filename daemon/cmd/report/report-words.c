@@ -76,8 +76,24 @@ void describe_run(Text *out, const Profile *profile)
         text_addf(out, "the recording is cut short after %s, so the true peak may be higher", duration.text);
 }
 
+static void describe_peak(Text *out, const Profile *profile)
+{
+    text_addf(out, "%s, at %s", format_mebibytes(profile->peak).text, format_clock(profile->peak_usec).text);
+}
+
+static void describe_budget(Text *out, const Profile *profile)
+{
+    uint64_t budget = profile->last.budget;
+    if (budget != UNLIMITED && budget > 0)
+        text_addf(out, "%s, of which %.0f%% was used", format_size(budget).text,
+                  (double)profile->peak_used * 100 / (double)budget);
+}
+
 void describe_stall(Text *out, const Profile *profile)
 {
+    if (profile->last.stall_usec == 0)
+        return;
+
     text_addf(out, "%s waiting for memory", format_time(profile->last.stall_usec).text);
     /* The proc back end has no cgroup, so the stall time is the enclosing cgroup's or the host's. */
     if (streq(profile->facts.backend, "proc"))
@@ -98,6 +114,14 @@ void describe_actions(Text *out, const Profile *profile)
     else if (profile->facts.observing)
         text_add(out, " (a dry run)");
 }
+
+const SummaryLine summary_lines[] = {
+    { "Peak:", describe_peak },
+    { "Budget:", describe_budget },
+    { "Stalled:", describe_stall },
+    { "Actions:", describe_actions },
+    { 0 },
+};
 
 void describe_event(Text *out, const ProfileEvent *event)
 {

@@ -33,6 +33,15 @@ void describe_job(Text *out, const ProcessPeak *process);
 void describe_run(Text *out, const Profile *profile);
 void describe_stall(Text *out, const Profile *profile);
 void describe_actions(Text *out, const Profile *profile);
+
+/* The summary of a run, up to a line with no label. A line for which nothing is added is left out. */
+typedef struct SummaryLine {
+    const char *label;
+    void (*describe)(Text *out, const Profile *profile);
+} SummaryLine;
+
+extern const SummaryLine summary_lines[];
+
 void describe_event(Text *out, const ProfileEvent *event);
 void describe_outcome(Text *out, const Comparison *comparison);
 /* Adds sentence number `index` of those that explain the outcome. False if there are no more. */

@@ -4,8 +4,6 @@
  */
 #include "core/recycle/recycle-internal.h"
 
-#define DIGITS "0123456789"
-
 bool last_worker_is_guarded(const Governor *governor)
 {
     return governor->recycle.unreplaced_usec > 0 && governor->policy->recycle.replace_timeout_usec > 0;

@@ -63,7 +63,7 @@ static int number_parse(const PolicyKey *key, const Measure *measure, const char
     } else if (r == 0 && *ret < key->min) {
         text_addf(cause, "'%.60s' is too small: the least is ", text);
         exact_write(measure, key->min, cause);
-        if (measure == &sizes && *ret > 0 && !text[strspn(text, "0123456789.")])
+        if (measure == &sizes && *ret > 0 && is_bare_number(text))
             text_add(cause, ", and a number with no unit counts bytes");
     } else {
         text_addf(cause, "'%.60s' is too large", text);

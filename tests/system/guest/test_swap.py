@@ -35,17 +35,6 @@ def no_swap_is_left(guest):
     assert left == []
 
 
-@pytest.fixture
-def swap_file(work):
-    """Somebody else's, not yet turned on."""
-    path = work / "swap"
-    sh("fallocate", "--length", "256M", path)
-    path.chmod(0o600)
-    sh("mkswap", path)
-    yield path
-    sh("swapoff", path, check=False)
-
-
 def plan(work, n_providers):
     """Like Terraform: providers start one by one, and all stay until the end."""
     (work / "terraform-provider-hog").symlink_to(HOG)

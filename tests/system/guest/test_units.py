@@ -122,20 +122,9 @@ def test_a_scope_is_not_restarted_and_that_is_a_problem(daemon, journal, outside
     assert not journal.events("recycle")
 
 
-@pytest.fixture
-def swap(work):
-    path = work / "swap"
-    sh("fallocate", "--length", "256M", path)
-    path.chmod(0o600)
-    sh("mkswap", path)
-    sh("swapon", path)
-    yield
-    sh("swapoff", path)
-
-
-@pytest.mark.usefixtures("swap")
 @pytest.mark.slow
-def test_a_short_host_pages_out_first_and_names_the_holder(daemon, units, journal, trace):
+def test_a_short_host_pages_out_first_and_names_the_holder(swap_file, daemon, units, journal, trace):
+    sh("swapon", swap_file)
     unit = units.start(HOG, *HEAVY.split())
     holder = units.start(HOG, "grow=600M", "hold")
     trace.wait("grown", 2)

@@ -1,7 +1,5 @@
 #include "cmd/report/recording/program-name.h"
 
-#define DIGITS "0123456789"
-
 /* Only after these names is a bare number a version. In cc1, m4 and bzip2 it is part of the name. */
 static bool is_numbered_interpreter(const char *name, size_t length)
 {

@@ -1,7 +1,6 @@
 #include "cmd/run/jobserver/makeflags.h"
 
 #define BLANKS " \t"
-#define DIGITS "0123456789"
 #define EXPRESSION_START "$(if $(filter jobserver-fifo,$(.FEATURES)),"
 
 /* A backslash makes the next character part of the word. */
