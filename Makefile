@@ -6,6 +6,7 @@ PREFIX ?= /usr/local
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
 WERROR ?= -Werror
+.DEFAULT_GOAL := all
 
 ifdef SANITIZE
 BUILD ?= build/sanitize
@@ -23,19 +24,26 @@ LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
 
 # `memgov top` is a second program, so that the daemon does not load ncurses. Only exec.c, which starts it, is in the first.
 TOP_SOURCES := $(sort $(shell find daemon -path '*/top/*.c' ! -name exec.c))
-SOURCES := $(filter-out daemon/main.c $(TOP_SOURCES),$(sort $(shell find daemon -name '*.c')))
+STATIC_SOURCES := $(wildcard daemon/linux/static/*.c)
+SOURCES := $(filter-out daemon/main.c $(TOP_SOURCES) $(STATIC_SOURCES),$(sort $(shell find daemon -name '*.c')))
 DATA := daemon/data
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
-OBJECTS := $(call objects,$(SOURCES))
+OBJECTS := $(call objects,$(SOURCES)) $(BUILD)/presets.o
 ARCHIVE := $(BUILD)/libmemgov.a
 TOP_OBJECTS := $(call objects,$(TOP_SOURCES))
+TOP := $(BUILD)/memgov-top
+
+# The static program is built in build/static or build/static-ARCH, and whatever is built there is built its way.
+ifneq ($(filter build/static build/static-%,$(BUILD)),)
+include scripts/static/flags.mk
+endif
 
 ### Build
 .PHONY: all clean help FORCE
 
 ## all: memgov and memgov-top, in build/; with SANITIZE=1, in build/sanitize/ with ASan and UBSan
-all: $(BUILD)/memgov $(BUILD)/memgov-top
+all: $(BUILD)/memgov $(TOP)
 
 # A change of flags, PREFIX included, rebuilds everything.
 $(BUILD)/flags: FORCE
@@ -47,12 +55,21 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	@echo "CC $<"
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 
+# It is written every time, and replaced if it differs, since no date shows that a preset was removed.
+$(BUILD)/presets.c: FORCE
+	@mkdir -p $(@D)
+	@scripts/embed-presets policies/*.ini >$@.$$$$ && if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
+
+$(BUILD)/presets.o: $(BUILD)/presets.c daemon/policy/preset.h $(BUILD)/flags
+	@$(COMPILE) -c -o $@ $<
+
 $(ARCHIVE): $(OBJECTS)
 	@$(RM) $@
 	@$(AR) rcs $@ $^
 
 $(BUILD)/memgov: $(BUILD)/daemon/main.o $(OBJECTS)
-	$(LINK) -o $@ $^ $(LDLIBS)
+	@echo "LD $@"
+	@$(LINK) -o $@ $^ $(LDLIBS)
 
 # Its own flags would define _XOPEN_SOURCE, which _GNU_SOURCE covers.
 CURSES_INCLUDES := $(shell $(PKG_CONFIG) --cflags-only-I ncursesw)
@@ -71,5 +88,5 @@ help:
 		/^## / { i = index($$0, ": "); printf "  %-20s %s\n", substr($$0, 4, i - 4), substr($$0, i + 2) }' \
 		$(filter-out %.d,$(MAKEFILE_LIST))
 
-include scripts/install.mk tests/tests.mk tests/bench/bench.mk
+include scripts/static/static.mk scripts/install.mk tests/tests.mk tests/bench/bench.mk
 -include $(shell find $(BUILD)/daemon $(BUILD)/tests -name '*.d' 2>/dev/null)

@@ -21,7 +21,7 @@ install: all install-ops install-manual
 
 ## install-ops: only memgov-top and the Prometheus rules
 install-ops: all
-	install -D -m 755 $(BUILD)/memgov-top $(ROOT)/libexec/memgov/memgov-top
+	$(if $(TOP),install -D -m 755 $(TOP) $(ROOT)/libexec/memgov/memgov-top)
 	$(INSTALL_DATA) -t $(ROOT)/share/memgov docs/memgov.rules.yml
 
 # README.md lands beside the pages, so its links lose their docs/.

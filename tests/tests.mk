@@ -124,7 +124,7 @@ $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(FUZZ_BUILD)/%
 $(FUZZ_NAMES:%=$(FUZZ_BUILD)/%): $(FUZZ_BUILD)/%: $(FUZZ_BUILD)/tests/fuzz/%.o $(FUZZ_ARCHIVE)
 	@$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
-$(FUZZ_ARCHIVE): $(FUZZ_OBJECTS)
+$(FUZZ_ARCHIVE): $(FUZZ_OBJECTS) $(FUZZ_BUILD)/$(BUILD)/presets.o
 	@$(RM) $@
 	@$(AR) rcs $@ $^
 

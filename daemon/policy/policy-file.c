@@ -24,25 +24,25 @@ static int document_read(Document *document, bool root_only, Text *cause)
 
 static int preset_read(const char *name, PolicyUse use, Document *ret, Text *cause)
 {
-    int r = preset_find(name, &ret->path, cause);
-    if (r < 0)
-        return r;
+    int r = preset_find(name, ret, cause);
+    if (r != 0)
+        return MIN(r, 0);
 
     text_addf(cause, "%s: ", ret->path);
     return document_read(ret, use == POLICY_FOR_DAEMON, cause);
 }
 
 /* A bare word names a preset or, if there is no such preset, a file. */
-static int policy_find(const char *wanted, char **ret_path, Text *cause)
+static int policy_find(const char *wanted, Document *ret, Text *cause)
 {
     if (policy_name_is_valid(wanted) && policy_name_length(wanted) == strlen(wanted)) {
-        int r = preset_find(wanted, ret_path, cause);
+        int r = preset_find(wanted, ret, cause);
         if (r != -ENOENT || access(wanted, F_OK) < 0)
             return r;
         text_clear(cause);
     }
-    *ret_path = strdup(wanted);
-    return *ret_path ? 0 : -ENOMEM;
+    ret->path = strdup(wanted);
+    return ret->path ? 0 : -ENOMEM;
 }
 
 static int name_from_path(const char *path, char name[static POLICY_NAME_MAX + 1], Text *cause)
@@ -73,10 +73,10 @@ int policy_load(const PolicySource *source, Policy **ret, Text *error)
 
     _cleanup_(document_done) Document document = { 0 };
     _cleanup_(text_done) Text cause = { 0 };
-    int r = policy_find(source->policy, &document.path, &cause);
+    int r = policy_find(source->policy, &document, &cause);
     if (r == 0)
         r = document_read(&document, source->for_daemon, &cause);
-    if (r == 0)
+    if (r >= 0)
         r = name_from_path(document.path, name, &cause);
     if (r < 0) {
         policy_error_add(error, source->policy, 0, cause.length > 0 ? cause.data : strerror(-r));

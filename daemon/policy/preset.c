@@ -7,7 +7,6 @@
 
 #include "base/strv.h"
 #include "linux/file.h"
-#include "policy/policy.h"
 #include "policy/spelling.h"
 
 #define PRESETS_LISTED_MAX 256
@@ -79,44 +78,82 @@ static int directories_near_program(char ***directories)
     return 0;
 }
 
-static void not_found_explain(const char *name, char *const *directories, Text *cause)
+static int directories_list(char ***directories)
 {
-    _cleanup_(strv_freep) char **paths = NULL;
-    STRV_FOREACH(directory, directories)
-        if (!paths)
-            ini_files_list(*directory, PRESETS_LISTED_MAX, &paths);
-
-    Guess guess = { .typed = name };
-    STRV_FOREACH(path, paths) {
-        (*path)[policy_name_length(*path)] = '\0';
-        guess_offer(&guess, basename(*path));
-    }
-
-    text_addf(cause, "no preset '%.64s'", name);
-    if (!paths)
-        text_add(cause, "; none is installed in " MEMGOV_PREFIX "/share/memgov/policies");
-    else if (!guess_format(&guess, cause))
-        STRV_FOREACH(path, paths)
-            text_addf(cause, "%s%s", path == paths ? "; there are " : ", ", basename(*path));
+    if (directories_near_program(directories) < 0 ||
+        strv_add(directories, MEMGOV_PREFIX "/share/memgov/policies") < 0)
+        return -ENOMEM;
+    return strv_add(directories, "/usr/share/memgov/policies");
 }
 
-int preset_find(const char *name, char **ret_path, Text *cause)
+static int name_compare(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+int preset_names_list(char ***names)
 {
     _cleanup_(strv_freep) char **directories = NULL;
-    if (directories_near_program(&directories) < 0 ||
-        strv_add(&directories, MEMGOV_PREFIX "/share/memgov/policies") < 0 ||
-        strv_add(&directories, "/usr/share/memgov/policies") < 0)
+    if (directories_list(&directories) < 0)
         return -ENOMEM;
 
+    for (const BuiltinPreset *preset = builtin_presets; preset->name; preset++)
+        if (strv_add(names, preset->name) < 0)
+            return -ENOMEM;
     STRV_FOREACH(directory, directories) {
-        Text path = TEXT_FIXED(PATH_MAX);
-        text_addf(&path, "%s/%s.ini", *directory, name);
-        if (access(path.data, F_OK) == 0) {
-            *ret_path = strdup(path.data);
-            return *ret_path ? 0 : -ENOMEM;
+        _cleanup_(strv_freep) char **paths = NULL;
+        ini_files_list(*directory, PRESETS_LISTED_MAX, &paths);
+        STRV_FOREACH(path, paths) {
+            (*path)[policy_name_length(*path)] = '\0';
+            const char *name = basename(*path);
+            if (policy_name_is_valid(name) && !strv_contains(*names, name) && strv_add(names, name) < 0)
+                return -ENOMEM;
         }
     }
-    not_found_explain(name, directories, cause);
+    if (*names)
+        qsort(*names, strv_length(*names), sizeof(char *), name_compare);
+    return 0;
+}
+
+static void not_found_explain(const char *wanted, Text *cause)
+{
+    _cleanup_(strv_freep) char **names = NULL;
+    preset_names_list(&names);
+
+    Guess guess = { .typed = wanted };
+    STRV_FOREACH(name, names)
+        guess_offer(&guess, *name);
+
+    text_addf(cause, "no preset '%.64s'", wanted);
+    if (!guess_format(&guess, cause))
+        STRV_FOREACH(name, names)
+            text_addf(cause, "%s%s", name == names ? "; there are " : ", ", *name);
+}
+
+int preset_find(const char *name, Document *ret, Text *cause)
+{
+    _cleanup_(strv_freep) char **directories = NULL;
+    if (directories_list(&directories) < 0)
+        return -ENOMEM;
+
+    Text path = TEXT_FIXED(PATH_MAX);
+    STRV_FOREACH(directory, directories) {
+        text_clear(&path);
+        text_addf(&path, "%s/%s.ini", *directory, name);
+        if (access(path.data, F_OK) == 0) {
+            ret->path = strdup(path.data);
+            return ret->path ? 0 : -ENOMEM;
+        }
+    }
+    for (const BuiltinPreset *preset = builtin_presets; preset->name; preset++)
+        if (streq(preset->name, name)) {
+            text_clear(&path);
+            text_addf(&path, "(built-in)/%s.ini", name);
+            ret->path = strdup(path.data);
+            text_add(&ret->contents, preset->text);
+            return ret->path && !ret->contents.cut ? PRESET_IS_BUILT_IN : -ENOMEM;
+        }
+    not_found_explain(name, cause);
     return -ENOENT;
 }
 

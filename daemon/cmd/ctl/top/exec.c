@@ -54,7 +54,11 @@ static int top_execute(char **argv)
         }
     }
     execv(MEMGOV_PREFIX TOP_INSTALLED, argv);
+#ifdef MEMGOV_STATIC
+    log_error("the static program has no 'top'; 'memgov status' shows the same figures");
+#else
     log_errno(-errno, "cannot run " MEMGOV_PREFIX TOP_INSTALLED);
+#endif
     return EXIT_FAILURE;
 }
 

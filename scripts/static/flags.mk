@@ -1,0 +1,48 @@
+# How the static program is built: with the host's gcc, against Debian 13's libraries in a directory of their own.
+
+STATIC_ARCH := $(or $(patsubst build/static-%,%,$(filter build/static-%,$(BUILD))),$(shell dpkg --print-architecture))
+TRIPLET_amd64 := x86_64-linux-gnu
+TRIPLET_arm64 := aarch64-linux-gnu
+TRIPLET_armhf := arm-linux-gnueabihf
+TRIPLET := $(or $(TRIPLET_$(STATIC_ARCH)),$(error the static program is built on Debian, for amd64, arm64 or armhf, not for '$(STATIC_ARCH)'))
+
+# A change to the script, as to its list of packages, gives a new directory.
+SYSROOT ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memgov/sysroots/$(STATIC_ARCH)-$(firstword $(shell cksum <scripts/static/sysroot))
+SYSROOT_LIB := $(SYSROOT)/usr/lib/$(TRIPLET)
+
+CFLAGS_amd64 := -fcf-protection
+CFLAGS_arm64 := -mbranch-protection=standard
+# Debian 13's libraries have a 64-bit time_t there.
+CFLAGS_armhf := -D_TIME_BITS=64
+LDFLAGS_amd64 := -static-pie -Wl,-z,pack-relative-relocs
+LDFLAGS_arm64 := -static-pie
+# gcc cannot make a static program position-independent there.
+LDFLAGS_armhf := -static
+
+override CC := $(TRIPLET)-gcc
+override AR := $(TRIPLET)-gcc-ar
+DEFINES += -DMEMGOV_STATIC
+INCLUDES := -Idaemon -nostdinc -isystem $(shell $(CC) -print-file-name=include 2>/dev/null) \
+	-isystem $(SYSROOT)/usr/include/$(TRIPLET) -isystem $(SYSROOT)/usr/include
+override CFLAGS := -Os -flto=auto -fPIE -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables \
+	-fstack-protector-strong -fstack-clash-protection -D_FORTIFY_SOURCE=2 $(CFLAGS_$(STATIC_ARCH))
+# glibc warns of each function that would load the host's shared libraries; see daemon/linux/static/.
+override LDFLAGS = --sysroot=$(SYSROOT) -B$(SYSROOT_LIB) -L$(SYSROOT_LIB) $(LDFLAGS_$(STATIC_ARCH)) -s \
+	-Wl,--gc-sections,-z,relro,-z,now,-z,noexecstack,--fatal-warnings,-Map=$@.map
+ISOLATED := $(BUILD)/libsystemd.a $(BUILD)/libcgroup.a
+LDLIBS := $(ISOLATED) -lcap -linih -ljansson -lzstd -lm
+
+OBJECTS += $(call objects,$(STATIC_SOURCES))
+# The libraries call these, which link-time optimisation cannot see.
+$(call objects,$(STATIC_SOURCES)): private override CFLAGS += -fno-lto
+TOP :=
+
+PUBLIC_systemd := ^sd_
+PUBLIC_cgroup := ^cgroup_
+$(ISOLATED): $(BUILD)/lib%.a: scripts/static/isolate $(BUILD)/flags
+	@$< $(TRIPLET) '$(PUBLIC_$*)' $(SYSROOT_LIB)/$(@F) $@
+$(BUILD)/memgov $(BUILD)/unit-tests $(BUILD)/tests/metrics-sample: $(ISOLATED)
+
+$(BUILD)/flags: | $(SYSROOT)/packages
+$(SYSROOT)/packages:
+	@scripts/static/sysroot $(STATIC_ARCH) $(SYSROOT)
