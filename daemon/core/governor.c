@@ -121,7 +121,7 @@ static void workers_take_samples(Governor *governor)
         if (!worker->sample.gone)
             trend_add(&worker->trend, worker->sample.usec, worker->sample.weight,
                       charge_batches(governor, 1));
-        worker->want.watch = worker->want.cpu = worker->want.probe = false;
+        worker->want.watch = worker->want.cpu = worker->want.probe = worker->want.connections = false;
     }
 }
 

@@ -61,6 +61,7 @@ typedef enum BusyCheck {
     BUSY_CPU = 1 << 0,
     BUSY_CHILDREN = 1 << 1,
     BUSY_COMMAND = 1 << 2,
+    BUSY_CONNECTIONS = 1 << 3,
 } BusyCheck;
 
 /* A size that is not set is UNLIMITED. Commands are argument vectors; they and the lists may be NULL. */

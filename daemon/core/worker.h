@@ -55,6 +55,7 @@ typedef struct WorkerWant {
     bool watch;           /* measure it at every step, even in a large workload */
     bool cpu;             /* measure its CPU time too */
     bool probe;           /* find out what it waits for */
+    bool connections;     /* watch its sockets for an idle moment; see worker_answer_connections() */
     Question question;    /* stays set until worker_answer() */
 } WorkerWant;
 

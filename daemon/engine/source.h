@@ -10,6 +10,7 @@
 #include "linux/proc/proc-events.h"
 
 typedef struct Workload Workload;
+typedef struct IdleWatch IdleWatch;
 
 /* The core's Worker, with what the engine needs to act on it. A source embeds it in an object of its own. */
 typedef struct Member {
@@ -18,6 +19,7 @@ typedef struct Member {
     const CgroupStat *group; /* the worker's own cgroup, or NULL */
     uint64_t command_hash;   /* of its whole command line, or 0 while that is unknown */
     Question asked;          /* what the running hook is to answer */
+    IdleWatch *idle_watch;   /* or NULL */
 } Member;
 
 static inline Member *member_of(Worker *worker)

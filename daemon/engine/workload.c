@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
+#include "engine/idle-watch.h"
 #include "linux/cgroup/host.h"
 #include "linux/file.h"
 #include "linux/timer.h"
@@ -113,6 +114,7 @@ void workload_remove_member(Workload *workload, Member *member)
 {
     reclaimer_forget(workload, &member->worker);
     smaps_scanner_forget(workload, &member->worker);
+    idle_watch_forget(member);
     children_disown(&workload->engine->children, member);
     thread_pool_disown(workload->engine->threads, member);
     governor_remove_worker(&workload->governor, &member->worker);
@@ -201,6 +203,7 @@ static void workload_act(Workload *workload)
         else if (worker->want.question != QUESTION_NONE)
             member_ask(member_of(worker));
     }
+    idle_watches_step(workload);
 }
 
 void workload_step(Workload *workload)

@@ -1,4 +1,4 @@
-/* Finds out whether a worker is busy, from its CPU time, its process count or recycle.busy_command. */
+/* Finds out whether a worker is busy, from its CPU time, its processes, a hook or its connections. */
 #include "core/recycle/recycle-internal.h"
 
 #define CPU_WINDOW_USEC MSEC(200)  /* long enough to span many clock ticks */
@@ -17,6 +17,13 @@ void worker_answer(Worker *worker, bool yes, uint64_t now_usec)
     worker->want.question = QUESTION_NONE;
     worker->recycle.answer = yes;
     worker->recycle.answer_usec = now_usec;
+}
+
+void worker_answer_connections(Worker *worker, bool serving, uint64_t now_usec)
+{
+    worker->want.connections = false;
+    worker->recycle.serving_usec = serving ? now_usec : 0;
+    worker->recycle.between_requests = !serving;
 }
 
 void busy_take_sample(Governor *governor, Worker *worker)
@@ -65,7 +72,8 @@ static Reason busy_measured(const Policy *policy, const Worker *worker)
     return worker->recycle.cpu_verdict_usec > 0 ? REASON_NONE : REASON_ASKING;
 }
 
-Reason busy_known(const Governor *governor, const Worker *worker)
+/* The same, with recycle.busy_command. */
+static Reason busy_answered(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
     Reason measured = busy_measured(governor->policy, worker);
@@ -78,8 +86,27 @@ Reason busy_known(const Governor *governor, const Worker *worker)
     return state->answer ? REASON_BUSY : REASON_NONE;
 }
 
+/* Connections come last, since what they show lasts the shortest. */
+Reason busy_known(const Governor *governor, const Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    Reason answered = busy_answered(governor, worker);
+    if (answered != REASON_NONE || !(busy_checks(governor->policy) & BUSY_CONNECTIONS) ||
+        state->between_requests)
+        return answered;
+
+    bool is_recent =
+        state->serving_usec > 0 && governor->sample.now_usec < state->serving_usec + BUSY_VALID_USEC;
+    return is_recent ? REASON_BUSY : REASON_ASKING;
+}
+
 void busy_ask(Governor *governor, Worker *worker)
 {
-    if (busy_measured(governor->policy, worker) == REASON_NONE && worker->want.question == QUESTION_NONE)
+    if (busy_measured(governor->policy, worker) != REASON_NONE)
+        return;
+
+    Reason answered = busy_answered(governor, worker);
+    if (answered == REASON_ASKING && worker->want.question == QUESTION_NONE)
         worker->want.question = QUESTION_BUSY;
+    worker->want.connections = answered == REASON_NONE && (busy_checks(governor->policy) & BUSY_CONNECTIONS);
 }

@@ -52,7 +52,7 @@ void last_worker_step(Governor *governor);
 
 /* busy.c: returns REASON_BUSY, REASON_NONE if the worker is idle, or REASON_ASKING while that is unknown. */
 Reason busy_known(const Governor *governor, const Worker *worker);
-/* Requests recycle.busy_command, unless the other checks already find the worker busy or are pending. */
+/* Requests the hook or a watch of its connections, unless an earlier check finds it busy or is pending. */
 void busy_ask(Governor *governor, Worker *worker);
 void busy_take_sample(Governor *governor, Worker *worker);
 

@@ -141,8 +141,10 @@ static void busy_defer(Governor *governor, Worker *worker)
     if (state->busy_usec == 0 || now - state->busy_seen_usec > gap_usec)
         state->busy_usec = now;
     state->busy_seen_usec = now;
-    if (!worker_cannot_wait(governor, worker))
+    if (!worker_cannot_wait(governor, worker)) {
         state->deferral = REASON_BUSY;
+        busy_ask(governor, worker);
+    }
 }
 
 bool worker_is_urgent(const Governor *governor, const Worker *worker)
@@ -310,6 +312,8 @@ void recycle_step(Governor *governor)
     Reason veto = victims_choose(governor, &excess);
     victim_force(governor, &excess);
     deferrals_explain(governor, veto);
+    WORKER_FOREACH(worker, governor)
+        worker->recycle.between_requests = false;
 
     Reason obstacle = excess > 0 && governor->excess > 0 ? shortage_obstacle(governor, veto) : REASON_NONE;
     if (obstacle != REASON_NONE && recycle->n_down == 0)

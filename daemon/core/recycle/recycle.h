@@ -68,6 +68,8 @@ typedef struct RecycleWorker {
     uint64_t cpu_mark_usec, cpu_mark;
     uint64_t cpu_verdict_usec;
     bool cpu_busy;
+    uint64_t serving_usec; /* when it was last found serving a connection, or 0 */
+    bool between_requests; /* it was found to serve none just before this step */
 } RecycleWorker;
 
 /* The wait for a recycled worker to exit, and for a new one to take its place. */
@@ -146,6 +148,8 @@ size_t recycle_concurrency(const Governor *governor);
 
 /* Reports the result of the hook in want.question. `yes` means busy, done or ready. */
 void worker_answer(Worker *worker, bool yes, uint64_t now_usec);
+/* Reports on want.connections. An idle moment counts only in the next step, which should follow at once. */
+void worker_answer_connections(Worker *worker, bool serving, uint64_t now_usec);
 
 /* The worker could not be told to exit, or its restart failed. `identity` is 0 in a pool. */
 void recycle_failed(Governor *governor, pid_t pid, uint64_t identity);

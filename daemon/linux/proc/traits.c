@@ -9,13 +9,11 @@
 
 #include "linux/file.h"
 #include "linux/proc/parse.h"
+#include "linux/sockets/socket-list.h"
 
 /* Servers open their listening sockets and start their main threads first, so the rest need not be read. */
 #define FDS_MAX 256
 #define THREADS_MAX 32
-
-#define TCP_STATE_LISTEN 0x0A
-#define UNIX_FLAG_LISTENS 0x10000
 
 static FILE *stream_open(int dir_fd, const char *path)
 {
@@ -47,29 +45,13 @@ static uint64_t hex_column(const char *line, size_t index)
     return strtoull(line, NULL, 16);
 }
 
-static void table_read(int dir_fd, const char *path, bool tcp, Map *listening)
-{
-    _cleanup_fclose_ FILE *file = stream_open(dir_fd, path);
-    char line[512];
-    if (!file || !fgets(line, sizeof(line), file))
-        return;
-
-    while (fgets(line, sizeof(line), file)) {
-        uint64_t inode = column_get(line, tcp ? 9 : 6), state = hex_column(line, 3);
-        /* TCP lists its listeners before its connections, of which there may be a million. */
-        if (tcp && state != TCP_STATE_LISTEN)
-            return;
-        if (inode > 0 && (tcp || (state & UNIX_FLAG_LISTENS)) && !map_get(listening, inode))
-            map_put(listening, inode, listening);
-    }
-}
-
 void listening_read(pid_t pid, Map *listening)
 {
-    _cleanup_close_ int dir_fd = process_directory_open(pid);
-    table_read(dir_fd, "net/tcp", true, listening);
-    table_read(dir_fd, "net/tcp6", true, listening);
-    table_read(dir_fd, "net/unix", false, listening);
+    _cleanup_(listen_sockets_done) ListenSockets sockets = { 0 };
+    listen_sockets_read(pid, &sockets);
+    ARRAY_FOREACH(socket, sockets.items, sockets.n)
+        if (!map_get(listening, socket->inode))
+            map_put(listening, socket->inode, listening);
 }
 
 static bool mask_has(const char *status, const char *key, int signal)
@@ -145,6 +127,9 @@ static void system_call_take(int dir_fd, const char *text, bool is_main, Traits 
     case SYS_accept:
 #endif
     case SYS_accept4:
+    case SYS_read:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
         listeners_mark(traits, first, first, LISTENER_ACCEPTED);
         break;
 #ifdef SYS_epoll_wait

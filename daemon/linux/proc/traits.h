@@ -10,7 +10,7 @@
 typedef enum ListenerUse {
     LISTENER_HELD,     /* it is open, and may just have been inherited */
     LISTENER_POLLED,   /* a thread is in select() or poll(), whose set may include it */
-    LISTENER_ACCEPTED, /* a thread waits for its connections, in accept() or through epoll */
+    LISTENER_ACCEPTED, /* a thread waits for its input, in accept(), a read or epoll */
 } ListenerUse;
 
 typedef struct Listener {
