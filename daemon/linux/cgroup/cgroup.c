@@ -33,6 +33,12 @@ CgroupPath cgroup_child(const char *path, const char *name)
     return path_join("", path, name);
 }
 
+bool cgroup_is_within(const char *path, const char *top)
+{
+    const char *rest = startswith(path, top);
+    return rest && (*rest == '\0' || *rest == '/' || streq(top, "/"));
+}
+
 CgroupPath cgroup_file(const char *path, const char *name)
 {
     return path_join(CGROUP_MOUNT, path, name);

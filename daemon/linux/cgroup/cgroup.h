@@ -15,6 +15,8 @@ typedef struct CgroupPath {
 } CgroupPath;
 
 CgroupPath cgroup_child(const char *path, const char *name);
+/* Whether `path` is `top`, or lies below it. */
+bool cgroup_is_within(const char *path, const char *top);
 /* The file system path of one of a group's files. */
 CgroupPath cgroup_file(const char *path, const char *name);
 

@@ -178,7 +178,7 @@ int proc_arguments_read(pid_t pid, Text *ret)
     return r == -EFBIG ? 0 : r;
 }
 
-static int process_check(pid_t pid, uint64_t start_ticks)
+int process_check(pid_t pid, uint64_t start_ticks)
 {
     ProcStat stat;
     int r = pid > 0 ? proc_stat_read(pid, &stat) : -ESRCH;

@@ -49,6 +49,8 @@ uint64_t proc_age_usec(uint64_t start_ticks);
 int proc_smaps_rollup_read(pid_t pid, SmapsRollup *ret);
 int proc_arguments_read(pid_t pid, Text *ret);
 
+/* Returns 0 if the process that started at this time still lives. */
+int process_check(pid_t pid, uint64_t start_ticks);
 /* Returns a pidfd for the process that started at this time, or -ENOSYS on a kernel without them. */
 int process_open(pid_t pid, uint64_t start_ticks);
 /* Never signals another process that has reused the PID. `pidfd` may be -1. */
