@@ -84,6 +84,11 @@ $(BUILD_TOOLS)/.guestignore:
 test-builds: $(BUILD_TOOLS)/.guestignore
 	BUILD_TOOLS=$(BUILD_TOOLS)/bin scripts/test-system host tests/system/host/test_jobs.py -m slow
 
+## test-container-hosts: the daemon with real Docker and Podman, in the guest
+.PHONY: test-container-hosts
+test-container-hosts:
+	GUEST_OPTIONS="-p podman,crun,docker.io,nodejs,busybox-static $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_real_engines.py -m slow
+
 ## test-package: install, upgrade, remove and purge the package in a fresh guest
 test-package: package
 	scripts/test-package life

@@ -4,7 +4,7 @@
 
 static const char *const phrases[N_REASONS] = {
     [REASON_ABOVE_HIGH] = "it is above workers.high",
-    [REASON_NEAR_MAX] = "it is near workers.max",
+    [REASON_NEAR_MAX] = "it is near its hard limit",
     [REASON_NEAR_BUDGET] = "the workload is near its budget",
     [REASON_PRESSURE] = "the workload stalls on memory",
     [REASON_LEAKING] = "it leaks",
@@ -21,6 +21,9 @@ static const char *const phrases[N_REASONS] = {
     [REASON_TOO_MANY_DOWN] = "recycle.concurrency allows no more to be down",
     [REASON_START_LIMIT] = "one more start could be the last that systemd's start limit allows",
     [REASON_NOT_RESTARTABLE] = "systemd cannot restart a scope",
+    [REASON_AUTO_REMOVE] = "it was started with --rm, so stopping it would remove it",
+    [REASON_NO_ENGINE] = "its engine does not answer",
+    [REASON_CONTAINER_PAUSED] = "somebody has paused it",
     [REASON_SPACING] = "recycle.spacing has not passed since the last one",
     [REASON_LIMIT_TOO_LOW] = "workers.high is below the size of a fresh worker",
     [REASON_NO_REMEDY] = "recycle.method is none",
@@ -88,7 +91,9 @@ static void running_next_action(const Governor *governor, const Worker *worker, 
             text_addf(out, "has been above %s for %s", format_size(status.limit).text,
                       format_time(governor->policy->workers.sustain_usec).text);
         else
-            text_addf(out, "reaches %s, near workers.max", format_size(status.limit).text);
+            text_addf(out, "reaches %s, near %s", format_size(status.limit).text,
+                      worker_max(governor, worker) < governor->policy->workers.max ? "its own memory limit"
+                                                                                   : "workers.max");
     }
 
     if (status.left_usec != NEVER && status.left_usec > 0)
@@ -105,7 +110,7 @@ void worker_next_action(const Governor *governor, const Worker *worker, Text *ou
     else if (worker->recycle.phase != PHASE_RUNNING)
         leaving_next_action(governor, &worker->recycle, out);
     else if (worker_is_being_stopped(governor, worker))
-        text_add(out, "systemd is stopping it, and memgov leaves it alone");
+        text_add(out, worker->unit ? "systemd is stopping it, and memgov leaves it alone" : "it has stopped");
     else if (worker->is_protected)
         text_add(out, "it matches workers.protect, so it is never touched");
     else if (worker->recycle.cause != REASON_NONE)
@@ -122,7 +127,7 @@ void worker_next_action(const Governor *governor, const Worker *worker, Text *ou
 static void allowed_actions_add(const Governor *governor, Text *out)
 {
     const Policy *policy = governor->policy;
-    bool has_cgroups = governor->sample.enforced || policy->match.units;
+    bool has_cgroups = governor->sample.enforced || policy_matches_fleet(policy);
     const struct {
         bool allowed;
         const char *words;

@@ -23,7 +23,8 @@ static Worker *worker_find(const Workload *workload, const char *target)
         return &member->worker;
 
     WORKER_FOREACH(worker, &workload->governor)
-        if ((pid > 0 && worker->pid == pid) || target_is_unit(target, worker->unit))
+        if ((pid > 0 && worker->pid == pid) || target_is_unit(target, worker->unit) ||
+            (worker->container && streq(target, worker->container)))
             return worker;
     return NULL;
 }

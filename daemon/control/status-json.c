@@ -22,6 +22,7 @@ static const Field worker_fields[] = {
     { "pid", FIELD_UNSIGNED, WORKER(pid) },
     { "name", FIELD_STRING, WORKER(name) },
     { "unit", FIELD_STRING, WORKER(unit) },
+    { "container", FIELD_STRING, WORKER(container) },
     { "command", FIELD_STRING, WORKER(command) },
     { "state", FIELD_STRING, WORKER(state) },
     { "cause", FIELD_STRING, WORKER(cause) },

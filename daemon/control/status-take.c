@@ -48,7 +48,8 @@ static bool worker_is_leaving(const Worker *worker)
 bool worker_is_being_stopped(const Governor *governor, const Worker *worker)
 {
     char *const *patterns = governor->policy->workers.protect;
-    return worker->is_protected && worker->unit && !strv_match(patterns, worker->unit);
+    return worker->is_protected && (worker->unit || worker->container) &&
+           !worker_is_named_in(worker, patterns);
 }
 
 bool governor_is_empty(const Governor *governor)
@@ -90,12 +91,13 @@ static const char *reason_or_null(Reason reason)
 WorkerStatus worker_status(const Governor *governor, const Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker),
-             max = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
+             max = share_of(worker_max(governor, worker), THRESHOLD_ACTION);
     bool leaks = worker->leak.growth > 0;
     WorkerStatus status = {
         .pid = (uint64_t)worker->pid,
         .name = worker->name,
         .unit = worker->unit,
+        .container = worker->container,
         .command = worker->command,
         .state = worker_state(governor, worker),
         .cause = reason_or_null(worker->recycle.cause),

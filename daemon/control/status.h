@@ -8,7 +8,7 @@
 /* Here and below, strings are borrowed, and NULL when they do not apply or the client may not see them. */
 typedef struct WorkerStatus {
     uint64_t pid;
-    const char *name, *unit, *command;
+    const char *name, *unit, *container, *command;
     const char *state;
     const char *cause, *spared; /* reason codes: why it is due for recycling, and why that is deferred */
     const char *next;           /* a sentence; only when the worker itself was asked about */

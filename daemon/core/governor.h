@@ -144,6 +144,12 @@ void governor_measure_all_by(Governor *governor, uint64_t usec);
 /* Why memory must be freed: REASON_HOST_SHORT, REASON_PRESSURE or REASON_NEAR_BUDGET. */
 Reason governor_shortage_cause(const Governor *governor);
 
+/* The hard limit that a worker is recycled ahead of: workers.max, or its own if that is lower. */
+static inline uint64_t worker_max(const Governor *governor, const Worker *worker)
+{
+    return MIN(governor->policy->workers.max, worker->sample.ceiling ?: UNLIMITED);
+}
+
 static inline bool governor_observes(const Governor *governor)
 {
     return governor->policy->workload.mode == MODE_OBSERVE;

@@ -86,6 +86,7 @@ typedef struct Policy {
     struct {
         char *pool;
         char **units;
+        char **containers;
         char *command;
         char *user;
         uid_t uid; /* of `user`, or ANY_USER; the daemon fills it in */
@@ -165,9 +166,15 @@ typedef struct HostConfig {
 extern const Policy policy_defaults;
 extern const HostConfig host_config_defaults;
 
+/* In a fleet, each worker is a unit or a container, and there is no leader. */
+static inline bool policy_matches_fleet(const Policy *policy)
+{
+    return policy->match.units || policy->match.containers;
+}
+
 static inline bool policy_has_match(const Policy *policy)
 {
-    return policy->match.pool || policy->match.units || policy->match.command || policy->match.user;
+    return policy->match.pool || policy_matches_fleet(policy) || policy->match.command || policy->match.user;
 }
 
 static inline bool policy_runs_jobs(const Policy *policy)

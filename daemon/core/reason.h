@@ -39,6 +39,7 @@
     X(NO_EFFECT, "no-effect")               \
     X(NO_WORKERS, "no-workers")             \
     X(NO_BUS, "no-bus")                     \
+    X(NO_ENGINE, "no-engine")               \
     X(OVER_BUDGET, "over-budget")           \
     X(BAD_POLICY, "bad-policy")             \
     X(FAILED, "failed")                     \
@@ -76,6 +77,8 @@
     X(TOO_MANY_DOWN, "too-many-down")       \
     X(START_LIMIT, "start-limit")           \
     X(NOT_RESTARTABLE, "not-restartable")   \
+    X(AUTO_REMOVE, "auto-remove")           \
+    X(CONTAINER_PAUSED, "container-paused") \
     X(SPACING, "spacing")                   \
     X(LIMIT_TOO_LOW, "limit-too-low")       \
     X(SHARED_MEMORY, "shared-memory")       \

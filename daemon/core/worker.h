@@ -1,6 +1,7 @@
 /* One worker as the core sees it: its measurements, each stage's state, and the settings to apply to it. */
 #pragma once
 
+#include "base/strv.h"
 #include "core/jobs/batch.h"
 #include "core/leak/leak.h"
 #include "core/limits.h"
@@ -16,8 +17,11 @@ typedef struct WorkerSample {
     uint64_t shared;   /* the part of the weight that is shared memory or tmpfs */
     uint64_t charged;  /* what counts towards memory.high: cache too, but not from before adoption */
     uint64_t cpu_usec; /* since any fixed moment; kept current only while want.cpu is set */
+    uint64_t ceiling;  /* a hard limit that somebody else set on it alone, or 0 */
     unsigned n_processes;
     Reason blocked; /* why it must not be recycled now, however urgent that is; or REASON_NONE */
+    /* Its engine kills it after the grace. A kill from here would leave it down, should the engine hang. */
+    bool killed_by_restart;
     bool uncounted; /* n_processes is stale: a fleet counts only when a recycle depends on it */
     bool at_high;   /* it ran into memory.high since the last step */
     bool runnable;  /* a process of it uses or waits for a CPU; known only where /proc is read */
@@ -63,9 +67,10 @@ struct Worker {
     /* What identifies the worker; set from outside. */
     pid_t pid;
     char name[WORKER_NAME_SIZE];
-    const char *unit;    /* or NULL */
-    const char *command; /* its command line, or NULL while that is unknown */
-    uint64_t identity;   /* only a worker with the same identity can replace it; 0 in a pool */
+    const char *unit;      /* or NULL */
+    const char *container; /* the one that it is, or that its unit wraps; or NULL */
+    const char *command;   /* its command line, or NULL while that is unknown */
+    uint64_t identity;     /* only a worker with the same identity can replace it; 0 in a pool */
     uint64_t born_usec;
     bool is_leader;    /* stands for the leader, the launchers and whatever belongs to no worker */
     bool is_protected; /* never signalled, frozen or held */
@@ -86,6 +91,19 @@ struct Worker {
     uint64_t overrun_usec; /* when it was killed for workload.over_budget, or 0 */
     size_t index;          /* in Governor.workers */
 };
+
+/* The name by which the operator knows it. */
+static inline const char *worker_title(const Worker *worker)
+{
+    return worker->unit ?: worker->container ?: worker->name;
+}
+
+/* Whether one of the globs matches its unit or its container. */
+static inline bool worker_is_named_in(const Worker *worker, char *const *globs)
+{
+    return (worker->unit && strv_match(globs, worker->unit)) ||
+           (worker->container && strv_match(globs, worker->container));
+}
 
 static inline bool worker_is_governable(const Worker *worker)
 {

@@ -40,6 +40,9 @@ static void bus_audit(Workload *workload)
     /* Adopted processes need systemd only to get their scope. */
     bool needed = policy->match.pool || policy->match.units ||
                   (policy_has_match(policy) && !governor_observes(governor) && !governor->sample.enforced);
+    /* Containers need it only once one of them is found to have a service. */
+    if (policy->match.containers)
+        needed = workload->needs_bus;
     bool missing = needed && (!connection || sd_bus_is_ready(connection) <= 0);
     if (has_lasted(workload, &workload->audit.no_bus_usec, missing, SETTLE_USEC))
         workload_raise(workload,

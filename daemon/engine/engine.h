@@ -5,6 +5,7 @@
 #include "events/output.h"
 #include "linux/cgroup/cgroup.h"
 #include "linux/child.h"
+#include "linux/containers/containers.h"
 #include "linux/guardian.h"
 #include "linux/proc/proc-events.h"
 #include "linux/systemd/bus.h"
@@ -23,6 +24,7 @@ typedef struct Engine {
     Children children;
     ThreadPool *threads;
     Bus bus;
+    Containers containers;
     ProcEvents proc_events;
     bool proc_events_tried;
     unsigned n_regrows; /* see regrow.h */

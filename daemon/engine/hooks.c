@@ -29,6 +29,8 @@ int hook_variables_make(const Workload *workload, const Decision *facts, char **
             r |= variable_add(ret, "MEMGOV_LEADER_PID=%d", worker->pid);
     if (unit)
         r |= variable_add(ret, "MEMGOV_UNIT=%s", unit);
+    if (facts->worker && facts->worker->container)
+        r |= variable_add(ret, "MEMGOV_CONTAINER=%s", facts->worker->container);
     if (dot)
         r |= variable_add(ret, "MEMGOV_INSTANCE=%.*s", (int)(dot - at - 1), at + 1);
 

@@ -29,6 +29,7 @@ struct Workload {
     const Source *source;
     void *source_data;
     char **named_units; /* the primary names of the units that its policy names in full; the source owns it */
+    bool needs_bus;     /* its source has begun to follow systemd */
     Feature *features;
     Problem *problems; /* oldest first */
     Audit audit;

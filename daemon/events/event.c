@@ -118,7 +118,7 @@ static void field_skipped(Fields *fields, const Decision *decision)
         const Worker *worker = skipped->worker;
         if (worker)
             text_addf(&text, "%s%d (%s) %s: %s", text.length > 0 ? "; " : "", worker->pid,
-                      worker->unit ? worker->unit : worker->name, format_size(worker->sample.weight).text,
+                      worker_title(worker), format_size(worker->sample.weight).text,
                       reason_code(skipped->reason));
     }
     field_string(fields, "considered", text.data);
@@ -131,6 +131,7 @@ static void fields_of_subject(Fields *fields, const Event *event)
     const Worker *worker = decision->worker;
     field_if_set(fields, "pid", (uint64_t)decision->pid);
     field_string(fields, "unit", worker && worker->unit ? worker->unit : pool);
+    field_string(fields, "container", worker ? worker->container : NULL);
     field_string(fields, "name", decision->name);
     if (worker && worker->command && worker->pid == decision->pid) {
         char command[COMMAND_SHOWN];

@@ -90,6 +90,12 @@ static const struct {
     { ACTION_WARN, REASON_NOT_RESTARTABLE, USE ", and systemd cannot restart a scope; " HEAVIEST },
     { ANY_ACTION, REASON_NOT_RESTARTABLE,
       "!not recycling {who}, at {bytes}: systemd cannot restart a scope" },
+    { ACTION_WARN, REASON_AUTO_REMOVE,
+      USE ", and a container that was started with --rm is not restarted; " HEAVIEST },
+    { ANY_ACTION, REASON_AUTO_REMOVE,
+      "!not recycling {who}, at {bytes}: it was started with --rm, so stopping it would remove it" },
+    { ACTION_HOLD, REASON_NO_ENGINE, "its engine does not answer" },
+    { ANY_ACTION, REASON_CONTAINER_PAUSED, "somebody has paused it" },
     { ANY_ACTION, REASON_SPACING, "recycle.spacing has not passed since the last one" },
     { ANY_ACTION, REASON_LIMIT_TOO_LOW,
       "workers.high = {limit} is below the size of a fresh worker: {who} stopped growing at {bytes}. Backing "
@@ -166,8 +172,14 @@ static void who_add(Text *out, const Decision *decision)
     const Worker *worker = decision->worker;
     if (worker && worker->unit) {
         text_add_plain(out, worker->unit);
-        return;
     }
+    if (worker && worker->container) {
+        text_add(out, worker->unit ? " (which runs container " : "container ");
+        text_add_plain(out, worker->container);
+        text_add(out, worker->unit ? ")" : "");
+    }
+    if (worker && (worker->unit || worker->container))
+        return;
     if (decision->action == ACTION_OOM && decision->pid == 0 && worker) {
         text_addf(out, "a process of %s %d", worker->is_leader ? "leader" : "worker", worker->pid);
         return;

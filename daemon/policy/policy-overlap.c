@@ -1,4 +1,4 @@
-/* Detects whether the [match] sections of two policies could select the same unit or process. */
+/* Detects whether the [match] sections of two policies could select the same unit, container or process. */
 #include <fnmatch.h>
 
 #include "base/strv.h"
@@ -35,20 +35,25 @@ static bool globs_overlap(const char *a, const char *b)
            !strchr(a, '[') && !strchr(b, '[') && ends_agree(a, b);
 }
 
-static bool units_overlap(const Policy *a, const Policy *b)
+static bool lists_overlap(char *const *a, char *const *b)
 {
-    char *const pool_a[] = { a->match.pool, NULL }, *const pool_b[] = { b->match.pool, NULL };
-    STRV_FOREACH(of_a, a->match.pool ? pool_a : a->match.units)
-        STRV_FOREACH(of_b, b->match.pool ? pool_b : b->match.units)
+    STRV_FOREACH(of_a, a)
+        STRV_FOREACH(of_b, b)
             if (globs_overlap(*of_a, *of_b))
                 return true;
     return false;
 }
 
+static bool units_overlap(const Policy *a, const Policy *b)
+{
+    char *const pool_a[] = { a->match.pool, NULL }, *const pool_b[] = { b->match.pool, NULL };
+    return lists_overlap(a->match.pool ? pool_a : a->match.units, b->match.pool ? pool_b : b->match.units);
+}
+
 bool policy_matches_overlap(const Policy *a, const Policy *b)
 {
     if (!(a->match.command || a->match.user) || !(b->match.command || b->match.user))
-        return units_overlap(a, b);
+        return units_overlap(a, b) || lists_overlap(a->match.containers, b->match.containers);
 
     return (!a->match.user || !b->match.user || streq(a->match.user, b->match.user)) &&
            (!a->match.command || !b->match.command || globs_overlap(a->match.command, b->match.command));

@@ -66,7 +66,8 @@ static void requirement_report(Draft *draft, size_t offset, const char *needed)
     draft_fault(draft, origin_at(draft, offset), "%s needs %s", text_string(&cause), needed);
 }
 
-/* A policy matches one kind: a pool, units or processes. Its own kind replaces one from a preset. */
+/* A policy matches one kind: a pool, units, containers or processes. Its own kind replaces one from a preset.
+ */
 static void match_resolve(Draft *draft, PolicyUse use)
 {
     Policy *policy = draft->object;
@@ -76,6 +77,7 @@ static void match_resolve(Draft *draft, PolicyUse use)
     } keys[] = {
         { AT(match.pool), policy->match.pool, false },
         { AT(match.units), policy->match.units, false },
+        { AT(match.containers), policy->match.containers, false },
         { AT(match.command), policy->match.command, true },
         { AT(match.user), policy->match.user, true },
     };
@@ -127,22 +129,26 @@ static void throttle_check(Draft *draft, const Policy *policy)
     if (method == THROTTLE_JOBSERVER && policy_has_match(policy))
         requirement_report(draft, AT(throttle.method),
                            "a command that 'memgov run' starts, so it cannot go with [match]");
-    if (method == THROTTLE_SIGNAL && (policy->match.units || is_by_process))
+    if (method == THROTTLE_SIGNAL && (policy_matches_fleet(policy) || is_by_process))
         requirement_report(draft, AT(throttle.method),
                            "a leader to signal, and of the matches only 'pool' has one");
     if (method == THROTTLE_FREEZE && policy->match.units)
         conflict_report(draft, AT(throttle.method), "cannot go with", AT(match.units),
                         "; their cgroups are systemd's");
+    if (method == THROTTLE_FREEZE && policy->match.containers)
+        conflict_report(draft, AT(throttle.method), "cannot go with", AT(match.containers),
+                        "; their cgroups are their engine's");
 }
 
 static void recycle_check(Draft *draft, const Policy *policy, PolicyUse use)
 {
     if (policy->recycle.method == RECYCLE_COMMAND && !policy->recycle.command)
         requirement_report(draft, AT(recycle.method), "recycle.command");
-    if (policy->recycle.method == RECYCLE_RESTART && !policy->match.units)
+    if (policy->recycle.method == RECYCLE_RESTART && !policy_matches_fleet(policy))
         requirement_report(draft, AT(recycle.method),
-                           use == POLICY_FOR_RUN ? "the daemon: under 'memgov run' no worker is a unit"
-                                                 : "match.units, where each worker is a unit");
+                           use == POLICY_FOR_RUN
+                               ? "the daemon: under 'memgov run' no worker is a unit"
+                               : "match.units or match.containers, whose workers can be restarted");
     if ((policy->recycle.busy & BUSY_COMMAND) && !policy->recycle.busy_command)
         requirement_report(draft, AT(recycle.busy), "recycle.busy_command");
 }
@@ -159,7 +165,8 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
                    words_split(JOB_LAUNCHERS, WORDS_LIST, &policy->workers.launchers, NULL), "");
 
     if (use == POLICY_FOR_DAEMON && !policy_has_match(policy))
-        draft_fault(draft, (Origin){ 0 }, "the daemon needs a [match] with pool, units, command or user");
+        draft_fault(draft, (Origin){ 0 },
+                    "the daemon needs a [match] with pool, units, containers, command or user");
     if (use == POLICY_FOR_DAEMON && policy->workload.swap != SWAP_NONE)
         draft_fault(draft, origin_at(draft, AT(workload.swap)),
                     "only 'memgov run' sets up swap; the daemon uses the swap that the host has");

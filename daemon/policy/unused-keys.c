@@ -26,7 +26,7 @@ static bool environment_unused(const Policy *policy, PolicyUse use)
 
 static bool start_deadline_unused(const Policy *policy, _unused_ PolicyUse use)
 {
-    return policy->reclaim.start_deadline_usec > 0 && policy->match.units;
+    return policy->reclaim.start_deadline_usec > 0 && policy_matches_fleet(policy);
 }
 
 static bool down_command_unused(const Policy *policy, _unused_ PolicyUse use)
@@ -55,7 +55,8 @@ const UnusedKey unused_keys[] = {
     { "workload.tell_runtimes", RUN_ONLY, "use Environment= in the unit instead", tell_runtimes_unused },
     { "workload.huge_pages", RUN_ONLY, "remove it", huge_pages_unused },
     { "environment", RUN_ONLY, "use Environment= in the unit instead", environment_unused },
-    { "reclaim.start_deadline", "since the CPU weights of units are systemd's", "remove it",
+    { "reclaim.start_deadline",
+      "since the CPU weights of units are systemd's, and those of containers their engine's", "remove it",
       start_deadline_unused },
     { "throttle.down_command", "since throttle.method is not command",
       "set throttle.method = command, or remove it", down_command_unused },

@@ -9,6 +9,7 @@
 #include "base/strv.h"
 #include "linux/file.h"
 #include "linux/proc/cmdline.h"
+#include "policy/spelling.h"
 
 /* Bounds the walk up the process tree, which PID reuse could turn into a loop. */
 #define ANCESTORS_MAX 256
@@ -23,6 +24,19 @@ bool match_takes_unit(const Policy *policy, const char *unit)
         if (fnmatch(*pattern, unit, FNM_NOESCAPE) == 0)
             return true;
     return false;
+}
+
+bool match_takes_container(const Policy *policy, const char *name)
+{
+    return strv_match(policy->match.containers, name);
+}
+
+bool match_lacks_container(const Containers *containers, const char *item)
+{
+    LIST_FOREACH(container, containers->running)
+        if (streq(container->state.name, item))
+            return false;
+    return !strpbrk(item, "*?[");
 }
 
 uid_t user_resolve(const char *name)
@@ -45,6 +59,7 @@ int match_user(const Policy *policy, uid_t *ret)
 static void match_done(Match *match)
 {
     free(match->unit);
+    free(match->container);
     free(match->command);
 }
 
@@ -59,7 +74,7 @@ void matches_done(Matches *matches)
 /* Takes ownership of the strings in `match`, even on failure. */
 static int matches_add(Matches *matches, Match match)
 {
-    if ((!match.unit && !match.command) ||
+    if ((!match.unit && !match.container && !match.command) ||
         ARRAY_RESERVE(matches->items, matches->capacity, matches->n + 1) < 0) {
         match_done(&match);
         return -ENOMEM;
@@ -182,6 +197,8 @@ static int match_compare(const void *a, const void *b)
     const Match *x = a, *y = b;
     if (x->unit && y->unit)
         return strverscmp(x->unit, y->unit);
+    if (x->container && y->container)
+        return strverscmp(x->container, y->container);
     if (x->start_ticks != y->start_ticks)
         return x->start_ticks < y->start_ticks ? -1 : 1;
     return (x->pid > y->pid) - (x->pid < y->pid);
@@ -277,9 +294,49 @@ static int units_list(const Policy *policy, Matches *ret)
     return r < 0 ? r : listing.error;
 }
 
+static void unknown_container_format(const Containers *containers, const char *name, Text *out)
+{
+    Guess guess = { .typed = name };
+    LIST_FOREACH(container, containers->running)
+        guess_offer(&guess, container->state.name);
+
+    text_addf(out, "no container named '%s' is running", name);
+    if (!guess_format(&guess, out) && podman_lacks_socket(containers))
+        text_add(out, "; if it is Podman's: " FIX_PODMAN_SOCKET);
+}
+
+int match_containers(const Policy *policy, Matches *ret, Text *cause)
+{
+    _cleanup_(containers_done) Containers containers = { 0 };
+    int r = containers_list(&containers);
+    LIST_FOREACH(container, containers.running)
+        if (r == 0 && match_takes_container(policy, container->state.name))
+            r = matches_add(ret, (Match){ .container = strdup(container->state.name) });
+    matches_sort(ret);
+    if (r < 0) {
+        text_addf(cause, "cannot list the containers: %s", strerror(-r));
+        return r;
+    }
+
+    const char *fix = containers_fault(&containers, cause);
+    if (fix) {
+        text_addf(cause, "; %s", fix);
+        return -ECONNREFUSED;
+    }
+    STRV_FOREACH(name, policy->match.containers) {
+        if (match_lacks_container(&containers, *name)) {
+            unknown_container_format(&containers, *name, cause);
+            return -ESRCH;
+        }
+    }
+    return 0;
+}
+
 int match_list(const Policy *policy, Matches *ret)
 {
     if (!policy_has_match(policy))
         return 0;
+    if (policy->match.containers)
+        return match_containers(policy, ret, &TEXT_FIXED(512));
     return match_is_by_process(policy) ? processes_list(policy, ret) : units_list(policy, ret);
 }

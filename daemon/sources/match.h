@@ -1,12 +1,17 @@
-/* Finds the systemd units or the processes that the [match] section of a policy selects. */
+/* Finds the systemd units, containers or processes that the [match] section of a policy selects. */
 #pragma once
 
 #include "core/policy.h"
+#include "linux/containers/containers.h"
 #include "linux/proc/proc.h"
 #include "linux/systemd/unit.h"
 
 /* Whether match.pool or match.units selects this unit. */
 bool match_takes_unit(const Policy *policy, const char *unit);
+
+bool match_takes_container(const Policy *policy, const char *name);
+/* Whether this item of match.containers is a name, not a glob, and no container of that name runs. */
+bool match_lacks_container(const Containers *containers, const char *item);
 
 static inline bool match_is_by_process(const Policy *policy)
 {
@@ -19,10 +24,11 @@ uid_t user_resolve(const char *name);
 /* Resolves match.user (a name or a UID) to a UID, or to ANY_USER if unset. -ENOENT: no such user. */
 int match_user(const Policy *policy, uid_t *ret);
 
-/* A unit or a process. */
+/* A unit, a container or a process: one of the three strings is set. */
 typedef struct Match {
-    char *unit;    /* NULL for a process */
-    char *command; /* NULL for a unit; the fields below are also for processes only */
+    char *unit;
+    char *container;
+    char *command; /* the fields below are for processes only */
     pid_t pid;
     uid_t uid;
     uint64_t start_ticks;
@@ -52,3 +58,6 @@ int process_ancestors(pid_t pid, Pids *pids);
  * each worker. It blocks. Returns -ENOENT for an unknown `match.user`.
  */
 int match_list(const Policy *policy, Matches *ret);
+/* The same for match.containers. It fails for a missing engine and for an unknown name, and adds the cause.
+ */
+int match_containers(const Policy *policy, Matches *ret, Text *cause);

@@ -9,7 +9,7 @@
 
 int source_attach(Workload *workload)
 {
-    if (workload->policy->match.units)
+    if (policy_matches_fleet(workload->policy))
         return fleet_attach(workload);
     return workload->policy->match.pool ? pool_attach(workload) : adopt_attach(workload);
 }
@@ -30,8 +30,10 @@ static bool same_strings(char *const *a, char *const *b)
 bool source_can_continue(const Policy *a, const Policy *b)
 {
     return a->workload.mode == b->workload.mode && same_string(a->match.pool, b->match.pool) &&
-           same_strings(a->match.units, b->match.units) && same_string(a->match.command, b->match.command) &&
-           same_string(a->match.user, b->match.user) && same_string(a->workers.command, b->workers.command) &&
+           same_strings(a->match.units, b->match.units) &&
+           same_strings(a->match.containers, b->match.containers) &&
+           same_string(a->match.command, b->match.command) && same_string(a->match.user, b->match.user) &&
+           same_string(a->workers.command, b->workers.command) &&
            same_strings(a->workers.launchers, b->workers.launchers);
 }
 

@@ -8,11 +8,13 @@ static bool policy_selects(const Policy *policy, const Match *match)
     uid_t uid;
     if (match->unit)
         return match_takes_unit(policy, match->unit);
+    if (match->container)
+        return match_takes_container(policy, match->container);
     return match_is_by_process(policy) && match_user(policy, &uid) == 0 &&
            match_fits(match, policy->match.command, uid);
 }
 
-/* Of the policies that select this unit or process, the name that sorts first, or NULL. */
+/* Of the policies that select this match, the name that sorts first, or NULL. */
 static const char *winner_find(const Match *match, const Policy *const *policies, size_t n)
 {
     const char *first = NULL;
@@ -25,9 +27,9 @@ static const char *winner_find(const Match *match, const Policy *const *policies
 static void match_write(const Match *match, const char *winner, Text *out)
 {
     text_add(out, "  ");
-    if (!match->unit)
+    if (match->command)
         text_addf(out, "%d ", match->pid);
-    text_add_plain(out, match->unit ? match->unit : match->command);
+    text_add_plain(out, match->unit ?: match->container ?: match->command);
     if (winner)
         text_addf(out, " (but %s comes first, and takes it)", winner);
     text_add(out, "\n");
@@ -38,6 +40,8 @@ static void match_write_json(const Match *match, const char *winner, Text *out)
     json_object_begin(out, NULL);
     if (match->unit) {
         json_add_string(out, "unit", match->unit);
+    } else if (match->container) {
+        json_add_string(out, "container", match->container);
     } else {
         json_add_signed(out, "pid", match->pid);
         json_add_string(out, "command", match->command);
@@ -49,7 +53,10 @@ static void match_write_json(const Match *match, const char *winner, Text *out)
 
 static void heading_write(const Policy *policy, size_t n, Text *out)
 {
-    static const char *const nouns[2][2] = { { "units", "unit" }, { "processes", "process" } };
+    static const char *const nouns[][2] = { { "units", "unit" },
+                                            { "processes", "process" },
+                                            { "containers", "container" } };
+    size_t kind = policy->match.containers ? 2 : match_is_by_process(policy);
     if (!policy_has_match(policy))
         text_addf(out, "%s has no [match]\n", policy->name);
     else if (n == 0)
@@ -57,17 +64,18 @@ static void heading_write(const Policy *policy, size_t n, Text *out)
     else if (policy->match.pool)
         text_addf(out, "%s matches the pool of\n", policy->name);
     else
-        text_addf(out, "%s matches %zu %s\n", policy->name, n, nouns[match_is_by_process(policy)][n == 1]);
+        text_addf(out, "%s matches %zu %s\n", policy->name, n, nouns[kind][n == 1]);
 }
 
 int matches_write(const Policy *policy, const Policy *const *earlier, size_t n_earlier, bool json, Text *out,
                   Text *cause)
 {
     _cleanup_(matches_done) Matches matches = { 0 };
-    int r = match_list(policy, &matches);
+    int r =
+        policy->match.containers ? match_containers(policy, &matches, cause) : match_list(policy, &matches);
     if (r == -ENOENT && policy->match.user)
         text_addf(cause, "match.user: there is no user '%s'", policy->match.user);
-    else if (r < 0)
+    else if (r < 0 && !policy->match.containers)
         text_addf(cause, "cannot %s: %s",
                   match_is_by_process(policy) ? "list processes" : "ask systemd for its units", strerror(-r));
     if (r < 0)

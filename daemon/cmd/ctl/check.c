@@ -245,7 +245,7 @@ int verb_check(int argc, char **argv)
           "Apply the daemon's rules to the named files too: each needs a [match], and only root may be able "
           "to write it",
           .flag = &check.for_daemon },
-        { "matches", 0, NULL, "List the units and processes that each would govern now",
+        { "matches", 0, NULL, "List the units, containers and processes that each would govern now",
           .flag = &check.matches },
         { "set", 0, "SECTION.KEY=VALUE", "Override a key in each policy, as 'memgov run' does",
           .list = &check.settings },

@@ -22,9 +22,7 @@ static ShortText format_whole_seconds(uint64_t usec)
 
 const char *worker_label(const WorkerStatus *worker)
 {
-    if (worker->unit)
-        return worker->unit;
-    return worker->name ? worker->name : "hidden";
+    return worker->unit ?: worker->container ?: worker->name ?: "hidden";
 }
 
 static Style worker_style(const WorkerStatus *worker)

@@ -77,13 +77,21 @@ static void scan_work(ThreadTask *task)
     scan->n = (size_t)(last - scan->holders) + 1;
 }
 
+static bool worker_holds(Worker *worker, const Holder *holder, const char *cgroup)
+{
+    return (worker->unit && streq(worker->unit, holder->unit)) ||
+           (worker->container && cgroup_is_within(cgroup, member_of(worker)->group->path));
+}
+
 static bool holder_is_governed(const Engine *engine, const Holder *holder)
 {
+    CgroupPath path = { "" };
+    proc_cgroup_read(holder->pid, "", path.text, sizeof(path.text));
     LIST_FOREACH(workload, engine->workloads) {
         if (workload_find_pid(workload, holder->pid) || strv_contains(workload->named_units, holder->unit))
             return true;
         WORKER_FOREACH(worker, &workload->governor)
-            if (worker->unit && streq(worker->unit, holder->unit))
+            if (worker_holds(worker, holder, path.text))
                 return true;
     }
     return false;

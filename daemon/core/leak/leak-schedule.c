@@ -14,7 +14,7 @@ uint64_t leak_own_limit(const Governor *governor, const Worker *worker)
 {
     if (!worker_is_governable(worker))
         return UNLIMITED;
-    return MIN(recycle_high(governor, worker), share_of(governor->policy->workers.max, THRESHOLD_ACTION));
+    return MIN(recycle_high(governor, worker), share_of(worker_max(governor, worker), THRESHOLD_ACTION));
 }
 
 static LeakForecast own_forecast(const Governor *governor, const Worker *worker)
@@ -25,7 +25,7 @@ static LeakForecast own_forecast(const Governor *governor, const Worker *worker)
 
     return (LeakForecast){
         .usec = time_to_gain(less_by(limit, worker->sample.weight), (uint64_t)worker->leak.growth),
-        .limit = limit == recycle_high(governor, worker) ? limit : governor->policy->workers.max,
+        .limit = limit == recycle_high(governor, worker) ? limit : worker_max(governor, worker),
     };
 }
 

@@ -8,6 +8,13 @@ static bool reason_is_queue(Reason deferral)
     return deferral == REASON_TOO_MANY_DOWN || deferral == REASON_SPACING;
 }
 
+/* No measurement can end such a wait. */
+static bool reason_is_lasting(Reason deferral)
+{
+    return deferral == REASON_NOT_RESTARTABLE || deferral == REASON_AUTO_REMOVE ||
+           deferral == REASON_CONTAINER_PAUSED;
+}
+
 /* Thousands may be queued, so those within their own limits are measured only when all workers are. */
 static bool deferral_needs_watching(const RecycleWorker *state)
 {
@@ -25,7 +32,7 @@ void deferrals_explain(Governor *governor, Reason veto)
 
         if (state->deferral == REASON_NONE)
             state->deferral = veto;
-        if (state->deferral != REASON_NOT_RESTARTABLE && veto != REASON_NO_REMEDY && veto != REASON_PAUSED &&
+        if (!reason_is_lasting(state->deferral) && veto != REASON_NO_REMEDY && veto != REASON_PAUSED &&
             veto != REASON_RECYCLING_PAUSED) {
             worker->want.watch |= deferral_needs_watching(state);
             governor_step_by(governor,
@@ -56,20 +63,16 @@ void deferrals_explain(Governor *governor, Reason veto)
 
 Reason shortage_obstacle(const Governor *governor, Reason veto)
 {
+    static const Reason deferrals[] = { REASON_ASKING,      REASON_BUSY,      REASON_MAY_BE_MASTER,
+                                        REASON_START_LIMIT, REASON_NO_ENGINE, REASON_NOT_RESTARTABLE,
+                                        REASON_AUTO_REMOVE };
     if (governor->policy->recycle.method == RECYCLE_NONE)
         return REASON_NO_REMEDY;
     if (veto != REASON_NONE)
         return veto;
-    if (candidate_find(governor, 1, REASON_ASKING))
-        return REASON_ASKING;
-    if (candidate_find(governor, 1, REASON_BUSY))
-        return REASON_BUSY;
-    if (candidate_find(governor, 1, REASON_MAY_BE_MASTER))
-        return REASON_MAY_BE_MASTER;
-    if (candidate_find(governor, 1, REASON_START_LIMIT))
-        return REASON_START_LIMIT;
-    if (candidate_find(governor, 1, REASON_NOT_RESTARTABLE))
-        return REASON_NOT_RESTARTABLE;
+    ARRAY_FOREACH(deferral, deferrals, ELEMENTSOF(deferrals))
+        if (candidate_find(governor, 1, *deferral))
+            return *deferral;
     if (governor_shortage_cause(governor) == REASON_HOST_SHORT)
         return REASON_HOST_NOT_HELPED;
     if (governor->sample.shared > governor->sample.used / 2)
@@ -108,8 +111,8 @@ void shortage_explain(Governor *governor, Reason obstacle)
     if (!named)
         return;
 
-    bool temporary =
-        obstacle == REASON_BUSY || obstacle == REASON_PAUSED || obstacle == REASON_RECYCLING_PAUSED;
+    bool temporary = obstacle == REASON_BUSY || obstacle == REASON_NO_ENGINE || obstacle == REASON_PAUSED ||
+                     obstacle == REASON_RECYCLING_PAUSED;
     Decision *decision = governor_decide(governor, temporary ? ACTION_HOLD : ACTION_WARN, obstacle, named);
     if (obstacle == REASON_NOT_RECYCLABLE)
         decision->amount = gain_since_start(named);

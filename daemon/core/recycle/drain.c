@@ -97,6 +97,8 @@ static Reason kill_reason(const Governor *governor, const Worker *worker)
     const Sample *sample = &governor->sample;
     const RecycleWorker *state = &worker->recycle;
 
+    if (worker->sample.killed_by_restart)
+        return REASON_NONE;
     if (sample->now_usec >= more_by(state->signalled_usec, governor->policy->recycle.grace_usec))
         return REASON_GRACE_ENDED;
     /* An OOM kill is imminent, and the kernel might choose another worker. */

@@ -26,7 +26,7 @@ Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worke
     Decision *decision = governor_decide(governor, action, reason, worker);
 
     if (state->cause == REASON_NEAR_MAX)
-        decision->limit = governor->policy->workers.max;
+        decision->limit = worker_max(governor, worker);
     else if (state->cause == REASON_ABOVE_HIGH || state->cause == REASON_LEAKING)
         decision->limit = recycle_high(governor, worker);
     if (state->cause == REASON_ABOVE_HIGH)
@@ -60,7 +60,7 @@ static Reason own_cause(Governor *governor, Worker *worker)
 {
     bool above_high = above_high_for_long(governor, worker);
 
-    if (worker->sample.weight >= share_of(governor->policy->workers.max, THRESHOLD_ACTION) &&
+    if (worker->sample.weight >= share_of(worker_max(governor, worker), THRESHOLD_ACTION) &&
         !restart_loop_defers_at_max(governor, worker))
         return REASON_NEAR_MAX;
     if (worker->recycle.requested)
@@ -150,7 +150,7 @@ static void busy_defer(Governor *governor, Worker *worker)
 bool worker_is_urgent(const Governor *governor, const Worker *worker)
 {
     uint64_t high = recycle_high(governor, worker),
-             threshold = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
+             threshold = share_of(worker_max(governor, worker), THRESHOLD_ACTION);
     return worker->sample.weight >= threshold - less_by(threshold, high) / 2 && threshold != UNLIMITED;
 }
 

@@ -37,7 +37,7 @@ void replacement_open(Governor *governor, Worker *worker)
         .restart_loop = restart_loop_inherit(governor, worker),
         .expects_new_worker = governor->policy->recycle.replace_timeout_usec > 0 && !worker->sample.top_gone,
     };
-    string_copy(replacement->name, sizeof(replacement->name), worker->unit ? worker->unit : worker->name);
+    string_copy(replacement->name, sizeof(replacement->name), worker_title(worker));
 }
 
 void recycle_failed(Governor *governor, pid_t pid, uint64_t identity)

@@ -86,8 +86,10 @@ bool restart_loop_defers_at_max(Governor *governor, Worker *worker)
 
     if (worker->recycle.fresh_weight > 0 && !governor->recycle.logged_limit_too_low) {
         Decision *decision = governor_decide(governor, ACTION_WARN, REASON_NEAR_MAX, worker);
-        decision->limit = governor->policy->workers.max;
-        decision->detail = "a fresh worker is that large, so it stays. Raise workers.max";
+        decision->limit = worker_max(governor, worker);
+        decision->detail = decision->limit < governor->policy->workers.max
+                               ? "a fresh worker is that large, so it stays. Raise its memory limit"
+                               : "a fresh worker is that large, so it stays. Raise workers.max";
         governor->recycle.logged_limit_too_low = true;
     }
     return true;

@@ -143,7 +143,7 @@ static bool new_worker_is_due(const Governor *governor, const Replacement *repla
     const Worker *worker = replacement->new_worker;
     return worker->recycle.phase != PHASE_RUNNING || worker->recycle.requested ||
            worker->sample.weight > MIN(recycle_high(governor, worker),
-                                       share_of(governor->policy->workers.max, THRESHOLD_ACTION)) ||
+                                       share_of(worker_max(governor, worker), THRESHOLD_ACTION)) ||
            (replacement->restart_loop.was_growing && governor->excess > 0 &&
             worker->sample.weight > replacement->target_weight);
 }

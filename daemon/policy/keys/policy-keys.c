@@ -39,6 +39,7 @@ static const PolicyKey policy_keys[] = {
 
     { KEY(match, pool, unit) },
     { KEY(match, units, units) },
+    { KEY(match, containers, containers) },
     { KEY(match, command, text) },
     { KEY(match, user, text) },
 

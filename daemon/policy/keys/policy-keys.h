@@ -47,7 +47,8 @@ extern const KeyType key_size, key_time, key_count, key_share, key_integer, key_
 /* policy-choices.c */
 extern const KeyType key_choice, key_flags, key_bool, key_signal;
 /* policy-strings.c */
-extern const KeyType key_text, key_path, key_preset, key_unit, key_units, key_names, key_globs, key_command;
+extern const KeyType key_text, key_path, key_preset, key_unit, key_units, key_containers, key_names,
+    key_globs, key_command;
 
 static inline void *key_field(const PolicyKey *key, const void *object)
 {

@@ -143,6 +143,28 @@ static int units_read(const PolicyKey *key, char *value, void *field, Text *caus
     return r;
 }
 
+/* Docker shows a name with a slash before it, in `docker inspect` for one. */
+static int containers_read(const PolicyKey *key, char *value, void *field, Text *cause)
+{
+    int r = names_read(key, value, field, cause);
+    for (char **name = *(char ***)field; r == 0 && name && *name; name++) {
+        if (**name == '/')
+            memmove(*name, *name + 1, strlen(*name));
+
+        bool is_valid = **name;
+        for (const char *p = *name; *p; p++)
+            is_valid = is_valid && isascii(*p) && (isalnum(*p) || strchr("_.-*?[]!^", *p));
+        if (!is_valid) {
+            text_addf(
+                cause,
+                "'%.60s' is not a container's name or a glob; 'docker ps' and 'podman ps' show the names",
+                *name);
+            r = -EINVAL;
+        }
+    }
+    return r;
+}
+
 static int command_read(_unused_ const PolicyKey *key, char *value, void *field, Text *cause)
 {
     quotes_strip(value);
@@ -196,4 +218,5 @@ const KeyType key_unit = { unit_read, string_write, string_json, string_done, si
 const KeyType key_globs = { globs_read, globs_write, list_json, list_done, sizeof(char **) };
 const KeyType key_names = { names_read, list_write, list_json, list_done, sizeof(char **) };
 const KeyType key_units = { units_read, list_write, list_json, list_done, sizeof(char **) };
+const KeyType key_containers = { containers_read, list_write, list_json, list_done, sizeof(char **) };
 const KeyType key_command = { command_read, list_write, list_json, list_done, sizeof(char **) };

@@ -191,7 +191,7 @@ static void on_listing(BusCall *call, sd_bus_message *reply, const sd_bus_error 
     Fleet *fleet = CONTAINER_OF(call, Fleet, listing);
     Governor *governor = &fleet->workload->governor;
     WORKER_FOREACH(worker, governor)
-        unit_of(worker)->listed = false;
+        unit_of(worker)->listed = unit_is_container(unit_of(worker));
 
     int r = error ? -sd_bus_error_get_errno(error) : units_reply_visit(reply, unit_note_listed, fleet);
     if (r < 0) {
@@ -239,8 +239,16 @@ static void on_names(BusCall *call, sd_bus_message *reply, const sd_bus_error *e
 void fleet_list(Fleet *fleet)
 {
     Bus *bus = &fleet->workload->engine->bus;
-    if (bus_is_connected(bus))
+    if (!fleet->overrides || !bus_is_connected(bus))
+        return;
+
+    /* The services that wrap containers are known by their primary names already. */
+    if (!fleet->workload->policy->match.containers)
         bus_call(bus, &fleet->listing, request_names, on_names);
+    else if (strv_length(fleet->workload->named_units) > 0)
+        bus_call(bus, &fleet->listing, request_listing, on_listing);
+    else
+        fleet->listed = true;
 }
 
 static void on_connected(BusUser *user)
@@ -267,10 +275,16 @@ static int on_retry(_unused_ sd_event_source *timer, _unused_ uint64_t usec, voi
 
 int fleet_follow(Fleet *fleet)
 {
-    int r = timer_new(fleet->workload->engine->event, on_retry, fleet, &fleet->retry);
+    if (fleet->overrides)
+        return 0;
+
+    Overrides *overrides = overrides_of(&fleet->workload->engine->bus, fleet_on_refused);
+    int r = overrides ? timer_new(fleet->workload->engine->event, on_retry, fleet, &fleet->retry) : -ENOMEM;
     if (r < 0)
         return r;
 
+    fleet->overrides = overrides;
+    fleet->workload->needs_bus = true;
     fleet->bus_user = (BusUser){
         .connected = on_connected,
         .unit_changed = on_unit_changed,

@@ -1,4 +1,4 @@
-/* Measures the memory of a fleet's systemd units, cheaply enough for thousands of them. */
+/* Measures the memory of a fleet's units and containers, cheaply enough for thousands of them. */
 #include "base/strv.h"
 #include "sources/units/fleet.h"
 
@@ -27,15 +27,20 @@ static int subtree_pids(const char *path, unsigned depth, Pids *pids)
     return r == -ENOENT || r == -ENODEV ? 0 : r;
 }
 
+int group_pids(const CgroupStat *group, Pids *pids)
+{
+    return subtree_pids(group->path, SUBGROUP_DEPTH_MAX, pids);
+}
+
 int unit_pids(const UnitMember *unit, Pids *pids)
 {
-    return subtree_pids(unit->group.path, SUBGROUP_DEPTH_MAX, pids);
+    return group_pids(unit->member.group, pids);
 }
 
 uint64_t unit_oom_kills(const UnitMember *unit)
 {
     char text[256];
-    return cgroup_read(unit->group.path, "memory.events", text, sizeof(text)) > 0
+    return cgroup_read(unit->member.group->path, "memory.events", text, sizeof(text)) > 0
                ? keyed_get(text, "oom_kill")
                : 0;
 }
@@ -57,17 +62,45 @@ void unit_check_oom(UnitMember *unit, bool fatal)
     workload_report(unit->member.workload, &decision, NULL);
 }
 
+/* The cgroup of the container that it wraps, unless that is counted in its own anyway; or NULL. */
+static CgroupStat *unit_outer_group(const UnitMember *unit)
+{
+    return unit->container && unit->container->slice ? &unit->container->group : NULL;
+}
+
+/* crun sets the limit on a subgroup. */
+static uint64_t container_ceiling(const char *cgroup)
+{
+    uint64_t own = cgroup_limit(cgroup, "memory.max");
+    uint64_t inner = cgroup_limit(cgroup_child(cgroup, "container").text, "memory.max");
+    return MIN(own, inner);
+}
+
+/* Returns whether the charge of the container that it wraps has changed. */
+static bool wrapped_read_current(UnitMember *unit)
+{
+    int r = unit->member.group == &unit->group ? 0 : cgroup_stat_read_current(&unit->container->group);
+    if (r == -ENODEV)
+        unit_unwrap(unit);
+    return r > 0;
+}
+
 /* memory.stat lags memory.current by up to 2 s, so it is read once more after the latter stops changing. */
 static int unit_read(UnitMember *unit, uint64_t now_usec, bool force_stat)
 {
     int moved = cgroup_stat_read_current(&unit->group);
     if (moved < 0)
         return moved;
+    moved |= wrapped_read_current(unit);
     if (!moved && !unit->moved && !force_stat && now_usec < unit->stat_usec + STAT_AGE_MAX_USEC)
         return 0;
 
     unit->moved = moved;
     unit->stat_usec = now_usec;
+    if (unit->member.group != &unit->group)
+        cgroup_stat_read(&unit->container->group);
+    if (unit_is_container(unit) || unit->member.group != &unit->group)
+        unit->container->limit = container_ceiling(unit->member.group->path);
     return cgroup_stat_read(&unit->group);
 }
 
@@ -78,13 +111,20 @@ static void unit_count_processes(const UnitMember *unit, WorkerSample *sample)
     sample->n_processes = unit_pids(unit, &pids) == 0 ? (unsigned)pids.n : UINT_MAX;
 }
 
+static void sample_add(WorkerSample *sample, const CgroupStat *group)
+{
+    sample->weight += cgroup_stat_weight(group);
+    sample->resident += cgroup_stat_resident(group);
+    sample->shared += group->stat.shared;
+    sample->charged += group->charged;
+}
+
 static void unit_measure(UnitMember *unit, const Governor *governor)
 {
     Worker *worker = &unit->member.worker;
     WorkerSample *sample = &worker->sample;
-    CgroupStat *group = &unit->group;
     bool is_asked = worker->recycle.deferral == REASON_ASKING || worker->recycle.deferral == REASON_BUSY;
-    bool is_full = group->charged >= share_of(governor->policy->workers.max, THRESHOLD_ACTION) ||
+    bool is_full = sample->charged >= share_of(worker_max(governor, worker), THRESHOLD_ACTION) ||
                    (unit->slice->max != UNLIMITED &&
                     unit->slice->group.charged >= share_of(unit->slice->max, THRESHOLD_KILL));
 
@@ -99,13 +139,18 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
         return;
 
     sample->usec = governor->sample.now_usec;
-    sample->weight = cgroup_stat_weight(group);
+    sample->weight = sample->resident = sample->shared = sample->charged = 0;
+    sample_add(sample, &unit->group);
+    if (unit_outer_group(unit))
+        sample_add(sample, unit_outer_group(unit));
+    /* A wrapping service's own memory does not count towards the container's limit. */
+    if (unit->container)
+        sample->ceiling =
+            more_by(unit->container->limit, less_by(sample->weight, cgroup_stat_weight(unit->member.group)));
     recent_peak_add(&unit->peak, sample->usec, sample->weight);
-    sample->resident = cgroup_stat_resident(group);
-    sample->shared = group->stat.shared;
-    sample->charged = group->charged;
+    unit_look_for_container(unit, sample->usec);
     if (worker->want.cpu)
-        sample->cpu_usec = cgroup_stat_cpu_usec(group);
+        sample->cpu_usec = cgroup_stat_cpu_usec(unit->member.group);
     if (sample->n_processes == 0 || (is_asked && (governor->policy->recycle.busy & BUSY_CHILDREN)))
         unit_count_processes(unit, sample);
 }
@@ -114,18 +159,16 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
 static bool worker_nears_limit(const Governor *governor, const Worker *worker)
 {
     uint64_t weight = worker->sample.weight, high = recycle_high(governor, worker);
-    uint64_t threshold = share_of(governor->policy->workers.max, THRESHOLD_ACTION);
+    uint64_t threshold = share_of(worker_max(governor, worker), THRESHOLD_ACTION);
     threshold = weight <= high ? MIN(high, threshold) : threshold;
     return weight < threshold && trend_gain(&worker->trend, governor->sample.poll_usec) >= threshold - weight;
 }
 
-static void totals_add(Sample *sample, UnitMember *unit)
+static void totals_add(Sample *sample, const CgroupStat *group, Slice *slice)
 {
-    const CgroupStat *group = &unit->group;
     uint64_t used = cgroup_stat_used(group);
-    unit->slice->units_used += used;
+    slice->units_used += used;
     sample->used += used;
-    sample->weight += unit->member.worker.sample.weight;
     sample->shared += group->stat.shared;
     sample->cache += less_by(group->charged, used);
     sample->refaults += group->stat.refaults;
@@ -136,6 +179,8 @@ void fleet_observe(Workload *workload, bool measure_all)
     Fleet *fleet = fleet_of(workload);
     Governor *governor = &workload->governor;
     Sample *sample = &governor->sample;
+    if (workload->policy->match.containers)
+        claims_step(fleet);
     measure_all |= fleet->wants_measure_all;
     fleet->wants_measure_all = false;
 
@@ -154,7 +199,10 @@ void fleet_observe(Workload *workload, bool measure_all)
         if (worker->sample.gone)
             continue;
 
-        totals_add(sample, unit);
+        sample->weight += worker->sample.weight;
+        totals_add(sample, &unit->group, unit->slice);
+        if (unit_outer_group(unit))
+            totals_add(sample, unit_outer_group(unit), unit->container->slice);
         if (worker->sample.usec == sample->now_usec)
             unit->nears_limit = worker_nears_limit(governor, worker);
         if (unit->nears_limit)

@@ -28,6 +28,11 @@ static bool slice_read_events(Slice *slice)
     return slice->n_oom_kills != before;
 }
 
+static bool unit_is_below(const UnitMember *unit, const Slice *slice)
+{
+    return unit->slice == slice || (unit->container && unit->container->slice == slice);
+}
+
 static int on_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events,
                      void *userdata)
 {
@@ -37,7 +42,7 @@ static int on_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_
         return 0;
 
     WORKER_FOREACH(worker, &fleet->workload->governor)
-        if (unit_of(worker)->slice == slice && !worker->sample.gone)
+        if (unit_is_below(unit_of(worker), slice) && !worker->sample.gone)
             unit_check_oom(unit_of(worker), false);
     fleet->wants_measure_all = true;
     fleet_wake(fleet);
@@ -111,7 +116,8 @@ int slice_join(Fleet *fleet, const char *unit_cgroup, Slice **ret)
 static bool slice_is_exclusive(const Slice *slice)
 {
     static char *const common[] = { "system.slice", "user.slice", "user-*.slice", "machine.slice", NULL };
-    if (!slice->group.path || !unit_interface(slice_name(slice)) || strv_match(common, slice_name(slice)))
+    if (!slice->fleet->overrides || !slice->group.path || !unit_interface(slice_name(slice)) ||
+        strv_match(common, slice_name(slice)))
         return false;
 
     _cleanup_closedir_ DIR *directory = opendir(cgroup_file(slice->group.path, "").text);
@@ -159,8 +165,9 @@ static void slice_check(Slice *slice)
 /* The tightest limit that somebody else set on this cgroup itself. */
 static uint64_t foreign_limit(const Fleet *fleet, const char *path)
 {
-    uint64_t max =
-        overrides_original(fleet->overrides, strrchr(path, '/') + 1, cgroup_limit(path, "memory.max"));
+    uint64_t max = cgroup_limit(path, "memory.max");
+    if (fleet->overrides)
+        max = overrides_original(fleet->overrides, strrchr(path, '/') + 1, max);
     uint64_t high = cgroup_limit(path, "memory.high");
     return MIN(max, high);
 }
@@ -170,16 +177,10 @@ static const char *slice_path(const Slice *slice)
     return slice->group.path ? slice->group.path : "/";
 }
 
-static bool path_is_within(const char *path, const char *top)
-{
-    const char *rest = startswith(path, top);
-    return rest && (*rest == '\0' || *rest == '/' || streq(top, "/"));
-}
-
 static const Slice *slice_first_within(const Fleet *fleet, const char *top)
 {
     LIST_FOREACH(slice, fleet->slices)
-        if (path_is_within(slice_path(slice), top))
+        if (cgroup_is_within(slice_path(slice), top))
             return slice;
     return NULL;
 }
@@ -194,7 +195,7 @@ static uint64_t ceiling_within(const Fleet *fleet, const char *top)
         const char *path = slice_path(slice);
         if (streq(path, top))
             return foreign_limit(fleet, top);
-        if (!path_is_within(path, top))
+        if (!cgroup_is_within(path, top))
             continue;
 
         CgroupPath child;
@@ -213,7 +214,8 @@ void slices_measure(Fleet *fleet)
     bool read_ceiling = now >= fleet->surveyed_usec + CEILING_POLL_USEC;
 
     LIST_FOREACH(slice, fleet->slices) {
-        if (slice->n_units == 0 && !fleet->restarts && fleet->queries.map.n == 0) {
+        if (slice->n_units == 0 && !fleet->restarts && !fleet->container_restarts &&
+            fleet->queries.map.n == 0) {
             slice_free(slice);
             read_ceiling = true;
             continue;
@@ -243,12 +245,15 @@ static void budget_check(Fleet *fleet)
                        policy->throttle.method == THROTTLE_NONE;
     LIST_FOREACH(slice, fleet->slices) {
         if (needs_limit && !slice->exclusive && slice->n_units > 0) {
-            workload_raise(
-                workload,
-                &(Problem){ REASON_NO_EFFECT, "workload.budget",
-                            .fix = "give the units a Slice= of their own, or set a recycle.method" },
-                "workload.budget only brings warnings: the units share their slice with others, so "
-                "it gets no limit");
+            Problem problem = { REASON_NO_EFFECT, "workload.budget",
+                                .fix =
+                                    policy->match.containers
+                                        ? "set a recycle.method"
+                                        : "give the units a Slice= of their own, or set a recycle.method" };
+            workload_raise(workload, &problem, "workload.budget only brings warnings: %s",
+                           policy->match.containers
+                               ? "memgov sets no limit on containers"
+                               : "the units share their slice with others, so it gets no limit");
             return;
         }
     }

@@ -136,15 +136,19 @@ void units_mark_blocked(Fleet *fleet)
 {
     Workload *workload = fleet->workload;
     RecycleMethod method = workload->policy->recycle.method;
-    const UnitMember *scope = NULL, *spent = NULL;
+    const UnitMember *scope = NULL, *spent = NULL, *removable = NULL;
 
     WORKER_FOREACH(worker, &workload->governor) {
         const UnitMember *unit = unit_of(worker);
         worker->sample.blocked = REASON_NONE;
+        worker->sample.killed_by_restart = unit_is_container(unit) && method == RECYCLE_RESTART;
         if (method == RECYCLE_NONE || !worker_is_governable(worker))
             continue;
 
-        if (method == RECYCLE_RESTART && !unit_is_service(unit->name)) {
+        if (unit_is_container(unit)) {
+            worker->sample.blocked = container_blocked(unit, method);
+            removable = worker->sample.blocked == REASON_AUTO_REMOVE ? unit : removable;
+        } else if (method == RECYCLE_RESTART && !unit_is_service(unit->name)) {
             worker->sample.blocked = REASON_NOT_RESTARTABLE;
             scope = unit;
         } else if (workload->governor.sample.now_usec <= unit->spare_start_usec) {
@@ -157,6 +161,11 @@ void units_mark_blocked(Fleet *fleet)
     if (scope) {
         problem.fix = "match only services, or use 'signal' or 'command'";
         workload_raise(workload, &problem, "%s is a scope, which systemd cannot restart", scope->name);
+    } else if (removable) {
+        problem.fix = "start it without --rm, or from a service, or use 'command'";
+        workload_raise(workload, &problem,
+                       "container %s is never recycled, since it is removed once it stops",
+                       removable->member.worker.container);
     } else if (spent) {
         problem.fix = "give it a StartLimitBurst= of 2 or more, and a finite StartLimitIntervalSec=";
         workload_raise(workload, &problem, "%s is never recycled, since that could spend its last start",

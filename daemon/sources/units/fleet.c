@@ -58,7 +58,10 @@ static void unit_free(Member *member)
     UnitMember *unit = unit_of(&member->worker);
     if (unit->slice)
         unit->slice->n_units--;
+    if (unit->container)
+        unit_unwrap(unit);
     cgroup_stat_close(&unit->group);
+    free(unit->container);
     free(unit);
 }
 
@@ -73,23 +76,46 @@ static int unit_find_main(UnitMember *unit, pid_t main_pid)
     return unit->member.worker.pid > 0 ? 0 : -ESRCH;
 }
 
-int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
+static void unit_protect(UnitMember *unit, const Policy *policy)
+{
+    Worker *worker = &unit->member.worker;
+    worker->is_protected = unit->stopping || worker_is_named_in(worker, policy->workers.protect);
+}
+
+int unit_set_container(UnitMember *unit, ContainerEngine *engine, const ContainerState *state)
+{
+    if (!unit->container && !(unit->container = malloc(sizeof(UnitContainer))))
+        return -ENOMEM;
+
+    *unit->container =
+        (UnitContainer){ .state = *state, .engine = engine, .limit = UNLIMITED, .group = CGROUP_STAT_CLOSED };
+    unit->member.worker.container = unit->container->state.name;
+    unit_protect(unit, unit->member.workload->policy);
+    return 0;
+}
+
+static UnitMember *unit_new(Fleet *fleet, const char *name, const char *shown_name)
 {
     size_t size = strlen(name) + 1;
     UnitMember *unit = calloc(1, sizeof(UnitMember) + size);
     if (!unit)
-        return -ENOMEM;
+        return NULL;
 
     Worker *worker = &unit->member.worker;
-    worker->unit = memcpy(unit->name, name, size);
+    memcpy(unit->name, name, size);
     worker->identity = hash_string(name);
-    string_copy(worker->name, sizeof(worker->name), name);
-    worker->is_protected = strv_match(fleet->workload->policy->workers.protect, name);
+    string_copy(worker->name, sizeof(worker->name), shown_name);
+    unit->member.workload = fleet->workload;
     unit->member.group = &unit->group;
+    unit->group = CGROUP_STAT_CLOSED;
     unit->max = UNLIMITED;
-    unit->spare_start_usec = starts_spare_usec(fleet, name);
     unit->listed = true;
+    return unit;
+}
 
+/* Frees the unit on failure. */
+static int unit_enter(Fleet *fleet, UnitMember *unit, const char *cgroup, pid_t main_pid)
+{
     int r = cgroup_stat_open(&unit->group, cgroup);
     if (r >= 0)
         r = unit_find_main(unit, main_pid);
@@ -100,7 +126,7 @@ int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
     if (r >= 0)
         r = workload_add_member(fleet->workload, &unit->member);
     if (r < 0) {
-        name_map_remove(&fleet->units, name);
+        name_map_remove(&fleet->units, unit->name);
         unit_free(&unit->member);
         return r;
     }
@@ -108,6 +134,28 @@ int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
     unit->n_oom_kills = unit->slice->n_oom_kills > 0 ? unit_oom_kills(unit) : 0;
     fleet_wake(fleet);
     return 0;
+}
+
+int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid)
+{
+    UnitMember *unit = unit_new(fleet, name, name);
+    if (!unit)
+        return -ENOMEM;
+
+    unit->member.worker.unit = unit->name;
+    unit->spare_start_usec = starts_spare_usec(fleet, name);
+    unit_protect(unit, fleet->workload->policy);
+    return unit_enter(fleet, unit, cgroup, main_pid);
+}
+
+int unit_add_container(Fleet *fleet, const char *name, const Container *container)
+{
+    UnitMember *unit = unit_new(fleet, name, container->state.name);
+    if (!unit || unit_set_container(unit, container->engine, &container->state) < 0) {
+        free(unit);
+        return -ENOMEM;
+    }
+    return unit_enter(fleet, unit, container->cgroup, container->state.pid);
 }
 
 void unit_retire(UnitMember *unit)
@@ -128,7 +176,7 @@ static bool unit_nears_max(const UnitMember *unit, const Policy *policy)
 /* An existing override is kept when memgov restarts the unit, which saves two calls to systemd. */
 static void unit_limit(Fleet *fleet, UnitMember *unit)
 {
-    uint64_t max = unit->member.worker.want.max;
+    uint64_t max = unit_escapes_limit(unit) ? UNLIMITED : unit->member.worker.want.max;
     if (max == unit->max || unit->stopping || unit->member.worker.sample.gone ||
         fleet_defers_limit(fleet, unit->max, max))
         return;
@@ -148,11 +196,20 @@ static void fleet_settle(Fleet *fleet)
     Workload *workload = fleet->workload;
     size_t n = fleet->units.map.n;
     Text text = TEXT_FIXED(64);
-    text_addf(&text, "%zu unit%s", n, n == 1 ? "" : "s");
+    text_addf(&text, "%zu %s%s", n, workload->policy->match.containers ? "container" : "unit",
+              n == 1 ? "" : "s");
     workload_report(workload, &(Decision){ ACTION_START, REASON_ADOPTED, .detail = text.data }, NULL);
 
     fleet->settled = true;
     fleets_sweep(workload->engine);
+}
+
+static bool fleet_is_listed(const Fleet *fleet)
+{
+    if (fleet->workload->policy->match.containers && !claims_settled(fleet))
+        return false;
+    return (fleet->listed || !fleet->overrides) && !bus_call_is_open(&fleet->listing) &&
+           fleet->queries.map.n == 0;
 }
 
 static void fleet_reconcile(Workload *workload)
@@ -167,8 +224,10 @@ static void fleet_reconcile(Workload *workload)
             workload_wake(workload);
     }
     slices_limit(fleet);
+    wrappers_audit(fleet);
+    container_limits_audit(fleet);
     workload->governor.want.step_usec = MAX(workload->governor.want.step_usec, fleet_pace(fleet));
-    if (!fleet->settled && fleet->listed && fleet->queries.map.n == 0)
+    if (!fleet->settled && fleet_is_listed(fleet))
         fleet_settle(fleet);
 }
 
@@ -180,13 +239,29 @@ static int signal_one(pid_t pid, uint64_t start_ticks, Outcome *outcome)
     return r;
 }
 
-static bool unit_holds(const UnitMember *unit, pid_t pid)
+static bool group_holds(const CgroupStat *group, pid_t pid)
 {
     CgroupPath path;
-    const char *rest = proc_cgroup_read(pid, "", path.text, sizeof(path.text)) == 0
-                           ? startswith(path.text, unit->group.path)
-                           : NULL;
-    return rest && (*rest == '\0' || *rest == '/');
+    return proc_cgroup_read(pid, "", path.text, sizeof(path.text)) == 0 &&
+           cgroup_is_within(path.text, group->path);
+}
+
+static int group_signal(CgroupStat *group, Outcome *outcome)
+{
+    /* If the open cgroup was removed, the PIDs at its path belong to the next run. */
+    _cleanup_(pids_done) Pids pids = { 0 };
+    int error = group_pids(group, &pids);
+    if (cgroup_stat_read_current(group) == -ENODEV)
+        return -ESRCH;
+
+    ARRAY_FOREACH(pid, pids.items, pids.n) {
+        ProcStat stat;
+        int r = proc_stat_read(*pid, &stat);
+        if (r == 0 && group_holds(group, *pid))
+            r = signal_one(*pid, stat.start_ticks, outcome);
+        error = r < 0 && r != -ESRCH ? r : error;
+    }
+    return error;
 }
 
 static int fleet_signal(_unused_ Workload *workload, Member *member, Reach reach, Outcome *outcome)
@@ -194,26 +269,22 @@ static int fleet_signal(_unused_ Workload *workload, Member *member, Reach reach
     if (reach == REACH_MASTER)
         return -EOPNOTSUPP;
     UnitMember *unit = unit_of(&member->worker);
-    int top_result = reach == REACH_TOP && unit->has_main
-                         ? signal_one(member->worker.pid, unit->start_ticks, outcome)
-                         : -ESRCH;
-    if (top_result != -ESRCH)
-        return top_result;
+    int r = reach == REACH_TOP && unit->has_main ? signal_one(member->worker.pid, unit->start_ticks, outcome)
+                                                 : -ESRCH;
+    if (r != -ESRCH)
+        return r;
 
-    /* If the open cgroup was removed, the PIDs at its path belong to the unit's next run. */
-    _cleanup_(pids_done) Pids pids = { 0 };
-    int error = unit_pids(unit, &pids);
-    if (cgroup_stat_read_current(&unit->group) == -ENODEV)
-        return -ESRCH;
+    /* A container would outlive its client, and keep its name from the service's next run. */
+    if (unit->container && unit->container->slice)
+        group_signal(&unit->container->group, outcome);
+    r = group_signal(&unit->group, outcome);
+    return r == -ENOMEM ? signal_one(member->worker.pid, unit->start_ticks, outcome) : r;
+}
 
-    ARRAY_FOREACH(pid, pids.items, pids.n) {
-        ProcStat stat;
-        int r = proc_stat_read(*pid, &stat);
-        if (r == 0 && unit_holds(unit, *pid))
-            r = signal_one(*pid, stat.start_ticks, outcome);
-        error = r < 0 && r != -ESRCH ? r : error;
-    }
-    return error == -ENOMEM ? signal_one(member->worker.pid, unit->start_ticks, outcome) : error;
+static int fleet_restart(Member *member)
+{
+    UnitMember *unit = unit_of(&member->worker);
+    return unit_is_container(unit) ? container_restart(unit) : unit_restart(member);
 }
 
 static void fleet_free(Workload *workload)
@@ -223,12 +294,14 @@ static void fleet_free(Workload *workload)
         workload_report(
             workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = "its limits are lifted" }, NULL);
 
+    fleet_unfollow_engines(fleet);
     fleet_unfollow(fleet);
     while (workload->governor.n_workers > 0)
         workload_remove_member(workload, member_of(workload->governor.workers[0]));
     LIST_FOREACH(slice, fleet->slices)
         slice_free(slice);
-    overrides_undo_all(fleet->overrides, fleet);
+    if (fleet->overrides)
+        overrides_undo_all(fleet->overrides, fleet);
     map_done(&fleet->units.map);
     free(fleet);
 }
@@ -237,11 +310,10 @@ static void fleet_reloaded(Workload *workload)
 {
     Fleet *fleet = fleet_of(workload);
     WORKER_FOREACH(worker, &workload->governor)
-        worker->is_protected =
-            unit_of(worker)->stopping || strv_match(workload->policy->workers.protect, worker->unit);
+        unit_protect(unit_of(worker), workload->policy);
     LIST_FOREACH(slice, fleet->slices)
         slice->checked = false;
-    fleet->wants_measure_all = true;
+    fleet->wants_measure_all = fleet->containers_changed = true;
     fleet_list(fleet);
 }
 
@@ -262,7 +334,7 @@ static const Source fleet_source = {
     .observe = fleet_observe,
     .reconcile = fleet_reconcile,
     .signal = fleet_signal,
-    .restart = unit_restart,
+    .restart = fleet_restart,
     .policy_changed = slices_take_policy,
     .reloaded = fleet_reloaded,
     .member_pids = fleet_member_pids,
@@ -271,7 +343,7 @@ static const Source fleet_source = {
     .free = fleet_free,
 };
 
-static void on_refused(void *owner, const char *unit, const char *why)
+void fleet_on_refused(void *owner, const char *unit, const char *why)
 {
     Fleet *fleet = owner;
     if (fleet)
@@ -283,16 +355,29 @@ static void on_refused(void *owner, const char *unit, const char *why)
 
 int fleet_attach(Workload *workload)
 {
-    Overrides *overrides = overrides_of(&workload->engine->bus, on_refused);
-    Fleet *fleet = overrides ? malloc(sizeof(Fleet)) : NULL;
+    Fleet *fleet = malloc(sizeof(Fleet));
     if (!fleet)
         return -ENOMEM;
 
-    *fleet = (Fleet){ .workload = workload, .overrides = overrides };
+    *fleet = (Fleet){ .workload = workload };
     unit_of_self(fleet->own_unit);
     workload->source = &fleet_source;
     workload->source_data = fleet;
-    return fleet_follow(fleet);
+    if (!workload->policy->match.containers)
+        return fleet_follow(fleet);
+
+    /* Containers need no systemd, until one turns out to have a service. */
+    int r = 0;
+    for (EngineKind kind = 0; r >= 0 && kind < N_ENGINES; kind++)
+        r = fleet_follow_engine(fleet, kind);
+    return r;
+}
+
+void fleets_list(Engine *engine)
+{
+    LIST_FOREACH(workload, engine->workloads)
+        if (workload->source == &fleet_source)
+            fleet_list(fleet_of(workload));
 }
 
 void fleets_sweep(Engine *engine)
@@ -301,7 +386,7 @@ void fleets_sweep(Engine *engine)
         if (workload->source == &fleet_source && !fleet_of(workload)->settled)
             return;
 
-    Overrides *overrides = limit_marks_exist() ? overrides_of(&engine->bus, on_refused) : NULL;
+    Overrides *overrides = limit_marks_exist() ? overrides_of(&engine->bus, fleet_on_refused) : NULL;
     if (overrides)
         overrides_undo_all(overrides, NULL);
 }
@@ -318,7 +403,7 @@ int fleets_release(void)
     if (r < 0)
         return log_errno(r, "cannot reach systemd");
 
-    Overrides *overrides = overrides_of(&bus, on_refused);
+    Overrides *overrides = overrides_of(&bus, fleet_on_refused);
     if (!overrides || overrides_finish(overrides) > 0)
         return log_errno(overrides ? -EIO : -ENOMEM, "some units keep memgov's MemoryMax=");
     return 0;

@@ -1,4 +1,7 @@
-/* The Source for `match.units`: each unit is a worker, and stays in the cgroup that systemd gave it. */
+/*
+ * The Source for `match.units` and `match.containers`: each unit or container is a worker, and stays in the
+ * cgroup that systemd or its engine gave it.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -13,10 +16,22 @@ typedef struct Slice Slice;
 typedef struct UnitQuery UnitQuery;
 typedef struct Restart Restart;
 typedef struct Starts Starts;
+typedef struct Claim Claim;
+typedef struct ContainerRestart ContainerRestart;
 
-/* One run of a unit, from when it is up until it is down. A restart makes a new one. */
+/* The container that a worker is, or that it wraps. */
+typedef struct UnitContainer {
+    ContainerState state;
+    ContainerEngine *engine; /* NULL if a service wraps it */
+    uint64_t limit;          /* its own, from --memory; or UNLIMITED */
+    CgroupStat group;        /* open only while a service wraps it, and it runs */
+    Slice *slice;            /* above that group, unless it lies within the service's */
+} UnitContainer;
+
+/* One run of a unit or container, from when it is up until it is down. A restart makes a new one. */
 typedef struct UnitMember {
-    Member member;
+    Member member;            /* of a service that wraps a container, `member.group` is the container's */
+    UnitContainer *container; /* or NULL */
     Slice *slice;
     CgroupStat group;
     RecentPeak peak;           /* of its weight, for the record of an OOM kill */
@@ -24,8 +39,11 @@ typedef struct UnitMember {
     uint64_t stat_usec;        /* when memory.stat was last read */
     uint64_t max;              /* the override that was asked for, or UNLIMITED */
     uint64_t spare_start_usec; /* until then, a start could be the last that its start limit allows */
+    uint64_t look_usec;        /* when to look for a container that it wraps */
     uint64_t n_oom_kills;
-    bool has_main; /* without a main process, a signal goes to all its processes */
+    bool looking;
+    bool lost_container; /* it wraps one that cannot be found */
+    bool has_main;       /* without a main process, a signal goes to all its processes */
     bool oom_logged;
     bool moved; /* its memory.current changed at the last read */
     bool nears_limit;
@@ -53,8 +71,8 @@ struct Slice {
 
 struct Fleet {
     Workload *workload;
-    Overrides *overrides;
-    NameMap units; /* none of them is gone */
+    Overrides *overrides; /* NULL until it follows systemd */
+    NameMap units;        /* none of them is gone */
     Slice *slices;
     uint64_t surveyed_usec; /* when their limits were last read */
     char own_unit[UNIT_NAME_SIZE];
@@ -66,6 +84,13 @@ struct Fleet {
     Restart *restarts;
     Starts *starts;
     NameMap starts_by_unit;
+
+    ContainerUser container_user;
+    bool containers_changed;
+    Claim *claims;
+    Map claims_by_key;
+    ContainerRestart *container_restarts;
+    char **seen_containers; /* the items of match.containers that need no warning */
 
     bool listed;  /* systemd has said which units there are */
     bool settled; /* and each of those units has been through a step */
@@ -96,6 +121,18 @@ static inline UnitMember *fleet_find(const Fleet *fleet, const char *name)
     return name_map_get(&fleet->units, name);
 }
 
+/* Whether it is a container that no service wraps. */
+static inline bool unit_is_container(const UnitMember *unit)
+{
+    return !unit->member.worker.unit;
+}
+
+/* Whether its memory is where no MemoryMax= of a unit reaches. */
+static inline bool unit_escapes_limit(const UnitMember *unit)
+{
+    return unit_is_container(unit) || (unit->container && unit->container->slice);
+}
+
 /* A hard limit can kill, so one that is not yet in place waits for the end of a pause. Before the
  * fleet has settled, a paused core wants only the limits that an earlier daemon had in place. */
 static inline bool fleet_defers_limit(const Fleet *fleet, uint64_t present, uint64_t wanted)
@@ -108,11 +145,17 @@ bool fleet_owns(const Fleet *fleet, const char *name);
 /* Asks for a step, after a delay in which more changes can gather. */
 void fleet_wake(Fleet *fleet);
 int unit_add(Fleet *fleet, const char *name, const char *cgroup, pid_t main_pid);
+int unit_add_container(Fleet *fleet, const char *name, const Container *container);
+int unit_set_container(UnitMember *unit, ContainerEngine *engine, const ContainerState *state);
 void unit_set_main(UnitMember *unit, pid_t pid);
 void unit_retire(UnitMember *unit);
+/* Has every fleet list its units again, since one may have passed from one workload to another. */
+void fleets_list(Engine *engine);
 
 /* fleet-follow.c */
+/* Starts to follow systemd, unless it does so already. */
 int fleet_follow(Fleet *fleet);
+void fleet_on_refused(void *owner, const char *unit, const char *why);
 void fleet_unfollow(Fleet *fleet);
 void fleet_list(Fleet *fleet);
 /* Logs the failure and schedules a new listing of the units, which finds whatever was missed. */
@@ -137,10 +180,37 @@ void units_mark_blocked(Fleet *fleet);
 
 /* fleet-measure.c */
 void fleet_observe(Workload *workload, bool measure_all);
+int group_pids(const CgroupStat *group, Pids *pids);
+/* Of a service that wraps a container, only the container's. */
 int unit_pids(const UnitMember *unit, Pids *pids);
 uint64_t unit_oom_kills(const UnitMember *unit);
 /* `fatal`: systemd says that a kill has ended the unit, whose cgroup may be gone. */
 void unit_check_oom(UnitMember *unit, bool fatal);
+
+/* fleet-wrappers.c */
+void unit_look_for_container(UnitMember *unit, uint64_t now_usec);
+/* Stops weighing the container, which has ended. */
+void unit_unwrap(UnitMember *unit);
+void wrappers_audit(Fleet *fleet);
+
+/* fleet-containers.c */
+int fleet_follow_engine(Fleet *fleet, EngineKind kind);
+void fleet_unfollow_engines(Fleet *fleet);
+/* Adds and retires workers as containers have come and gone. */
+void claims_step(Fleet *fleet);
+bool claims_settled(const Fleet *fleet);
+
+/* container-restart.c */
+int container_restart(UnitMember *unit);
+/* Why the container must not be recycled now, or REASON_NONE. */
+Reason container_blocked(const UnitMember *unit, RecycleMethod method);
+/* Logs the kill, if it is the one with which the engine ends the grace. */
+void container_note_killed(UnitMember *unit);
+void container_restarts_drop(Fleet *fleet);
+
+/* container-audit.c. `failed` is a container that could not become a worker, or NULL. */
+void containers_audit(Fleet *fleet, const Container *failed, int error);
+void container_limits_audit(Fleet *fleet);
 
 /* fleet-slice.c */
 int slice_join(Fleet *fleet, const char *unit_cgroup, Slice **ret);

@@ -46,6 +46,7 @@ bool event_log_wants(const EventLog *log, const json_t *record)
         return false;
     return !*target || streq(json_string_or(record, "workload", ""), target) ||
            target_is_unit(target, json_string_or(record, "unit", NULL)) ||
+           streq(json_string_or(record, "container", ""), target) ||
            (target_pid(target) > 0 && record_has_pid(record, target_pid(target))) ||
            candidates_include(json_string_or(record, "considered", ""), target);
 }
