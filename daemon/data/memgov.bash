@@ -29,9 +29,7 @@ _memgov_offer_policies_in() {
 }
 
 _memgov_offer_presets_and_files() {
-    local path
-    path=$(type -P "$program")
-    _memgov_offer_policies_in "${path%/*}"/../{,../,share/memgov/}policies /usr/share/memgov/policies
+    _memgov_offer_lines < <("$program" check --presets 2>/dev/null | cut -d ' ' -f 1)
     _memgov_offer_files
 }
 

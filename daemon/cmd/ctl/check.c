@@ -10,6 +10,7 @@
 #include "linux/file.h"
 #include "linux/log.h"
 #include "policy/policy-file.h"
+#include "policy/preset.h"
 #include "policy/unused-keys.h"
 
 static const Usage usage = {
@@ -29,7 +30,7 @@ typedef struct CheckedFile {
 } CheckedFile;
 
 typedef struct Check {
-    bool json, quiet, for_daemon, matches;
+    bool json, quiet, for_daemon, matches, presets;
     char **settings, **daemon_files;
     CheckedFile *passed;
     size_t n_passed;
@@ -237,6 +238,27 @@ static int check_run(Check *check, char *const *operands)
     return r;
 }
 
+static int presets_print(void)
+{
+    _cleanup_(strv_freep) char **names = NULL;
+    _cleanup_(text_done) Text out = { 0 }, cause = { 0 };
+    if (preset_names_list(&names) < 0)
+        return -ENOMEM;
+
+    STRV_FOREACH(name, names) {
+        _cleanup_(document_done) Document document = { 0 };
+        int r = preset_find(*name, &document, &cause);
+        if (r == -ENOENT) /* a dangling link */
+            continue;
+        if (r < 0)
+            return r;
+        text_addf(&out, "%-16s ", *name);
+        text_add_plain(&out, r == PRESET_IS_BUILT_IN ? "built in" : document.path);
+        text_add(&out, "\n");
+    }
+    return out.cut ? -ENOMEM : fd_write_all(STDOUT_FILENO, out.data, out.length);
+}
+
 int verb_check(int argc, char **argv)
 {
     _cleanup_(check_done) Check check = { 0 };
@@ -247,6 +269,7 @@ int verb_check(int argc, char **argv)
           .flag = &check.for_daemon },
         { "matches", 0, NULL, "List the units, containers and processes that each would govern now",
           .flag = &check.matches },
+        { "presets", 0, NULL, "Only list the presets, and where each comes from", .flag = &check.presets },
         { "set", 0, "SECTION.KEY=VALUE", "Override a key in each policy, as 'memgov run' does",
           .list = &check.settings },
         { "json", 0, NULL, "Print one object, errors and warnings included", .flag = &check.json },
@@ -257,7 +280,12 @@ int verb_check(int argc, char **argv)
     if (status >= 0)
         return status;
 
-    int r = check_run(&check, argv + optind);
+    if (check.presets && argc > 2) {
+        log_error("--presets takes no file and no other option; see 'memgov check --help'");
+        return EXIT_USAGE;
+    }
+
+    int r = check.presets ? presets_print() : check_run(&check, argv + optind);
     if (r < 0)
         log_errno(r, "cannot print the policies");
     return r < 0 || check.failed ? EXIT_FAILURE : EXIT_SUCCESS;
