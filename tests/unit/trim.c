@@ -23,15 +23,20 @@ TEST(trimming_frees_the_blank_pages_and_keeps_the_rest)
     cgroup_get_subsys_mount_point("memory", &before);
 
     /* Without a hierarchy the whole table is blank, so an unused row gets a byte to keep. */
+#ifdef MEMGOV_STATIC
+    extern char libcgroup_cg_mount_table[];
+    char *table = libcgroup_cg_mount_table;
+#else
     char *table = dlsym(RTLD_DEFAULT, "cg_mount_table");
+#endif
     CU_ASSERT_PTR_NOT_NULL_FATAL(table);
-    table[KIB(700)] = 1;
+    table[KIB(350)] = 1;
 
     uint64_t bytes = own_bytes("Anonymous");
-    library_trim("libcgroup.so");
+    libcgroup_trim();
     CU_ASSERT(own_bytes("Anonymous") + KIB(200) < bytes);
-    CU_ASSERT_EQUAL(table[KIB(700)], 1);
-    table[KIB(700)] = 0;
+    CU_ASSERT_EQUAL(table[KIB(350)], 1);
+    table[KIB(350)] = 0;
 
     cgroup_get_subsys_mount_point("memory", &after);
     CU_ASSERT_STRING_EQUAL(before ? before : "", after ? after : "");

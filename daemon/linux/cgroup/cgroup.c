@@ -88,7 +88,7 @@ static bool library_is_ready(void)
         ready = cgroup_init() == 0;
 
         /* cgroup_init() has just zeroed a table of 800 KiB, of which it uses only a few rows. */
-        library_trim("libcgroup.so");
+        libcgroup_trim();
     }
     return ready;
 }

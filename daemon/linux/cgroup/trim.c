@@ -27,9 +27,24 @@ static void range_trim(char *start, const char *end)
     }
 }
 
-static int object_visit(struct dl_phdr_info *object, _unused_ size_t size, void *name)
+#ifdef MEMGOV_STATIC
+/* scripts/static/isolate gives libcgroup's .bss a section of its own, whose ends the linker marks. */
+extern char __start_libcgroup_bss[], __stop_libcgroup_bss[];
+
+void libcgroup_trim(void)
 {
-    if (!strstr(object->dlpi_name, *(const char **)name))
+    range_trim(__start_libcgroup_bss, __stop_libcgroup_bss);
+}
+
+/* The libraries are in the program itself, which has no name here. */
+static bool holds_library(const struct dl_phdr_info *object)
+{
+    return object->dlpi_name[0] == '\0';
+}
+#else
+static int object_visit(struct dl_phdr_info *object, _unused_ size_t size, _unused_ void *userdata)
+{
+    if (!strstr(object->dlpi_name, "libcgroup.so"))
         return 0;
 
     ARRAY_FOREACH(segment, object->dlpi_phdr, object->dlpi_phnum) {
@@ -40,16 +55,22 @@ static int object_visit(struct dl_phdr_info *object, _unused_ size_t size, void 
     return 1;
 }
 
-void library_trim(const char *name)
+void libcgroup_trim(void)
 {
-    dl_iterate_phdr(object_visit, &name);
+    dl_iterate_phdr(object_visit, NULL);
 }
+
+static bool holds_library(const struct dl_phdr_info *object)
+{
+    return object->dlpi_name[0] == '/';
+}
+#endif
 
 static int object_unmap_clean(struct dl_phdr_info *object, _unused_ size_t size, _unused_ void *userdata)
 {
     ARRAY_FOREACH(segment, object->dlpi_phdr, object->dlpi_phnum) {
         uintptr_t start = object->dlpi_addr + segment->p_vaddr, offset = start % (uintptr_t)getpagesize();
-        if (object->dlpi_name[0] == '/' && segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+        if (holds_library(object) && segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
             madvise((void *)(start - offset), offset + segment->p_memsz,
                     MADV_DONTNEED); /* NOLINT(*-int-to-ptr) */
     }

@@ -1,7 +1,7 @@
-/* Returns to the kernel the memory that a shared library has touched but does not use. */
+/* Returns to the kernel the memory that a library has touched but does not use. */
 #pragma once
 
-/* Frees the pages of a loaded library's .bss that hold nothing but zeroes. */
-void library_trim(const char *name);
+/* Frees the pages of libcgroup's .bss that hold nothing but zeroes. */
+void libcgroup_trim(void);
 /* Unmaps the libraries' read-only pages, many of which only the loader needed. They come back on use. */
 void libraries_unmap_clean(void);
