@@ -5,6 +5,7 @@
 #include "cmd/verbs.h"
 #include "linux/file.h"
 #include "linux/log.h"
+#include "linux/static/notices.h"
 
 static const struct {
     const char *name;
@@ -34,6 +35,9 @@ static void help(FILE *out)
     ARRAY_FOREACH(verb, verbs, ELEMENTSOF(verbs))
         fprintf(out, "  %-9s %s\n", verb->name, verb->summary);
     fputs("\nSee 'memgov COMMAND --help' and memgov(1).\n", out);
+#ifdef MEMGOV_STATIC
+    fputs("This program contains libraries, some under the LGPL; see 'memgov --notices'.\n", out);
+#endif
 }
 
 int main(int argc, char **argv)
@@ -51,6 +55,14 @@ int main(int argc, char **argv)
         puts("memgov " MEMGOV_VERSION);
         return EXIT_SUCCESS;
     }
+#ifdef MEMGOV_STATIC
+    if (streq(argv[1], "--notices")) {
+        int r = notices_print();
+        if (r < 0)
+            log_errno(r, "cannot print the notices");
+        return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    }
+#endif
 
     ARRAY_FOREACH(verb, verbs, ELEMENTSOF(verbs))
         if (streq(verb->name, argv[1]))

@@ -38,7 +38,7 @@ unit: $(BUILD)/unit-tests
 TRIXIE := --release trixie --minimal
 
 ## test: those, and the system tests on this host and in the guest
-test: all programs unit
+test: all programs static unit
 	nice scripts/guest $(TRIXIE) --image-only & scripts/test-system && wait $$!
 	GUEST_OPTIONS="$$GUEST_OPTIONS $(TRIXIE)" scripts/test-system guest -m later_systemd
 	for argument in psi=0 cgroup_disable=memory; do \

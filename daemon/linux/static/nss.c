@@ -57,24 +57,12 @@ int getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t size
     return 0;
 }
 
-int static_getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t size, struct passwd **ret)
-{
-    return getpwnam_r(name, entry, buffer, size, ret);
-}
-
 /*
- * The rest find nobody. libcgroup calls them for cgrules.conf and cgconfig.conf, which memgov never has it
+ * The rest find nobody. libcgroup calls them for cgrules.conf, which memgov never has it
  * read, and libsystemd to name a user in a message.
  */
 int static_getpwuid_r(_unused_ uid_t uid, _unused_ struct passwd *entry, _unused_ char *buffer,
                       _unused_ size_t size, struct passwd **ret)
-{
-    *ret = NULL;
-    return 0;
-}
-
-int static_getgrnam_r(_unused_ const char *name, _unused_ struct group *entry, _unused_ char *buffer,
-                      _unused_ size_t size, struct group **ret)
 {
     *ret = NULL;
     return 0;

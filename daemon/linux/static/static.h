@@ -14,9 +14,7 @@ void *static_dlsym(void *handle, const char *name);
 int static_dlclose(void *handle);
 char *static_dlerror(void);
 
-int static_getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t size, struct passwd **ret);
 int static_getpwuid_r(uid_t uid, struct passwd *entry, char *buffer, size_t size, struct passwd **ret);
-int static_getgrnam_r(const char *name, struct group *entry, char *buffer, size_t size, struct group **ret);
 struct passwd *static_getpwnam(const char *name);
 struct passwd *static_getpwuid(uid_t uid);
 struct group *static_getgrnam(const char *name);
