@@ -146,6 +146,8 @@ void workload_next_action(const Governor *governor, Text *out)
 {
     if (governor->sample.watch_only) {
         text_add(out, "nothing is done until 'memgov resume'; hard limits stay in force");
+    } else if (governor_is_empty(governor) && governor->sample.n_shed > 0) {
+        text_add(out, "it is started again when the host has room");
     } else if (governor_is_empty(governor)) {
         text_add(out, "nothing that it matches is running");
     } else if (governor->recycle.paused) {

@@ -149,7 +149,7 @@ static const char *workload_state(const Governor *governor)
     if (governor->sample.watch_only)
         return "paused";
     if (governor_is_empty(governor))
-        return "empty";
+        return governor->sample.n_shed > 0 ? "shed" : "empty";
     if (governor->shortage != SHORTAGE_NONE)
         return governor->shortage == SHORTAGE_CRITICAL ? "critical" : "short";
     if (governor->recycle.paused)

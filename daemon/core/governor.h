@@ -31,6 +31,7 @@ typedef struct Sample {
     uint64_t host_shortfall; /* bytes that the host needs back from this workload */
     uint64_t host_page_out;  /* the same, but to be freed only by paging out */
     uint64_t poll_usec;      /* the longest that this back end may go without measuring every worker */
+    size_t n_shed;           /* services of it that memgov has stopped for the host */
     unsigned n_cpus;
     bool stall_alarm; /* the PSI trigger fired since the last step */
     bool enforced;    /* memory.high works, and crossing it causes a step at once */

@@ -32,6 +32,7 @@ const Policy policy_defaults = {
         .hook_timeout_usec = SECONDS(30),
     },
     .leak = { .detect = true, .window_usec = MINUTES(10) },
+    .shed = { .settle_usec = SECONDS(30) },
 };
 
 const HostConfig host_config_defaults = {

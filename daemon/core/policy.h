@@ -145,6 +145,12 @@ typedef struct Policy {
         uint64_t horizon_usec; /* recycle a leaking worker this long before its limit; 0: never early */
     } leak;
 
+    struct {
+        bool enabled;
+        char **stop_command, **start_command;
+        uint64_t settle_usec; /* how long the host must have room before a service is started again */
+    } shed;
+
     char **environment;   /* NAME=VALUE */
     unsigned unused_keys; /* see policy/unused-keys.h */
 } Policy;

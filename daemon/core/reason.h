@@ -15,7 +15,9 @@
     X(KILL, "kill")             \
     X(OOM, "oom")               \
     X(HOLD, "hold")             \
-    X(FINISH, "finish")
+    X(FINISH, "finish")         \
+    X(SHED, "shed")             \
+    X(UNSHED, "unshed")
 
 /* events/sentence.c has the message for each reason, which shows the fields of Decision that it needs. */
 #define REASONS(X)                          \

@@ -29,6 +29,8 @@ static const struct {
     [ACTION_OOM] = { "9ddbe60724d14d2283fb6516bb6d1561", LOG_ERR },
     [ACTION_HOLD] = { "1ead45dcc03640229edae68fd677c850", LOG_NOTICE },
     [ACTION_FINISH] = { "05527e341c3642ecb939b49e4b5615ac", LOG_INFO },
+    [ACTION_SHED] = { "5c20547f47a84c09b9abbab2c685ac31", LOG_WARNING },
+    [ACTION_UNSHED] = { "85aef11c3f454f4ba00e28578f9aa7ef", LOG_NOTICE },
 };
 
 const char *action_message_id(Action action)

@@ -17,6 +17,8 @@ static const struct {
     [ACTION_RECYCLE] = { "recycled {who}: ", "would recycle {who}: " },
     [ACTION_KILL] = { "killed {who} at {bytes}: ", "would kill {who} at {bytes}: " },
     [ACTION_HOLD] = { "not recycling {who} yet, at {bytes}: " },
+    [ACTION_SHED] = { "stopping {name}, at {bytes}: ", "would stop {name}, at {bytes}: " },
+    [ACTION_UNSHED] = { "starting {name} again after {time}: " },
 };
 
 #define USE "{used} of the {budget} budget is in use"
@@ -30,6 +32,12 @@ static const struct {
     Reason reason;
     const char *text;
 } tails[] = {
+    { ACTION_SHED, REASON_HOST_SHORT, "the host has {amount} available, below its reserve of {limit}" },
+    { ACTION_UNSHED, REASON_ROOM, "the host has room for its {bytes}" },
+    { ACTION_UNSHED, REASON_REQUESTED, "!leaving {name} as it is: {detail}" },
+    { ACTION_UNSHED, REASON_STOPPED, "{detail}" },
+    { ACTION_UNSHED, REASON_RELOADED, "{detail}" },
+
     { ANY_ACTION, REASON_STARTED, "started {who}, with a budget of {budget}" },
     { ANY_ACTION, REASON_ADOPTED, "governing {detail}, with a budget of {budget}" },
     { ANY_ACTION, REASON_STOPPED, "no longer governed" },
@@ -247,6 +255,8 @@ static void placeholder_add(Text *out, const Event *event, const char *name)
     const Decision *decision = event->decision;
     if (streq(name, "who"))
         who_add(out, decision);
+    else if (streq(name, "name"))
+        text_add_plain(out, decision->name ? decision->name : "it");
     else if (streq(name, "pids"))
         pids_add(out, event->outcome);
     else if (streq(name, "signal"))

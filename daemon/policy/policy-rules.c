@@ -153,6 +153,18 @@ static void recycle_check(Draft *draft, const Policy *policy, PolicyUse use)
         requirement_report(draft, AT(recycle.busy), "recycle.busy_command");
 }
 
+static void shed_check(Draft *draft, const Policy *policy)
+{
+    if (policy->shed.stop_command && !policy->shed.start_command)
+        requirement_report(draft, AT(shed.stop_command), "shed.start_command");
+    else if (policy->shed.start_command && !policy->shed.stop_command)
+        requirement_report(draft, AT(shed.start_command), "shed.stop_command");
+    else if (policy->shed.enabled && !policy->shed.stop_command && policy_has_match(policy) &&
+             !policy->match.pool && !policy->match.units)
+        requirement_report(draft, AT(shed.enabled),
+                           "shed.stop_command and shed.start_command, since what it matches is not a unit");
+}
+
 void policy_draft_finish(Draft *draft, PolicyUse use)
 {
     Policy *policy = draft->object;
@@ -176,5 +188,6 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
     limits_check(draft, policy);
     throttle_check(draft, policy);
     recycle_check(draft, policy, use);
+    shed_check(draft, policy);
     unused_keys_find(draft, use);
 }

@@ -3,6 +3,7 @@
 #include "policy/policy-draft.h"
 
 #define RUN_ONLY "since only 'memgov run' applies it"
+#define DAEMON_ONLY "since only the daemon applies it"
 
 static bool go_memory_limit_unused(const Policy *policy, PolicyUse use)
 {
@@ -49,6 +50,16 @@ static bool horizon_unused(const Policy *policy, _unused_ PolicyUse use)
     return policy->leak.horizon_usec > 0 && !policy->leak.detect;
 }
 
+static bool shed_unused(const Policy *policy, PolicyUse use)
+{
+    return use == POLICY_FOR_RUN && policy->shed.enabled;
+}
+
+static bool stop_command_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->shed.stop_command && !policy->shed.enabled;
+}
+
 const UnusedKey unused_keys[] = {
     { "workload.go_memory_limit", RUN_ONLY, "set GOMEMLIMIT with Environment= in the unit instead",
       go_memory_limit_unused },
@@ -65,6 +76,9 @@ const UnusedKey unused_keys[] = {
     { "recycle.busy_command", "since recycle.busy does not list command",
       "add command to recycle.busy, or remove it", busy_command_unused },
     { "leak.horizon", "since leak.detect is off", "set leak.detect = yes, or remove it", horizon_unused },
+    { "shed.enabled", DAEMON_ONLY, "remove it", shed_unused },
+    { "shed.stop_command", "since shed.enabled is off", "set shed.enabled = yes, or remove it",
+      stop_command_unused },
 };
 const size_t n_unused_keys = ELEMENTSOF(unused_keys);
 

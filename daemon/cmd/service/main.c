@@ -29,6 +29,7 @@ typedef struct Daemon {
     HostConfig config;
     Reloader reloader;
     Reserve reserve;
+    Shedder shedder;
     Control control;
     Metrics metrics;
     bool stopping;
@@ -40,6 +41,7 @@ static void daemon_done(Daemon *daemon)
     reloader_done(&daemon->reloader);
     metrics_done(&daemon->metrics);
     reserve_done(&daemon->reserve);
+    shedder_done(&daemon->shedder);
     engine_done(&daemon->engine);
     host_config_done(&daemon->config);
 }
@@ -63,7 +65,9 @@ static void config_load(Daemon *daemon)
 
 static void on_policies_loaded(Reloader *reloader)
 {
+    Daemon *daemon = CONTAINER_OF(reloader, Daemon, reloader);
     workloads_restore_state(reloader->engine);
+    shedder_configure(&daemon->shedder, daemon->reserve.bytes);
     malloc_trim(0);
     sd_notify(0, "READY=1");
 }
@@ -71,7 +75,7 @@ static void on_policies_loaded(Reloader *reloader)
 static void daemon_load(Daemon *daemon)
 {
     config_load(daemon);
-    int r = reserve_set(&daemon->reserve, &daemon->engine, daemon->config.host.reserve);
+    int r = reserve_set(&daemon->reserve, &daemon->engine, &daemon->shedder, daemon->config.host.reserve);
     if (r < 0)
         log_errno(r, "cannot watch the host's reserve");
     metrics_configure(&daemon->metrics, &daemon->engine, &daemon->config);
@@ -124,6 +128,8 @@ static int daemon_run(Daemon *daemon)
         r = engine_on_signal(engine, SIGINT, on_stop, daemon);
     if (r >= 0)
         r = reloader_init(&daemon->reloader, engine, on_policies_loaded);
+    if (r >= 0)
+        r = shedder_init(&daemon->shedder, engine);
     if (r >= 0)
         r = sd_event_set_watchdog(engine->event, true);
     if (r < 0)

@@ -1,5 +1,6 @@
 /* memgov release: undoes the freezes and limits that a crashed daemon left in its cgroups. */
 #include "cmd/options.h"
+#include "cmd/service/shed/shedder.h"
 #include "cmd/verbs.h"
 #include "engine/state-file.h"
 #include "linux/cgroup/subtree.h"
@@ -8,7 +9,8 @@
 
 static const Usage usage = {
     "release [OPTION...]",
-    "Thaws every worker of a daemon that has died, and lifts their memory.high.\n"
+    "Thaws every worker of a daemon that has died, lifts their memory.high, and starts the\n"
+    "services that it had stopped.\n"
     "memgov.service runs this each time the daemon ends.",
     .operands = OPERANDS_NONE,
 };
@@ -27,6 +29,16 @@ static void dismantle_visit(const char *workload, const char *top, void *userdat
         *error = log_errno(r, "cannot remove cgroup %s", top);
     else
         mark_remove(workload);
+}
+
+static int services_start(void)
+{
+    _cleanup_(engine_done) Engine engine = { 0 };
+    _cleanup_(shedder_done) Shedder shedder = { 0 };
+    int r = engine_init(&engine);
+    if (r >= 0)
+        r = shedder_init(&shedder, &engine);
+    return r < 0 ? log_errno(r, "cannot start the services that the daemon stopped") : 0;
 }
 
 int verb_release(int argc, char **argv)
@@ -51,6 +63,8 @@ int verb_release(int argc, char **argv)
     int error = 0, r = marks_visit(all ? dismantle_visit : lift_visit, &error);
     if (r < 0)
         log_errno(r, "cannot read " RUNTIME_DIRECTORY);
+    if (shed_marks_exist() && services_start() < 0)
+        error = -EIO;
     if (all && limit_marks_exist() && sources_release_units() < 0)
         return EXIT_FAILURE;
     return r < 0 || error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -172,14 +172,16 @@ static void shortage_step(Reserve *reserve, uint64_t available)
     LIST_FOREACH(workload, reserve->engine->workloads)
         if (workload_find_feature(workload, &host_request_ops) && workload_is_freeing(workload))
             reserve->relief_deadline_usec = now + RELIEF_WAIT_USEC;
-    if (now < reserve->relief_deadline_usec)
-        return;
 
-    /* Paging out takes seconds, which a host that has lost half its reserve may not have. */
-    if (available >= reserve->bytes / 2 && page_out_ask(reserve))
+    /* Gentler remedies take seconds, which a host that has lost half its reserve may not have. */
+    bool is_urgent = available < reserve->bytes / 2, is_due = now >= reserve->relief_deadline_usec;
+    if (!is_urgent && (!is_due || page_out_ask(reserve)))
         return;
 
     Workload *next = workload_next(reserve->engine);
+    if (shedder_relieve(reserve->shedder, available, next ? next->policy->workload.priority : INT_MAX) ||
+        !is_due)
+        return;
     if (next)
         workload_ask(reserve, next, available);
     else
@@ -201,10 +203,11 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
     return 0;
 }
 
-int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
+int reserve_set(Reserve *reserve, Engine *engine, Shedder *shedder, Amount amount)
 {
     reserve_done(reserve);
     *reserve = (Reserve){ .engine = engine,
+                          .shedder = shedder,
                           .holder.engine = engine,
                           .bytes = amount_of(amount, host_memory_total()) };
     problems_remove(&engine->problems, REASON_BAD_POLICY, "host.reserve");
@@ -219,6 +222,7 @@ int reserve_set(Reserve *reserve, Engine *engine, Amount amount)
                   format_size(reserve->bytes).text, format_share(RESERVE_MAX).text, format_size(total).text);
         engine_raise(engine, &(Problem){ REASON_BAD_POLICY, "host.reserve", "lower it, or give it as a share",
                                          .message = text.data });
+        reserve->bytes = 0;
         return 0;
     }
 

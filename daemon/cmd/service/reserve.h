@@ -1,15 +1,18 @@
 /*
  * `host.reserve`: when the host has less memory available than this, workloads are asked to free the rest.
  * The lowest priority is asked first, and the next only if that did not free enough in time. Idle memory
- * is paged out in all workloads before any is asked to throttle or recycle.
+ * is paged out in all workloads before any is asked to throttle or recycle. Services that may be stopped
+ * are stopped before any workload of a higher priority is asked.
  */
 #pragma once
 
 #include "cmd/service/holder.h"
+#include "cmd/service/shed/shedder.h"
 
 /* A zeroed Reserve is off. */
 typedef struct Reserve {
     Engine *engine;
+    Shedder *shedder;
     sd_event_source *timer;
     uint64_t bytes;
     uint64_t relief_deadline_usec; /* when the next workload is asked; 0 while the host is not short */
@@ -22,5 +25,5 @@ typedef struct Reserve {
 } Reserve;
 
 /* Starts, changes or, with an amount of 0, ends the watch. */
-int reserve_set(Reserve *reserve, Engine *engine, Amount amount);
+int reserve_set(Reserve *reserve, Engine *engine, Shedder *shedder, Amount amount);
 void reserve_done(Reserve *reserve);

@@ -94,6 +94,11 @@ static const PolicyKey policy_keys[] = {
     { KEY(leak, detect, bool) },
     { TIME(leak, window), .min = SECONDS(1) },
     { TIME(leak, horizon), .words = off },
+
+    { KEY(shed, enabled, bool) },
+    { KEY(shed, stop_command, command) },
+    { KEY(shed, start_command, command) },
+    { TIME(shed, settle), .min = SECONDS(1) },
 };
 _Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MAX, "raise KEYS_MAX");
 
