@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, sh
+from harness import BUILD, IN_GUEST, sh
 from harness.records import Trace
 from harness.run import Run
 from harness.systemd import Daemon, Journal, Units, systemctl
@@ -54,6 +54,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if for_guest(config) and item.get_closest_marker("slow_in_guest"):
             item.add_marker("slow")
+        if BUILD.name == "static" and item.get_closest_marker("needs_top"):
+            item.add_marker(pytest.mark.skip(reason="the static program has no top"))
 
 
 @pytest.hookimpl(hookwrapper=True)

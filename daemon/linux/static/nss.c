@@ -41,6 +41,7 @@ static struct passwd *passwd_find(int fd, const char *name, struct passwd *entry
     return NULL;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t size, struct passwd **ret)
 {
     *ret = passwd_find(open("/etc/passwd", O_RDONLY | O_CLOEXEC), name, entry, buffer, size);

@@ -169,6 +169,7 @@ def fragile_daemon(daemon, work):
     systemctl("daemon-reload")
 
 
+@pytest.mark.skipif(BUILD.name == "static", reason="nothing can be preloaded into the static program")
 def test_the_rules_hold_after_any_fault(fragile_daemon, units, trace, work, outsider, pytestconfig):
     hook = f"sh -c 'test ! -e {work}/hang || {{ : >{work}/hanging; exec sleep 600; }}'"
     churn = Churn(

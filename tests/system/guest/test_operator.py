@@ -4,6 +4,8 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 from harness import AS_USER, HOG, MEMGOV, MIB, POOL, alive, holds_for, memgov, sh, wait_for
 from harness.policies import ABOVE_32M, HEAVY, QUIET, QUIET_SECONDS
 from harness.systemd import SETTINGS
@@ -27,6 +29,7 @@ def keep(name, text):
         Path("/job/out", name).write_text(text)
 
 
+@pytest.mark.needs_top
 def test_a_dead_worker_is_explained_and_counted(daemon, units, journal, trace, work):
     metrics = Path("/run") / f"{work.name}.prom"
     SETTINGS.write_text(f"[metrics]\nfile = {metrics}\ninterval = 1s\n")

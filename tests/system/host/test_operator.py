@@ -91,6 +91,7 @@ def test_status_shows_weight_growth_and_time_left(start, trace):
     assert "'nope' is governed" in refusal("status", *AT, "nope")
 
 
+@pytest.mark.needs_top
 def test_1300_workers_stay_readable(run, work, terminal, monkeypatch):
     monkeypatch.chdir(work)
     started = run(
@@ -232,6 +233,7 @@ def test_why_names_the_line_of_a_bad_file(work):
     assert "Is a directory" in refusal("why", "--events", work)
 
 
+@pytest.mark.needs_top
 def test_a_hostile_name_stays_text_in_every_output(start, work, terminal):
     started, (worker, sibling) = start(*[f"name={HOSTILE} {QUIET}"] * 2)
     wait_for(lambda: listed()[worker]["name"] == listed()[sibling]["name"] == HOSTILE_IN_JSON)
@@ -316,6 +318,7 @@ def test_a_run_takes_only_a_dead_socket(start, work):
     wait_for(lambda: memgov("run", *AT, "true").returncode == 0)
 
 
+@pytest.mark.needs_top
 def test_top_sorts_opens_and_quits(start, terminal, trace):
     started, (steady, grower) = start(
         "grow=200M hold", "rate=2M grow=150M hold", settings={"workers.high": "250M"}
@@ -347,6 +350,7 @@ def test_top_sorts_opens_and_quits(start, terminal, trace):
     top.wait("status 0")
 
 
+@pytest.mark.needs_top
 def test_colour_width_and_locale_are_respected(start, terminal):
     start(QUIET)
     say("pause", *AT, "pool")
@@ -363,6 +367,7 @@ def test_colour_width_and_locale_are_respected(start, terminal):
     assert "Pressure" in say("top", *AT)
 
 
+@pytest.mark.needs_top
 def test_only_top_loads_ncurses():
     assert "curses" not in sh("ldd", MEMGOV)
     assert "ncursesw" in sh("ldd", f"{MEMGOV}-top")

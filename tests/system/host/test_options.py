@@ -94,6 +94,7 @@ def test_options_end_at_the_first_word_of_a_command():
     assert memgov("run", "-q", "echo", "a", "-v", "--help").stdout == "a -v --help\n"
 
 
+@pytest.mark.needs_top
 def test_top_and_its_program_have_the_same_options():
     assert sh(f"{MEMGOV}-top", "--help") == sh(MEMGOV, "top", "--help")
 
