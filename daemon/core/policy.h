@@ -152,6 +152,7 @@ typedef struct Policy {
     } shed;
 
     char **environment;   /* NAME=VALUE */
+    char **origins;       /* SECTION.KEY=FILE:LINE, only if there are drop-ins; a list may have several */
     unsigned unused_keys; /* see policy/unused-keys.h */
 } Policy;
 
@@ -166,6 +167,8 @@ typedef struct HostConfig {
         char *file;
         uint64_t interval_usec;
     } metrics;
+
+    char **origins; /* as in a Policy */
 } HostConfig;
 
 /* The defaults, under which no work can be lost. They hold no allocated memory. */

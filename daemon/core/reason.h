@@ -44,6 +44,7 @@
     X(NO_ENGINE, "no-engine")               \
     X(OVER_BUDGET, "over-budget")           \
     X(BAD_POLICY, "bad-policy")             \
+    X(NOT_READ, "not-read")                 \
     X(FAILED, "failed")                     \
     X(HOOK_FAILED, "hook-failed")           \
     X(GOVERNOR_STALLED, "governor-stalled") \

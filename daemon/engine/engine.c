@@ -112,6 +112,13 @@ void engine_report_faults(Engine *engine, const char *workload, char *faults, co
     }
 }
 
+void engine_report_unread(void *engine, const char *path, const char *why, const char *fix)
+{
+    Text text = TEXT_FIXED(EVENT_SENTENCE_SIZE);
+    text_addf(&text, "%s is not read, %s; %s", path, why, fix);
+    engine_report(engine, "memgov", &(Decision){ ACTION_WARN, REASON_NOT_READ, .detail = text.data });
+}
+
 void engine_raise(Engine *engine, const Problem *problem)
 {
     const Problem *old = problems_find(engine->problems, problem->reason, problem->key);

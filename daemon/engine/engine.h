@@ -54,6 +54,8 @@ int watched_file_read(sd_event_source *source, char *text, size_t size);
 void engine_report(Engine *engine, const char *workload, const Decision *decision);
 /* Logs each line of `faults` as a warning, with `outcome` (or NULL) appended. Overwrites `faults`. */
 void engine_report_faults(Engine *engine, const char *workload, char *faults, const char *outcome);
+/* Logs that a file is not read. It is an UnreadHandler (policy/drop-ins.h) for an Engine. */
+void engine_report_unread(void *engine, const char *path, const char *why, const char *fix);
 /* As workload_raise(), for a problem of the daemon itself. It has its message and a fix. */
 void engine_raise(Engine *engine, const Problem *problem);
 

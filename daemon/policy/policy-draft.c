@@ -13,6 +13,7 @@ void draft_done(Draft *draft)
 {
     strv_free(draft->paths);
     strv_free(draft->variables);
+    strv_free(draft->origin_notes);
     free(draft->preset);
 }
 
@@ -29,7 +30,8 @@ void policy_error_add(Text *error, const char *path, unsigned line, const char *
 void draft_place(const Draft *draft, Origin origin, Text *out)
 {
     if (origin.line == 0)
-        text_add(out, draft->paths ? draft->paths[0] : "policy");
+        text_add(out,
+                 strv_length(draft->paths) > draft->n_drop_ins ? draft->paths[draft->n_drop_ins] : "policy");
     else if (origin.layer == LAYER_SETTINGS)
         text_addf(out, "--set %.100s", draft->settings[origin.line - 1]);
     else
@@ -83,6 +85,24 @@ static bool variable_name_is_valid(const char *name)
     return *name && !isdigit((unsigned char)*name) && strlen(name) <= INI_KEY_MAX;
 }
 
+/* Sets the variable at this place in the environment, which may be one past its end. */
+static int variable_store(Draft *draft, size_t index, const char *name, char *value)
+{
+    _cleanup_(text_done) Text variable = { 0 };
+    quotes_strip(value);
+    text_addf(&variable, "%s=%s", name, value);
+    if (variable.cut)
+        return -ENOMEM;
+
+    draft->variable_origins[index] = draft->at;
+    draft_note_origin(draft, ENVIRONMENT_SECTION, name, true);
+    if (index == strv_length(*draft->environment))
+        return strv_add(draft->environment, variable.data);
+    free((*draft->environment)[index]);
+    (*draft->environment)[index] = TAKE_PTR(variable.data);
+    return 0;
+}
+
 static void variable_assign(Draft *draft, const char *name, char *value)
 {
     if (!variable_name_is_valid(name)) {
@@ -96,10 +116,11 @@ static void variable_assign(Draft *draft, const char *name, char *value)
             return;
         }
 
-    bool is_overridden = false;
+    size_t index = strv_length(*draft->environment);
     STRV_FOREACH(variable, *draft->environment)
-        is_overridden |= startswith(*variable, name) && (*variable)[strlen(name)] == '=';
-    if (!is_overridden && strv_length(*draft->environment) == ENVIRONMENT_MAX) {
+        if (startswith(*variable, name) && (*variable)[strlen(name)] == '=')
+            index = (size_t)(variable - *draft->environment);
+    if (index == ENVIRONMENT_MAX) {
         draft_fault(draft, draft->at, "more than %d variables", ENVIRONMENT_MAX);
         draft->gave_up = true;
         return;
@@ -108,12 +129,8 @@ static void variable_assign(Draft *draft, const char *name, char *value)
     draft->has_own_variables |= draft->at.layer < draft->first_preset_layer;
     draft->variable_lines[strv_length(draft->variables)] = draft->at.line;
     int r = strv_add(&draft->variables, name);
-    if (r == 0 && !is_overridden) {
-        _cleanup_(text_done) Text variable = { 0 };
-        quotes_strip(value);
-        text_addf(&variable, "%s=%s", name, value);
-        r = variable.cut ? -ENOMEM : strv_add(draft->environment, variable.data);
-    }
+    if (r == 0 && draft_overrules(draft, draft->variable_origins[index]))
+        r = variable_store(draft, index, name, value);
     draft_fail(draft, draft->at, r, "");
 }
 
@@ -127,9 +144,9 @@ static void key_apply_to_parser(Draft *draft, const PolicyKey *key, const void *
         draft->gave_up = true;
     }
 
-    /* A preset given with --set replaces the one that the file names. */
-    bool is_replaced = draft->preset_origin.line > 0;
-    if (key->type == &key_preset && !is_replaced) {
+    /* A preset given with --set or in a drop-in replaces the one that the file names. */
+    if (key->type == &key_preset && draft_overrules(draft, draft->preset_origin)) {
+        free(draft->preset);
         const char *name = *(char *const *)parsed;
         draft->preset_origin = draft->at;
         draft->preset = name ? strdup(name) : NULL;
@@ -144,7 +161,9 @@ static void key_assign(Draft *draft, const PolicyKey *key, char *value)
         duplicate_report(draft, key->section, key->name, draft->key_lines[index]);
         return;
     }
-    draft->key_lines[index] = draft->at.line;
+    /* As with systemd, a drop-in may add to a list several times, and may reset a key before it sets it. */
+    if (!draft_reads_drop_in(draft) || (*value && !key_is_list(key)))
+        draft->key_lines[index] = draft->at.line;
 
     /*
      * An empty value unsets a string or a list. An empty number is an error, often an unset template
@@ -167,12 +186,9 @@ static void key_assign(Draft *draft, const PolicyKey *key, char *value)
     text_addf(&cause, "%s.%s: ", key->section, key->name);
     int r = key->type->parse(key, value, &parsed, &cause);
     draft_fail(draft, draft->at, r, cause.data);
-    if (r == 0)
+    if (r == 0) {
         key_apply_to_parser(draft, key, &parsed);
-
-    if (r == 0 && draft->origins[index].line == 0) {
-        memcpy(key_field(key, draft->object), &parsed, key->type->size);
-        draft->origins[index] = draft->at;
+        draft_take(draft, key, &parsed);
     } else if (key->type->done) {
         key->type->done(&parsed);
     }
@@ -219,16 +235,32 @@ static bool entry_handle(void *context, const IniEntry *entry)
     return !draft->gave_up;
 }
 
-void draft_read_document(Draft *draft, Document *document)
+static int layer_read(Draft *draft, size_t layer, Document *document)
 {
-    int r = strv_add(&draft->paths, document->path);
-    draft->at = (Origin){ .layer = (unsigned)strv_length(draft->paths) };
+    draft->at = (Origin){ .layer = (unsigned)layer };
     draft->variables = strv_free(draft->variables);
     draft->skips_section = false;
     memset(draft->key_lines, 0, sizeof(draft->key_lines));
 
-    if (r == 0 && document->contents.length > 0 && !draft->gave_up)
-        r = ini_scan(document->contents.data, document->contents.length, entry_handle, draft);
+    if (document->contents.length == 0 || draft->gave_up)
+        return 0;
+    return ini_scan(document->contents.data, document->contents.length, entry_handle, draft);
+}
+
+void draft_read_document(Draft *draft, Document *document, DropIns drop_ins)
+{
+    int r = 0;
+    for (size_t i = drop_ins.n; r == 0 && i-- > 0;)
+        r = strv_add(&draft->paths, drop_ins.documents[i].path);
+    if (r == 0)
+        r = strv_add(&draft->paths, document->path);
+
+    size_t layer = strv_length(draft->paths);
+    if (r == 0)
+        r = layer_read(draft, layer, document);
+    ARRAY_FOREACH(drop_in, drop_ins.documents, drop_ins.n)
+        if (r == 0)
+            r = layer_read(draft, --layer, drop_in);
     draft_fail(draft, (Origin){ 0 }, r, "");
 }
 

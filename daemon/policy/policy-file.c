@@ -1,10 +1,12 @@
 #include "policy/policy-file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/strv.h"
 #include "linux/file.h"
+#include "policy/drop-ins.h"
 #include "policy/preset.h"
 #include "policy/trust.h"
 
@@ -19,6 +21,39 @@ static int document_read(Document *document, bool root_only, Text *cause)
         text_addf(cause, "larger than the limit of %s", format_size(POLICY_FILE_MAX).text);
     else if (r < 0 && cause->length == length)
         text_add(cause, strerror(-r));
+    return r;
+}
+
+static void drop_ins_done(DropIns *drop_ins)
+{
+    ARRAY_FOREACH(document, drop_ins->documents, drop_ins->n)
+        document_done(document);
+    free(drop_ins->documents);
+}
+
+static int drop_ins_read(const char *path, bool root_only, DropIns *drop_ins, Text *error)
+{
+    _cleanup_(strv_freep) char **paths = NULL;
+    int r = drop_ins_list(path, root_only, &paths, error);
+    size_t n = strv_length(paths);
+    if (n == 0)
+        return r;
+
+    drop_ins->documents = calloc(n, sizeof(Document));
+    if (!drop_ins->documents) {
+        policy_error_add(error, path, 0, "out of memory");
+        return -ENOMEM;
+    }
+    for (drop_ins->n = 0; drop_ins->n < n; drop_ins->n++) {
+        _cleanup_(text_done) Text cause = { 0 };
+        Document *document = &drop_ins->documents[drop_ins->n];
+        document->path = TAKE_PTR(paths[drop_ins->n]);
+        int q = document_read(document, root_only, &cause);
+        if (q < 0) {
+            policy_error_add(error, document->path, 0, text_string(&cause));
+            r = q;
+        }
+    }
     return r;
 }
 
@@ -83,8 +118,14 @@ int policy_load(const PolicySource *source, Policy **ret, Text *error)
         return r;
     }
 
+    /* A preset that is given by its name has no drop-ins. */
+    _cleanup_(drop_ins_done) DropIns drop_ins = { 0 };
+    r = streq(document.path, source->policy)
+            ? drop_ins_read(document.path, source->for_daemon, &drop_ins, error)
+            : 0;
     input.document = &document;
-    return policy_parse(&input, ret, error);
+    input.drop_ins = drop_ins;
+    return r < 0 ? r : policy_parse(&input, ret, error);
 }
 
 int policy_files_list(char ***ret)
@@ -96,25 +137,43 @@ int policy_files_list(char ***ret)
     return r;
 }
 
-int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error)
+static int config_read(const char *path, bool for_daemon, bool has_file, HostConfig *ret, Text *error)
 {
     _cleanup_(document_done) Document document = { .path = strdup(path) };
+    _cleanup_(drop_ins_done) DropIns drop_ins = { 0 };
     _cleanup_(text_done) Text cause = { 0 };
-    int r = document.path ? document_read(&document, for_daemon, &cause) : -ENOMEM;
+    int r = document.path ? 0 : -ENOMEM;
+    if (r == 0 && has_file)
+        r = document_read(&document, for_daemon, &cause);
     if (r < 0) {
         policy_error_add(error, path, 0, cause.length > 0 ? cause.data : strerror(-r));
         return r;
     }
-    return host_config_parse(&document, ret, error);
+
+    r = drop_ins_read(path, for_daemon, &drop_ins, error);
+    return r < 0 ? r : host_config_parse(&document, drop_ins, ret, error);
+}
+
+static bool is_missing(const char *path)
+{
+    return access(path, F_OK) < 0 && errno == ENOENT;
+}
+
+bool host_config_exists(const char *path)
+{
+    Text directory = TEXT_FIXED(PATH_MAX);
+    text_addf(&directory, "%s.d", path);
+    return !is_missing(path) || !is_missing(directory.data);
+}
+
+int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error)
+{
+    return config_read(path, for_daemon, !is_missing(path) || !host_config_exists(path), ret, error);
 }
 
 int host_config_load(const char *path, HostConfig *ret, Text *error)
 {
-    if (access(path, F_OK) == 0 || errno != ENOENT)
-        return host_config_read(path, true, ret, error);
-
-    *ret = host_config_defaults;
-    return 0;
+    return config_read(path, true, !is_missing(path), ret, error);
 }
 
 bool host_config_metrics_skipped(const HostConfig *config)

@@ -22,6 +22,8 @@ int policy_load(const PolicySource *source, Policy **ret, Text *error);
 /* Lists the daemon's policy files, sorted by name, even past POLICIES_MAX. A missing directory is empty. */
 int policy_files_list(char ***ret);
 
+/* The file or its drop-ins are enough. */
+bool host_config_exists(const char *path);
 int host_config_read(const char *path, bool for_daemon, HostConfig *ret, Text *error);
 
 /* Reads memgov.conf with the daemon's ownership checks. A missing file gives the defaults. */

@@ -1,4 +1,4 @@
-/* Builds a policy from its layers: the --set options, the file, and its chain of presets. */
+/* Builds a policy from its layers: the --set options, the drop-ins, the file, and its chain of presets. */
 #include "base/strv.h"
 #include "policy/policy-draft.h"
 
@@ -13,6 +13,7 @@ Policy *policy_free(Policy *policy)
     if (policy) {
         schema_done(&policy_schema, policy);
         strv_free(policy->environment);
+        strv_free(policy->origins);
         free(policy->name);
         free(policy);
     }
@@ -22,6 +23,7 @@ Policy *policy_free(Policy *policy)
 void host_config_done(HostConfig *config)
 {
     schema_done(&host_config_schema, config);
+    config->origins = strv_free(config->origins);
 }
 
 static int chain_extend(char ***chain, const char *name, Text *cause)
@@ -61,7 +63,7 @@ static void presets_read(Draft *draft, const PolicyInput *input)
 
         draft->preset_origin = (Origin){ 0 };
         if (r == 0)
-            draft_read_document(draft, &document);
+            draft_read_document(draft, &document, (DropIns){ 0 });
     }
 }
 
@@ -81,27 +83,32 @@ int policy_parse(const PolicyInput *input, Policy **ret, Text *error)
         .schema = &policy_schema,
         .object = policy,
         .environment = &policy->environment,
-        .first_preset_layer = input->document ? 2 : 1,
+        .n_drop_ins = (unsigned)input->drop_ins.n,
+        .first_preset_layer = input->document ? 2 + (unsigned)input->drop_ins.n : 1,
         .error = error,
     };
     draft_read_settings(&draft, input->settings);
     if (input->document)
-        draft_read_document(&draft, input->document);
+        draft_read_document(&draft, input->document, input->drop_ins);
     presets_read(&draft, input);
 
     /* After a fault some key lacks its value, so checking for contradictions would report false ones. */
     if (draft.result == 0)
         policy_draft_finish(&draft, input->use);
+    policy->origins = TAKE_PTR(draft.origin_notes);
     if (draft.result == 0)
         *ret = TAKE_PTR(policy);
     return draft.result;
 }
 
-int host_config_parse(Document *document, HostConfig *ret, Text *error)
+int host_config_parse(Document *document, DropIns drop_ins, HostConfig *ret, Text *error)
 {
     HostConfig config = host_config_defaults;
-    _cleanup_(draft_done) Draft draft = { .schema = &host_config_schema, .object = &config, .error = error };
-    draft_read_document(&draft, document);
+    _cleanup_(draft_done) Draft draft = {
+        .schema = &host_config_schema, .object = &config, .n_drop_ins = (unsigned)drop_ins.n, .error = error
+    };
+    draft_read_document(&draft, document, drop_ins);
+    config.origins = TAKE_PTR(draft.origin_notes);
 
     if (draft.result == 0)
         *ret = config;

@@ -172,7 +172,9 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
     if (draft->result < 0)
         return;
 
-    if (policy_runs_jobs(policy) && origin_at(draft, AT(workers.launchers)).line == 0)
+    if (policy_runs_jobs(policy) &&
+        (origin_at(draft, AT(workers.launchers)).line == 0 ||
+         draft->adds_to_preset[key_at(AT(workers.launchers)) - policy_schema.keys]))
         draft_fail(draft, (Origin){ 0 },
                    words_split(JOB_LAUNCHERS, WORDS_LIST, &policy->workers.launchers, NULL), "");
 

@@ -7,7 +7,22 @@
 typedef struct Writer {
     Text *out;
     const char *section; /* of the last line written */
+    char *const *origins;
 } Writer;
+
+static void origins_write(const Writer *writer, const char *section, const char *name, size_t name_length)
+{
+    Text prefix = TEXT_FIXED(256);
+    text_addf(&prefix, "%s.%.*s=", section, (int)name_length, name);
+
+    const char *separator = "  # ";
+    STRV_FOREACH(origin, writer->origins)
+        if (startswith(*origin, prefix.data)) {
+            text_add(writer->out, separator);
+            text_add_plain(writer->out, *origin + prefix.length);
+            separator = ", ";
+        }
+}
 
 static void line_write(Writer *writer, const char *section, const char *name, size_t name_length,
                        const Text *value)
@@ -16,8 +31,10 @@ static void line_write(Writer *writer, const char *section, const char *name, si
         text_addf(writer->out, "%s[%s]\n", writer->section ? "\n" : "", section);
     writer->section = section;
 
-    text_addf(writer->out, "%.*s =%s%s\n", (int)name_length, name, value->length > 0 ? " " : "",
+    text_addf(writer->out, "%.*s =%s%s", (int)name_length, name, value->length > 0 ? " " : "",
               text_string(value));
+    origins_write(writer, section, name, name_length);
+    text_add(writer->out, "\n");
     writer->out->cut |= value->cut;
 }
 
@@ -43,7 +60,7 @@ static bool has_variable(const Policy *policy, const char *variable)
 
 void policy_write(const Policy *policy, const Policy *base, Text *out)
 {
-    Writer writer = { .out = out };
+    Writer writer = { .out = out, .origins = base ? NULL : policy->origins };
     keys_write(&writer, &policy_schema, policy, base);
 
     STRV_FOREACH(variable, policy->environment) {
@@ -60,7 +77,7 @@ void policy_write(const Policy *policy, const Policy *base, Text *out)
 
 void host_config_write(const HostConfig *config, Text *out)
 {
-    keys_write(&(Writer){ .out = out }, &host_config_schema, config, NULL);
+    keys_write(&(Writer){ .out = out, .origins = config->origins }, &host_config_schema, config, NULL);
 }
 
 static void keys_write_json(const Schema *schema, const void *object, Text *out)
@@ -75,6 +92,24 @@ static void keys_write_json(const Schema *schema, const void *object, Text *out)
     }
 }
 
+static void origins_write_json(char *const *origins, Text *out)
+{
+    if (!origins)
+        return;
+
+    json_array_begin(out, "origins");
+    STRV_FOREACH(origin, origins) {
+        size_t key_length = strcspn(*origin, "=");
+        _cleanup_free_ char *key = strndup(*origin, key_length);
+        out->cut |= !key;
+        json_object_begin(out, NULL);
+        json_add_string(out, "key", key);
+        json_add_string(out, "place", *origin + key_length + 1);
+        json_object_end(out);
+    }
+    json_array_end(out);
+}
+
 void policy_write_json(const Policy *policy, Text *out)
 {
     keys_write_json(&policy_schema, policy, out);
@@ -87,9 +122,11 @@ void policy_write_json(const Policy *policy, Text *out)
         json_add_string(out, name, *variable + name_length + 1);
     }
     json_object_end(out);
+    origins_write_json(policy->origins, out);
 }
 
 void host_config_write_json(const HostConfig *config, Text *out)
 {
     keys_write_json(&host_config_schema, config, out);
+    origins_write_json(config->origins, out);
 }

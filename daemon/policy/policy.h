@@ -16,6 +16,12 @@ typedef struct Document {
 
 void document_done(Document *document);
 
+/* In the order of their names, so that the last one wins. */
+typedef struct DropIns {
+    Document *documents;
+    size_t n;
+} DropIns;
+
 typedef enum PolicyUse {
     POLICY_FOR_ANY,
     POLICY_FOR_RUN,    /* [match] is dropped, so nothing may depend on it */
@@ -29,6 +35,7 @@ typedef struct PolicyInput {
     PolicyUse use;
     /* Loads a preset, or explains the failure in `cause`. If this is NULL, there are no presets. */
     int (*preset_read)(const char *name, PolicyUse use, Document *ret, Text *cause);
+    DropIns drop_ins; /* of the document */
 } PolicyInput;
 
 /* On failure `error` gains plain text, a line for each fault: "FILE:LINE: CAUSE". */
@@ -36,13 +43,16 @@ int policy_parse(const PolicyInput *input, Policy **ret, Text *error);
 Policy *policy_free(Policy *policy);
 DEFINE_CLEANUP(Policy, policy_free)
 
-int host_config_parse(Document *document, HostConfig *ret, Text *error);
+int host_config_parse(Document *document, DropIns drop_ins, HostConfig *ret, Text *error);
 void host_config_done(HostConfig *config);
 
 /* Appends the line "FILE:LINE: CAUSE". Line 0 stands for the whole file. */
 void policy_error_add(Text *error, const char *path, unsigned line, const char *cause);
 
-/* Writes INI that parses back to the same values: every key, or only those that differ from `base`. */
+/*
+ * Writes INI that parses back to the same values: only the keys that differ from `base`, or else every key,
+ * with its origin as a comment if there are drop-ins.
+ */
 void policy_write(const Policy *policy, const Policy *base, Text *out);
 void host_config_write(const HostConfig *config, Text *out);
 

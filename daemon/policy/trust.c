@@ -41,7 +41,7 @@ static int link_expand(char path[static PATH_MAX], size_t end, const char *link)
 }
 
 /* Checks each entry from the root down. Returns 1 after it has expanded a link. */
-static int walk(char path[static PATH_MAX], Text *cause)
+static int walk(char path[static PATH_MAX], mode_t type, Text *cause)
 {
     for (size_t end = 1;;) {
         char prefix[PATH_MAX];
@@ -59,15 +59,17 @@ static int walk(char path[static PATH_MAX], Text *cause)
         }
         if (!path[end]) {
             /* A FIFO would block the daemon. */
-            text_add(cause, S_ISREG(status.st_mode) ? "" : "not a regular file");
-            return S_ISREG(status.st_mode) ? 0 : -EINVAL;
+            if ((status.st_mode & S_IFMT) == type)
+                return 0;
+            text_add(cause, type == S_IFDIR ? "not a directory" : "not a regular file");
+            return -EINVAL;
         }
         end += strspn(path + end, "/");
         end += strcspn(path + end, "/");
     }
 }
 
-int path_check_root_only(const char *path, Text *cause)
+static int root_only_check(const char *path, mode_t type, Text *cause)
 {
     char directory[PATH_MAX] = "", whole[PATH_MAX];
     if (path[0] != '/' && !getcwd(directory, sizeof(directory)))
@@ -76,9 +78,19 @@ int path_check_root_only(const char *path, Text *cause)
         return -ENAMETOOLONG;
 
     for (int n_links = 0; n_links <= LINKS_MAX; n_links++) {
-        int r = walk(whole, cause);
+        int r = walk(whole, type, cause);
         if (r <= 0)
             return r;
     }
     return -ELOOP;
+}
+
+int path_check_root_only(const char *path, Text *cause)
+{
+    return root_only_check(path, S_IFREG, cause);
+}
+
+int directory_check_root_only(const char *path, Text *cause)
+{
+    return root_only_check(path, S_IFDIR, cause);
 }

@@ -8,3 +8,4 @@
  * refusal is explained in `cause`; a failed system call is not.
  */
 int path_check_root_only(const char *path, Text *cause);
+int directory_check_root_only(const char *path, Text *cause);

@@ -80,6 +80,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n)
 
     _cleanup_(host_config_done) HostConfig host = { 0 };
     _cleanup_(text_done) Text error = { 0 };
-    errors_check(host_config_parse(&config, &host, &error), &error);
+    errors_check(host_config_parse(&config, (DropIns){ 0 }, &host, &error), &error);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "cmd/verbs.h"
 #include "linux/file.h"
 #include "linux/log.h"
+#include "policy/drop-ins.h"
 #include "policy/policy-file.h"
 #include "policy/preset.h"
 #include "policy/unused-keys.h"
@@ -18,7 +19,8 @@ static const Usage usage = {
     "Validates policies, and prints them as understood, with defaults filled in.\n"
     "With no file it checks what the daemon reads, by the daemon's rules:\n"
     "" HOST_CONFIG_FILE " and " POLICY_DIRECTORY "/*.ini.\n"
-    "A file named memgov.conf holds host settings; any other is a policy.",
+    "A file named memgov.conf holds host settings; any other is a policy.\n"
+    "Where FILE.d/*.conf holds drop-ins, each value is followed by its origin.",
     "The status is 1 after an error. A warning leaves it 0. See memgov.conf(5).",
     .operands = OPERANDS_ANY,
 };
@@ -73,9 +75,7 @@ static int daemon_files_find(Check *check)
     }
 
     check->for_daemon = true;
-    r = access(HOST_CONFIG_FILE, F_OK) < 0 && errno == ENOENT
-            ? 0
-            : strv_add(&check->daemon_files, HOST_CONFIG_FILE);
+    r = host_config_exists(HOST_CONFIG_FILE) ? strv_add(&check->daemon_files, HOST_CONFIG_FILE) : 0;
     STRV_FOREACH(path, policies)
         if (r == 0)
             r = strv_add(&check->daemon_files, *path);
@@ -97,6 +97,14 @@ static void unused_keys_warn(Check *check, const CheckedFile *checked)
     if (host_config_metrics_skipped(&checked->config))
         policy_error_add(&check->warnings, checked->path, 0,
                          "warning: " METRICS_SKIPPED "; " METRICS_SKIPPED_FIX);
+}
+
+static void unread_warn(void *userdata, const char *path, const char *why, const char *fix)
+{
+    Check *check = userdata;
+    _cleanup_(text_done) Text cause = { 0 };
+    text_addf(&cause, "warning: not read, %s; %s", why, fix);
+    policy_error_add(&check->warnings, path, 0, text_string(&cause));
 }
 
 static void file_check(Check *check, const char *path)
@@ -223,6 +231,10 @@ static int check_run(Check *check, char *const *operands)
     ARRAY_FOREACH(checked, check->passed, check->n_passed)
         unused_keys_warn(check, checked);
     overlaps_warn(check);
+    STRV_FOREACH(path, operands)
+        unread_drop_ins_find(*path, unread_warn, check);
+    if (!*operands)
+        unread_files_find(unread_warn, check);
 
     _cleanup_(text_done) Text out = { 0 };
     if (check->json)

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/strv.h"
 #include "cmd/verbs.h"
+#include "policy/drop-ins.h"
 #include "policy/policy-file.h"
 
 static const Usage usage = {
@@ -73,6 +74,11 @@ static void metrics_examine(Doctor *doctor)
                    "%s: %s", file, strerror(errno));
 }
 
+static void unread_say(void *userdata, const char *path, const char *why, const char *fix)
+{
+    doctor_say(userdata, "policies", GRADE_NOTE, fix, "%s is not read, %s", path, why);
+}
+
 /* Returns the number of valid policies. */
 static size_t policies_examine(Doctor *doctor)
 {
@@ -92,6 +98,7 @@ static size_t policies_examine(Doctor *doctor)
     }
     if (r >= 0 && n_good == n)
         doctor_say(doctor, "policies", GRADE_OK, NULL, "%zu in " POLICY_DIRECTORY, n);
+    unread_files_find(unread_say, doctor);
     return n_good;
 }
 

@@ -13,6 +13,7 @@
 #include "control/server.h"
 #include "control/stats.h"
 #include "linux/log.h"
+#include "policy/drop-ins.h"
 #include "policy/policy-file.h"
 
 /* Until its exec the command is a copy of memgov, and any program maps some libraries. */
@@ -146,6 +147,9 @@ static int run_init(Run *run, const RunOptions *options, Policy *policy)
     r = options->events ? output_open_events(&engine->output, engine->event, options->events) : 0;
     if (r < 0)
         return log_errno(r, "cannot write events to %s", options->events);
+
+    if (options->policy)
+        unread_drop_ins_find(options->policy, engine_report_unread, engine);
 
     run->heap_watch.tree = &run->launch.tree;
     run->launch.tree.process_gone = run_process_gone;

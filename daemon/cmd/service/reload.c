@@ -3,6 +3,7 @@
 #include "base/strv.h"
 #include "linux/file.h"
 #include "linux/timer.h"
+#include "policy/drop-ins.h"
 #include "policy/policy-file.h"
 #include "sources/match.h"
 #include "sources/source.h"
@@ -316,6 +317,7 @@ void workloads_reload(Reloader *reloader)
         return;
     }
 
+    unread_files_find(engine_report_unread, engine);
     lookups_start(reloader);
     reloader->waiting = files_await_users(reloader);
     if (reloader->waiting)
