@@ -87,7 +87,7 @@ test-builds: $(BUILD_TOOLS)/.guestignore
 ## test-container-hosts: the daemon with real Docker and Podman, in the guest
 .PHONY: test-container-hosts
 test-container-hosts:
-	GUEST_OPTIONS="-p podman,crun,docker.io,nodejs,busybox-static $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_real_engines.py -m slow
+	GUEST_OPTIONS="-p podman,crun,docker.io,nodejs,busybox-static $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_real_engines.py tests/system/guest/test_containers.py -m slow
 
 ## test-package: install, upgrade, remove and purge the package in a fresh guest
 test-package: package

@@ -103,6 +103,7 @@ static const struct {
     { ANY_ACTION, REASON_AUTO_REMOVE,
       "!not recycling {who}, at {bytes}: it was started with --rm, so stopping it would remove it" },
     { ACTION_HOLD, REASON_NO_ENGINE, "its engine does not answer" },
+    { ACTION_HOLD, REASON_LEAVING, "somebody else has told it to exit" },
     { ANY_ACTION, REASON_CONTAINER_PAUSED, "somebody has paused it" },
     { ANY_ACTION, REASON_SPACING, "recycle.spacing has not passed since the last one" },
     { ANY_ACTION, REASON_LIMIT_TOO_LOW,

@@ -1,6 +1,7 @@
 #include "linux/containers/api.h"
 
 #include <limits.h>
+#include <signal.h>
 
 #include "base/text.h"
 
@@ -30,6 +31,13 @@ int container_state_parse(const json_t *reply, ContainerState *ret)
     return 0;
 }
 
+/* An image may name any stop signal, but these three mean a reload or the like. */
+static bool signal_stops(const char *number)
+{
+    long signal = strtol(number, NULL, 10);
+    return signal != SIGHUP && signal != SIGUSR1 && signal != SIGUSR2;
+}
+
 const char *container_event_parse(const json_t *line, ContainerChange *ret)
 {
     const json_t *actor = json_object_get(line, "Actor"), *attributes = json_object_get(actor, "Attributes");
@@ -42,6 +50,8 @@ const char *container_event_parse(const json_t *line, ContainerChange *ret)
         json_string_or(attributes, "exitCode", json_string_or(attributes, "containerExitCode", ""));
     if ((streq(action, "die") || streq(action, "died")) && streq(status, EXIT_BY_SIGKILL))
         *ret = CONTAINER_KILLED;
+    else if (streq(action, "kill") && signal_stops(json_string_or(attributes, "signal", "")))
+        *ret = CONTAINER_STOPPING;
     else
         *ret = streq(action, "oom") ? CONTAINER_OOM : CONTAINER_CHANGED;
     return id;

@@ -23,8 +23,9 @@ int container_state_parse(const json_t *reply, ContainerState *ret);
 
 typedef enum ContainerChange {
     CONTAINER_CHANGED,
-    CONTAINER_OOM,    /* the kernel killed one of its processes */
-    CONTAINER_KILLED, /* it ended by SIGKILL */
+    CONTAINER_STOPPING, /* it was sent a signal that usually ends it; only Docker tells */
+    CONTAINER_OOM,      /* the kernel killed one of its processes */
+    CONTAINER_KILLED,   /* it ended by SIGKILL */
 } ContainerChange;
 
 /* Reads a line of GET /events. Returns the container's ID, or NULL if the line is about something else. */

@@ -10,10 +10,10 @@
 /* A hung engine sends no events, and neither does Podman with events_logger = "none". */
 #define LISTING_INTERVAL_USEC SECONDS(30)
 
-/* filters={"type":["container"],"event":["start","die","died","oom","rename","pause","unpause"]} */
+/* filters={"type":["container"],"event":["start","die","died","kill","oom","rename","pause","unpause"]} */
 #define EVENTS_TARGET                                                                                      \
     "/events?filters=%7B%22type%22:%5B%22container%22%5D,%22event%22:%5B%22start%22,%22die%22,%22died%22," \
-    "%22oom%22,%22rename%22,%22pause%22,%22unpause%22%5D%7D"
+    "%22kill%22,%22oom%22,%22rename%22,%22pause%22,%22unpause%22%5D%7D"
 
 static void engine_query(ContainerEngine *engine);
 
@@ -242,8 +242,9 @@ static void on_event(HttpCall *call, const json_t *line)
 
     LIST_FOREACH(user, engine->containers->users)
         if (change != CONTAINER_CHANGED)
-            user->killed(user, id, change);
-    container_refresh(engine, id);
+            user->signalled(user, id, change);
+    if (change != CONTAINER_STOPPING)
+        container_refresh(engine, id);
 }
 
 static void on_events_ended(HttpCall *call, int result, _unused_ const json_t *body)

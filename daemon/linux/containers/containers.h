@@ -56,7 +56,7 @@ struct ContainerUser {
     ContainerUser *next, *prev;
     /* The containers or an engine's fault may have changed. The user may not leave from here. */
     void (*changed)(ContainerUser *user);
-    void (*killed)(ContainerUser *user, const char *id, ContainerChange how);
+    void (*signalled)(ContainerUser *user, const char *id, ContainerChange how);
 };
 
 /* Start from zero. */

@@ -43,7 +43,12 @@ void containers_audit(Fleet *fleet, const Container *failed, int error)
     bool answers = engines_audit(workload);
     const char *unknown = unknown_name_find(fleet), *missing = cgroup_prepare();
     Problem problem = { .reason = REASON_NO_EFFECT, .key = "match.containers" };
-    if (failed && !missing && !failed->cgroup[0]) {
+    if (failed && error == -EINPROGRESS) {
+        problem.fix = "see why that service does not become active; Type=oneshot never does";
+        workload_raise(workload, &problem,
+                       "container %s is not governed until the service that runs it has started",
+                       failed->state.name);
+    } else if (failed && !missing && !failed->cgroup[0]) {
         problem.fix = "start it without --cgroups=disabled, and run memgov on the host itself";
         workload_raise(workload, &problem, "container %s has no cgroup of its own, so it is not governed",
                        failed->state.name);

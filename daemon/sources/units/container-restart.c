@@ -118,6 +118,9 @@ Reason container_blocked(const UnitMember *unit, RecycleMethod method)
     /* A command may well know how to create it anew. */
     if (container->state.auto_remove && method != RECYCLE_COMMAND)
         return REASON_AUTO_REMOVE;
+    /* A restart would undo the operator's stop. */
+    if (unit->member.workload->governor.sample.now_usec < container->stop_usec)
+        return REASON_LEAVING;
     if (container->state.paused)
         return REASON_CONTAINER_PAUSED;
     return method == RECYCLE_RESTART && container->engine->fault != 0 ? REASON_NO_ENGINE : REASON_NONE;

@@ -9,6 +9,9 @@
 #include "sources/units/fleet.h"
 
 #define RETRY_USEC MSEC(500)
+/* How long a container may take to stop, and its service to start. */
+#define STOP_WAIT_USEC MINUTES(2)
+#define START_WAIT_USEC SECONDS(30)
 
 typedef enum ClaimState {
     CLAIM_NEW,
@@ -88,7 +91,7 @@ static void claim_service(Claim *claim)
     }
     if (is_new)
         fleets_list(workload->engine);
-    claim_pass(claim, CLAIM_WRAPPED, 0);
+    claim_pass(claim, CLAIM_WRAPPED, START_WAIT_USEC);
 }
 
 static int request_main_pid(BusCall *call, sd_bus *connection, sd_bus_message **ret)
@@ -165,6 +168,17 @@ static int claim_add_worker(Claim *claim)
     return r;
 }
 
+/* A service is a worker only once it is up, and one with Type=oneshot is starting for as long as it runs. */
+static void claim_await_service(Claim *claim, uint64_t now)
+{
+    Fleet *fleet = claim->fleet;
+    bool waits = !fleet_find(fleet, claim->wrapper.unit) && fleet_owns(fleet, claim->wrapper.unit);
+    claim->error =
+        waits && now >= claim->retry_usec && container_is_alive(claim->container) ? -EINPROGRESS : 0;
+    if (waits && now < claim->retry_usec)
+        workload_wake_by(fleet->workload, claim->retry_usec);
+}
+
 static void claim_step(Claim *claim)
 {
     Workload *workload = claim->fleet->workload;
@@ -172,6 +186,8 @@ static void claim_step(Claim *claim)
     UnitMember *unit = claim_worker(claim);
     if (unit)
         unit->container->state = claim->container->state;
+    if (claim->state == CLAIM_WRAPPED)
+        claim_await_service(claim, now);
     if (claim->state != CLAIM_NEW && claim->state != CLAIM_UNWRAPPED)
         return;
 
@@ -283,7 +299,7 @@ static void on_changed(ContainerUser *user)
     fleet_wake(fleet);
 }
 
-static void on_killed(ContainerUser *user, const char *id, ContainerChange how)
+static void on_signalled(ContainerUser *user, const char *id, ContainerChange how)
 {
     Fleet *fleet = CONTAINER_OF(user, Fleet, container_user);
     WORKER_FOREACH(worker, &fleet->workload->governor) {
@@ -292,8 +308,10 @@ static void on_killed(ContainerUser *user, const char *id, ContainerChange how)
             continue;
         if (how == CONTAINER_OOM)
             unit_check_oom(unit, true);
-        else
+        else if (how == CONTAINER_KILLED)
             container_note_killed(unit);
+        else if (worker->recycle.phase == PHASE_RUNNING)
+            unit->container->stop_usec = now_usec() + STOP_WAIT_USEC;
     }
 }
 
@@ -301,7 +319,7 @@ int fleet_follow_engine(Fleet *fleet, EngineKind kind)
 {
     Engine *engine = fleet->workload->engine;
     if (!fleet->container_user.changed) {
-        fleet->container_user = (ContainerUser){ .changed = on_changed, .killed = on_killed };
+        fleet->container_user = (ContainerUser){ .changed = on_changed, .signalled = on_signalled };
         fleet->containers_changed = true;
         containers_join(&engine->containers, &fleet->container_user);
     }

@@ -24,6 +24,7 @@ typedef struct UnitContainer {
     ContainerState state;
     ContainerEngine *engine; /* NULL if a service wraps it */
     uint64_t limit;          /* its own, from --memory; or UNLIMITED */
+    uint64_t stop_usec;      /* until then, somebody else may be stopping it */
     CgroupStat group;        /* open only while a service wraps it, and it runs */
     Slice *slice;            /* above that group, unless it lies within the service's */
 } UnitContainer;

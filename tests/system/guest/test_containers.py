@@ -112,3 +112,32 @@ def test_a_faulty_engine_is_named_and_costs_no_container(engine, daemon, journal
     engine.start()
     journal.wait_event("recycled", container="web")
     assert not alive(web)
+
+
+@pytest.mark.slow
+def test_a_stop_or_a_pause_is_not_undone_and_a_reload_passes_a_container_on(engine, daemon, journal):
+    pids = {name: engine.run(name) for name in ("stopped", "paused", "reloading")}
+    engine.start()
+    daemon.policy("w", {"match.containers": "*", **RESTART, "workers.max": "1G"})
+    daemon.start()
+    journal.wait_event("start", reason="adopted")
+    assert "workers.max is not a hard limit for container" in findings()
+
+    engine.event("stopped", "kill", signal="15")
+    engine.event("reloading", "kill", signal="1")
+    engine.put("paused", pids["paused"], paused=True)
+    # Events are taken in order, so this one shows that the others have been.
+    engine.run("late")
+    wait_for(lambda: "late" in workers())
+    say("recycle", "w", "--all")
+    journal.wait_event("hold", reason="leaving", container="stopped")
+    journal.wait_event("hold", reason="container-paused", container="paused")
+    journal.wait_events("recycled", 2)
+    assert alive(pids["stopped"]) and alive(pids["paused"]) and not alive(pids["reloading"])
+
+    first = daemon.policy("a", {"match.containers": "late"})
+    daemon.reload()
+    wait_for(lambda: set(workers("a")) == {"late"} and set(workers()) == set(pids))
+    first.unlink()
+    daemon.reload()
+    wait_for(lambda: "late" in workers())

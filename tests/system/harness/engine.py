@@ -46,16 +46,19 @@ class MockEngine:
             end.close()
         self.listener, self.connections, self.streams = None, [], []
 
-    def put(self, name, pid, auto_remove=False):
+    def put(self, name, pid, auto_remove=False, paused=False):
         """Start a container, or with PID 0 end it."""
         self.containers[container_id(name)] = {
             "Id": container_id(name),
             "Name": f"/{name}",
-            "State": {"Pid": pid},
+            "State": {"Pid": pid, "Paused": paused},
             "HostConfig": {"AutoRemove": auto_remove},
         }
-        event = {"Type": "container", "Action": "start" if pid else "die", "Actor": {"ID": container_id(name)}}
-        self.stream(json.dumps(event).encode() + b"\n")
+        self.event(name, "start" if pid else "die")
+
+    def event(self, name, action, **attributes):
+        actor = {"ID": container_id(name), "Attributes": attributes}
+        self.stream(json.dumps({"Type": "container", "Action": action, "Actor": actor}).encode() + b"\n")
 
     def stream(self, data):
         for connection in self.streams:
