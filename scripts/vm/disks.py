@@ -28,12 +28,14 @@ def listing(tree: Path) -> list[tuple[str, int, int, int]]:
     return [(name, stat.st_size, stat.st_mtime_ns, stat.st_mode) for name, stat in stats]
 
 
-def pack(tree: Path, disk: Path, free_bytes: int) -> Path:
+def pack(tree: Path, disk: Path, free_bytes: int, as_root: bool = False) -> Path:
+    """With `as_root`, the files belong to root on the disk, whoever packs them."""
     files = listing(tree)
     size_kib = (sum(size + 8192 for _, size, _, _ in files) * 11 // 10 + free_bytes) // 1024
     command = ["mke2fs", "-q", "-t", "ext4", "-b", "4096", "-m", "0", "-N", str(len(files) + 100_000)]
     command += ["-O", "^has_journal,^resize_inode,sparse_super2", "-d", str(tree), str(disk), f"{size_kib}k"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    fake = ["fakeroot"] if as_root and os.geteuid() != 0 else []
+    subprocess.run([*fake, *command], check=True, stdout=subprocess.DEVNULL)
     return blank_disk(disk)
 
 

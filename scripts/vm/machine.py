@@ -60,18 +60,24 @@ def drive(path: Path, options: str = "format=raw") -> str:
     return f"file={escaped(path)},cache=unsafe,{options}"
 
 
-def qemu_command(machine: Machine, drives: list[str]) -> list[str]:
+def boot_command(machine: Machine, kernel: Path, arguments: str, drives: list[str]) -> list[str]:
     command = [QEMU, *ACCELERATORS[machine.accelerator], "-m", str(machine.memory_mib)]
     command += ["-smp", str(machine.cpus), "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot"]
-    command += ["-kernel", str(machine.image / "kernel"), "-initrd", str(machine.image / "initrd")]
-    command += ["-append", f"{KERNEL_ARGUMENTS} {FOR_SPEED} {machine.kernel_arguments}"]
-    empty = f"driver=null-co,read-zeroes=on,size={DISK_BYTES}"
-    for options in drives + [empty] * (1 + DISK_SLOTS - len(drives)):
+    command += ["-kernel", str(kernel), "-initrd", str(machine.image / "initrd")]
+    command += ["-append", f"{arguments} {FOR_SPEED} {machine.kernel_arguments}"]
+    for options in drives:
         command += ["-drive", f"if=virtio,{options}"]
     command += ["-device", "virtio-serial"]
     for port in PORTS:
         command += ["-device", f"virtserialport,chardev={port},name={port}"]
     return [*command, "-mon", "chardev=monitor,mode=control"]
+
+
+def qemu_command(machine: Machine, drives: list[str]) -> list[str]:
+    """A saved machine must be resumed with as many disks as it was booted with."""
+    empty = f"driver=null-co,read-zeroes=on,size={DISK_BYTES}"
+    drives = drives + [empty] * (1 + DISK_SLOTS - len(drives))
+    return boot_command(machine, machine.image / "kernel", KERNEL_ARGUMENTS, drives)
 
 
 class Qemu:
