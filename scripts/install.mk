@@ -3,9 +3,11 @@
 
 ROOT = $(DESTDIR)$(PREFIX)
 INSTALL_DATA := install -D -m 644
+# $(call install_script,INIT,FILE)
+install_script = sed 's|@BINDIR@|$(PREFIX)/bin|' $(DATA)/memgov.$(1).in | install -D -m 755 /dev/stdin $(2)
 
 ### Install
-.PHONY: install install-ops install-manual uninstall
+.PHONY: install install-ops install-manual install-busybox install-openrc uninstall
 
 ## install: everything, below DESTDIR and PREFIX (default /usr/local)
 install: all install-ops install-manual
@@ -14,6 +16,8 @@ install: all install-ops install-manual
 	$(INSTALL_DATA) -t $(ROOT)/lib/systemd/catalog $(DATA)/memgov.catalog
 	sed 's|@BINDIR@|$(PREFIX)/bin|' $(DATA)/memgov.service.in | \
 		$(INSTALL_DATA) /dev/stdin $(ROOT)/lib/systemd/system/memgov.service
+	$(call install_script,busybox,$(ROOT)/share/memgov/init/busybox/S30memgov)
+	$(call install_script,openrc,$(ROOT)/share/memgov/init/openrc/memgov)
 	$(INSTALL_DATA) $(DATA)/memgov.bash $(ROOT)/share/bash-completion/completions/memgov
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man1 docs/memgov.1
 	$(INSTALL_DATA) -t $(ROOT)/share/man/man5 docs/memgov.conf.5
@@ -31,11 +35,20 @@ install-manual:
 	$(INSTALL_DATA) -t $(ROOT)/share/doc/memgov/dev docs/dev/*
 	sed 's|](docs/|](|g' README.md | $(INSTALL_DATA) /dev/stdin $(ROOT)/share/doc/memgov/README.md
 
+## install-busybox: only /etc/init.d/S30memgov, for BusyBox's init
+install-busybox:
+	$(call install_script,busybox,$(DESTDIR)/etc/init.d/S30memgov)
+
+## install-openrc: only /etc/init.d/memgov, for OpenRC
+install-openrc:
+	$(call install_script,openrc,$(DESTDIR)/etc/init.d/memgov)
+
 ## uninstall: remove what was installed, but keep the policies in /etc/memgov
 uninstall:
 	$(RM) $(ROOT)/bin/memgov $(ROOT)/lib/systemd/system/memgov.service $(ROOT)/lib/systemd/catalog/memgov.catalog
 	$(RM) $(ROOT)/share/man/man1/memgov.1 $(ROOT)/share/man/man5/memgov.conf.5
 	$(RM) $(ROOT)/share/bash-completion/completions/memgov
+	$(RM) $(DESTDIR)/etc/init.d/S30memgov $(DESTDIR)/etc/init.d/memgov
 	$(RM) -r $(ROOT)/libexec/memgov $(ROOT)/share/memgov $(ROOT)/share/doc/memgov
 	@rmdir $(DESTDIR)/etc/memgov/policies.d $(DESTDIR)/etc/memgov 2>/dev/null || true
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "linux/file.h"
+#include "linux/init.h"
 
 #define BACKLOG 32
 #define TIMEOUT_SECONDS 15
@@ -114,7 +115,7 @@ int socket_ask(const char *path, const Request *request, Reply *reply, Text *cau
 {
     int r = exchange(path, request, reply);
     if (r == -ECONNREFUSED && streq(path, CONTROL_SOCKET))
-        text_add(cause, "the daemon is not running; 'systemctl start memgov' starts it");
+        text_addf(cause, "the daemon is not running; '%s' starts it", init_start_command());
     else if (r < 0)
         text_addf(cause, "no answer from %s: %s", path, strerror(-r));
     if (r < 0)
@@ -122,7 +123,7 @@ int socket_ask(const char *path, const Request *request, Reply *reply, Text *cau
 
     const char *refusal = json_string_or(reply->document.root, "error", NULL);
     if (!refusal && json_unsigned_or(reply->document.root, "version", 0) != CONTROL_VERSION)
-        refusal = "the reply is of another version; restart memgov.service if it was upgraded";
+        refusal = "the reply is of another version; restart the daemon if it was upgraded";
     if (refusal)
         text_add(cause, refusal);
     return refusal ? -EINVAL : 0;

@@ -38,4 +38,5 @@ const Policy policy_defaults = {
 const HostConfig host_config_defaults = {
     .host = { .version = POLICY_VERSION },
     .metrics = { .interval_usec = SECONDS(15) },
+    .events = { .size = KIB(256) },
 };

@@ -85,6 +85,7 @@ typedef struct Policy {
 
     struct {
         char *pool;
+        char *pid_file;
         char **units;
         char **containers;
         char *command;
@@ -168,6 +169,11 @@ typedef struct HostConfig {
         uint64_t interval_usec;
     } metrics;
 
+    struct {
+        char *file;
+        uint64_t size; /* 0: none is kept */
+    } events;
+
     char **origins; /* as in a Policy */
 } HostConfig;
 
@@ -183,7 +189,8 @@ static inline bool policy_matches_fleet(const Policy *policy)
 
 static inline bool policy_has_match(const Policy *policy)
 {
-    return policy->match.pool || policy_matches_fleet(policy) || policy->match.command || policy->match.user;
+    return policy->match.pool || policy->match.pid_file || policy_matches_fleet(policy) ||
+           policy->match.command || policy->match.user;
 }
 
 static inline bool policy_runs_jobs(const Policy *policy)

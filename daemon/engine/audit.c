@@ -1,6 +1,7 @@
 #include "engine/audit.h"
 
 #include "engine/workload.h"
+#include "linux/init.h"
 #include "policy/unused-keys.h"
 
 /* Long enough to connect to D-Bus, to find a running pool's workers, or for a remedy to end a spike. */
@@ -39,11 +40,12 @@ static void bus_audit(Workload *workload)
 
     /* Adopted processes need systemd only to get their scope. */
     bool needed = policy->match.pool || policy->match.units ||
-                  (policy_has_match(policy) && !governor_observes(governor) && !governor->sample.enforced);
+                  ((policy->match.command || policy->match.user) && !governor_observes(governor) &&
+                   !governor->sample.enforced);
     /* Containers need it only once one of them is found to have a service. */
     if (policy->match.containers)
         needed = workload->needs_bus;
-    bool missing = needed && (!connection || sd_bus_is_ready(connection) <= 0);
+    bool missing = needed && (!connection || sd_bus_is_ready(connection) <= 0) && init_is_systemd();
     if (has_lasted(workload, &workload->audit.no_bus_usec, missing, SETTLE_USEC))
         workload_raise(workload,
                        &(Problem){ REASON_NO_BUS, .fix = "install dbus, then: systemctl start dbus" },
@@ -93,6 +95,8 @@ static const char *no_workers_fix(const Workload *workload)
 {
     if (workload->policy->workers.command)
         return "see that workers.command matches the workers' command lines";
+    if (workload->engine->is_daemon && !init_is_systemd())
+        return "for a service of one process, use match.command";
     return workload->engine->is_daemon
                ? "for a service of one process, use match.units with recycle.method = restart"
                : "for a command of one process, set only a budget";

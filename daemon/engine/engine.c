@@ -31,6 +31,7 @@ void engine_done(Engine *engine)
     while (engine->n_regrows > 0 && sd_event_run(engine->event, NEVER) >= 0)
         continue;
     dismantles_finish(engine);
+    events_file_close(&engine->output.file, engine->event);
 
     problems_free(engine->problems);
     guardian_stop(engine->guardian);

@@ -11,18 +11,33 @@
 #include "linux/timer.h"
 
 #define BACKLOG_MAX MIB(1)
+#define SYSLOG_BACKLOG_MAX KIB(8)
 #define RETRY_USEC MSEC(100)
+/* The pause doubles up to this while there is no syslogd, which some hosts never have. */
+#define SYSLOG_RETRY_MAX_USEC SECONDS(30)
 #define CLOSE_USEC SECONDS(3)
 
-/* Returns the number of bytes written, which is 0 if the write would block. */
-static ssize_t nonblock_writer_send(const NonblockWriter *writer, const char *data, size_t n)
+static bool syslogd_is_absent(const NonblockWriter *writer)
 {
-    static const struct sockaddr_un journal = { AF_UNIX, JOURNAL_SOCKET };
+    return writer->kind == WRITER_SYSLOG && (errno == ENOENT || errno == ECONNREFUSED);
+}
+
+/* Returns the number of bytes written, which is 0 if the write would block. */
+static ssize_t nonblock_writer_send(NonblockWriter *writer, const char *data, size_t n)
+{
+    static const struct sockaddr_un journal = { AF_UNIX, JOURNAL_SOCKET },
+                                    syslog = { AF_UNIX, SYSLOG_SOCKET };
     ssize_t written;
 
-    if (writer->kind == WRITER_JOURNAL) {
+    if (writer->kind != WRITER_STREAM) {
+        const struct sockaddr_un *address = writer->kind == WRITER_JOURNAL ? &journal : &syslog;
         written =
-            sendto(writer->fd, data, n, MSG_DONTWAIT, (const struct sockaddr *)&journal, sizeof(journal));
+            sendto(writer->fd, data, n, MSG_DONTWAIT, (const struct sockaddr *)address, sizeof(*address));
+        if (written < 0 && syslogd_is_absent(writer)) {
+            writer->retry_usec = MIN(2 * writer->retry_usec, SYSLOG_RETRY_MAX_USEC);
+            return 0;
+        }
+        writer->retry_usec = RETRY_USEC;
     } else {
         /* The descriptor may be shared with the command, so it cannot be made non-blocking. */
         if (poll(&(struct pollfd){ .fd = writer->fd, .events = POLLOUT }, 1, 0) <= 0)
@@ -69,8 +84,9 @@ static bool nonblock_writer_flush(NonblockWriter *writer)
 
 static int on_retry(sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
 {
-    if (!nonblock_writer_flush(userdata))
-        timer_arm(timer, now_usec() + RETRY_USEC);
+    NonblockWriter *writer = userdata;
+    if (!nonblock_writer_flush(writer))
+        timer_arm(timer, now_usec() + writer->retry_usec);
     return 0;
 }
 
@@ -85,9 +101,10 @@ int nonblock_writer_write(NonblockWriter *writer, const Text *record)
     if (left <= 0)
         return (int)left;
 
-    bool fits = writer->backlog.length < BACKLOG_MAX;
+    bool fits = writer->backlog.length < (writer->kind == WRITER_SYSLOG ? SYSLOG_BACKLOG_MAX : BACKLOG_MAX);
     if (fits)
         text_add_bytes(&writer->backlog, record->data + record->length - left, (size_t)left + 1);
+    writer->retry_usec = RETRY_USEC;
     timer_arm(writer->retry, now_usec() + RETRY_USEC);
     if (fits && !writer->backlog.cut)
         return 0;
@@ -99,7 +116,7 @@ int nonblock_writer_open(NonblockWriter *writer, sd_event *event, int fd, Writer
     if (fd < 0)
         return -errno;
 
-    *writer = (NonblockWriter){ .fd = fd, .kind = kind };
+    *writer = (NonblockWriter){ .fd = fd, .kind = kind, .retry_usec = RETRY_USEC };
     int r = timer_new(event, on_retry, writer, &writer->retry);
     if (r < 0)
         fd_close(fd);
@@ -112,9 +129,9 @@ int nonblock_writer_open_file(NonblockWriter *writer, sd_event *event, const cha
         writer, event, open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | flags, 0666), WRITER_STREAM);
 }
 
-int nonblock_writer_open_journal(NonblockWriter *writer, sd_event *event)
+int nonblock_writer_open_log(NonblockWriter *writer, sd_event *event, WriterKind kind)
 {
-    return nonblock_writer_open(writer, event, socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), WRITER_JOURNAL);
+    return nonblock_writer_open(writer, event, socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), kind);
 }
 
 int nonblock_writer_close(NonblockWriter *writer)
@@ -123,7 +140,8 @@ int nonblock_writer_close(NonblockWriter *writer)
         return 0;
 
     for (uint64_t deadline = now_usec() + CLOSE_USEC; !nonblock_writer_flush(writer); usleep(10000)) {
-        if (now_usec() >= deadline) {
+        /* A longer pause means that nobody listens. */
+        if (now_usec() >= deadline || writer->retry_usec > RETRY_USEC) {
             writer->error = -ETIMEDOUT;
             break;
         }

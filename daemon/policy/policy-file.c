@@ -6,6 +6,7 @@
 
 #include "base/strv.h"
 #include "linux/file.h"
+#include "linux/init.h"
 #include "policy/drop-ins.h"
 #include "policy/preset.h"
 #include "policy/trust.h"
@@ -180,4 +181,11 @@ bool host_config_metrics_skipped(const HostConfig *config)
 {
     const char *suffix = config->metrics.file ? strrchr(config->metrics.file, '.') : NULL;
     return config->metrics.file && !(suffix && streq(suffix, ".prom"));
+}
+
+const char *host_config_events_file(const HostConfig *config)
+{
+    if (config->events.size == 0)
+        return NULL;
+    return config->events.file || init_is_systemd() ? config->events.file : EVENTS_FILE_DEFAULT;
 }

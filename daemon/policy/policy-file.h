@@ -32,3 +32,7 @@ int host_config_load(const char *path, HostConfig *ret, Text *error);
 #define METRICS_SKIPPED "metrics.file does not end in .prom, so node_exporter skips it"
 #define METRICS_SKIPPED_FIX "rename it, unless another program reads it"
 bool host_config_metrics_skipped(const HostConfig *config);
+
+#define EVENTS_FILE_DEFAULT "/var/log/memgov/events.jsonl"
+/* The daemon's file of events, or NULL. Under systemd it keeps one only if events.file is set. */
+const char *host_config_events_file(const HostConfig *config);

@@ -52,6 +52,8 @@ static bool units_overlap(const Policy *a, const Policy *b)
 
 bool policy_matches_overlap(const Policy *a, const Policy *b)
 {
+    if (a->match.pid_file && b->match.pid_file)
+        return streq(a->match.pid_file, b->match.pid_file);
     if (!(a->match.command || a->match.user) || !(b->match.command || b->match.user))
         return units_overlap(a, b) || lists_overlap(a->match.containers, b->match.containers);
 

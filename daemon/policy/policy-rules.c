@@ -76,6 +76,7 @@ static void match_resolve(Draft *draft, PolicyUse use)
         bool is_set, is_by_process;
     } keys[] = {
         { AT(match.pool), policy->match.pool, false },
+        { AT(match.pid_file), policy->match.pid_file, false },
         { AT(match.units), policy->match.units, false },
         { AT(match.containers), policy->match.containers, false },
         { AT(match.command), policy->match.command, true },
@@ -131,7 +132,7 @@ static void throttle_check(Draft *draft, const Policy *policy)
                            "a command that 'memgov run' starts, so it cannot go with [match]");
     if (method == THROTTLE_SIGNAL && (policy_matches_fleet(policy) || is_by_process))
         requirement_report(draft, AT(throttle.method),
-                           "a leader to signal, and of the matches only 'pool' has one");
+                           "a leader to signal, and of the matches only 'pool' and 'pid_file' have one");
     if (method == THROTTLE_FREEZE && policy->match.units)
         conflict_report(draft, AT(throttle.method), "cannot go with", AT(match.units),
                         "; their cgroups are systemd's");
@@ -180,7 +181,7 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
 
     if (use == POLICY_FOR_DAEMON && !policy_has_match(policy))
         draft_fault(draft, (Origin){ 0 },
-                    "the daemon needs a [match] with pool, units, containers, command or user");
+                    "the daemon needs a [match] with pool, pid_file, units, containers, command or user");
     if (use == POLICY_FOR_DAEMON && policy->workload.swap != SWAP_NONE)
         draft_fault(draft, origin_at(draft, AT(workload.swap)),
                     "only 'memgov run' sets up swap; the daemon uses the swap that the host has");

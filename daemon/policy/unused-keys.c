@@ -1,9 +1,11 @@
 #include "policy/unused-keys.h"
 
+#include "linux/init.h"
 #include "policy/policy-draft.h"
 
 #define RUN_ONLY "since only 'memgov run' applies it"
 #define DAEMON_ONLY "since only the daemon applies it"
+#define NEEDS_SYSTEMD "since systemd does not run here"
 
 static bool go_memory_limit_unused(const Policy *policy, PolicyUse use)
 {
@@ -60,12 +62,26 @@ static bool stop_command_unused(const Policy *policy, _unused_ PolicyUse use)
     return policy->shed.stop_command && !policy->shed.enabled;
 }
 
+static bool pool_unused(const Policy *policy, PolicyUse use)
+{
+    return use == POLICY_FOR_DAEMON && policy->match.pool && !init_is_systemd();
+}
+
+static bool units_unused(const Policy *policy, PolicyUse use)
+{
+    return use == POLICY_FOR_DAEMON && policy->match.units && !init_is_systemd();
+}
+
 const UnusedKey unused_keys[] = {
-    { "workload.go_memory_limit", RUN_ONLY, "set GOMEMLIMIT with Environment= in the unit instead",
+    { "match.pool", NEEDS_SYSTEMD, "use match.pid_file instead", pool_unused },
+    { "match.units", NEEDS_SYSTEMD, "use match.command instead, with recycle.method = signal or command",
+      units_unused },
+    { "workload.go_memory_limit", RUN_ONLY, "set GOMEMLIMIT where the service is started instead",
       go_memory_limit_unused },
-    { "workload.tell_runtimes", RUN_ONLY, "use Environment= in the unit instead", tell_runtimes_unused },
+    { "workload.tell_runtimes", RUN_ONLY, "set the variables where the service is started instead",
+      tell_runtimes_unused },
     { "workload.huge_pages", RUN_ONLY, "remove it", huge_pages_unused },
-    { "environment", RUN_ONLY, "use Environment= in the unit instead", environment_unused },
+    { "environment", RUN_ONLY, "set the variables where the service is started instead", environment_unused },
     { "reclaim.start_deadline",
       "since the CPU weights of units are systemd's, and those of containers their engine's", "remove it",
       start_deadline_unused },
@@ -82,9 +98,11 @@ const UnusedKey unused_keys[] = {
 };
 const size_t n_unused_keys = ELEMENTSOF(unused_keys);
 
-/* A preset's key that the file makes needless is nobody's mistake. */
+/* A preset's key that the file makes needless is nobody's mistake. A match is never needless. */
 static bool is_set_by_user(const Draft *draft, const char *name)
 {
+    if (startswith(name, "match."))
+        return true;
     if (streq(name, "environment"))
         return draft->has_own_variables;
 

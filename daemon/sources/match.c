@@ -192,6 +192,31 @@ static int process_add_if_matching(pid_t pid, const char *command, uid_t uid, Ma
     return matches_add(matches, match);
 }
 
+int match_pid_file(const PidFile *file, ProcStat *ret, PidFileFault *fault)
+{
+    int r = pid_file_verify(file, ret, fault);
+    if (r < 0 || !process_is_related_to_memgov(file->pid))
+        return r;
+
+    *fault = (PidFileFault){ "it names memgov, or a process above or below it", "correct match.pid_file" };
+    return -EPERM;
+}
+
+int match_list_pid_file(const char *path, Matches *ret, PidFileFault *fault)
+{
+    PidFile file;
+    ProcStat stat;
+    int r = pid_file_read(path, &file, fault);
+    if (r >= 0)
+        r = match_pid_file(&file, &stat, fault);
+    if (r < 0)
+        return r == -ESRCH ? 0 : r;
+
+    r = process_add_if_matching(file.pid, NULL, ANY_USER, ret);
+    *fault = (PidFileFault){ strerror(-r), "try again" };
+    return r;
+}
+
 static int match_compare(const void *a, const void *b)
 {
     const Match *x = a, *y = b;

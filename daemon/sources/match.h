@@ -3,7 +3,7 @@
 
 #include "core/policy.h"
 #include "linux/containers/containers.h"
-#include "linux/proc/proc.h"
+#include "linux/pid-file.h"
 #include "linux/systemd/unit.h"
 
 /* Whether match.pool or match.units selects this unit. */
@@ -49,6 +49,11 @@ bool match_fits(const Match *match, const char *command, uid_t uid);
  * memgov with its ancestors and descendants. Reads command lines, so it blocks while a process stalls.
  */
 int match_processes(const char *command, uid_t uid, const Pids *pids, Matches *ret);
+
+/* As pid_file_verify(), but it also refuses memgov with its ancestors and descendants. */
+int match_pid_file(const PidFile *file, ProcStat *ret, PidFileFault *fault);
+/* Lists the master that a pid file names, if it runs. It blocks. */
+int match_list_pid_file(const char *path, Matches *ret, PidFileFault *fault);
 
 /* Appends the ancestors of `pid`, parent first. */
 int process_ancestors(pid_t pid, Pids *pids);

@@ -4,6 +4,7 @@
 #include "engine/dismantle.h"
 #include "engine/state-file.h"
 #include "sources/adopt/adopt.h"
+#include "sources/pool/by-pid-file.h"
 #include "sources/pool/pool.h"
 #include "sources/units/fleet.h"
 
@@ -11,6 +12,8 @@ int source_attach(Workload *workload)
 {
     if (policy_matches_fleet(workload->policy))
         return fleet_attach(workload);
+    if (workload->policy->match.pid_file)
+        return pid_file_pool_attach(workload);
     return workload->policy->match.pool ? pool_attach(workload) : adopt_attach(workload);
 }
 
@@ -30,6 +33,7 @@ static bool same_strings(char *const *a, char *const *b)
 bool source_can_continue(const Policy *a, const Policy *b)
 {
     return a->workload.mode == b->workload.mode && same_string(a->match.pool, b->match.pool) &&
+           same_string(a->match.pid_file, b->match.pid_file) &&
            same_strings(a->match.units, b->match.units) &&
            same_strings(a->match.containers, b->match.containers) &&
            same_string(a->match.command, b->match.command) && same_string(a->match.user, b->match.user) &&

@@ -1,6 +1,7 @@
 #include "cmd/ctl/check-matches.h"
 
 #include "base/json.h"
+#include "linux/init.h"
 #include "sources/match.h"
 
 static bool policy_selects(const Policy *policy, const Match *match)
@@ -61,23 +62,43 @@ static void heading_write(const Policy *policy, size_t n, Text *out)
         text_addf(out, "%s has no [match]\n", policy->name);
     else if (n == 0)
         text_addf(out, "%s matches nothing that is running\n", policy->name);
-    else if (policy->match.pool)
+    else if (policy->match.pool || policy->match.pid_file)
         text_addf(out, "%s matches the pool of\n", policy->name);
     else
         text_addf(out, "%s matches %zu %s\n", policy->name, n, nouns[kind][n == 1]);
+}
+
+static int pid_file_find(const char *path, Matches *ret, Text *cause)
+{
+    PidFileFault fault;
+    int r = match_list_pid_file(path, ret, &fault);
+    if (r < 0)
+        text_addf(cause, "match.pid_file: %s is not used: %s; %s", path, fault.why, fault.fix);
+    return r;
+}
+
+static int matches_find(const Policy *policy, Matches *ret, Text *cause)
+{
+    if (policy->match.pid_file)
+        return pid_file_find(policy->match.pid_file, ret, cause);
+    if (policy->match.containers)
+        return match_containers(policy, ret, cause);
+
+    int r = match_list(policy, ret);
+    if (r == -ENOENT && policy->match.user)
+        text_addf(cause, "match.user: there is no user '%s'", policy->match.user);
+    else if (r < 0)
+        text_addf(cause, "cannot %s: %s",
+                  match_is_by_process(policy) ? "list processes" : "ask systemd for its units",
+                  match_is_by_process(policy) || init_is_systemd() ? strerror(-r) : "it does not run here");
+    return r;
 }
 
 int matches_write(const Policy *policy, const Policy *const *earlier, size_t n_earlier, bool json, Text *out,
                   Text *cause)
 {
     _cleanup_(matches_done) Matches matches = { 0 };
-    int r =
-        policy->match.containers ? match_containers(policy, &matches, cause) : match_list(policy, &matches);
-    if (r == -ENOENT && policy->match.user)
-        text_addf(cause, "match.user: there is no user '%s'", policy->match.user);
-    else if (r < 0 && !policy->match.containers)
-        text_addf(cause, "cannot %s: %s",
-                  match_is_by_process(policy) ? "list processes" : "ask systemd for its units", strerror(-r));
+    int r = matches_find(policy, &matches, cause);
     if (r < 0)
         return r;
 

@@ -12,13 +12,18 @@
 #include "linux/cgroup/host.h"
 #include "linux/cgroup/psi.h"
 #include "linux/file.h"
+#include "linux/init.h"
+#include "linux/nonblock-writer.h"
 #include "linux/proc/proc-events.h"
+#include "policy/policy-file.h"
 
 #define KERNEL_MIN "5.14"
 #define KERNEL_RECLAIM "5.19" /* for memory.reclaim */
-#define BOOT_WITH(word)                                                                    \
-    "add " word " to the kernel's command line (GRUB_CMDLINE_LINUX in /etc/default/grub, " \
-    "then update-grub), and reboot"
+#define BOOT_WITH(word, more)                                                                     \
+    (access("/etc/default/grub", F_OK) < 0                                                        \
+         ? "add " word " to the kernel's command line, and reboot" more                           \
+         : "add " word " to the kernel's command line (GRUB_CMDLINE_LINUX in /etc/default/grub, " \
+           "then update-grub), and reboot" more)
 
 static void kernel_examine(Doctor *doctor)
 {
@@ -31,15 +36,22 @@ static void kernel_examine(Doctor *doctor)
                    "Linux %s is too old for the cgroup back end", host.release);
 }
 
+static const char *mount_fix(void)
+{
+    if (init_is_systemd())
+        return BOOT_WITH("systemd.unified_cgroup_hierarchy=1", "");
+    return init_is_openrc() ? CGROUP_FIX_OPENRC : CGROUP_FIX_MOUNT;
+}
+
 static bool cgroups_examine(Doctor *doctor)
 {
     struct statfs mount;
     if (statfs(CGROUP_MOUNT, &mount) < 0 || mount.f_type != CGROUP2_SUPER_MAGIC)
-        doctor_say(doctor, "cgroups", GRADE_FAULT, BOOT_WITH("systemd.unified_cgroup_hierarchy=1"),
+        doctor_say(doctor, "cgroups", GRADE_FAULT, mount_fix(),
                    CGROUP_MOUNT " is not cgroup v2, so the kernel enforces nothing");
     else if (!cgroup_has_memory("/", "cgroup.controllers"))
         doctor_say(doctor, "cgroups", GRADE_FAULT,
-                   BOOT_WITH("cgroup_enable=memory") "; remove any cgroup_disable=memory",
+                   BOOT_WITH("cgroup_enable=memory", "; remove any cgroup_disable=memory"),
                    "the memory controller is off, so the kernel enforces nothing");
     else
         doctor_say(doctor, "cgroups", GRADE_OK, NULL, "v2, with the memory controller");
@@ -52,7 +64,7 @@ static void pressure_examine(Doctor *doctor)
     if (psi_open(&psi, NULL) >= 0)
         doctor_say(doctor, "pressure", GRADE_OK, NULL, "the kernel reports stalls on memory");
     else
-        doctor_say(doctor, "pressure", GRADE_NOTE, BOOT_WITH("psi=1"),
+        doctor_say(doctor, "pressure", GRADE_NOTE, BOOT_WITH("psi=1", ""),
                    "the kernel reports no stalls, so only weight counts, and thrashing goes unseen");
     psi_close(&psi);
 }
@@ -156,6 +168,30 @@ static void journal_examine(Doctor *doctor)
         doctor_say(doctor, "journal", GRADE_OK, NULL, "it keeps the events for 'memgov why'");
 }
 
+static void syslog_examine(Doctor *doctor)
+{
+    if (access(SYSLOG_SOCKET, F_OK) == 0)
+        doctor_say(doctor, "syslog", GRADE_OK, NULL, "the daemon logs to " SYSLOG_SOCKET);
+    else
+        doctor_say(doctor, "syslog", GRADE_NOTE, "start syslogd", "there is no " SYSLOG_SOCKET " to log to");
+}
+
+static void events_file_examine(Doctor *doctor)
+{
+    _cleanup_(text_done) Text faults = { 0 };
+    _cleanup_(host_config_done) HostConfig config = { 0 };
+    if (host_config_load(HOST_CONFIG_FILE, &config, &faults) < 0)
+        return;
+
+    const char *path = host_config_events_file(&config);
+    if (path)
+        doctor_say(doctor, "events", GRADE_OK, NULL, "the daemon keeps up to %s in %s for 'memgov why'",
+                   format_size(config.events.size).text, path);
+    else
+        doctor_say(doctor, "events", GRADE_NOTE, THEN_RELOAD("set events.size in " HOST_CONFIG_FILE),
+                   "the daemon keeps none, so 'memgov why' tells only the present");
+}
+
 static void other_managers_examine(Doctor *doctor)
 {
     static char *const managers[] = { "systemd-oomd", "earlyoom", "oomd", "nohang", "cgrulesengd", NULL };
@@ -177,6 +213,11 @@ void doctor_examine_host(Doctor *doctor)
     pressure_examine(doctor);
     proc_events_examine(doctor);
     swap_examine(doctor);
-    journal_examine(doctor);
+    if (init_is_systemd()) {
+        journal_examine(doctor);
+    } else {
+        syslog_examine(doctor);
+        events_file_examine(doctor);
+    }
     other_managers_examine(doctor);
 }

@@ -6,14 +6,15 @@
 #include "base/json.h"
 #include "base/strv.h"
 #include "cmd/verbs.h"
+#include "linux/init.h"
 #include "policy/drop-ins.h"
 #include "policy/policy-file.h"
 
 static const Usage usage = {
     "doctor [OPTION...]",
     "Says what this host can enforce, and gives the exact fix for what it cannot. It looks at\n"
-    "the kernel, at systemd and the journal, at the policies, and at each workload of the\n"
-    "daemon. It changes nothing. Run it as the user who will use memgov.",
+    "the kernel, at the init system and its log, at the policies, and at each workload of\n"
+    "the daemon. It changes nothing. Run it as the user who will use memgov.",
     "The status is 1 if there is a fault. A note leaves it 0.",
     .operands = OPERANDS_NONE,
 };
@@ -49,8 +50,7 @@ void doctor_say(Doctor *doctor, const char *topic, Grade grade, const char *fix,
 
 static void config_error_report(Doctor *doctor, const char *topic, Text *faults)
 {
-    doctor_say(doctor, topic, GRADE_FAULT,
-               "correct it until 'memgov check' passes, then: systemctl reload memgov", "%.*s",
+    doctor_say(doctor, topic, GRADE_FAULT, THEN_RELOAD("correct it until 'memgov check' passes"), "%.*s",
                (int)strcspn(text_string(faults), "\n"), text_string(faults));
 }
 
@@ -70,7 +70,9 @@ static void metrics_examine(Doctor *doctor)
         doctor_say(doctor, "metrics", GRADE_OK, NULL, "written to %s", file);
     else if (file)
         doctor_say(doctor, "metrics", GRADE_FAULT,
-                   "create its directory, below /var or /run, then: systemctl reload-or-restart memgov",
+                   init_is_systemd()
+                       ? "create its directory, below /var or /run, then: systemctl reload-or-restart memgov"
+                       : "create its directory, then: memgov reload",
                    "%s: %s", file, strerror(errno));
 }
 
@@ -138,9 +140,8 @@ static void workload_examine(Doctor *doctor, const WorkloadStatus *workload)
         doctor_say(doctor, "workload", GRADE_NOTE, "start it, or see 'memgov check --matches'",
                    "%s matches nothing that is running", name);
     else if (workload->observing)
-        doctor_say(doctor, "workload", GRADE_NOTE,
-                   "set mode = enforce in its policy, then: systemctl reload memgov", "%s is only observed",
-                   name);
+        doctor_say(doctor, "workload", GRADE_NOTE, THEN_RELOAD("set mode = enforce in its policy"),
+                   "%s is only observed", name);
     else if (sound)
         doctor_say(doctor, "workload", GRADE_OK, NULL, "%s is governed, with %" PRIu64 " worker%s", name,
                    workload->n_workers, workload->n_workers == 1 ? "" : "s");
@@ -154,16 +155,16 @@ static void daemon_examine(Doctor *doctor, size_t n_policies)
     if (r == -ECONNREFUSED && n_policies == 0)
         doctor_say(doctor, "daemon", GRADE_OK, NULL, "not running, and 'memgov run' needs none");
     else if (r == -ECONNREFUSED)
-        doctor_say(doctor, "daemon", GRADE_FAULT, "systemctl enable --now memgov",
+        doctor_say(doctor, "daemon", GRADE_FAULT,
+                   init_is_systemd() ? "systemctl enable --now memgov" : init_start_command(),
                    "not running, so no policy is in force");
     else if (startswith(text_string(&cause), "too many"))
         doctor_say(doctor, "daemon", GRADE_NOTE, "ask again, or as root", "running, but it says: %s",
                    cause.data);
     else if (r < 0)
-        doctor_say(doctor, "daemon", GRADE_FAULT, "systemctl restart memgov", "%s", text_string(&cause));
+        doctor_say(doctor, "daemon", GRADE_FAULT, init_restart_command(), "%s", text_string(&cause));
     else if (reply.status.n_workloads < n_policies)
-        doctor_say(doctor, "daemon", GRADE_FAULT,
-                   "systemctl reload memgov; if that is not enough: memgov why",
+        doctor_say(doctor, "daemon", GRADE_FAULT, WITH_RELOAD("", "; if that is not enough: memgov why"),
                    "running, with only %zu of %zu policies in force", reply.status.n_workloads, n_policies);
     else
         doctor_say(doctor, "daemon", GRADE_OK, NULL, "running");

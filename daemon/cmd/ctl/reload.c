@@ -3,6 +3,7 @@
 
 #include "cmd/ctl/client.h"
 #include "cmd/verbs.h"
+#include "linux/init.h"
 #include "linux/log.h"
 
 static const Usage usage = {
@@ -21,7 +22,7 @@ int verb_reload(int argc, char **argv)
 
     int r = daemon_signal(SIGHUP);
     if (r == -ESRCH)
-        log_error("the daemon is not running; 'systemctl start memgov' starts it");
+        log_error("the daemon is not running; '%s' starts it", init_start_command());
     else if (r < 0)
         log_errno(r, "cannot signal the daemon (that needs root)");
     if (r < 0)

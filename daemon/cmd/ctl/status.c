@@ -3,6 +3,7 @@
 
 #include "cmd/ctl/client.h"
 #include "cmd/verbs.h"
+#include "linux/init.h"
 #include "linux/log.h"
 #include "policy/policy-file.h"
 
@@ -51,9 +52,9 @@ static void status_reply_show(const StatusReply *reply, TextLayout *layout)
         workers_show(workload, layout);
     }
     if (status->n_workloads == 0)
-        layout_wrap(layout, STYLE_PLAIN, "",
-                    "Nothing is governed. Put a policy in " POLICY_DIRECTORY
-                    ", and run 'systemctl reload memgov'.");
+        layout_wrap(
+            layout, STYLE_PLAIN, "",
+            WITH_RELOAD("Nothing is governed. Put a policy in " POLICY_DIRECTORY ", and run '", "'."));
 }
 
 int status_print(const CtlOptions *options)

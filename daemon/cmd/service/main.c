@@ -1,4 +1,5 @@
 /* memgov daemon: loads the policies and host settings, and runs the event loop until it is stopped. */
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <systemd/sd-daemon.h>
@@ -14,13 +15,15 @@
 #include "engine/state-file.h"
 #include "linux/cgroup/trim.h"
 #include "linux/file.h"
+#include "linux/init.h"
 #include "linux/log.h"
 #include "policy/policy-file.h"
 
 static const Usage usage = {
     "daemon",
     "Governs every workload in " POLICY_DIRECTORY ", with the host's settings from\n" HOST_CONFIG_FILE
-    ". SIGHUP reloads them. This is what memgov.service runs.",
+    ". SIGHUP reloads them. It stays in the foreground.\n"
+    "This is what memgov.service and the init scripts run.",
     .operands = OPERANDS_NONE,
 };
 
@@ -46,13 +49,44 @@ static void daemon_done(Daemon *daemon)
     host_config_done(&daemon->config);
 }
 
+static void on_events_written(EventsFile *file, int error)
+{
+    Engine *engine = CONTAINER_OF(file, Engine, output.file);
+    if (error >= 0) {
+        problems_remove(&engine->problems, REASON_FAILED, "events.file");
+        return;
+    }
+
+    Text text = TEXT_FIXED(512);
+    text_addf(&text, "cannot write %s, so 'memgov why' misses events: %s", file->path,
+              error == -EINVAL || error == -ELOOP ? "it is a link, or not a regular file" : strerror(-error));
+    engine_raise(engine, &(Problem){ REASON_FAILED, "events.file",
+                                     "set events.file in " HOST_CONFIG_FILE " to a place that can be written",
+                                     .minor = true, .message = text.data });
+}
+
+static void events_file_configure(Engine *engine, const HostConfig *config)
+{
+    EventsFile *file = &engine->output.file;
+    file->threads = engine->threads;
+    file->written = on_events_written;
+    problems_remove(&engine->problems, REASON_FAILED, "events.file");
+    int r = events_file_set(file, host_config_events_file(config), config->events.size);
+    if (r < 0)
+        log_errno(r, "cannot keep a file of events");
+}
+
 static void config_load(Daemon *daemon)
 {
     _cleanup_(text_done) Text faults = { 0 };
     HostConfig config;
-    if (host_config_load(HOST_CONFIG_FILE, &config, &faults) >= 0) {
+    int r = host_config_load(HOST_CONFIG_FILE, &config, &faults);
+    if (r >= 0) {
         host_config_done(&daemon->config);
         daemon->config = config;
+    }
+    events_file_configure(&daemon->engine, &daemon->config);
+    if (r >= 0) {
         problems_remove(&daemon->engine.problems, REASON_BAD_POLICY, HOST_CONFIG_FILE);
         return;
     }
@@ -116,6 +150,10 @@ static void control_start(Daemon *daemon)
 
 static int daemon_run(Daemon *daemon)
 {
+    /* memgov.service sets this itself. The guardian inherits it, and hooks do not. */
+    if (!init_is_systemd())
+        file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "-1000");
+
     Engine *engine = &daemon->engine;
     int r = engine_init(engine);
     if (r >= 0)
@@ -140,6 +178,8 @@ static int daemon_run(Daemon *daemon)
     mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
     engine->is_daemon = true;
     engine->output.verbosity = VERBOSITY_VERBOSE;
+    if (!init_is_systemd())
+        output_use_syslog(&engine->output, engine->event);
     control_start(daemon);
     daemon_load(daemon);
 
@@ -164,7 +204,7 @@ int verb_daemon(int argc, char **argv)
     if (lock < 0)
         return EXIT_FAILURE;
 
-    _cleanup_(daemon_done) Daemon daemon = { 0 };
+    _cleanup_(daemon_done) Daemon daemon = { .config = host_config_defaults };
     int r = daemon_run(&daemon);
     if (r < 0)
         log_errno(r, "the event loop failed");

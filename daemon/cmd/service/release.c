@@ -11,7 +11,7 @@ static const Usage usage = {
     "release [OPTION...]",
     "Thaws every worker of a daemon that has died, lifts their memory.high, and starts the\n"
     "services that it had stopped.\n"
-    "memgov.service runs this each time the daemon ends.",
+    "memgov.service and the init scripts run this when the daemon has ended.",
     .operands = OPERANDS_NONE,
 };
 

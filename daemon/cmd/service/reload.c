@@ -116,23 +116,23 @@ static const char *policy_admit(Engine *engine, PolicyFile *file, Text *why_not)
     const Workload *owner = pool_owner(engine, policy);
     if (policy->match.user && policy->match.uid == ANY_USER) {
         text_addf(why_not, "there is no user '%s'", policy->match.user);
-        return "add the user, or correct match.user, then: systemctl reload memgov";
+        return THEN_RELOAD("add the user, or correct match.user");
     }
     if (owner) {
         text_addf(why_not, "%s belongs to the workload '%s'", policy->match.pool, owner->policy->name);
-        return "keep one policy for that service, then: systemctl reload memgov";
+        return THEN_RELOAD("keep one policy for that service");
     }
     /* Workloads that run keep their places, whatever their names. */
     if (!engine_find(engine, policy->name) && engine_is_full(engine)) {
         text_addf(why_not, "past the limit of %d policies", POLICIES_MAX);
-        return "let one policy match several units, then: systemctl reload memgov";
+        return THEN_RELOAD("let one policy match several units");
     }
 
     later_pools_free(engine, policy);
     int r = policy_take(engine, TAKE_PTR(file->policy));
     if (r < 0)
         text_add(why_not, strerror(-r));
-    return r < 0 ? "systemctl reload memgov" : NULL;
+    return r < 0 ? WITH_RELOAD("", "") : NULL;
 }
 
 static void file_settle(Engine *engine, PolicyFile *file)

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "engine/workload.h"
+#include "linux/init.h"
 
-#define FIX_BY_CHECK "correct it until 'memgov check' passes, then: systemctl reload memgov"
+#define FIX_BY_CHECK THEN_RELOAD("correct it until 'memgov check' passes")
 
 typedef struct PolicyFile PolicyFile;
 typedef struct UserLookup UserLookup;

@@ -17,6 +17,7 @@
 #include "base/strv.h"
 #include "linux/cgroup/trim.h"
 #include "linux/file.h"
+#include "linux/init.h"
 
 /* A path that is too long becomes "", so that any system call on it fails. */
 static CgroupPath path_join(const char *mount, const char *path, const char *name)
@@ -93,6 +94,14 @@ static bool library_is_ready(void)
     return ready;
 }
 
+static const char *mount_complaint(void)
+{
+    if (init_is_systemd())
+        return CGROUP_MOUNT " is not cgroup v2 (boot with systemd.unified_cgroup_hierarchy=1)";
+    return init_is_openrc() ? CGROUP_MOUNT " is not cgroup v2 (" CGROUP_FIX_OPENRC ")"
+                            : CGROUP_MOUNT " is not cgroup v2 (" CGROUP_FIX_MOUNT ")";
+}
+
 const char *cgroup_prepare(void)
 {
     static bool found;
@@ -101,7 +110,7 @@ const char *cgroup_prepare(void)
 
     struct statfs mount;
     if (statfs(CGROUP_MOUNT, &mount) < 0 || mount.f_type != CGROUP2_SUPER_MAGIC)
-        return CGROUP_MOUNT " is not cgroup v2 (boot with systemd.unified_cgroup_hierarchy=1)";
+        return mount_complaint();
     if (!cgroup_has_memory("/", "cgroup.controllers"))
         return "the memory controller is off (boot with cgroup_enable=memory)";
     found = true;

@@ -9,6 +9,9 @@
 #include "linux/proc/proc.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
+/* How to get cgroup v2 there without systemd. */
+#define CGROUP_FIX_OPENRC "set rc_cgroup_mode=unified in /etc/rc.conf, and reboot"
+#define CGROUP_FIX_MOUNT "in place of any cgroup v1: mount -t cgroup2 none " CGROUP_MOUNT
 
 typedef struct CgroupPath {
     char text[PATH_MAX];

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/strv.h"
+#include "linux/cgroup/own-base.h"
 #include "linux/file.h"
 
 /* Processes may fork while they are moved. */
@@ -191,12 +192,20 @@ static int group_empty_and_remove(const char *path, const char *destination)
     return r;
 }
 
+static int own_base_remove(const char *base)
+{
+    int r = 0;
+    if (base_is_own(base))
+        error_keep(&r, group_empty_and_remove(base, "/"));
+    return r;
+}
+
 /* One attempt, which can be repeated. A write that fails shows in a group that cannot be removed. */
 static int groups_remove(const char *top)
 {
     CgroupPath base = subtree_base(top), outside = cgroup_child(base.text, SUBTREE_OUTSIDE);
     if (access(cgroup_file(top, "").text, F_OK) < 0)
-        return errno == ENOENT ? 0 : -errno;
+        return errno == ENOENT ? own_base_remove(base.text) : -errno;
 
     bool has_outside = access(cgroup_file(outside.text, "").text, F_OK) == 0;
     bool restore = subtree_owns_base(top) || (has_outside && !base_has_others(base.text, basename(top), ""));
@@ -215,7 +224,7 @@ static int groups_remove(const char *top)
         error_keep(&r, group_empty_and_remove(outside.text, base.text));
     if (r == 0)
         error_keep(&r, cgroup_remove(top));
-    return r;
+    return r < 0 ? r : own_base_remove(base.text);
 }
 
 int subtree_try_dismantle(const char *top)

@@ -2,6 +2,7 @@
 
 #include "base/list.h"
 #include "linux/file.h"
+#include "linux/init.h"
 #include "linux/timer.h"
 
 #define RETRY_USEC SECONDS(1)
@@ -114,7 +115,8 @@ static int on_retry(sd_event_source *timer, _unused_ uint64_t usec, void *userda
 {
     Bus *bus = userdata;
     bus_disconnect(bus);
-    if (bus->users && bus_connect(bus) < 0)
+    /* Without systemd there is nobody to talk to, even if there is a bus. */
+    if (bus->users && init_is_systemd() && bus_connect(bus) < 0)
         timer_arm(timer, now_usec() + RETRY_USEC);
     return 0;
 }

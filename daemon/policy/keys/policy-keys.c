@@ -38,6 +38,7 @@ static const PolicyKey policy_keys[] = {
     { KEY(workload, huge_pages, bool) },
 
     { KEY(match, pool, unit) },
+    { KEY(match, pid_file, path) },
     { KEY(match, units, units) },
     { KEY(match, containers, containers) },
     { KEY(match, command, text) },
@@ -109,6 +110,10 @@ static const PolicyKey host_config_keys[] = {
     { FIELD(HostConfig, metrics, file, file), .type = &key_path },
     { FIELD(HostConfig, metrics, interval, interval_usec), .type = &key_time, .min = MSEC(100),
       .max = HOURS(24) },
+
+    { FIELD(HostConfig, events, file, file), .type = &key_path },
+    { FIELD(HostConfig, events, size, size), .type = &key_size, .min = KIB(64),
+      WORDS({ "none", 0 }, { "off", 0 }, { "0", 0 }) },
 };
 
 const Schema policy_schema = { policy_keys, ELEMENTSOF(policy_keys), .has_environment = true };

@@ -50,7 +50,17 @@ static bool workload_governs(const Workload *workload, pid_t pid)
     return member && (!member->worker.is_leader || member->worker.pid > 0);
 }
 
-/* A policy that names the process's unit takes precedence; after that, the first policy by name. */
+static bool pid_file_names(const char *path, pid_t pid)
+{
+    PidFile file;
+    PidFileFault fault;
+    ProcStat stat;
+    return pid_file_read(path, &file, &fault) == 0 && file.pid == pid &&
+           pid_file_verify(&file, &stat, &fault) == 0;
+}
+
+/* A policy that names the process's unit or pid file takes precedence; after that, the first policy by name.
+ */
 static bool match_belongs_elsewhere(const AdoptSource *adopt, const Match *match, const char *cgroup)
 {
     char unit[UNIT_NAME_SIZE];
@@ -61,6 +71,8 @@ static bool match_belongs_elsewhere(const AdoptSource *adopt, const Match *match
         bool adopts = other->source == &adopt_source;
         if (!adopts && unit[0] && match_takes_unit(other->policy, unit) &&
             !startswith(unit, ADOPT_SCOPE_PREFIX))
+            return true;
+        if (other->policy->match.pid_file && pid_file_names(other->policy->match.pid_file, match->pid))
             return true;
         if (adopts && strcmp(other->policy->name, workload->policy->name) < 0 &&
             match_fits(match, other->policy->match.command, other->policy->match.uid))
@@ -245,29 +257,11 @@ static void on_scope_changed(AdoptScope *scope, const char *top, const char *why
     adopt_begin(CONTAINER_OF(scope, AdoptSource, scope), top, why_not);
 }
 
-static bool process_is_in_scope(Process *process)
-{
-    CgroupPath path;
-    const CgroupStat *group = process->branch->member.group;
-    return group && process->known && process_refresh(process) == 0 &&
-           proc_cgroup_read(process->pid, "", path.text, sizeof(path.text)) == 0 &&
-           streq(path.text, group->path);
-}
-
-/* Moves processes back to the cgroup they came from. If that is gone, they stay in memgov's scope. */
-static void workers_move_back(AdoptSource *adopt)
-{
-    LIST_FOREACH(branch, adopt->tree.branches)
-        LIST_FOREACH(process, branch->processes)
-            if (branch->home && process_is_in_scope(process))
-                cgroup_attach(branch->home, process->pid);
-}
-
 static void adopt_free(Workload *workload)
 {
     AdoptSource *adopt = adopt_of(workload);
     if (adopt->tree.leader) {
-        workers_move_back(adopt);
+        tree_move_home(&adopt->tree);
         tree_detach(&adopt->tree);
         workload_report(
             workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = "its limits are lifted" }, NULL);

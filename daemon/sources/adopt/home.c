@@ -1,4 +1,6 @@
 #include "sources/adopt/home.h"
+#include "linux/cgroup/own-base.h"
+#include "linux/init.h"
 
 /* Returns the worker of a process that has no home yet, and whose cgroup it could leave; else NULL. */
 static Branch *candidate_find(const Homes *homes, pid_t pid, CgroupPath *ret_cgroup)
@@ -6,7 +8,8 @@ static Branch *candidate_find(const Homes *homes, pid_t pid, CgroupPath *ret_cgr
     const Process *process = tree_find(homes->tree, pid);
     bool is_candidate = process && process == process->branch->top && !process->branch->home &&
                         proc_cgroup_read(pid, "", ret_cgroup->text, sizeof(ret_cgroup->text)) == 0 &&
-                        cgroup_allows_leaving(ret_cgroup->text);
+                        (init_is_systemd() ? cgroup_allows_leaving(ret_cgroup->text)
+                                           : own_base_may_take(pid, ret_cgroup->text));
     return is_candidate ? process->branch : NULL;
 }
 
@@ -69,7 +72,7 @@ void homes_ask(Homes *homes)
         if (!branch)
             continue;
 
-        if (streq(cgroup.text, "/"))
+        if (streq(cgroup.text, "/") || !init_is_systemd())
             home_set(branch, cgroup.text);
         else {
             unit_from_cgroup(cgroup.text, homes->scope);

@@ -1,6 +1,7 @@
 /*
  * Decides which adopted processes may leave the cgroup that they were found in, their home. Only systemd
  * knows for sure whether a scope is delegated, so it is asked. Until it answers, a process stays in place.
+ * Without systemd, the cgroup itself tells.
  */
 #pragma once
 

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "engine/state-file.h"
+#include "linux/cgroup/own-base.h"
 #include "linux/cgroup/subtree.h"
 #include "linux/file.h"
+#include "linux/init.h"
 #include "linux/timer.h"
 
 #define POLL_USEC MSEC(50)
@@ -148,6 +150,31 @@ static int on_timer(sd_event_source *timer, _unused_ uint64_t usec, void *userda
     return 0;
 }
 
+/* A script may mount the cgroups after the daemon has started, so a failure is not final. */
+static int on_timer_without_systemd(sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    AdoptScope *scope = userdata;
+    const char *name = scope->workload->policy->name;
+    CgroupPath top = own_base_top(name);
+    Text why_not = TEXT_FIXED(256);
+    if (own_base_build(top.text, &why_not) >= 0) {
+        int r = mark_write(name, top.text);
+        if (r < 0)
+            workload_warn_ratelimited(
+                scope->workload, REASON_FAILED, r,
+                "'memgov release' will miss its cgroups: cannot write to " RUNTIME_DIRECTORY);
+        scope->changed(scope, top.text, NULL);
+        return 0;
+    }
+
+    if (problems_find(scope->workload->problems, REASON_NO_ENFORCEMENT, NULL))
+        workload_raise_unenforced(scope->workload, why_not.data);
+    else
+        scope->changed(scope, NULL, why_not.data);
+    timer_arm(timer, now_usec() + RETRY_USEC);
+    return 0;
+}
+
 static void on_connected(BusUser *user)
 {
     AdoptScope *scope = CONTAINER_OF(user, AdoptScope, bus_user);
@@ -158,7 +185,8 @@ static void on_connected(BusUser *user)
 int adopt_scope_open(AdoptScope *scope)
 {
     Engine *engine = scope->workload->engine;
-    int r = timer_new(engine->event, on_timer, scope, &scope->timer);
+    int r = timer_new(engine->event, init_is_systemd() ? on_timer : on_timer_without_systemd, scope,
+                      &scope->timer);
     if (r < 0)
         return r;
 

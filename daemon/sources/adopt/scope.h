@@ -1,6 +1,7 @@
 /*
  * The delegated scope that adopted processes move to. It is not the daemon's unit, so they outlive the
  * daemon. systemd ends an empty scope, so a placeholder process stays in it while the workload is governed.
+ * Without systemd, a cgroup of the daemon's own making takes the scope's place.
  */
 #pragma once
 

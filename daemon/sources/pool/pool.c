@@ -1,14 +1,12 @@
 #include "sources/pool/pool.h"
 
 #include "base/strv.h"
-#include "engine/regrow.h"
-#include "engine/state-file.h"
 #include "linux/cgroup/subtree.h"
 #include "linux/file.h"
 #include "linux/systemd/unit.h"
 #include "linux/timer.h"
 #include "sources/pool/leader.h"
-#include "sources/tree/tree.h"
+#include "sources/pool/pool-mark.h"
 
 #define RETRY_USEC SECONDS(5)
 #define SOON_USEC MSEC(20)
@@ -34,32 +32,6 @@ typedef struct Service {
     int delegated;
 } Service;
 
-static void pool_remember(PoolSource *pool, uint64_t full, uint64_t unreplaced_usec)
-{
-    Workload *workload = pool->tree.workload;
-    if (full == pool->mark.full && unreplaced_usec == pool->mark.unreplaced_usec)
-        return;
-
-    PoolMark mark = { pool->mark.leader, pool->mark.start_ticks, full, unreplaced_usec };
-    int r = pool_mark_write(workload->policy->match.pool, &mark);
-    if (r < 0)
-        workload_warn_ratelimited(
-            workload, REASON_FAILED, r,
-            "a restarted daemon will not know the state of %s: cannot write to " RUNTIME_DIRECTORY,
-            workload->policy->match.pool);
-    else
-        pool->mark = mark;
-}
-
-static void pool_recall(PoolSource *pool)
-{
-    Workload *workload = pool->tree.workload;
-    pool->mark =
-        pool_mark_read(workload->policy->match.pool, pool->leader, pool->tree.leader->top->stat.start_ticks);
-    workload->governor.resize.full = (unsigned)pool->mark.full;
-    workload->governor.recycle.unreplaced_usec = pool->mark.unreplaced_usec;
-}
-
 static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
 {
     Workload *workload = pool->tree.workload;
@@ -70,7 +42,7 @@ static void pool_leave(PoolSource *pool, const char *why, bool service_ends)
     pool->tree.unit_stopping = service_ends;
     tree_detach(&pool->tree);
     mark_remove(workload->policy->name);
-    pool_remember(pool, 0, service_ends ? 0 : pool->mark.unreplaced_usec);
+    pool_mark_leave(&pool->mark, workload->policy->match.pool, workload, service_ends);
     workload_clear(workload, REASON_NO_ENFORCEMENT, NULL);
     workload_report(workload, &(Decision){ ACTION_FINISH, REASON_STOPPED, .detail = why }, NULL);
 }
@@ -140,7 +112,7 @@ static int pool_enter(PoolSource *pool, const Service *service, pid_t pid)
 
     pool->leader = pid;
     pool->leader_ended = false;
-    pool_recall(pool);
+    pool_mark_recall(&pool->mark, workload->policy->match.pool, &pool->tree);
     workload->governor.sample.budget = workload_budget(workload);
     Worker *leader = &pool->tree.leader->member.worker;
     Decision start = { ACTION_START, REASON_ADOPTED, leader,
@@ -272,9 +244,7 @@ static void pool_applied(Workload *workload)
     if (pool->leader == 0)
         return;
 
-    const Governor *governor = &workload->governor;
-    pool_remember(pool, governor_observes(governor) ? 0 : governor->resize.full,
-                  recycle_unreplaced_usec(governor));
+    pool_mark_update(&pool->mark, workload->policy->match.pool, workload);
 
     /* systemd sends no signal when it takes a new main process from PIDFile=, nor if it knows of none. */
     if (!pool->tree.leader->top && !pool->leader_ended) {
@@ -283,29 +253,12 @@ static void pool_applied(Workload *workload)
     }
 }
 
-static void pool_regrow(PoolSource *pool, Text *outcome)
-{
-    Tree *tree = &pool->tree;
-    const Governor *governor = &tree->workload->governor;
-    const Process *master = tree_find(tree, tree->master);
-    master = master || !tree->leader ? master : tree->leader->top;
-    unsigned n = master && !governor_observes(governor) ? resize_missing(governor) : 0;
-    if (n == 0)
-        return;
-
-    text_addf(outcome,
-              regrow_start(tree->workload, master->pid, master->stat.start_ticks, n) < 0
-                  ? ", but the pool stays %u worker%s short until the server is reloaded"
-                  : ", and the pool is asked for the %u worker%s that it lost",
-              n, n == 1 ? "" : "s");
-}
-
 static void pool_free(Workload *workload)
 {
     PoolSource *pool = CONTAINER_OF(tree_of(workload), PoolSource, tree);
     Text why = TEXT_FIXED(128);
     text_add(&why, "its limits are lifted");
-    pool_regrow(pool, &why);
+    pool_regrow(&pool->tree, &why);
     pool_leave(pool, why.data, false);
 
     if (pool->bus_user.connected)

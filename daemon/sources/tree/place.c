@@ -9,6 +9,12 @@
 #define LATE_USEC MSEC(300)
 #define LATE_BYTES MIB(2)
 
+/* The workers of an adopted leader come from where it did. */
+static const char *branch_home(const Branch *branch)
+{
+    return branch->home ?: branch->tree->leader->home;
+}
+
 /* A process may be moved only within the workload's cgroup, or from the cgroup that it was adopted in. */
 static int process_check_movable(const Process *process)
 {
@@ -18,8 +24,9 @@ static int process_check_movable(const Process *process)
     const char *rest = r < 0 ? NULL : startswith(path.text, workload_cgroup_of(tree)->top.path);
     if (r < 0)
         return r;
+    const char *home = branch_home(process->branch);
     if (!rest || *rest != '/')
-        return process->branch->home && streq(path.text, process->branch->home) ? 0 : -EXDEV;
+        return home && streq(path.text, home) ? 0 : -EXDEV;
     return process->branch->cgroup && streq(path.text, process->branch->cgroup->group.path) ? -EALREADY : 0;
 }
 
@@ -73,4 +80,21 @@ void tree_place(Tree *tree)
             if (!process->placed && process->known && !process_is_exiting(process) &&
                 !process_must_wait(process) && (now_usec() >= deadline || process_place(process)))
                 tree_measure_again(tree, 0);
+}
+
+static bool process_is_in_place(Process *process)
+{
+    CgroupPath path;
+    const CgroupStat *group = process->branch->member.group;
+    return group && process->known && process_refresh(process) == 0 &&
+           proc_cgroup_read(process->pid, "", path.text, sizeof(path.text)) == 0 &&
+           streq(path.text, group->path);
+}
+
+void tree_move_home(Tree *tree)
+{
+    LIST_FOREACH(branch, tree->branches)
+        LIST_FOREACH(process, branch->processes)
+            if (branch_home(branch) && process_is_in_place(process))
+                cgroup_attach(branch_home(branch), process->pid);
 }

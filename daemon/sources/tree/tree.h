@@ -184,6 +184,9 @@ int tree_scan_proc(Tree *tree, NewProcesses *list);
 /* By age, so that parents come first. */
 void new_processes_sort(NewProcesses *list);
 
+/* place.c: moves adopted processes back to the cgroup that they came from, if it is still there. */
+void tree_move_home(Tree *tree);
+
 /* inherited.c: call this before memgov has started any child. */
 void inherited_find(Tree *tree);
 void inherited_on_proc_event(Tree *tree, const ProcEvent *proc_event);

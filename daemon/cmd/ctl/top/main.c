@@ -6,6 +6,7 @@
 #include "cmd/ctl/why/event-log-read.h"
 #include "linux/cgroup/host.h"
 #include "linux/file.h"
+#include "linux/init.h"
 #include "linux/log.h"
 
 #define WORKER_EVENTS_MAX 10
@@ -48,7 +49,8 @@ static void worker_update(Top *top)
     uint64_t since_usec = less_by(top->read_until_usec, JOURNAL_OVERLAP_USEC);
     _cleanup_(event_log_done) EventLog recent = { pid.data, since_usec, .n_max = WORKER_EVENTS_MAX };
     top->read_until_usec = wall_clock_usec();
-    event_log_read_journal(&recent);
+    if (init_is_systemd() || event_log_read_daemon_files(&recent, &cause) <= 0)
+        event_log_read_journal(&recent);
     event_log_extend(&view->log, &recent);
 }
 

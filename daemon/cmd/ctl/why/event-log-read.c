@@ -5,8 +5,10 @@
 
 #include "base/json.h"
 #include "events/event.h"
+#include "events/events-file.h"
 #include "linux/file.h"
 #include "linux/nonblock-writer.h"
+#include "policy/policy-file.h"
 
 #define RECORD_LINE_MAX (4 * EVENT_RECORD_SIZE)
 
@@ -118,4 +120,37 @@ int event_log_read_file(EventLog *log, const char *path, Text *cause)
     }
     event_log_trim(log);
     return 0;
+}
+
+/* A power cut can damage lines of the daemon's files, so those are skipped. */
+static int daemon_file_read(EventLog *log, const char *path, const char *suffix, Text *cause)
+{
+    _cleanup_(json_document_done) JsonDocument document = { 0 };
+    Text whole = TEXT_FIXED(PATH_MAX + sizeof(EVENTS_FILE_OLD));
+    text_addf(&whole, "%s%s", path, suffix);
+    _cleanup_fclose_ FILE *file = fopen(whole.data, "re");
+    char line[RECORD_LINE_MAX];
+
+    while (file && fgets(line, sizeof(line), file))
+        line_take(log, &document, line, strlen(line));
+    if (file ? !ferror(file) : errno == ENOENT)
+        return file != NULL;
+
+    int r = -errno;
+    text_addf(cause, "cannot read %s: %s%s", whole.data, strerror(-r), r == -EACCES ? "; be root" : "");
+    return r;
+}
+
+int event_log_read_daemon_files(EventLog *log, Text *cause)
+{
+    _cleanup_(text_done) Text faults = { 0 };
+    _cleanup_(host_config_done) HostConfig config = { 0 };
+    if (host_config_load(HOST_CONFIG_FILE, &config, &faults) < 0)
+        config = host_config_defaults;
+
+    const char *path = host_config_events_file(&config);
+    int older = path ? daemon_file_read(log, path, EVENTS_FILE_OLD, cause) : 0;
+    int newer = path && older >= 0 ? daemon_file_read(log, path, "", cause) : older;
+    event_log_trim(log);
+    return newer < 0 ? newer : older + newer;
 }

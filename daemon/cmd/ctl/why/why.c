@@ -6,6 +6,7 @@
 #include "cmd/ctl/why/event-log-read.h"
 #include "cmd/verbs.h"
 #include "linux/file.h"
+#include "linux/init.h"
 #include "linux/log.h"
 
 #define EVENTS_DEFAULT 20
@@ -16,6 +17,7 @@ static const Usage usage = {
     "journal: what was seen, what was done, and who else was considered. For one that is\n"
     "still governed it adds what would happen next. It covers 'memgov run' too.",
     "The daemon's records can be read by root, and by the group systemd-journal.\n"
+    "Without systemd they are in the daemon's file of events, which root can read.\n"
     "The status is 1 if nothing is known of what was named.",
     .operands = OPERANDS_ONE_OR_NONE,
 };
@@ -40,21 +42,30 @@ static int since_parse(const char *text, uint64_t *ret_usec)
     return r;
 }
 
+static int journal_read(EventLog *log)
+{
+    int r = event_log_read_journal(log);
+    if (r < 0)
+        return log_errno(r, "cannot read the journal");
+    if (!journal_is_readable())
+        log_error("%s", journal_exists() ? "the system's journal cannot be read; be root or in the group "
+                                           "systemd-journal, or use --events"
+                                         : "there is no journal here, and no file of the daemon's events; "
+                                           "give --events FILE to 'memgov run' and to 'memgov why'");
+    return 0;
+}
+
 static int event_log_read(EventLog *log, const char *events)
 {
     _cleanup_(text_done) Text cause = { 0 };
-    int r = events ? event_log_read_file(log, events, &cause) : event_log_read_journal(log);
-    if (r < 0 && !events)
-        return log_errno(r, "cannot read the journal");
+    int r = 0;
+    if (events)
+        r = event_log_read_file(log, events, &cause);
+    else if (!init_is_systemd())
+        r = event_log_read_daemon_files(log, &cause);
     if (r < 0)
         log_error("%s", text_string(&cause));
-    else if (!events && !journal_is_readable())
-        log_error("%s",
-                  journal_exists()
-                      ? "the system's journal cannot be read; be root or in the group "
-                        "systemd-journal, or use --events"
-                      : "there is no journal here; give --events FILE to 'memgov run' and to 'memgov why'");
-    return r;
+    return r != 0 || events ? r : journal_read(log);
 }
 
 /* Gets the target's status, if it is still governed. With --events, only a given --socket is asked. */
