@@ -14,6 +14,8 @@ DIRECTORIES = "dev proc sys run tmp job root var/log usr/local/bin"
 ROOT_FREE_BYTES = 64 << 20
 # tracefs would take several MiB of kernel memory, whether or not it is ever mounted.
 KERNEL_ARGUMENTS = "root=/dev/vda rw console=ttyS0 quiet panic=-1 initcall_blacklist=tracer_init_tracefs"
+# The kernel allocates for each port that there may be, and for each request that a disk may have.
+SMALL_DEVICES = ["-global", "virtio-serial-device.max_ports=4", "-global", "virtio-blk-device.queue-size=16"]
 DECOMPRESSORS = {b"\x02\x21\x4c\x18": "lz4", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zX": "xz"}
 # Above the kernel, for the initramfs and the firmware.
 HEADROOM_MIB = 2
@@ -32,7 +34,7 @@ def unpacked(package: str) -> Path:
 
 
 def elf_kernel(image: Path) -> Path:
-    """The compressed kernel needs 68 MiB to unpack itself, so the host unpacks it, and QEMU starts it by PVH."""
+    """The compressed kernel needs 68 MiB to unpack itself, so the host does that. QEMU starts it by PVH."""
 
     def unpack(target: Path) -> None:
         data = (image / "kernel").read_bytes()
@@ -66,7 +68,7 @@ def is_elf(path: Path) -> bool:
 
 def add_libraries(tree: Path) -> None:
     """Copy from the host the C library, and whatever else the programs in the tree link with and it lacks."""
-    programs = ["/bin/true", *filter(is_elf, tree.rglob("*"))]
+    programs = [Path("/bin/true"), *filter(is_elf, tree.rglob("*"))]
     listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     for library in set(re.findall(r"(/\S+) \(0x", listing)):
         target = tree / library.lstrip("/")
@@ -76,7 +78,7 @@ def add_libraries(tree: Path) -> None:
 
 
 def root_disk(layers: list[Path], scratch: Path) -> Path:
-    """BusyBox, with each of the layers copied over it in turn. Their inittab lines come before the command."""
+    """BusyBox, with each layer copied over it in turn. Their inittab lines come before the command."""
     tree = scratch / "root"
     for name in [*DIRECTORIES.split(), "bin"]:
         (tree / name).mkdir(parents=True)
@@ -104,6 +106,9 @@ def run(guest: machine.Machine, drives: list[str], scratch: Path, seconds: float
     """Boot with these disks, of which the first is the root, and return the status that the agent reports."""
     kernel = elf_kernel(guest.image)
     if guest.memory_mib < (least := least_memory_mib(kernel)):
-        raise GuestError(f"this kernel does not fit in {guest.memory_mib} MiB; give it --memory {least} or more")
-    with machine.started(machine.boot_command(guest, kernel, KERNEL_ARGUMENTS, drives), scratch) as qemu:
+        raise GuestError(
+            f"this kernel does not fit in {guest.memory_mib} MiB; give it --memory {least} or more"
+        )
+    command = machine.boot_command(guest, kernel, KERNEL_ARGUMENTS, drives)
+    with machine.started([*command, *SMALL_DEVICES], scratch) as qemu:
         return int(qemu.await_line(seconds))

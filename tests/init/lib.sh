@@ -12,7 +12,7 @@ fail() {
     memgov status
     memgov why --count 25
     tail -n 20 "$HOG_TRACE"
-    ps | grep -v '\[.*\]$'
+    ps | sed '/\[.*\]$/d'
     dmesg | grep -i 'out of memory\|killed process\|segfault'
     head -n 3 /proc/meminfo
     exit 1

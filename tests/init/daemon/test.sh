@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2016,SC2034
 # The daemon under BusyBox's init: its cgroups, pid files, syslog, its file of events, and its crashes.
+# shellcheck source=tests/init/lib.sh
 . ./lib.sh
 
 STARTED=$(date +%s)

@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2016,SC2034
 # Without the memory controller, the daemon says so, and recycles through /proc.
+# shellcheck source=tests/init/lib.sh
 . ./lib.sh
 
 pool --replacement hold "mark=leaker rate=8M grow=16M hold" "mark=sound hold" &

@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2016,SC2034
 # The daemon under OpenRC, which BusyBox's init starts, as on Alpine. There is a D-Bus, but no systemd.
+# shellcheck source=tests/init/lib.sh
 . ./lib.sh
 
 begin "OpenRC has started memgov, which takes the pool out of its service's cgroup"

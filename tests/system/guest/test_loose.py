@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import HOG, MIB, alive, cgroup_of, holds_for, wait_for
+from harness import HOG, MIB, POOL, alive, cgroup_of, holds_for, wait_for
 from harness.policies import ABOVE_32M, HEAVY, QUIET, QUIET_SECONDS
 from harness.process import CGROUP_ROOT
 from harness.systemd import main_pid, unit_cgroup, unit_property
@@ -101,6 +101,18 @@ def test_a_delegated_scope_keeps_its_process_without_systemds_marks(daemon, jour
     wait_for(lambda: is_sheltered(free))
     holds_for(lambda: [cgroup_of(contained), cgroup_of(stranger)] == homes, 1)
     assert not journal.events("warn", reason="failed")
+
+
+def test_a_pool_by_its_pid_file_stays_in_its_service(daemon, journal, units, work):
+    unit = units.start(POOL, "--replacement", QUIET, HEAVY, QUIET)
+    master = main_pid(unit)
+    (work / "pid").write_text(f"{master}\n")
+    daemon.policy("shop", {"match.pid_file": work / "pid", **ABOVE_32M})
+    daemon.start()
+
+    assert journal.wait_event("recycled")["pid"] != master
+    assert "match.pool" in journal.wait_event("warn", reason="no-enforcement")["message"]
+    assert cgroup_of(master) == unit_cgroup(unit)
 
 
 def test_the_first_policy_that_matches_has_the_process(daemon, journal, session, units):
