@@ -6,10 +6,8 @@
 #include "base/json.h"
 
 static const char *const verbs[N_VERBS] = {
-    [VERB_STATUS] = "status",
-    [VERB_RECYCLE] = "recycle",
-    [VERB_PAUSE] = "pause",
-    [VERB_RESUME] = "resume",
+    [VERB_STATUS] = "status", [VERB_RECYCLE] = "recycle", [VERB_PAUSE] = "pause",
+    [VERB_RESUME] = "resume", [VERB_HISTORY] = "history",
 };
 
 void request_write(const Request *request, Text *out)

@@ -16,6 +16,7 @@ typedef enum Verb {
     VERB_RECYCLE,
     VERB_PAUSE,
     VERB_RESUME,
+    VERB_HISTORY,
     N_VERBS,
 } Verb;
 
@@ -25,6 +26,12 @@ typedef struct Request {
     bool all;                    /* every worker of the target, or every workload */
     uint64_t n_workers;          /* the maximum to list for each workload, or UNLIMITED */
 } Request;
+
+/* Answers VERB_HISTORY. `add` is NULL where no history is kept. */
+typedef struct HistoryHook {
+    void (*add)(void *userdata, Text *reply);
+    void *userdata;
+} HistoryHook;
 
 void request_write(const Request *request, Text *out);
 /* On -EINVAL, `cause` says what is wrong. */

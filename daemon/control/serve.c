@@ -210,11 +210,18 @@ static int call_dispatch(Call *call)
 {
     Verb verb = call->request.verb;
     if (verb != VERB_STATUS && !call->is_owner)
-        return call_refuse(call, "only root may recycle, pause or resume");
+        return call_refuse(call, "only root may %s",
+                           verb == VERB_HISTORY ? "read the history" : "recycle, pause or resume");
 
     /* A step can free workers, so it must come before target_find() keeps a pointer to one. */
     LIST_FOREACH(workload, call->engine->workloads)
         workload_refresh(workload);
+
+    if (verb == VERB_HISTORY) {
+        if (call->history.add)
+            call->history.add(call->history.userdata, call->reply);
+        return 0;
+    }
 
     int r = call->request.target[0] ? target_find(call) : 0;
     if (r < 0 || verb == VERB_STATUS)

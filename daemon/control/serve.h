@@ -1,4 +1,4 @@
-/* Answers the requests that arrive on the control socket: status, recycle, pause and resume. */
+/* Answers the requests that arrive on the control socket: status, recycle, pause, resume and history. */
 #pragma once
 
 #include "control/protocol.h"
@@ -10,6 +10,7 @@ typedef struct Call {
     uid_t uid;     /* the peer's, from the kernel */
     bool is_owner; /* it is root, or whoever started this memgov */
     bool lasting;  /* a pause is stored in /run */
+    HistoryHook history;
 
     /* What the target names, if there is one. */
     Workload *workload;

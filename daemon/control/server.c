@@ -69,6 +69,7 @@ static void client_answer(Client *client)
         .uid = client->uid,
         .is_owner = uid_is_owner(client->uid),
         .lasting = client->control->is_daemon,
+        .history = client->control->history,
         .reply = &client->reply,
         .reason = &TEXT_FIXED(1024),
     };

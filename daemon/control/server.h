@@ -1,6 +1,7 @@
 /* Accepts requests on the control socket. No client can block the event loop or take most of its time. */
 #pragma once
 
+#include "control/protocol.h"
 #include "engine/workload.h"
 
 typedef struct Client Client;
@@ -12,6 +13,7 @@ typedef struct Control {
     bool is_daemon; /* any user may connect, and a pause survives a restart */
     sd_event_source *listener;
     Client *clients;
+    HistoryHook history;
     uint64_t rate_limit_usec; /* for non-owners: each request moves this on by ten times its cost */
 } Control;
 

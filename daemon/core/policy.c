@@ -39,4 +39,5 @@ const HostConfig host_config_defaults = {
     .host = { .version = POLICY_VERSION },
     .metrics = { .interval_usec = SECONDS(15) },
     .events = { .size = KIB(256) },
+    .history = { .size = MIB(10), .keep_usec = HOURS(30 * 24) },
 };

@@ -174,6 +174,12 @@ typedef struct HostConfig {
         uint64_t size; /* 0: none is kept */
     } events;
 
+    struct {
+
+        uint64_t size; /* 0: none is kept */
+        uint64_t keep_usec;
+    } history;
+
     char **origins; /* as in a Policy */
 } HostConfig;
 

@@ -26,7 +26,7 @@ static void tape_add(Tape *tape, uint64_t usec, const RecordedProcess *processes
     for (size_t i = 0; i < n; i++)
         tape->totals.used = tape->totals.weight += processes[i].weight;
 
-    RecordedSample snapshot = { tape->totals, processes, n };
+    RecordedSample snapshot = { tape->totals, processes, .n_processes = n };
     if (recording_write_sample(&tape->writer, &line, &snapshot) > 0 && !tape->dropping) {
         text_add(&tape->text, line.data);
         recording_writer_commit(&tape->writer, &snapshot);
@@ -95,10 +95,11 @@ TEST(program_names_lose_their_versions)
 TEST(a_profile_tells_a_share_of_the_peak_from_an_own_peak)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "core", MIB(300), "" });
-    TAPE_ADD(&tape, SECONDS(1), { 1, 0, "core", MIB(100), "" }, { 2, 2, "p-1.0", MIB(120), "" },
-             { 3, 3, "p-2.0", MIB(180), "" });
-    TAPE_ADD(&tape, SECONDS(2), { 1, 0, "core", MIB(100), "" }, { 4, 4, "p-1.0", MIB(10), "" });
+    TAPE_ADD(&tape, 0, { 1, 0, "core", MIB(300), .subject = "" });
+    TAPE_ADD(&tape, SECONDS(1), { 1, 0, "core", MIB(100), .subject = "" },
+             { 2, 2, "p-1.0", MIB(120), .subject = "" }, { 3, 3, "p-2.0", MIB(180), .subject = "" });
+    TAPE_ADD(&tape, SECONDS(2), { 1, 0, "core", MIB(100), .subject = "" },
+             { 4, 4, "p-1.0", MIB(10), .subject = "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     const Program *core = program_of(profile, "core"), *p = program_of(profile, "p");
@@ -111,9 +112,10 @@ TEST(a_profile_tells_a_share_of_the_peak_from_an_own_peak)
 TEST(exec_starts_another_program_but_a_move_to_a_worker_does_not)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 2, 0, "sh", MIB(1), "" });
-    TAPE_ADD(&tape, MSEC(100), { 2, 0, "cc1", MIB(50), "" });
-    TAPE_ADD(&tape, MSEC(200), { 2, 2, "cc1", MIB(50), "" }, { 3, 2, "as", MIB(20), "" });
+    TAPE_ADD(&tape, 0, { 2, 0, "sh", MIB(1), .subject = "" });
+    TAPE_ADD(&tape, MSEC(100), { 2, 0, "cc1", MIB(50), .subject = "" });
+    TAPE_ADD(&tape, MSEC(200), { 2, 2, "cc1", MIB(50), .subject = "" },
+             { 3, 2, "as", MIB(20), .subject = "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     CU_ASSERT(program_of(profile, "sh")->at_peak == 0 && program_of(profile, "cc1")->n_started == 1);
@@ -123,8 +125,8 @@ TEST(exec_starts_another_program_but_a_move_to_a_worker_does_not)
 TEST(a_worker_is_weighed_after_all_its_processes_changed)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 2, 2, "a", MIB(1), "" }, { 3, 2, "b", MIB(90), "" });
-    TAPE_ADD(&tape, SECONDS(1), { 2, 2, "a", MIB(99), "" }, { 3, 2, "b", MIB(1), "" });
+    TAPE_ADD(&tape, 0, { 2, 2, "a", MIB(1), .subject = "" }, { 3, 2, "b", MIB(90), .subject = "" });
+    TAPE_ADD(&tape, SECONDS(1), { 2, 2, "a", MIB(99), .subject = "" }, { 3, 2, "b", MIB(1), .subject = "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     CU_ASSERT_EQUAL(profile->heaviest_worker, MIB(100));
@@ -133,11 +135,12 @@ TEST(a_worker_is_weighed_after_all_its_processes_changed)
 TEST(a_dropped_line_is_made_up_for)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "old", MIB(10), "" });
+    TAPE_ADD(&tape, 0, { 1, 0, "old", MIB(10), .subject = "" });
     tape.dropping = true;
-    TAPE_ADD(&tape, SECONDS(1), { 2, 0, "new", MIB(20), "" }, { 3, 0, "unseen", MIB(1), "" });
+    TAPE_ADD(&tape, SECONDS(1), { 2, 0, "new", MIB(20), .subject = "" },
+             { 3, 0, "unseen", MIB(1), .subject = "" });
     tape.dropping = false;
-    TAPE_ADD(&tape, SECONDS(2), { 2, 0, "new", MIB(20), "" });
+    TAPE_ADD(&tape, SECONDS(2), { 2, 0, "new", MIB(20), .subject = "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     CU_ASSERT(program_of(profile, "new")->at_peak == MIB(20) && program_of(profile, "old")->at_peak == 0);
@@ -149,7 +152,7 @@ TEST(a_restless_day_stays_small_and_keeps_a_spike_of_one_sample)
     Tape tape = { 0 };
     for (uint64_t i = 0; i < HOURS(24) / MSEC(250); i++) {
         uint64_t noise = MIB(i * 7919 % 20), spike = i == 100001 ? MIB(25) - noise : 0;
-        TAPE_ADD(&tape, i * MSEC(250), { 1, 0, "server", MIB(200) + noise + spike, "" });
+        TAPE_ADD(&tape, i * MSEC(250), { 1, 0, "server", MIB(200) + noise + spike, .subject = "" });
     }
     CU_ASSERT(tape.text.length < MIB(1));
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
@@ -162,8 +165,9 @@ TEST(growth_sees_a_leak_but_not_start_up_or_a_sawtooth)
 {
     Tape tape = { 0 };
     for (uint64_t s = 0; s < 600; s++)
-        TAPE_ADD(&tape, SECONDS(s), { 1, 1, "leak", MIB(50) + s * MIB(12) / 60, "" },
-                 { 2, 2, "warm", MIB(MIN(s, 30) * 10), "" }, { 3, 3, "saw", MIB(50 + s % 40), "" });
+        TAPE_ADD(&tape, SECONDS(s), { 1, 1, "leak", MIB(50) + s * MIB(12) / 60, .subject = "" },
+                 { 2, 2, "warm", MIB(MIN(s, 30) * 10), .subject = "" },
+                 { 3, 3, "saw", MIB(50 + s % 40), .subject = "" });
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
     int64_t growth;
@@ -177,8 +181,8 @@ TEST(growth_sees_a_leak_but_not_start_up_or_a_sawtooth)
 TEST(a_recording_opens_wherever_it_is_cut_after_its_first_line)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "caf\xc3\xa9 \"\n\xff", MIB(10), "" });
-    TAPE_ADD(&tape, SECONDS(1), { 2, 2, "b", MIB(20), "" });
+    TAPE_ADD(&tape, 0, { 1, 0, "caf\xc3\xa9 \"\n\xff", MIB(10), .subject = "" });
+    TAPE_ADD(&tape, SECONDS(1), { 2, 2, "b", MIB(20), .subject = "" });
     recording_write_end(&tape.text, &tape.totals, 0);
 
     size_t header = strcspn(tape.text.data, "\n");
@@ -229,7 +233,7 @@ TEST(programs_past_the_limit_are_summed_up)
     for (unsigned i = 0; i < 3000; i++) {
         Text name = TEXT_FIXED(32);
         text_addf(&name, "t%ux", i);
-        TAPE_ADD(&tape, MSEC(i), { (pid_t)i + 1, 0, name.data, MIB(1), "" });
+        TAPE_ADD(&tape, MSEC(i), { (pid_t)i + 1, 0, name.data, MIB(1), .subject = "" });
     }
     _cleanup_profile_ Profile *profile = tape_finish(&tape);
 
@@ -250,7 +254,8 @@ TEST(a_late_kill_is_listed_after_a_flood_of_routine_events)
 static Profile *plan_of(uint64_t core, const char *provider_name, uint64_t provider)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "core", core, "" }, { 2, 2, provider_name, provider, "" });
+    TAPE_ADD(&tape, 0, { 1, 0, "core", core, .subject = "" },
+             { 2, 2, provider_name, provider, .subject = "" });
     return tape_finish(&tape);
 }
 
@@ -294,8 +299,8 @@ TEST(one_odd_baseline_does_not_move_the_gate)
 TEST(programs_that_merely_came_to_overlap_are_named)
 {
     Tape tape = { 0 };
-    TAPE_ADD(&tape, 0, { 1, 0, "core", MIB(500), "" });
-    TAPE_ADD(&tape, SECONDS(1), { 2, 0, "p", MIB(400), "" });
+    TAPE_ADD(&tape, 0, { 1, 0, "core", MIB(500), .subject = "" });
+    TAPE_ADD(&tape, SECONDS(1), { 2, 0, "p", MIB(400), .subject = "" });
     _cleanup_profile_ Profile *apart = tape_finish(&tape);
     _cleanup_profile_ Profile *together = plan_of(MIB(500), "p", MIB(400));
 

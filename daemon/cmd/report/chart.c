@@ -158,6 +158,17 @@ static uint64_t time_tick_usec(uint64_t span_usec)
     return (span_usec / HOURS(24) / 10 + 1) * HOURS(24);
 }
 
+static ShortText time_label(const Profile *profile, uint64_t usec, uint64_t tick_usec)
+{
+    if (!profile->is_history)
+        return usec > 0 ? format_time(usec) : (ShortText){ "0" };
+
+    /* Of "2026-12-29 07:56:40", the part that tells the ticks apart. */
+    ShortText moment = format_moment(profile, usec);
+    size_t skipped = tick_usec < MINUTES(1) ? strlen("2026-12-29 ") : strlen("2026-");
+    return short_text("%.11s", moment.text + MIN(skipped, strlen(moment.text)));
+}
+
 static void draw_axes(Text *out, const Chart *chart)
 {
     for (uint64_t bytes = 0; bytes <= chart->top; bytes += chart->tick) {
@@ -172,7 +183,7 @@ static void draw_axes(Text *out, const Chart *chart)
         double x = chart_x(chart, usec);
         text_addf(out, "<path class=\"grid\" d=\"M%.1f %dv5\"/>", x, BOTTOM);
         text_addf(out, "<text class=\"middle\" x=\"%.1f\" y=\"%d\">%s</text>\n", x, BOTTOM + 19,
-                  usec > 0 ? format_time(usec).text : "0");
+                  time_label(chart->profile, usec, tick_usec).text);
     }
 }
 
@@ -212,7 +223,7 @@ static void draw_tooltip_text(Text *out, const Chart *chart, size_t column, uint
 {
     const Profile *profile = chart->profile;
 
-    text_addf(out, "%s: %s", format_clock(column * profile->column_usec).text,
+    text_addf(out, "%s: %s", format_moment(profile, column * profile->column_usec).text,
               format_mebibytes(profile->columns[column].weight).text);
     for (size_t band = chart->n_bands; band-- > 0;)
         if (chart->bands[band]->columns[column] > 0) {

@@ -183,6 +183,6 @@ Comparison comparison_make(const Profile *profile, Profile *const *baselines, si
     if (result->grew || profile->peak > max)
         result->outcome = GATE_GREW;
     else
-        result->outcome = profile->complete ? GATE_PASSED : GATE_UNKNOWN;
+        result->outcome = profile->complete || profile->is_history ? GATE_PASSED : GATE_UNKNOWN;
     return *result;
 }

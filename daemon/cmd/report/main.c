@@ -1,10 +1,11 @@
-/* memgov report: loads a recording and its baselines, compares them, and prints the result. */
+/* memgov report: loads a recording or the history, compares it with any baselines, and prints the result. */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/strv.h"
 #include "cmd/options.h"
+#include "cmd/report/history/history-read.h"
 #include "cmd/report/recording/recording-file.h"
 #include "cmd/report/report.h"
 #include "cmd/verbs.h"
@@ -18,17 +19,19 @@
 #define TOLERANCE_DEFAULT PERCENT(10)
 
 static const Usage usage = {
-    "report [OPTION...] FILE",
+    "report [OPTION...] [FILE|WORKLOAD|UNIT]",
     "Shows where the memory went in a run recorded with 'memgov run --record FILE'.\n"
-    "FILE may be - for standard input.",
+    "FILE may be - for standard input. For a workload or a unit, it shows the daemon's history,\n"
+    "and with no name a digest of all workloads, worst first.",
     "Programs are compared by name, without version suffixes.\n\n"
     "Status: 0 if all is well, 1 if the peak grew past the tolerance or is above --max, 2 for wrong\n"
-    "usage, a file that cannot be read, or a comparison with a recording that is cut short.",
+    "usage, input that cannot be read, or a comparison with a recording that is cut short.",
     .operands = OPERANDS_ANY,
 };
 
 typedef struct Report {
-    const char *path, *html_path;
+    const char *path, *html_path; /* `path` may name a workload or a unit, and is NULL for the digest */
+    HistoryQuery query;
     char **baseline_paths;
     Tolerance tolerance;
     uint64_t max;
@@ -72,6 +75,8 @@ static const char *max_parse(const char *value, void *field)
 static int report_options_parse(Report *report, int argc, char **argv)
 {
     const Option table[] = {
+        OPTION_SINCE(&report->query),
+        OPTION_DIRECTORY(&report->query),
         { "baseline", 0, "FILE",
           "Compare with this earlier recording. Give it several times, up to 32, to compare with their "
           "median",
@@ -96,8 +101,13 @@ static int report_options_parse(Report *report, int argc, char **argv)
     report->path = argv[optind];
     if (strv_length(report->baseline_paths) > BASELINES_MAX)
         return usage_error(argv[0], "at most %d baselines can be given", BASELINES_MAX);
-    if (argc - optind != 1)
-        return usage_error(argv[0], "report takes one recording");
+    if (argc - optind > 1 || (!report->path && (report->baseline_paths || report->max != UNLIMITED)))
+        return usage_error(argv[0], "report takes one recording, workload or unit");
+    bool is_recording = report->path && operand_is_recording(report->path, &report->query);
+    if (is_recording && history_query_is_set(&report->query))
+        return usage_error(argv[0], "--since and --directory are for the history, not for a recording");
+    if (report->baseline_paths && history_query_is_set(&report->query))
+        return usage_error(argv[0], "--baseline compares recordings, not the history");
     if (report->json && report->markdown)
         return usage_error(argv[0], "--json and --markdown both print to standard output; choose one");
     if (!report->baseline_paths && (report->has_tolerance || report->allows_missing))
@@ -137,7 +147,9 @@ static int report_load(Report *report)
     STRV_FOREACH(path, report->baseline_paths)
         r = r < 0 ? r : baseline_load(report, *path);
     if (r >= 0)
-        r = recording_load(report->path, &report->profile);
+        r = report->baseline_paths || operand_is_recording(report->path, &report->query)
+                ? recording_load(report->path, &report->profile)
+                : history_load(&report->query, report->path, &report->profile);
     if (r >= 0 && report_is_gate(report) && report->profile->peak == 0) {
         log_error("%s cannot be compared: it holds no measurement", report->path);
         return -ENODATA;
@@ -152,11 +164,24 @@ static bool path_is_recording(const char *path, const char *recording)
     return r == 0 && stat(path, &a) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+static int page_write(const char *path, const Text *page)
+{
+    _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+    int r = fd < 0 ? -errno : page->cut ? -ENOMEM : fd_write_all(fd, page->data, page->length);
+    return r < 0 ? log_errno(r, "cannot write %s", path) : 0;
+}
+
+static int output_write(const Text *out)
+{
+    int r = out->cut ? -ENOMEM : fd_write_all(STDOUT_FILENO, out->data, out->length);
+    return r < 0 ? log_errno(r, "cannot write the report") : 0;
+}
+
 static int report_write_html(const Report *report, const Comparison *comparison)
 {
     const char *path = report->html_path;
 
-    bool is_input = path_is_recording(path, report->path);
+    bool is_input = !report->profile->is_history && path_is_recording(path, report->path);
     STRV_FOREACH(baseline, report->baseline_paths)
         is_input = is_input || path_is_recording(path, *baseline);
     if (is_input) {
@@ -166,9 +191,7 @@ static int report_write_html(const Report *report, const Comparison *comparison)
 
     _cleanup_(text_done) Text page = { 0 };
     report_html(&page, report->profile, comparison);
-    _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-    int r = fd < 0 ? -errno : page.cut ? -ENOMEM : fd_write_all(fd, page.data, page.length);
-    return r < 0 ? log_errno(r, "cannot write %s", path) : 0;
+    return page_write(path, &page);
 }
 
 static int report_print(const Report *report, const Comparison *comparison)
@@ -178,8 +201,26 @@ static int report_print(const Report *report, const Comparison *comparison)
     (report->json       ? report_json
      : report->markdown ? report_markdown
                         : report_text)(&out, report->profile, comparison);
-    int r = out.cut ? -ENOMEM : fd_write_all(STDOUT_FILENO, out.data, out.length);
-    return r < 0 ? log_errno(r, "cannot write the report") : 0;
+    return output_write(&out);
+}
+
+static int report_digest(const Report *report)
+{
+    _cleanup_(profiles_done) Profiles profiles = { 0 };
+    int r = history_load_all(&report->query, &profiles);
+    if (r < 0)
+        return r;
+
+    _cleanup_(text_done) Text out = { 0 };
+    Digest digest = digest_make(profiles.items, profiles.n);
+    (report->json ? digest_json : report->markdown ? digest_markdown : digest_text)(&out, &digest);
+    r = output_write(&out);
+    if (r < 0 || !report->html_path)
+        return r;
+
+    text_clear(&out);
+    digest_html(&out, &digest);
+    return page_write(report->html_path, &out);
 }
 
 int verb_report(int argc, char **argv)
@@ -193,6 +234,8 @@ int verb_report(int argc, char **argv)
     int status = report_options_parse(&report, argc, argv);
     if (status >= 0)
         return status;
+    if (!report.path)
+        return report_digest(&report) < 0 ? EXIT_ERROR : EXIT_SUCCESS;
     if (report_load(&report) < 0)
         return EXIT_ERROR;
 

@@ -7,6 +7,9 @@
 #include "cmd/report/report-words.h"
 #include "cmd/report/report.h"
 
+/* Of the worst workloads. */
+#define DIGEST_CHARTS_MAX 10
+
 /* The page loads nothing and runs nothing, and its Content-Security-Policy enforces that. */
 static const char head[] = "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
@@ -77,7 +80,10 @@ static void add_heading(Text *out, const Profile *profile)
 
     if (gmtime_r(&seconds, &parts))
         strftime(date, sizeof(date), "%Y-%m-%d %H:%M UTC", &parts);
-    text_addf(&sentence, "Started %s on the %s back end; ", date, profile->facts.backend);
+    if (profile->is_history)
+        text_add(&sentence, "The daemon's history, ");
+    else
+        text_addf(&sentence, "Started %s on the %s back end; ", date, profile->facts.backend);
     describe_run(&sentence, profile);
     text_add(out, "<p class=\"note\">");
     html_add_text(out, text_string(&sentence));
@@ -116,7 +122,7 @@ static void add_cards(Text *out, const Profile *profile)
     const Totals *last = &profile->last;
 
     text_add(out, "<dl>\n");
-    text_addf(&remark, "at %s", format_clock(profile->peak_usec).text);
+    text_addf(&remark, "at %s", format_moment(profile, profile->peak_usec).text);
     add_card(out, "Peak", format_mebibytes(profile->peak).text, &remark);
 
     if (last->budget != UNLIMITED && last->budget > 0)
@@ -124,13 +130,29 @@ static void add_cards(Text *out, const Profile *profile)
     add_card(out, "Budget", format_size(last->budget).text, &remark);
 
     describe_stall(&remark, profile);
-    add_card(out, profile->complete ? "Duration" : "Cut short after", format_time(last->usec).text, &remark);
+    if (profile->is_history)
+        add_card(out, "Recorded", format_time(profile->recorded_usec).text, &remark);
+    else
+        add_card(out, profile->complete ? "Duration" : "Cut short after", format_time(last->usec).text,
+                 &remark);
 
     text_addf(&count, "%" PRIu64, profile_count_actions(profile));
-    if (profile->n_events > 0)
+    if (profile_count_actions(profile) > 0)
         describe_actions(&remark, profile);
     add_card(out, "Actions", text_string(&count), &remark);
     text_add(out, "</dl>\n");
+}
+
+static void add_leaks(Text *out, const Profile *profile)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+    if (profile->n_leakers == 0)
+        return;
+
+    text_add(out, "<section class=\"leak\"><b>Leaks:</b> ");
+    describe_leaks(&sentence, profile);
+    add_element(out, "span", &sentence);
+    text_add(out, "</section>\n");
 }
 
 static void add_swatch(Text *out, size_t band, const char *name)
@@ -205,7 +227,7 @@ static void add_jobs(Text *out, const Profile *profile)
 
     text_add(out, "<h2>Heaviest processes</h2>\n<ol>\n");
     ARRAY_FOREACH(process, profile->heaviest, jobs_count_named(profile)) {
-        describe_job(&sentence, process);
+        describe_job(&sentence, profile, process);
         add_element(out, "li", &sentence);
     }
     text_add(out, "</ol>\n");
@@ -218,8 +240,9 @@ static void add_events(Text *out, const Profile *profile)
     text_add(out, "<h2>Actions</h2>\n<div class=\"scroll\"><table class=\"events\">\n");
     for (const ProfileEvent *event = profile->events; event < profile->events + profile->n_events; event++) {
         const char *code = action_code(event->action);
-        text_addf(out, "<tr><td>%s<td><b class=\"%s\">%s</b>", format_clock(event->usec).text, code, code);
-        describe_event(&sentence, event);
+        text_addf(out, "<tr><td>%s<td><b class=\"%s\">%s</b>", format_moment(profile, event->usec).text, code,
+                  code);
+        describe_event(&sentence, profile, event);
         add_element(out, "td", &sentence);
     }
     text_add(out, "</table></div>\n");
@@ -237,11 +260,33 @@ void report_html(Text *out, const Profile *profile, const Comparison *comparison
     if (comparison)
         add_comparison(out, comparison);
     add_cards(out, profile);
+    add_leaks(out, profile);
     add_timeline(out, &chart);
     add_programs(out, &chart);
     if (jobs_count_named(profile) > 0)
         add_jobs(out, profile);
     if (profile->n_events > 0)
         add_events(out, profile);
+    text_add(out, "</html>\n");
+}
+
+void digest_html(Text *out, const Digest *digest)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+
+    text_addf(out, "%s<title>memgov report</title>\n%s<h1>Where this host's memory went</h1>\n", head, style);
+    describe_digest(&sentence, digest);
+    add_element(out, "p", &sentence);
+    for (size_t i = 0; i < digest->n; i++) {
+        const Profile *profile = digest->profiles[i];
+        text_add(&sentence, profile->facts.command);
+        add_element(out, "h1", &sentence);
+        add_cards(out, profile);
+        add_leaks(out, profile);
+        if (i < DIGEST_CHARTS_MAX) {
+            Chart chart = chart_plan(profile, 0);
+            add_timeline(out, &chart);
+        }
+    }
     text_add(out, "</html>\n");
 }

@@ -14,7 +14,7 @@ static void add_program(Text *out, const Profile *profile, const Program *progra
     json_add_unsigned(out, "peak", program->peak);
     json_add_unsigned(out, "largest", program->largest);
     json_add_unsigned(out, "at_once", program->n_max);
-    json_add_unsigned(out, "started", program->n_started);
+    json_add_unsigned(out, "started", profile->is_history ? UNLIMITED : program->n_started);
     if (program_growth(program, &growth))
         json_add_signed(out, "growth_per_minute", growth);
     else
@@ -46,6 +46,8 @@ static void add_event(Text *out, const ProfileEvent *event)
         json_add_unsigned(out, "bytes", event->bytes);
     if (event->limit > 0)
         json_add_unsigned(out, "limit", event->limit);
+    if (event->dry_run)
+        json_add_bool(out, "dry_run", true);
     json_object_end(out);
 }
 
@@ -95,9 +97,49 @@ static void add_comparison(Text *out, const Comparison *comparison)
     json_object_end(out);
 }
 
-void report_json(Text *out, const Profile *profile, const Comparison *comparison)
+static void add_counts(Text *out, const char *key, const uint64_t counts[static N_ACTIONS])
 {
-    json_object_begin(out, NULL);
+    json_object_begin(out, key);
+    for (Action action = 0; action < N_ACTIONS; action++)
+        if (counts[action] > 0)
+            json_add_unsigned(out, action_code(action), counts[action]);
+    json_object_end(out);
+}
+
+static void add_history(Text *out, const Profile *profile)
+{
+    json_add_seconds(out, "recorded_seconds", profile->recorded_usec);
+    add_counts(out, "dry_run_actions", profile->n_dry_actions);
+    json_array_begin(out, "leaks");
+    ARRAY_FOREACH(leaker, profile->leakers, profile->n_leakers) {
+        json_object_begin(out, NULL);
+        json_add_string(out, "name", leaker->name);
+        json_add_bool(out, "leader", leaker->is_leader);
+        json_add_unsigned(out, "growth_per_minute", leaker->growth);
+        json_add_unsigned(out, "from", leaker->base);
+        json_add_unsigned(out, "peak", leaker->peak);
+        json_add_seconds(out, "last_seconds", leaker->last_usec);
+        json_object_end(out);
+    }
+    json_array_end(out);
+}
+
+/* [SECONDS, WEIGHT] wherever the weight changes. */
+static void add_timeline(Text *out, const Profile *profile)
+{
+    json_array_begin(out, "timeline");
+    for (size_t i = 0; i < profile->n_columns; i++)
+        if (i == 0 || profile->columns[i].weight != profile->columns[i - 1].weight) {
+            json_array_begin(out, NULL);
+            json_add_seconds(out, NULL, i * profile->column_usec);
+            json_add_unsigned(out, NULL, profile->columns[i].weight);
+            json_array_end(out);
+        }
+    json_array_end(out);
+}
+
+static void add_summary(Text *out, const Profile *profile)
+{
     json_add_string(out, "command", profile->facts.command);
     json_add_string(out, "backend", profile->facts.backend);
     json_add_bool(out, "dry_run", profile->facts.observing);
@@ -111,6 +153,17 @@ void report_json(Text *out, const Profile *profile, const Comparison *comparison
     json_add_seconds(out, "peak_seconds", profile->peak_usec);
     json_add_unsigned(out, "peak_used", profile->peak_used);
     json_add_unsigned(out, "unattributed", profile_unattributed(profile));
+    add_counts(out, "actions", profile->n_actions);
+    if (profile->is_history)
+        add_history(out, profile);
+}
+
+void report_json(Text *out, const Profile *profile, const Comparison *comparison)
+{
+    json_object_begin(out, NULL);
+    add_summary(out, profile);
+    if (profile->is_history)
+        add_timeline(out, profile);
 
     json_array_begin(out, "programs");
     for (size_t i = 0; i < profile->n_programs; i++)
@@ -122,12 +175,6 @@ void report_json(Text *out, const Profile *profile, const Comparison *comparison
         add_process(out, process);
     json_array_end(out);
 
-    json_object_begin(out, "actions");
-    for (Action action = 0; action < N_ACTIONS; action++)
-        if (profile->n_actions[action] > 0)
-            json_add_unsigned(out, action_code(action), profile->n_actions[action]);
-    json_object_end(out);
-
     json_array_begin(out, "events");
     for (size_t i = 0; i < profile->n_events; i++)
         add_event(out, &profile->events[i]);
@@ -135,6 +182,21 @@ void report_json(Text *out, const Profile *profile, const Comparison *comparison
 
     if (comparison)
         add_comparison(out, comparison);
+    json_object_end(out);
+    text_add(out, "\n");
+}
+
+void digest_json(Text *out, const Digest *digest)
+{
+    json_object_begin(out, NULL);
+    json_array_begin(out, "workloads");
+    ARRAY_FOREACH(profile, digest->profiles, digest->n) {
+        json_object_begin(out, NULL);
+        json_add_string(out, "name", (*profile)->facts.command);
+        add_summary(out, *profile);
+        json_object_end(out);
+    }
+    json_array_end(out);
     json_object_end(out);
     text_add(out, "\n");
 }

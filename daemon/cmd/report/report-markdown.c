@@ -35,7 +35,7 @@ static void add_summary(Text *out, const Profile *profile)
     Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
 
     describe_run(&sentence, profile);
-    add_line(out, "- Run: ", &sentence, "");
+    add_line(out, profile->is_history ? "- History: " : "- Run: ", &sentence, "");
     for (const SummaryLine *line = summary_lines; line->label; line++) {
         line->describe(&sentence, profile);
         if (sentence.length > 0)
@@ -73,6 +73,20 @@ static void add_programs(Text *out, const Profile *profile)
         text_addf(out, "\n%zu more programs are left out.\n", profile->n_programs - PROGRAMS_SHOWN);
 }
 
+static void add_events(Text *out, const Profile *profile)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+    const ProfileEvent *events;
+    size_t n = events_shown(profile, &events);
+
+    text_add(out, n > 0 ? "\nLatest actions:\n\n" : "");
+    ARRAY_FOREACH(event, events, n) {
+        text_addf(out, "- %s **%s** ", format_moment(profile, event->usec).text, action_code(event->action));
+        describe_event(&sentence, profile, event);
+        add_line(out, "", &sentence, "");
+    }
+}
+
 void report_markdown(Text *out, const Profile *profile, const Comparison *comparison)
 {
     Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
@@ -92,8 +106,24 @@ void report_markdown(Text *out, const Profile *profile, const Comparison *compar
     size_t n = jobs_count_named(profile);
     text_add(out, n > 0 ? "\nHeaviest processes:\n\n" : "");
     ARRAY_FOREACH(process, profile->heaviest, n) {
-        describe_job(&sentence, process);
+        describe_job(&sentence, profile, process);
         add_line(out, "1. ", &sentence, "");
     }
+    if (profile->is_history)
+        add_events(out, profile);
     text_add(out, "\n");
+}
+
+void digest_markdown(Text *out, const Digest *digest)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+
+    describe_digest(&sentence, digest);
+    add_line(out, "### Memory of this host\n\n", &sentence, "\n");
+    ARRAY_FOREACH(profile, digest->profiles, digest->n) {
+        text_add(&sentence, (*profile)->facts.command);
+        add_line(out, "#### ", &sentence, "\n");
+        add_summary(out, *profile);
+        text_add(out, "\n");
+    }
 }

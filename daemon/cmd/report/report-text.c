@@ -4,7 +4,6 @@
 #include "cmd/report/report-words.h"
 #include "cmd/report/report.h"
 
-#define EVENTS_SHOWN 10
 #define NAME_WIDTH_MAX 40
 
 static const int cell_widths[PROGRAM_CELLS] = { 10, 6, 10, 10, 8, 8, 12 };
@@ -82,7 +81,7 @@ static void add_jobs(Text *out, const Profile *profile)
 
     text_add(out, n > 0 ? "\nHeaviest processes\n" : "");
     ARRAY_FOREACH(process, profile->heaviest, n) {
-        describe_job(&sentence, process);
+        describe_job(&sentence, profile, process);
         add_line(out, "  ", &sentence);
     }
 }
@@ -90,12 +89,13 @@ static void add_jobs(Text *out, const Profile *profile)
 static void add_events(Text *out, const Profile *profile)
 {
     Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
-    size_t n = MIN(profile->n_events, EVENTS_SHOWN);
+    const ProfileEvent *events;
+    size_t n = events_shown(profile, &events);
 
     text_add(out, n > 0 ? "\n" : "");
-    for (const ProfileEvent *event = profile->events; event < profile->events + n; event++) {
-        text_addf(out, "%8s  %-11s", format_clock(event->usec).text, action_code(event->action));
-        describe_event(&sentence, event);
+    ARRAY_FOREACH(event, events, n) {
+        text_addf(out, "%8s  %-11s", format_moment(profile, event->usec).text, action_code(event->action));
+        describe_event(&sentence, profile, event);
         add_line(out, "", &sentence);
     }
     if (n < profile_count_actions(profile))
@@ -118,4 +118,16 @@ void report_text(Text *out, const Profile *profile, const Comparison *comparison
     add_line(out, "\n", &sentence);
     for (size_t i = 0; describe_finding(&sentence, comparison, i); i++)
         add_line(out, "  ", &sentence);
+}
+
+void digest_text(Text *out, const Digest *digest)
+{
+    Text sentence = TEXT_FIXED(REPORT_SENTENCE_SIZE);
+
+    describe_digest(&sentence, digest);
+    add_line(out, "", &sentence);
+    ARRAY_FOREACH(profile, digest->profiles, digest->n) {
+        text_add(out, "\n");
+        add_summary(out, *profile);
+    }
 }

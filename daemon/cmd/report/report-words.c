@@ -1,6 +1,7 @@
 #include "cmd/report/report-words.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 ShortText format_mebibytes(uint64_t bytes)
 {
@@ -20,6 +21,18 @@ ShortText format_clock(uint64_t usec)
     return short_text("%" PRIu64 ":%02" PRIu64 ".%" PRIu64, minutes, seconds, usec / MSEC(100) % 10);
 }
 
+ShortText format_moment(const Profile *profile, uint64_t usec)
+{
+    time_t seconds = (time_t)((profile->facts.wall_clock_usec + usec) / SECONDS(1));
+    ShortText date;
+    struct tm parts;
+
+    if (!profile->is_history || !localtime_r(&seconds, &parts) ||
+        strftime(date.text, sizeof(date.text), "%Y-%m-%d %H:%M:%S", &parts) == 0)
+        return format_clock(usec);
+    return date;
+}
+
 const char *const program_headings[PROGRAM_CELLS] = {
     "At peak", "Share", "Own peak", "Largest", "At once", "Started", "Growth",
 };
@@ -30,6 +43,9 @@ ProgramRow program_row(const Profile *profile, const Program *program)
     int64_t rate;
     if (program_growth(program, &rate))
         growth = rate > 0 ? format_rate(rate) : (ShortText){ "flat" };
+    for (size_t i = profile->n_leakers; i-- > 0;)
+        if (profile->leakers[i].program == program)
+            growth = format_rate((int64_t)profile->leakers[i].growth);
 
     return (ProgramRow){ {
         program->at_peak > 0 ? format_mebibytes(program->at_peak) : (ShortText){ "-" },
@@ -37,7 +53,7 @@ ProgramRow program_row(const Profile *profile, const Program *program)
         format_mebibytes(program->peak),
         format_mebibytes(program->largest),
         short_text("%" PRIu64, program->n_max),
-        short_text("%" PRIu64, program->n_started),
+        profile->is_history ? (ShortText){ "-" } : short_text("%" PRIu64, program->n_started),
         growth,
     } };
 }
@@ -60,8 +76,13 @@ size_t jobs_count_named(const Profile *profile)
     return 0;
 }
 
-void describe_job(Text *out, const ProcessPeak *process)
+void describe_job(Text *out, const Profile *profile, const ProcessPeak *process)
 {
+    if (profile->is_history) {
+        text_addf(out, "%s: %s", *process->subject ? process->subject : process->program->name,
+                  format_mebibytes(process->peak).text);
+        return;
+    }
     text_addf(out, "%s%s%s: %s, for %s", process->program->name, *process->subject ? " " : "",
               process->subject, format_mebibytes(process->peak).text, format_time(process->usec).text);
 }
@@ -70,7 +91,10 @@ void describe_run(Text *out, const Profile *profile)
 {
     ShortText duration = format_time(profile->last.usec);
 
-    if (profile->complete)
+    if (profile->is_history)
+        text_addf(out, "recorded for %s, between %s and %s", format_time(profile->recorded_usec).text,
+                  format_moment(profile, 0).text, format_moment(profile, profile->last.usec).text);
+    else if (profile->complete)
         text_addf(out, "ran for %s and ended with status %d", duration.text, profile->status);
     else
         text_addf(out, "the recording is cut short after %s, so the true peak may be higher", duration.text);
@@ -78,7 +102,8 @@ void describe_run(Text *out, const Profile *profile)
 
 static void describe_peak(Text *out, const Profile *profile)
 {
-    text_addf(out, "%s, at %s", format_mebibytes(profile->peak).text, format_clock(profile->peak_usec).text);
+    text_addf(out, "%s, at %s", format_mebibytes(profile->peak).text,
+              format_moment(profile, profile->peak_usec).text);
 }
 
 static void describe_budget(Text *out, const Profile *profile)
@@ -100,30 +125,63 @@ void describe_stall(Text *out, const Profile *profile)
         text_add(out, ", counting processes outside the run too");
 }
 
+/* Whether observe mode leaves it undone. A warning or a leak is the same in either mode. */
+static bool action_is_remedy(Action action)
+{
+    return action == ACTION_RECLAIM || action == ACTION_THROTTLE || action == ACTION_UNTHROTTLE ||
+           action == ACTION_FREEZE || action == ACTION_THAW || action == ACTION_RECYCLE ||
+           action == ACTION_KILL;
+}
+
+/* Lists what happened, or what observe mode would have done. Returns false if there is nothing. */
+static bool describe_counts(Text *out, const Profile *profile, bool undone, const char *separator)
+{
+    bool any = false;
+    for (Action action = 0; action < N_ACTIONS; action++) {
+        uint64_t n_undone =
+            profile->is_history && action_is_remedy(action) ? profile->n_dry_actions[action] : 0;
+        uint64_t n = undone ? n_undone : profile->n_actions[action] - n_undone;
+        if (n > 0)
+            text_addf(out, "%s%" PRIu64 " %s", any ? ", " : separator, n, action_code(action));
+        any |= n > 0;
+    }
+    return any;
+}
+
 void describe_actions(Text *out, const Profile *profile)
 {
-    const char *separator = "";
-
-    for (Action action = 0; action < N_ACTIONS; action++)
-        if (profile->n_actions[action] > 0) {
-            text_addf(out, "%s%" PRIu64 " %s", separator, profile->n_actions[action], action_code(action));
-            separator = ", ";
-        }
-    if (!*separator)
+    if (!describe_counts(out, profile, false, ""))
         text_add(out, "none");
-    else if (profile->facts.observing)
+    else if (profile->facts.observing && !profile->is_history)
         text_add(out, " (a dry run)");
+    describe_counts(out, profile, true, "; observe mode would have done ");
+}
+
+void describe_leaks(Text *out, const Profile *profile)
+{
+    ARRAY_FOREACH(leaker, profile->leakers, MIN(profile->n_leakers, LEAKERS_SHOWN))
+        text_addf(out, "%s%s%s, growing %s from %s to %s, last on %.16s",
+                  leaker == profile->leakers ? "" : "; ", leaker->name,
+                  leaker->is_leader ? " (the leader)" : "", format_rate((int64_t)leaker->growth).text,
+                  format_mebibytes(leaker->base).text, format_mebibytes(leaker->peak).text,
+                  format_moment(profile, leaker->last_usec).text);
+    if (profile->n_leakers > LEAKERS_SHOWN)
+        text_addf(out, "; and %zu more, which --json lists", profile->n_leakers - LEAKERS_SHOWN);
 }
 
 const SummaryLine summary_lines[] = {
-    { "Peak:", describe_peak },
-    { "Budget:", describe_budget },
-    { "Stalled:", describe_stall },
-    { "Actions:", describe_actions },
-    { 0 },
+    { "Peak:", describe_peak },   { "Budget:", describe_budget },   { "Stalled:", describe_stall },
+    { "Leaks:", describe_leaks }, { "Actions:", describe_actions }, { 0 },
 };
 
-void describe_event(Text *out, const ProfileEvent *event)
+size_t events_shown(const Profile *profile, const ProfileEvent **ret)
+{
+    size_t n = MIN(profile->n_events, EVENTS_SHOWN);
+    *ret = profile->events + (profile->is_history ? profile->n_events - n : 0);
+    return n;
+}
+
+void describe_event(Text *out, const Profile *profile, const ProfileEvent *event)
 {
     if (*event->name)
         text_addf(out, event->pid > 0 ? "%s " : "%s: ", event->name);
@@ -134,6 +192,8 @@ void describe_event(Text *out, const ProfileEvent *event)
         text_addf(out, ", at %s", format_mebibytes(event->bytes).text);
     if (event->limit > 0 && event->limit != UNLIMITED)
         text_addf(out, ", limit %s", format_mebibytes(event->limit).text);
+    if (profile->is_history && event->dry_run && action_is_remedy(event->action))
+        text_add(out, "; not done in observe mode");
 }
 
 static void describe_change(Text *out, Change change)

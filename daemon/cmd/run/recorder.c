@@ -89,9 +89,10 @@ static int recorder_list_processes(Recorder *recorder, const Tree *tree, bool at
             bool spiked =
                 at_spike && process->spike == process->weight + tree->workload->governor.sample.spike;
             at_spike &= !spiked;
-            recorder->processes[n++] = (RecordedProcess){ process->pid, worker, process->name,
-                                                          spiked ? process->spike : process->weight,
-                                                          recorder->with_subjects ? process->subject : NULL };
+            recorder->processes[n++] =
+                (RecordedProcess){ process->pid, worker, process->name,
+                                   spiked ? process->spike : process->weight,
+                                   .subject = recorder->with_subjects ? process->subject : NULL };
             if (process->memory.rss_max > recorder->heaviest_rss) {
                 recorder->heaviest_rss = process->memory.rss_max;
                 string_copy(recorder->heaviest, sizeof(recorder->heaviest), process->name);
@@ -154,9 +155,8 @@ static void on_logged(Feature *feature, const Event *event)
     if (decision_is_redundant(&decision))
         return;
 
-    /* A worker's name goes on with arguments, which recordings hold only on request. */
     if (decision.name && !recorder->with_subjects) {
-        string_copy(name, MIN(sizeof(name), strcspn(decision.name, " ") + 1), decision.name);
+        string_copy(name, MIN(sizeof(name), recorded_name_length(decision.name) + 1), decision.name);
         decision.name = name;
     }
     recorder_begin(recorder);
@@ -175,7 +175,7 @@ void recorder_finish(Recorder *recorder, int status, uint64_t missed)
                                     .weight = missed,
                                     .name = recorder->heaviest[0] ? recorder->heaviest
                                                                   : recorder->facts.command };
-        RecordedSample sample = { totals, &process, 1 };
+        RecordedSample sample = { totals, &process, .n_processes = 1 };
         sample.totals.weight = sample.totals.used = missed;
         recorder_write(recorder, &sample);
     }

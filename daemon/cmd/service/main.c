@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "cmd/options.h"
+#include "cmd/service/history.h"
 #include "cmd/service/metrics.h"
 #include "cmd/service/reload.h"
 #include "cmd/service/reserve.h"
@@ -35,6 +36,7 @@ typedef struct Daemon {
     Shedder shedder;
     Control control;
     Metrics metrics;
+    History history;
     bool stopping;
 } Daemon;
 
@@ -42,6 +44,7 @@ static void daemon_done(Daemon *daemon)
 {
     control_close(&daemon->control);
     reloader_done(&daemon->reloader);
+    history_finish(&daemon->history);
     metrics_done(&daemon->metrics);
     reserve_done(&daemon->reserve);
     shedder_done(&daemon->shedder);
@@ -100,6 +103,7 @@ static void config_load(Daemon *daemon)
 static void on_policies_loaded(Reloader *reloader)
 {
     Daemon *daemon = CONTAINER_OF(reloader, Daemon, reloader);
+    history_configure(&daemon->history, &daemon->engine, &daemon->config);
     workloads_restore_state(reloader->engine);
     shedder_configure(&daemon->shedder, daemon->reserve.bytes);
     malloc_trim(0);
@@ -140,6 +144,7 @@ static int on_stop(_unused_ sd_event_source *source, _unused_ const struct signa
 static void control_start(Daemon *daemon)
 {
     int r = control_open(&daemon->control, &daemon->engine, CONTROL_SOCKET, true);
+    daemon->control.history = (HistoryHook){ history_add_tail, &daemon->history };
     if (r < 0) {
         Text text = TEXT_FIXED(256);
         text_addf(&text, "cannot listen on " CONTROL_SOCKET ": %s", strerror(-r));

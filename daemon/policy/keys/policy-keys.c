@@ -114,6 +114,10 @@ static const PolicyKey host_config_keys[] = {
     { FIELD(HostConfig, events, file, file), .type = &key_path },
     { FIELD(HostConfig, events, size, size), .type = &key_size, .min = KIB(64),
       WORDS({ "none", 0 }, { "off", 0 }, { "0", 0 }) },
+
+    { FIELD(HostConfig, history, size, size), .type = &key_size, .min = MIB(1), .max = GIB(1), .words = off },
+    { FIELD(HostConfig, history, keep, keep_usec), .type = &key_time, .min = HOURS(24),
+      .max = HOURS(400 * 24) },
 };
 
 const Schema policy_schema = { policy_keys, ELEMENTSOF(policy_keys), .has_environment = true };

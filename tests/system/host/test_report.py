@@ -87,7 +87,7 @@ def test_the_gate_does_not_vouch_for_half_a_run(work):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ([], "takes one recording"),
+        (["one", "two"], "takes one recording"),
         ([VERSION_1, "--tolerance", "5%"], "needs a --baseline"),
         ([VERSION_1, "--baseline", VERSION_1, "--tolerance", "5"], "such as 10%"),
         ([VERSION_1, "--baseline"], "a value must follow '--baseline'"),

@@ -139,8 +139,30 @@ static void process_set_weight(ProfileProcess *process, uint64_t weight, uint64_
     process->peak = MAX(process->peak, weight);
 }
 
+static const char *process_name(const ProfileProcess *process)
+{
+    return *process->subject ? process->subject : process->program->name;
+}
+
+/* A unit recurs in each recording of a history, and is ranked once. Returns false if it has been heavier. */
+static bool process_unrank(Profile *profile, const ProfileProcess *process)
+{
+    ARRAY_FOREACH(place, profile->heaviest, profile->n_heaviest)
+        if (place->program == process->program && streq(place->subject, process->subject)) {
+            if (place->peak >= process->peak)
+                return false;
+            memmove(place, place + 1,
+                    (size_t)(profile->heaviest + --profile->n_heaviest - place) * sizeof(*place));
+            break;
+        }
+    return true;
+}
+
 static void process_rank(Profile *profile, const ProfileProcess *process)
 {
+    if (profile->is_history && !process_unrank(profile, process))
+        return;
+
     size_t at = profile->n_heaviest;
     while (at > 0 && profile->heaviest[at - 1].peak < process->peak)
         at--;
@@ -157,13 +179,16 @@ static void process_rank(Profile *profile, const ProfileProcess *process)
 
 static void process_end(Profile *profile, ProfileProcess *process)
 {
+    if (process->worker && process->peak > profile->heaviest_sound_worker &&
+        !profile_find_leaker(profile, process_name(process), false))
+        profile->heaviest_sound_worker = process->peak;
     process_rank(profile, process);
     process_set_weight(process, 0, profile->last.usec);
     process_leave_worker(profile, process);
     process->program->n_alive--;
 
     uint64_t older_mark_usec = process->next_mark_usec / 4;
-    if (older_mark_usec >= FIRST_MARK_USEC) {
+    if (older_mark_usec >= FIRST_MARK_USEC && !profile->is_history) {
         process->program->late_gain += (double)(process->peak - process->older_mark);
         process->program->late_usec += (double)(profile->last.usec - process->born_usec - older_mark_usec);
     }
@@ -244,35 +269,56 @@ void profile_add_sample(Profile *profile, const Totals *totals)
         worker->touched = false;
     }
     profile->touched_workers = NULL;
-    timeline_sample(profile);
+    timeline_sample(profile, now_usec);
 }
 
-/* When the list is full, an event of a rare kind takes the place of the last one of the commonest kind. */
-static void profile_make_room_for(Profile *profile, Action action)
+void profile_add_period(Profile *profile, const Totals *totals, uint64_t from_usec, uint64_t peak_usec)
 {
-    size_t counts[N_ACTIONS] = { 0 }, evicted = 0;
+    bool is_peak = totals->weight > profile->peak;
 
-    for (size_t i = 0; i < profile->n_events; i++)
-        if (++counts[profile->events[i].action] >= counts[profile->events[evicted].action])
-            evicted = i;
-    if (counts[action] + 1 >= counts[profile->events[evicted].action])
-        return;
-
-    ProfileEvent *gap = &profile->events[evicted];
-    memmove(gap, gap + 1, (--profile->n_events - evicted) * sizeof(*gap));
+    profile_add_sample(profile, totals);
+    timeline_sample(profile, from_usec);
+    profile->recorded_usec += less_by(profile->last.usec, from_usec);
+    if (is_peak)
+        profile->peak_usec = MIN(peak_usec, profile->last.usec);
 }
 
-void profile_add_event(Profile *profile, const ProfileEvent *event)
+int profile_mark_leak(Profile *profile, pid_t pid, uint64_t growth, uint64_t base)
 {
-    profile->n_actions[event->action]++;
-    profile->columns[profile->n_columns - 1].actions |= 1U << event->action;
+    const ProfileProcess *process = map_get(&profile->processes, (uint64_t)pid);
+    if (!process)
+        return -ESRCH;
 
-    if (profile->n_events == PROFILE_EVENTS_MAX)
-        profile_make_room_for(profile, event->action);
-    if (profile->n_events < PROFILE_EVENTS_MAX) {
-        profile->events[profile->n_events] = *event;
-        profile->events[profile->n_events++].usec = profile->last.usec;
+    Leaker leaker = { .program = process->program,
+                      .is_leader = !process->worker,
+                      .growth = growth,
+                      .base = base,
+                      .peak = process->weight,
+                      .last_usec = profile->last.usec };
+    string_copy(leaker.name, sizeof(leaker.name), process_name(process));
+    profile_add_leaker(profile, &leaker);
+    return 0;
+}
+
+void profile_reset_peaks(Profile *profile)
+{
+    profile->n_heaviest = 0;
+    profile->heaviest_sound_worker = 0;
+    ARRAY_FOREACH(program, profile->programs, profile->n_programs)
+        (*program)->largest = 0;
+    MAP_FOREACH(entry, &profile->processes) {
+        ProfileProcess *process = entry->value;
+        process->peak = process->weight;
+        process->program->largest = MAX(process->program->largest, process->weight);
     }
+}
+
+void profile_end_processes(Profile *profile)
+{
+    MAP_FOREACH(entry, &profile->processes)
+        process_end(profile, entry->value);
+    map_free_values(&profile->processes);
+    profile->last.weight = profile->last.used = 0;
 }
 
 static int program_compare(const void *left, const void *right)
@@ -288,11 +334,16 @@ static int program_compare(const void *left, const void *right)
 
 void profile_finish(Profile *profile)
 {
-    ARRAY_FOREACH(entry, profile->processes.entries, profile->processes.capacity)
-        if (entry->value)
-            process_end(profile, entry->value);
-    map_free_values(&profile->processes);
+    Totals last = profile->last;
+    profile_end_processes(profile);
+    profile->last = last;
+    profile_sort_leakers(profile);
     qsort(profile->programs, profile->n_programs, sizeof(Program *), program_compare);
+
+    /* These ran only before the time that was asked for. */
+    while (profile->is_history && profile->n_programs > 0 &&
+           profile->programs[profile->n_programs - 1]->peak == 0)
+        profile->n_programs--;
 }
 
 static uint64_t profile_attributed(const Profile *profile)
@@ -313,14 +364,6 @@ unsigned profile_share(const Profile *profile, uint64_t bytes)
     /* Processes are measured at different times, so their sum may exceed the tree's weight. */
     uint64_t whole = MAX(profile->peak, profile_attributed(profile));
     return whole > 0 ? (unsigned)((double)MIN(bytes, whole) / (double)whole * PERCENT(100)) : 0;
-}
-
-uint64_t profile_count_actions(const Profile *profile)
-{
-    uint64_t sum = 0;
-    ARRAY_FOREACH(n, profile->n_actions, N_ACTIONS)
-        sum += *n;
-    return sum;
 }
 
 bool program_growth(const Program *program, int64_t *ret)

@@ -63,6 +63,41 @@ static void read_string(const RecordingReader *reader, const char *key, char *to
     string_copy(to, size, json_string_or(reader->document.root, key, ""));
 }
 
+/*
+ * Recordings are stored in the order in which they were made. One whose clock says otherwise, or is in the
+ * future, is put right after the one before it.
+ */
+static void reader_join(RecordingReader *reader, uint64_t start_usec)
+{
+    const Selection *selection = &reader->selection;
+    Profile *profile = reader->profile;
+
+    if (start_usec > selection->now_usec)
+        start_usec = reader->sample_usec ?: selection->since_usec;
+    reader->start_usec = reader->sample_usec = MAX(start_usec, reader->sample_usec);
+    reader->earlier_stall_usec = profile->last.stall_usec;
+    reader->stall_usec = 0;
+    profile_end_processes(profile);
+    if (profile->last.usec == 0)
+        profile->facts.wall_clock_usec = MAX(reader->start_usec, selection->since_usec);
+}
+
+/* A time since the epoch as one of the profile. A single recording has 0 for its start. */
+static uint64_t reader_offset(const RecordingReader *reader, uint64_t usec)
+{
+    return reader->profile->is_history ? less_by(usec, reader->profile->facts.wall_clock_usec) : usec;
+}
+
+static bool reader_is_early(const RecordingReader *reader)
+{
+    return reader->line_usec < reader->selection.since_usec;
+}
+
+static bool reader_wants(const RecordingReader *reader, const char *name)
+{
+    return !reader->selection.unit || streq(reader->selection.unit, name);
+}
+
 static int read_header(RecordingReader *reader)
 {
     RunFacts *facts = &reader->profile->facts;
@@ -81,38 +116,62 @@ static int read_header(RecordingReader *reader)
 
     read_string(reader, "command", facts->command, sizeof(facts->command));
     read_string(reader, "preset", facts->preset, sizeof(facts->preset));
+    read_string(reader, "unit", facts->unit, sizeof(facts->unit));
     read_string(reader, "backend", facts->backend, sizeof(facts->backend));
     facts->observing = json_is_true(json_object_get(reader->document.root, "dry_run"));
     r = read_number(reader, "time", OPTIONAL, RECORDING_TIME_MAX, &seconds);
-    facts->wall_clock_usec = SECONDS(seconds);
+    if (reader->profile->is_history)
+        reader_join(reader, SECONDS(seconds));
+    else
+        facts->wall_clock_usec = SECONDS(seconds);
     return r;
 }
 
 /* Each of these applies one item of a list, and returns -EINVAL if the item has the wrong shape. */
 
-static int change_gone(Profile *profile, pid_t pid, _unused_ const json_t *item)
+static int change_gone(RecordingReader *reader, pid_t pid, _unused_ const json_t *item)
 {
-    return profile_end_process(profile, pid);
+    return profile_end_process(reader->profile, pid);
 }
 
-static int change_new(Profile *profile, pid_t pid, const json_t *item)
+static int change_new(RecordingReader *reader, pid_t pid, const json_t *item)
 {
     const char *name = json_string_value(json_array_get(item, 1));
     uint64_t worker = name ? json_unsigned_or(json_array_get(item, 2), NULL, UNLIMITED) : UNLIMITED;
     const char *subject = json_string_value(json_array_get(item, 3));
-    return worker <= INT_MAX ? profile_name_process(profile, pid, name, subject ?: "", (pid_t)worker)
-                             : -EINVAL;
+    if (worker > INT_MAX)
+        return -EINVAL;
+    if (!reader_wants(reader, name))
+        return profile_end_process(reader->profile, pid);
+
+    /* The instances of a template count as one program. */
+    char template[PROGRAM_NAME_SIZE];
+    const char *at = reader->profile->is_history && !reader->selection.unit ? strchr(name, '@') : NULL;
+    if (at) {
+        snprintf(template, sizeof(template), "%.*s%s", (int)(at + 1 - name), name, strrchr(at, '.') ?: "");
+        subject = name;
+    }
+    return profile_name_process(reader->profile, pid, at ? template : name, subject ?: "", (pid_t)worker);
 }
 
-static int change_weight(Profile *profile, pid_t pid, const json_t *item)
+static int change_weight(RecordingReader *reader, pid_t pid, const json_t *item)
 {
     uint64_t weight = json_unsigned_or(json_array_get(item, 1), NULL, UNLIMITED);
-    return weight <= BYTES_MAX ? profile_weigh_process(profile, pid, weight) : -EINVAL;
+    return weight <= BYTES_MAX ? profile_weigh_process(reader->profile, pid, weight) : -EINVAL;
+}
+
+static int change_leak(RecordingReader *reader, pid_t pid, const json_t *item)
+{
+    uint64_t growth = json_unsigned_or(json_array_get(item, 1), NULL, UNLIMITED);
+    uint64_t base = json_unsigned_or(json_array_get(item, 2), NULL, UNLIMITED);
+    if (growth > BYTES_MAX || base > BYTES_MAX)
+        return -EINVAL;
+    return reader_is_early(reader) ? 0 : profile_mark_leak(reader->profile, pid, growth, base);
 }
 
 typedef struct ChangeList {
     const char *key, *shape;
-    int (*apply)(Profile *profile, pid_t pid, const json_t *item);
+    int (*apply)(RecordingReader *reader, pid_t pid, const json_t *item);
 } ChangeList;
 
 static int read_changes(RecordingReader *reader, const ChangeList *list)
@@ -123,7 +182,9 @@ static int read_changes(RecordingReader *reader, const ChangeList *list)
 
     for (size_t i = 0; r >= 0 && (item = json_array_get(items, i)); i++) {
         pid = json_unsigned_or(json_is_array(item) ? json_array_get(item, 0) : item, NULL, UNLIMITED);
-        r = pid <= INT_MAX ? list->apply(reader->profile, (pid_t)pid, item) : -EINVAL;
+        r = pid <= INT_MAX ? list->apply(reader, (pid_t)pid, item) : -EINVAL;
+        if (r == -ESRCH && reader->selection.unit)
+            r = 0;
     }
 
     if (r == -EINVAL)
@@ -135,12 +196,44 @@ static int read_changes(RecordingReader *reader, const ChangeList *list)
     return r;
 }
 
+/* Takes a history's sample, which holds the peaks since the one before it. */
+static int read_period(RecordingReader *reader, Totals totals)
+{
+    Profile *profile = reader->profile;
+    uint64_t from_usec = reader_offset(reader, reader->sample_usec);
+    uint64_t peak_usec = less_by(reader->line_usec, reader->start_usec);
+
+    int r = read_msec(reader, "peak_ms", OPTIONAL, &peak_usec);
+    reader->sample_usec = reader->line_usec;
+    if (reader->selection.unit) {
+        totals = (Totals){ .budget = UNLIMITED };
+        ARRAY_FOREACH(program, profile->programs, profile->n_programs)
+            totals.used = totals.weight += (*program)->weight;
+        peak_usec = less_by(reader->line_usec, reader->start_usec);
+    }
+    if (r < 0 || reader_is_early(reader)) {
+        profile->last.budget = totals.budget;
+        reader->earlier_stall_usec = -reader->stall_usec;
+        return r;
+    }
+
+    if (profile->peak == 0)
+        profile_reset_peaks(profile);
+    if (!reader->selection.unit || profile->processes.n > 0)
+        profile_add_period(profile, &totals, from_usec,
+                           reader_offset(reader, reader->start_usec + peak_usec));
+    else
+        profile_add_sample(profile, &totals);
+    return 0;
+}
+
 static int read_sample(RecordingReader *reader)
 {
     static const ChangeList lists[] = {
         { "gone", "PIDs", change_gone },
         { "new", "[PID, NAME, WORKER]", change_new },
         { "weights", "[PID, BYTES]", change_weight },
+        { "leaks", "[PID, GROWTH, BYTES]", change_leak },
     };
     Totals totals = reader->profile->last;
 
@@ -149,32 +242,60 @@ static int read_sample(RecordingReader *reader)
     if (r >= 0)
         r = read_number(reader, "used", OPTIONAL, BYTES_MAX, &totals.used);
     if (r >= 0)
-        r = read_msec(reader, "stall_ms", OPTIONAL, &totals.stall_usec);
+        r = read_msec(reader, "stall_ms", OPTIONAL, &reader->stall_usec);
+    totals.stall_usec = reader->earlier_stall_usec + reader->stall_usec;
     if (r >= 0 && json_object_get(reader->document.root, "budget")) {
         totals.budget = UNLIMITED;
         r = read_number(reader, "budget", OPTIONAL, UNLIMITED - 1, &totals.budget);
     }
     for (size_t i = 0; i < ELEMENTSOF(lists) && r >= 0; i++)
         r = read_changes(reader, &lists[i]);
+    if (r >= 0 && reader->profile->is_history)
+        return read_period(reader, totals);
     if (r >= 0)
         profile_add_sample(reader->profile, &totals);
     return r;
 }
 
-static int read_event(RecordingReader *reader)
+/* Returns 0 for a line to skip: an unknown action, or one that was not asked for. */
+static int read_action(RecordingReader *reader, Action *ret)
 {
     const char *code = json_string_or(reader->document.root, "action", NULL);
+    if (!code)
+        return reader_fail(reader, "'action' is missing");
+    if (reader_is_early(reader) || !reader_wants(reader, json_string_or(reader->document.root, "name", "")))
+        return 0;
+
+    for (*ret = 0; *ret < N_ACTIONS; (*ret)++)
+        if (streq(action_code(*ret), code))
+            return 1;
+    return 0;
+}
+
+static int read_count(RecordingReader *reader)
+{
+    Action action = 0;
+    uint64_t n = 0;
+
+    int r = read_action(reader, &action);
+    if (r <= 0)
+        return r;
+    r = read_number(reader, "n", REQUIRED, UINT32_MAX, &n);
+    if (r >= 0)
+        profile_count_events(reader->profile, action, n);
+    return r;
+}
+
+static int read_event(RecordingReader *reader)
+{
     ProfileEvent event = { 0 };
     uint64_t pid = 0;
 
-    if (!code)
-        return reader_fail(reader, "'action' is missing");
-    while (event.action < N_ACTIONS && !streq(action_code(event.action), code))
-        event.action++;
-    if (event.action == N_ACTIONS)
-        return 0;
+    int r = read_action(reader, &event.action);
+    if (r <= 0)
+        return r;
 
-    int r = read_number(reader, "pid", OPTIONAL, INT_MAX, &pid);
+    r = read_number(reader, "pid", OPTIONAL, INT_MAX, &pid);
     if (r >= 0)
         r = read_number(reader, "bytes", OPTIONAL, UNLIMITED - 1, &event.bytes);
     if (r >= 0)
@@ -206,9 +327,12 @@ static int read_document(RecordingReader *reader)
     static const struct {
         const char *type;
         int (*read)(RecordingReader *reader);
-    } kinds[] = { { "sample", read_sample }, { "event", read_event }, { "end", read_end } };
+    } kinds[] = {
+        { "sample", read_sample }, { "event", read_event }, { "count", read_count }, { "end", read_end }
+    };
 
-    if (reader->n_lines == 0)
+    if (reader->n_lines == 0 ||
+        (reader->profile->is_history && json_object_get(reader->document.root, "format")))
         return read_header(reader);
     if (reader->profile->complete)
         return reader_fail(reader, "there is more after the end; a file holds one run");
@@ -223,7 +347,8 @@ static int read_document(RecordingReader *reader)
             int r = read_msec(reader, "ms", REQUIRED, &usec);
             if (r < 0)
                 return r;
-            profile_advance(reader->profile, usec);
+            reader->line_usec = reader->start_usec + usec;
+            profile_advance(reader->profile, reader_offset(reader, reader->line_usec));
             return kind->read(reader);
         }
     return 0;

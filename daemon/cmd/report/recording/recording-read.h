@@ -5,6 +5,12 @@
 #include "base/text.h"
 #include "cmd/report/recording/recording.h"
 
+/* The part of a history to sum up. Times are since the epoch. */
+typedef struct Selection {
+    uint64_t since_usec, now_usec;
+    const char *unit; /* only the workers of this name; or NULL */
+} Selection;
+
 /* Start from { .profile = profile_new() }. */
 typedef struct RecordingReader {
     Profile *profile;
@@ -12,6 +18,13 @@ typedef struct RecordingReader {
     Text line;        /* the current line, as far as it has been fed */
     uint64_t n_lines; /* valid lines so far */
     char error[160];  /* what is wrong with the current line, after -EBADMSG */
+
+    /* With profile->is_history, each header begins another recording, which is joined to the last. */
+    Selection selection;
+    uint64_t start_usec, sample_usec; /* of the recording, and of its last sample; since the epoch */
+    uint64_t line_usec;               /* of the current line, likewise */
+    uint64_t earlier_stall_usec;      /* added to the recording's own total; wraps to subtract */
+    uint64_t stall_usec;              /* that total */
 } RecordingReader;
 
 void recording_reader_done(RecordingReader *reader);

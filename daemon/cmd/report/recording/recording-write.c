@@ -42,6 +42,8 @@ void recording_write_header(Text *out, const RunFacts *facts)
     json_add_string(out, "command", facts->command);
     if (*facts->preset)
         json_add_string(out, "preset", facts->preset);
+    if (*facts->unit)
+        json_add_string(out, "unit", facts->unit);
     json_add_string(out, "backend", facts->backend);
     if (facts->observing)
         json_add_bool(out, "dry_run", true);
@@ -62,6 +64,14 @@ void recording_write_event(Text *out, uint64_t usec, const Decision *decision)
         json_add_unsigned(out, "bytes", decision->bytes);
     if (decision->limit > 0)
         json_add_unsigned(out, "limit", decision->limit);
+    line_end(out);
+}
+
+void recording_write_count(Text *out, uint64_t usec, Action action, uint64_t n)
+{
+    line_begin(out, "count", usec);
+    json_add_string(out, "action", action_code(action));
+    json_add_unsigned(out, "n", n);
     line_end(out);
 }
 
@@ -125,8 +135,9 @@ static bool writer_wants(const RecordingWriter *writer, const RecordedSample *sa
     const Totals *before = &writer->totals, *now = &sample->totals;
     uint64_t interval_usec = less_by(now->usec, before->usec);
 
-    if (!writer->started || interval_usec >= INTERVAL_MAX_USEC || now->budget != before->budget ||
-        now->weight >= writer->peak + CHANGE_MIN || writer->known.n > sample->n_processes ||
+    if (!writer->started || sample->is_period || interval_usec >= INTERVAL_MAX_USEC ||
+        now->budget != before->budget || now->weight >= writer->peak + CHANGE_MIN ||
+        writer->known.n > sample->n_processes ||
         distance(now->weight, before->weight) > MAX(CHANGE_MIN, writer->peak / 4))
         return true;
 
@@ -197,6 +208,21 @@ static void write_weights(const RecordingWriter *writer, Text *out, const Record
     list_end(out, n);
 }
 
+static void write_leaks(Text *out, const RecordedSample *sample)
+{
+    size_t n = 0;
+    ARRAY_FOREACH(process, sample->processes, sample->n_processes)
+        if (process->leak_growth > 0) {
+            list_next(out, "leaks", &n);
+            json_array_begin(out, NULL);
+            json_add_signed(out, NULL, process->pid);
+            json_add_unsigned(out, NULL, process->leak_growth);
+            json_add_unsigned(out, NULL, process->leak_base);
+            json_array_end(out);
+        }
+    list_end(out, n);
+}
+
 int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSample *sample)
 {
     const Totals *totals = &sample->totals;
@@ -213,9 +239,12 @@ int recording_write_sample(RecordingWriter *writer, Text *out, const RecordedSam
         json_add_unsigned(out, "budget", totals->budget);
     if (totals->stall_usec / MSEC(1) != writer->totals.stall_usec / MSEC(1))
         json_add_unsigned(out, "stall_ms", totals->stall_usec / MSEC(1));
+    if (sample->is_period && totals->weight > writer->totals.weight)
+        json_add_unsigned(out, "peak_ms", sample->peak_usec / MSEC(1));
     write_gone(writer, out);
     write_new(writer, out, sample);
     write_weights(writer, out, sample);
+    write_leaks(out, sample);
     line_end(out);
     return out->cut ? -ENOMEM : 1;
 }

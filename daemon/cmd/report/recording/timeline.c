@@ -20,10 +20,8 @@ static void timeline_halve(Profile *profile)
     profile->column_usec *= 2;
 }
 
-static void timeline_fill_last(Profile *profile)
+static void timeline_fill(Profile *profile, size_t i)
 {
-    size_t i = profile->n_columns - 1;
-
     profile->columns[i].weight = profile->last.weight;
     profile->columns[i].used = profile->last.used;
     profile->columns[i].budget = profile->last.budget;
@@ -38,15 +36,16 @@ void timeline_extend(Profile *profile, uint64_t usec)
 
     while (profile->n_columns <= usec / profile->column_usec) {
         profile->columns[profile->n_columns++] = (TimeBucket){ 0 };
-        timeline_fill_last(profile);
+        timeline_fill(profile, profile->n_columns - 1);
     }
 }
 
-void timeline_sample(Profile *profile)
+void timeline_sample(Profile *profile, uint64_t from_usec)
 {
-    TimeBucket *column = &profile->columns[profile->n_columns - 1];
-
-    if (!column->sampled || profile->last.weight >= column->weight)
-        timeline_fill_last(profile);
-    column->sampled = true;
+    for (uint64_t i = from_usec / profile->column_usec; i < profile->n_columns; i++) {
+        TimeBucket *column = &profile->columns[i];
+        if (!column->sampled || profile->last.weight >= column->weight)
+            timeline_fill(profile, (size_t)i);
+        column->sampled = true;
+    }
 }

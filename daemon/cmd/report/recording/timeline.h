@@ -6,5 +6,5 @@
 /* Appends columns with the current weights until the last one covers `usec`. */
 void timeline_extend(Profile *profile, uint64_t usec);
 
-/* Stores the current weights in the last column, unless it holds a heavier sample. */
-void timeline_sample(Profile *profile);
+/* Stores the current weights in the columns from `from_usec` on, but for those that hold a heavier sample. */
+void timeline_sample(Profile *profile, uint64_t from_usec);
