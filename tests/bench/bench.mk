@@ -160,3 +160,25 @@ $(TERRAFORM_RUNS): all
 ## gate: check that `memgov report --baseline` tells a real regression from noise
 gate: all
 	tests/bench/terraform/gate $(BUILD)/memgov $(BUILD)/gate
+
+### Benchmarks: the history
+.PHONY: bench-history bench-history-cpu bench-suggest
+HISTORY_PROGRAMS := $(BUILD)/tests/history-simulate $(BUILD)/tests/history-generate
+
+$(BUILD)/tests/history-simulate: $(call objects,tests/bench/history/simulate.c tests/sim/history-host.c) $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/tests/history-generate: $(call objects,tests/bench/history/generate.c tests/sim/trace.c)
+	@$(LINK) -o $@ $^ -lm
+
+## bench-history: its size after 30 simulated days, and the time that a report takes
+bench-history: all $(HISTORY_PROGRAMS)
+	$(FLEET_PYTHON) tests/bench/history/size.py $(BUILD)
+
+## bench-history-cpu: what it adds to the daemon's CPU time for 1,300 units, in the guest
+bench-history-cpu: all $(BUILD)/tests/stand-in
+	scripts/guest -i -m 4096 -t 480 -- $(FLEET_PYTHON) tests/bench/history/cpu.py $(BUILD)/tests/stand-in
+
+## bench-suggest: `suggest` against the rules of VPA and KRR; BITBRAINS may name a folder of those traces
+bench-suggest: all $(HISTORY_PROGRAMS)
+	$(FLEET_PYTHON) tests/bench/history/suggest.py $(BUILD) $(BITBRAINS)
