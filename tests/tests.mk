@@ -89,6 +89,11 @@ test-builds: $(BUILD_TOOLS)/.guestignore
 test-container-hosts:
 	GUEST_OPTIONS="-p podman,crun,docker.io,nodejs,busybox-static $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_real_engines.py tests/system/guest/test_containers.py -m slow
 
+## test-lock: replicas that take turns through a real etcd; needs etcd-server and etcd-client
+.PHONY: test-lock
+test-lock:
+	scripts/test-system host tests/system/host/test_lock_etcd.py -m slow -s
+
 ## test-package: install, upgrade, remove and purge the package in a fresh guest
 test-package: package
 	scripts/test-package life

@@ -10,6 +10,7 @@ static const char *const phrases[N_REASONS] = {
     [REASON_LEAKING] = "it leaks",
     [REASON_HOST_SHORT] = "the host is short of memory",
     [REASON_REQUESTED] = "the operator asked for it",
+    [REASON_MAX_AGE] = "it has reached recycle.max_age",
 
     [REASON_BUSY] = "it is busy, and may finish first",
     [REASON_ASKING] = "a check on it is still running",
@@ -25,6 +26,8 @@ static const char *const phrases[N_REASONS] = {
     [REASON_NO_ENGINE] = "its engine does not answer",
     [REASON_CONTAINER_PAUSED] = "somebody has paused it",
     [REASON_SPACING] = "recycle.spacing has not passed since the last one",
+    [REASON_WINDOW] = "it can wait for recycle.window",
+    [REASON_LOCK] = "it waits for the lock of recycle.lock_command",
     [REASON_LIMIT_TOO_LOW] = "workers.high is below the size of a fresh worker",
     [REASON_NO_REMEDY] = "recycle.method is none",
     [REASON_PAUSED] = "the workload is paused",
@@ -68,12 +71,20 @@ static void leaving_next_action(const Governor *governor, const RecycleWorker *s
     }
 }
 
+static void window_opening_add(const Governor *governor, Text *out)
+{
+    text_addf(out, ", which opens on %s, in %s", governor->sample.window_opens.text,
+              format_time(governor->sample.window_wait_usec).text);
+}
+
 static void due_next_action(const Governor *governor, const RecycleWorker *state, Text *out)
 {
     uint64_t end_usec = more_by(state->busy_usec, governor->policy->recycle.max_wait_usec);
     text_addf(out, "it is due to be recycled, since %s", phrase_of(state->cause));
     if (state->deferral != REASON_NONE)
         text_addf(out, ", but %s", phrase_of(state->deferral));
+    if (state->deferral == REASON_WINDOW)
+        window_opening_add(governor, out);
     if (state->deferral == REASON_BUSY && state->cause != REASON_LEAKING && end_usec != NEVER)
         text_addf(out, "; it has %s to do so",
                   format_time(less_by(end_usec, governor->sample.now_usec)).text);
@@ -99,6 +110,10 @@ static void running_next_action(const Governor *governor, const Worker *worker, 
     if (status.left_usec != NEVER && status.left_usec > 0)
         text_addf(out, "; %s %s, it has about %s left", worker->leak.growth > 0 ? "leaking" : "growing",
                   format_rate(status.growth).text, format_time(status.left_usec).text);
+    uint64_t aged_usec = recycle_aged_usec(governor, worker);
+    if (aged_usec != NEVER && governor->policy->recycle.method != RECYCLE_NONE)
+        text_addf(out, "; in %s it is due for recycle.max_age",
+                  format_time(less_by(aged_usec, governor->sample.now_usec)).text);
     if (governor->sample.watch_only)
         text_add(out, "; but not while the workload is paused");
 }
@@ -142,6 +157,18 @@ static void allowed_actions_add(const Governor *governor, Text *out)
             text_addf(out, ", %s", action->words);
 }
 
+static void waiting_workers_add(const Governor *governor, Reason deferral, const char *key, Text *out)
+{
+    size_t n = 0;
+    WORKER_FOREACH(worker, governor)
+        n += worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING &&
+             worker->recycle.deferral == deferral;
+    if (n > 0)
+        text_addf(out, "; %zu %s for %s", n, n == 1 ? "recycle waits" : "recycles wait", key);
+    if (n > 0 && deferral == REASON_WINDOW)
+        window_opening_add(governor, out);
+}
+
 void workload_next_action(const Governor *governor, Text *out)
 {
     if (governor->sample.watch_only) {
@@ -161,4 +188,6 @@ void workload_next_action(const Governor *governor, Text *out)
                   governor_observes(governor) ? "would" : "may");
         allowed_actions_add(governor, out);
     }
+    waiting_workers_add(governor, REASON_WINDOW, "recycle.window", out);
+    waiting_workers_add(governor, REASON_LOCK, "recycle.lock_command", out);
 }

@@ -16,22 +16,24 @@
 
 /* The whole workload, measured at every step. */
 typedef struct Sample {
-    uint64_t now_usec;       /* monotonic, and never 0 */
-    uint64_t budget;         /* or UNLIMITED */
-    uint64_t outer_limit;    /* what the host and others' limits allow, or 0 if that is unknown */
-    uint64_t spike;          /* by how much one process exceeded its present weight since the last step */
-    uint64_t used;           /* what the budget limits: RAM that is not cache, including our zram */
-    uint64_t weight;         /* anonymous, shared and swapped memory */
-    uint64_t shared;         /* the part of the weight that is shared memory or tmpfs */
-    uint64_t cache;          /* page cache, which is reclaimable but counts towards memory.max */
-    uint64_t stall_usec;     /* PSI's "some" total: time in which a task waited for memory */
-    uint64_t refaults;       /* total of file pages that were evicted and read again */
-    uint64_t swap_free;      /* 0 without swap */
-    uint64_t host_shared;    /* the whole host's shared memory and tmpfs */
-    uint64_t host_shortfall; /* bytes that the host needs back from this workload */
-    uint64_t host_page_out;  /* the same, but to be freed only by paging out */
-    uint64_t poll_usec;      /* the longest that this back end may go without measuring every worker */
-    size_t n_shed;           /* services of it that memgov has stopped for the host */
+    uint64_t now_usec;         /* monotonic, and never 0 */
+    uint64_t budget;           /* or UNLIMITED */
+    uint64_t outer_limit;      /* what the host and others' limits allow, or 0 if that is unknown */
+    uint64_t spike;            /* by how much one process exceeded its present weight since the last step */
+    uint64_t used;             /* what the budget limits: RAM that is not cache, including our zram */
+    uint64_t weight;           /* anonymous, shared and swapped memory */
+    uint64_t shared;           /* the part of the weight that is shared memory or tmpfs */
+    uint64_t cache;            /* page cache, which is reclaimable but counts towards memory.max */
+    uint64_t stall_usec;       /* PSI's "some" total: time in which a task waited for memory */
+    uint64_t refaults;         /* total of file pages that were evicted and read again */
+    uint64_t swap_free;        /* 0 without swap */
+    uint64_t host_shared;      /* the whole host's shared memory and tmpfs */
+    uint64_t host_shortfall;   /* bytes that the host needs back from this workload */
+    uint64_t host_page_out;    /* the same, but to be freed only by paging out */
+    uint64_t poll_usec;        /* the longest that this back end may go without measuring every worker */
+    size_t n_shed;             /* services of it that memgov has stopped for the host */
+    uint64_t window_wait_usec; /* until recycle.window opens; 0 while it is open */
+    ShortText window_opens;    /* that moment in local time */
     unsigned n_cpus;
     bool stall_alarm; /* the PSI trigger fired since the last step */
     bool enforced;    /* memory.high works, and crossing it causes a step at once */
@@ -84,6 +86,7 @@ typedef struct PausedLimits {
 struct Governor {
     const Policy *policy; /* may be swapped between steps, with governor_set_policy() */
     uint64_t page_size;
+    uint32_t jitter_seed; /* differs between hosts, whose workers may have the same PIDs */
     Sample sample;
     GovernorWant want;
     PausedLimits paused_limits;

@@ -30,6 +30,7 @@ const Policy policy_defaults = {
         .concurrency = { .value = 1 },
         .replace_timeout_usec = SECONDS(60),
         .hook_timeout_usec = SECONDS(30),
+        .max_age_jitter = PERCENT(10),
     },
     .leak = { .detect = true, .window_usec = MINUTES(10) },
     .shed = { .settle_usec = SECONDS(30) },

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/quantity.h"
+#include "core/recycle/window.h"
 
 #define POLICY_VERSION 1
 #define ANY_USER ((uid_t)-1)
@@ -138,6 +139,10 @@ typedef struct Policy {
         uint64_t replace_timeout_usec; /* 0: no replacement is expected */
         char **before_command, **ready_command;
         uint64_t hook_timeout_usec;
+        uint64_t max_age_usec;   /* 0: none */
+        unsigned max_age_jitter; /* the share of it by which a worker may go sooner */
+        Window window;
+        char **lock_command;
     } recycle;
 
     struct {

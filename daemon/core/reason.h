@@ -59,6 +59,7 @@
     X(HOST_HOLDER, "host-holder")           \
     X(HOST_SHORT, "host-short")             \
     X(REQUESTED, "requested")               \
+    X(MAX_AGE, "max-age")                   \
     X(KERNEL_KILL, "kernel-kill")           \
     /* The course of a recycle */           \
     X(LEFT_BEHIND, "left-behind")           \
@@ -67,6 +68,9 @@
     X(WILL_NOT_DIE, "will-not-die")         \
     X(NOT_TOLD, "not-told")                 \
     X(REPLACED, "replaced")                 \
+    X(LOCK_SKIPPED, "lock-skipped")         \
+    X(LOCK_LOST, "lock-lost")               \
+    X(LOCK_KEPT, "lock-kept")               \
     X(NO_REPLACEMENT, "no-replacement")     \
     X(RECYCLING_PAUSED, "recycling-paused") \
     /* Why a remedy is deferred */          \
@@ -83,6 +87,8 @@
     X(AUTO_REMOVE, "auto-remove")           \
     X(CONTAINER_PAUSED, "container-paused") \
     X(SPACING, "spacing")                   \
+    X(WINDOW, "window")                     \
+    X(LOCK, "lock")                         \
     X(LIMIT_TOO_LOW, "limit-too-low")       \
     X(SHARED_MEMORY, "shared-memory")       \
     X(NO_CANDIDATE, "no-candidate")         \

@@ -29,6 +29,14 @@ static int on_timer(_unused_ sd_event_source *timer, _unused_ uint64_t usec, voi
     return 0;
 }
 
+static uint32_t host_name_hash(void)
+{
+    char name[256] = "";
+    gethostname(name, sizeof(name) - 1);
+    /* Names that differ in their last digit must differ in the top bits. */
+    return (uint32_t)(hash_string(name) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 int workload_new(Engine *engine, Policy *policy, Workload **ret)
 {
     Workload *workload = calloc(1, sizeof(Workload));
@@ -44,6 +52,7 @@ int workload_new(Engine *engine, Policy *policy, Workload **ret)
     governor_init(&workload->governor, policy);
     workload->governor.page_size = (uint64_t)getpagesize();
     workload->governor.sample.n_cpus = host_cpus();
+    workload->governor.jitter_seed = host_name_hash();
     workload->governor.leak.scans = true;
     LIST_PREPEND(engine->workloads, workload);
 
@@ -69,6 +78,7 @@ void workload_free(Workload *workload)
         workload->source->free(workload);
 
     smaps_scanner_done(workload);
+    lock_client_done(workload);
     thread_pool_disown(workload->engine->threads, workload);
     LIST_REMOVE(workload->engine->workloads, workload);
     children_disown(&workload->engine->children, workload);
@@ -83,6 +93,8 @@ int workload_set_policy(Workload *workload, Policy *policy)
 {
     policy_free(workload->policy);
     workload->policy = policy;
+    workload->window_clock = (WindowClock){ 0 };
+    lock_client_policy_changed(workload);
     workload->governor.sample.budget = workload_budget(workload);
     int r = governor_set_policy(&workload->governor, policy);
     if (workload->source && workload->source->policy_changed)
@@ -170,6 +182,8 @@ static void workload_observe(Workload *workload)
         workload->host_reserve > 0 ? less_by(workload->host_reserve, host_memory_available()) : 0;
     sample->host_shortfall = workload->host_pages_only ? 0 : shortfall;
     sample->host_page_out = workload->host_pages_only ? shortfall : 0;
+    window_clock_sample(&workload->window_clock, &workload->policy->recycle.window, wall_clock_usec(),
+                        sample);
     sample->watch_only = workload->paused || sample->now_usec < workload->watch_only_until_usec;
 
     bool measure_all =
@@ -184,6 +198,7 @@ static void workload_act(Workload *workload)
 
     /* Lift limits and thaw first: a throttled or frozen worker cannot run its exit handler. */
     workload->source->reconcile(workload);
+    lock_client_step(workload);
     ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions)
         decision_apply(workload, decision);
     if (workload->source->applied)

@@ -8,9 +8,11 @@
 #include "engine/audit.h"
 #include "engine/engine.h"
 #include "engine/feature.h"
+#include "engine/lock-client.h"
 #include "engine/problem.h"
 #include "engine/reclaim.h"
 #include "engine/smaps-scan.h"
+#include "engine/window-clock.h"
 #include "linux/cgroup/psi.h"
 
 /* A warning that was logged. Two are the same if their texts differ only in numbers, such as PIDs. */
@@ -35,6 +37,8 @@ struct Workload {
     Audit audit;
     Reclaimer reclaimer;
     SmapsScanner scanner;
+    WindowClock window_clock;
+    LockClient lock;
 
     uint64_t ceiling;      /* the tightest limit that somebody else set on it, or UNLIMITED */
     uint64_t fallback;     /* the budget when there is neither a ceiling nor a budget in the policy */

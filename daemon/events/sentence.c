@@ -70,6 +70,7 @@ static const struct {
       "the host is short of memory, and of all that no policy governs, {detail} holds the most: {bytes}" },
     { ANY_ACTION, REASON_HOST_SHORT, "the host is short of memory" },
     { ANY_ACTION, REASON_REQUESTED, "{bytes}, at the operator's request" },
+    { ANY_ACTION, REASON_MAX_AGE, "{bytes}, and {time} old, for recycle.max_age" },
     { ANY_ACTION, REASON_KERNEL_KILL, "the kernel killed {who} for lack of memory{at}" },
 
     { ANY_ACTION, REASON_LEFT_BEHIND, "!sent {signal} to what {who} left behind: {pids}" },
@@ -81,6 +82,15 @@ static const struct {
       "{who} was killed {time} ago, and still holds {bytes}; it may hang in the kernel" },
     { ANY_ACTION, REASON_NOT_TOLD,
       "{who} could not be told to exit, so it stays; recycling is tried again in {time}" },
+    { ANY_ACTION, REASON_LOCK_SKIPPED,
+      "{who} cannot wait any longer, at {bytes}, so it is recycled without the lock of "
+      "recycle.lock_command; " USE },
+    { ANY_ACTION, REASON_LOCK_LOST,
+      "the lock was lost while it was held, as recycle.lock_command {detail}; it is asked for again if still "
+      "needed" },
+    { ANY_ACTION, REASON_LOCK_KEPT,
+      "the lock is kept, so that no other replica goes down, until a replacement is ready, or 'memgov "
+      "resume'" },
     { ANY_ACTION, REASON_NO_REPLACEMENT, "{who} was recycled {time} ago, and no replacement came" },
     { ANY_ACTION, REASON_RECYCLING_PAUSED,
       "!recycling is paused, since replacements did not come; it goes on when one does, or on 'memgov "
@@ -106,6 +116,10 @@ static const struct {
     { ACTION_HOLD, REASON_LEAVING, "somebody else has told it to exit" },
     { ANY_ACTION, REASON_CONTAINER_PAUSED, "somebody has paused it" },
     { ANY_ACTION, REASON_SPACING, "recycle.spacing has not passed since the last one" },
+    { ANY_ACTION, REASON_WINDOW, "it can wait until recycle.window opens, on {opens}, in {time}" },
+    { ANY_ACTION, REASON_LOCK,
+      "recycle.lock_command has not got the lock in {time}; another replica holds it, or its service is "
+      "down" },
     { ANY_ACTION, REASON_LIMIT_TOO_LOW,
       "workers.high = {limit} is below the size of a fresh worker: {who} stopped growing at {bytes}. Backing "
       "off to "
@@ -264,6 +278,8 @@ static void placeholder_add(Text *out, const Event *event, const char *name)
         text_add(out, format_signal(event->outcome ? event->outcome->signal : 0).text);
     else if (streq(name, "detail"))
         text_add_plain(out, decision->detail ? decision->detail : "");
+    else if (streq(name, "opens") && event->governor)
+        text_add(out, event->governor->sample.window_opens.text);
     else if (streq(name, "at") && decision->bytes > 0)
         text_addf(out, ", at %s", format_size(decision->bytes).text);
     else if (streq(name, "growth") && decision->growth > 0)

@@ -177,8 +177,7 @@ static int on_timeout(_unused_ sd_event_source *timer, _unused_ uint64_t usec, v
     return 0;
 }
 
-/* Returns memgov's environment with `variables` added. Free only the array: the strings are borrowed. */
-static char **environment_merge(char *const *variables)
+char **hook_environment(char *const *variables)
 {
     static char *const withheld[] = { "NOTIFY_SOCKET=*", "WATCHDOG_*", "MEMGOV_PID=*", "MEMGOV_UNIT=*",
                                       NULL };
@@ -199,21 +198,22 @@ static char **environment_merge(char *const *variables)
 }
 
 /* A hook must not write to the governed command's stdout, nor inherit the daemon's OOM protection. */
-static _Noreturn void hook_exec(const Children *children, char *const *argv, char *const *environment)
+_Noreturn void hook_exec(const Children *children, char *const *argv, char *const *environment, int input,
+                         int output)
 {
     setsid();
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    dup2(input >= 0 ? input : open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
     file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "0");
     children_restore(children);
     execvpe(argv[0], argv, environment);
     _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,
-               ChildHandler handler, void *userdata)
+int hook_start_with_input(Children *children, char *const *argv, char *const *variables, int input,
+                          uint64_t timeout_usec, ChildHandler handler, void *userdata)
 {
-    _cleanup_free_ char **environment = environment_merge(variables);
+    _cleanup_free_ char **environment = hook_environment(variables);
     int r = environment ? child_watch(children, 0, handler, userdata) : -ENOMEM;
     if (r < 0)
         return r;
@@ -223,7 +223,7 @@ int hook_start(Children *children, char *const *argv, char *const *variables, ui
     r = timer_new(sd_event_source_get_event(children->source), on_timeout, child, &child->timeout);
     child->pid = r < 0 ? -1 : fork();
     if (child->pid == 0)
-        hook_exec(children, argv, environment);
+        hook_exec(children, argv, environment, input, STDERR_FILENO);
     if (child->pid < 0) {
         r = r < 0 ? r : -errno;
         child_free(children, child);
@@ -232,4 +232,10 @@ int hook_start(Children *children, char *const *argv, char *const *variables, ui
 
     timer_arm(child->timeout, more_by(now_usec(), timeout_usec));
     return 0;
+}
+
+int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,
+               ChildHandler handler, void *userdata)
+{
+    return hook_start_with_input(children, argv, variables, -1, timeout_usec, handler, userdata);
 }

@@ -58,9 +58,17 @@ bool children_have(const Children *children, pid_t pid);
 /* Kills and reaps a watched child, unless it has ended already. */
 void child_end(Children *children, pid_t pid);
 
+/* Returns memgov's environment with `variables` added. Free only the array: the strings are borrowed. */
+char **hook_environment(char *const *variables);
+/* For a new child: becomes the command, in a session of its own. A negative `input` stands for /dev/null. */
+_Noreturn void hook_exec(const Children *children, char *const *argv, char *const *environment, int input,
+                         int output);
+
 /* Runs a command without a shell. After `timeout_usec`, its whole process group is killed. */
 int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,
                ChildHandler handler, void *userdata);
+int hook_start_with_input(Children *children, char *const *argv, char *const *variables, int input,
+                          uint64_t timeout_usec, ChildHandler handler, void *userdata);
 
 /* Cancels the handlers that have this userdata. The children keep running. */
 void children_disown(Children *children, const void *userdata);

@@ -176,6 +176,7 @@ static void key_assign(Draft *draft, const PolicyKey *key, char *value)
 
     union {
         Amount amount;
+        Window window;
         char *string;
         char **list;
         unsigned number;

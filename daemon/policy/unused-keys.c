@@ -3,6 +3,8 @@
 #include "linux/init.h"
 #include "policy/policy-draft.h"
 
+#define NO_METHOD "since recycle.method is none"
+#define SET_METHOD "set a recycle.method, or remove it"
 #define RUN_ONLY "since only 'memgov run' applies it"
 #define DAEMON_ONLY "since only the daemon applies it"
 #define NEEDS_SYSTEMD "since systemd does not run here"
@@ -72,6 +74,27 @@ static bool units_unused(const Policy *policy, PolicyUse use)
     return use == POLICY_FOR_DAEMON && policy->match.units && !init_is_systemd();
 }
 
+static bool max_age_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->recycle.max_age_usec > 0 && policy->recycle.method == RECYCLE_NONE;
+}
+
+static bool jitter_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->recycle.max_age_usec == 0 &&
+           policy->recycle.max_age_jitter != policy_defaults.recycle.max_age_jitter;
+}
+
+static bool window_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->recycle.window.n_ranges > 0 && policy->recycle.method == RECYCLE_NONE;
+}
+
+static bool lock_command_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->recycle.lock_command && policy->recycle.method == RECYCLE_NONE;
+}
+
 const UnusedKey unused_keys[] = {
     { "match.pool", NEEDS_SYSTEMD, "use match.pid_file instead", pool_unused },
     { "match.units", NEEDS_SYSTEMD, "use match.command instead, with recycle.method = signal or command",
@@ -91,6 +114,11 @@ const UnusedKey unused_keys[] = {
       recycle_command_unused },
     { "recycle.busy_command", "since recycle.busy does not list command",
       "add command to recycle.busy, or remove it", busy_command_unused },
+    { "recycle.max_age", NO_METHOD, SET_METHOD, max_age_unused },
+    { "recycle.max_age_jitter", "since there is no recycle.max_age", "set that, or remove it",
+      jitter_unused },
+    { "recycle.window", NO_METHOD, SET_METHOD, window_unused },
+    { "recycle.lock_command", NO_METHOD, SET_METHOD, lock_command_unused },
     { "leak.horizon", "since leak.detect is off", "set leak.detect = yes, or remove it", horizon_unused },
     { "shed.enabled", DAEMON_ONLY, "remove it", shed_unused },
     { "shed.stop_command", "since shed.enabled is off", "set shed.enabled = yes, or remove it",

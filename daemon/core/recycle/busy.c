@@ -31,7 +31,8 @@ void busy_take_sample(Governor *governor, Worker *worker)
     RecycleWorker *state = &worker->recycle;
     const WorkerSample *sample = &worker->sample;
 
-    if (state->cause == REASON_NONE || !(busy_checks(governor->policy) & BUSY_CPU)) {
+    if (state->cause == REASON_NONE || deferral_is_long(state->deferral) ||
+        !(busy_checks(governor->policy) & BUSY_CPU)) {
         state->cpu_mark_usec = state->cpu_verdict_usec = 0;
         return;
     }

@@ -2,6 +2,7 @@
 #include "core/recycle/recycle-internal.h"
 
 #define REPEAT_USEC MINUTES(5)
+#define WINDOW_WATCH_USEC SECONDS(2)
 
 static bool reason_is_queue(Reason deferral)
 {
@@ -19,7 +20,18 @@ static bool reason_is_lasting(Reason deferral)
 static bool deferral_needs_watching(const RecycleWorker *state)
 {
     return state->deferral == REASON_BUSY || state->deferral == REASON_ASKING ||
-           (state->cause != REASON_LEAKING && !cause_is_shortage(state->cause));
+           (state->cause != REASON_LEAKING && state->cause != REASON_MAX_AGE &&
+            !cause_is_shortage(state->cause));
+}
+
+/* A worker above workers.high must be found before it is urgent, but the wait may last for days. */
+static void window_await(Governor *governor, Worker *worker)
+{
+    bool is_heavy = worker->recycle.cause == REASON_ABOVE_HIGH;
+    uint64_t wait_usec = governor->sample.window_wait_usec;
+    worker->want.watch |= is_heavy;
+    governor_step_by(governor,
+                     governor->sample.now_usec + (is_heavy ? MIN(wait_usec, WINDOW_WATCH_USEC) : wait_usec));
 }
 
 /* Logs each worker's deferral once, and keeps measuring the workers that wait. */
@@ -32,17 +44,20 @@ void deferrals_explain(Governor *governor, Reason veto)
 
         if (state->deferral == REASON_NONE)
             state->deferral = veto;
-        if (!reason_is_lasting(state->deferral) && veto != REASON_NO_REMEDY && veto != REASON_PAUSED &&
-            veto != REASON_RECYCLING_PAUSED) {
+        if (state->deferral == REASON_WINDOW) {
+            window_await(governor, worker);
+        } else if (!reason_is_lasting(state->deferral) && veto != REASON_NO_REMEDY && veto != REASON_PAUSED &&
+                   veto != REASON_RECYCLING_PAUSED) {
             worker->want.watch |= deferral_needs_watching(state);
             governor_step_by(governor,
                              governor->sample.now_usec + MAX(DEFERRED_WATCH_USEC, MSEC(governor->n_workers)));
         }
 
-        /* A shortage has many candidates, and is explained as a whole. */
-        if (cause_is_shortage(state->cause) || state->deferral == REASON_NONE ||
-            state->deferral == REASON_ASKING || state->deferral == REASON_RECYCLING_PAUSED ||
-            state->logged == state->deferral || state->logged == REASON_BUSY ||
+        /* A shortage has many candidates, and is explained as a whole. So is a wait for the lock. */
+        if (cause_is_shortage(state->cause) || state->deferral == REASON_LOCK ||
+            state->deferral == REASON_NONE || state->deferral == REASON_ASKING ||
+            state->deferral == REASON_RECYCLING_PAUSED || state->logged == state->deferral ||
+            (state->logged == REASON_BUSY && state->deferral != REASON_WINDOW) ||
             (reason_is_queue(state->logged) && reason_is_queue(state->deferral)) ||
             (state->deferral == REASON_TOO_MANY_DOWN && governor->recycle.n_down == 0))
             continue;
@@ -57,15 +72,17 @@ void deferrals_explain(Governor *governor, Reason veto)
             Decision *decision = recycle_decide(governor, ACTION_HOLD, state->deferral, worker);
             decision->to = (unsigned)governor->recycle.n_down;
             decision->routine = reason_is_queue(state->deferral);
+            if (state->deferral == REASON_WINDOW)
+                decision->usec = governor->sample.window_wait_usec;
         }
     }
 }
 
 Reason shortage_obstacle(const Governor *governor, Reason veto)
 {
-    static const Reason deferrals[] = { REASON_ASKING,      REASON_BUSY,      REASON_MAY_BE_MASTER,
-                                        REASON_START_LIMIT, REASON_NO_ENGINE, REASON_NOT_RESTARTABLE,
-                                        REASON_AUTO_REMOVE };
+    static const Reason deferrals[] = { REASON_ASKING,          REASON_LOCK,        REASON_BUSY,
+                                        REASON_MAY_BE_MASTER,   REASON_START_LIMIT, REASON_NO_ENGINE,
+                                        REASON_NOT_RESTARTABLE, REASON_AUTO_REMOVE };
     if (governor->policy->recycle.method == RECYCLE_NONE)
         return REASON_NO_REMEDY;
     if (veto != REASON_NONE)
@@ -93,7 +110,7 @@ static Worker *heaviest_find(const Governor *governor)
 void shortage_explain(Governor *governor, Reason obstacle)
 {
     Recycle *recycle = &governor->recycle;
-    if (obstacle == REASON_ASKING || obstacle == REASON_TOO_MANY_DOWN)
+    if (obstacle == REASON_ASKING || obstacle == REASON_LOCK || obstacle == REASON_TOO_MANY_DOWN)
         return;
     if (obstacle == recycle->logged && governor->sample.now_usec < recycle->logged_until_usec) {
         /* That recycling cannot help is said once for each shortage. */

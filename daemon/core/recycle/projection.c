@@ -19,7 +19,7 @@ void projection_note_recycle(Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
     Projection *projection = &governor->recycle.projection;
-    if (state->cause == REASON_REQUESTED || !settling_grows(worker))
+    if (!cause_is_memory(state->cause) || !settling_grows(worker))
         return;
     projection->suspect_until_usec = governor->sample.now_usec + SUSPECT_USEC;
     projection->suspect_weight =

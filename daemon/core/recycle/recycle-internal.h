@@ -10,6 +10,17 @@ static inline bool cause_is_shortage(Reason cause)
     return cause == REASON_NEAR_BUDGET || cause == REASON_PRESSURE || cause == REASON_HOST_SHORT;
 }
 
+static inline bool cause_is_memory(Reason cause)
+{
+    return cause != REASON_NONE && cause != REASON_REQUESTED && cause != REASON_MAX_AGE;
+}
+
+/* Such a wait can last for hours, so the busy checks rest until it is over. */
+static inline bool deferral_is_long(Reason deferral)
+{
+    return deferral == REASON_WINDOW || deferral == REASON_LOCK;
+}
+
 static inline bool worker_is_running(const Worker *worker)
 {
     return worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING;
@@ -55,6 +66,18 @@ Reason busy_known(const Governor *governor, const Worker *worker);
 /* Requests the hook or a watch of its connections, unless an earlier check finds it busy or is pending. */
 void busy_ask(Governor *governor, Worker *worker);
 void busy_take_sample(Governor *governor, Worker *worker);
+
+/* schedule.c */
+bool worker_is_aged(Governor *governor, const Worker *worker);
+bool window_defers(const Governor *governor, const Worker *worker, uint64_t excess);
+
+/* lock.c: ends a turn that is over, before workers are chosen; and afterwards asks for one, or gives it up.
+ */
+void lock_review(Governor *governor);
+void lock_step(Governor *governor);
+bool lock_defers(const Governor *governor, const Worker *worker);
+bool lock_is_awaited(const Governor *governor);
+void lock_note_recycle(Governor *governor, Worker *worker);
 
 /* restart-loop.c */
 void restart_loop_take_sample(Governor *governor, Worker *worker);

@@ -31,6 +31,8 @@ Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worke
         decision->limit = recycle_high(governor, worker);
     if (state->cause == REASON_ABOVE_HIGH)
         decision->usec = governor->sample.now_usec - state->above_usec;
+    if (state->cause == REASON_MAX_AGE)
+        decision->usec = worker_age(governor, worker);
     if (worker->leak.growth > 0)
         decision->growth = worker->leak.growth;
     return decision;
@@ -71,13 +73,35 @@ static Reason own_cause(Governor *governor, Worker *worker)
         worker->want.watch = true;
         governor_step_by(governor, governor->sample.now_usec + DEFERRED_WATCH_USEC);
     }
-    return worker->leak.due ? REASON_LEAKING : REASON_NONE;
+    if (worker->leak.due)
+        return REASON_LEAKING;
+    return worker_is_aged(governor, worker) ? REASON_MAX_AGE : REASON_NONE;
 }
 
 /* Ahead of a shortage, only workers that still grow are recycled. */
 static bool worker_is_worth_it(const Governor *governor, const Worker *worker)
 {
     return gain_is_enough(governor, worker) && (governor->excess > 0 || settling_grows(worker));
+}
+
+/* Why a worker that is due must wait, whether it is busy or not; or REASON_NONE. */
+static Reason due_deferral(const Governor *governor, const Worker *worker, uint64_t excess)
+{
+    if (worker->sample.blocked != REASON_NONE)
+        return worker->sample.blocked;
+    if (window_defers(governor, worker, excess))
+        return REASON_WINDOW;
+    return lock_is_awaited(governor) && lock_defers(governor, worker) ? REASON_LOCK : REASON_NONE;
+}
+
+/* The checks on it start anew after the wait. Only a worker that has used up max_wait keeps that. */
+static void checks_suspend(const Governor *governor, RecycleWorker *state)
+{
+    state->wanted_usec = 0;
+    state->busy_seen_usec = governor->sample.now_usec;
+    if (state->deferral == REASON_WINDOW ||
+        governor->sample.now_usec < more_by(state->busy_usec, governor->policy->recycle.max_wait_usec))
+        state->busy_usec = 0;
 }
 
 /* Sets each worker's cause. In a shortage, every worker with at least half the top score is a candidate. */
@@ -101,7 +125,7 @@ static void causes_assign(Governor *governor, uint64_t excess)
         Reason cause = own_cause(governor, worker);
         state->cause = cause == REASON_NONE && state->prepared ? state->cause : cause;
         state->deferral = REASON_NONE;
-        if (state->cause == REASON_NONE && excess > 0) {
+        if ((state->cause == REASON_NONE || state->cause == REASON_MAX_AGE) && excess > 0) {
             if (gain_expected(governor, worker) == 0)
                 state->deferral = REASON_FRESH;
             else if (worker_is_worth_it(governor, worker) && recycle_score(governor, worker) >= top_score / 2)
@@ -117,7 +141,9 @@ static void causes_assign(Governor *governor, uint64_t excess)
             state->wanted_usec = governor->sample.now_usec;
         }
         if (state->cause != REASON_NONE)
-            state->deferral = worker->sample.blocked;
+            state->deferral = due_deferral(governor, worker, excess);
+        if (deferral_is_long(state->deferral))
+            checks_suspend(governor, state);
         busy_take_sample(governor, worker);
     }
 }
@@ -212,6 +238,7 @@ static bool role_allows(Worker *worker)
 
 static void victim_take(Governor *governor, Worker *worker, uint64_t *excess)
 {
+    lock_note_recycle(governor, worker);
     drain_begin(governor, worker);
     governor->recycle.n_down += worker->recycle.phase != PHASE_WOULD_RECYCLE;
     *excess = less_by(*excess, worker->sample.weight);
@@ -236,7 +263,10 @@ static Reason candidate_try(Governor *governor, Worker *worker, uint64_t *excess
 
     worker->recycle.deferral = busy_known(governor, worker);
     if (worker->recycle.deferral == REASON_NONE || worker_cannot_wait(governor, worker)) {
-        if (role_allows(worker)) {
+        bool is_worker = role_allows(worker);
+        if (is_worker && lock_defers(governor, worker)) {
+            worker->recycle.deferral = REASON_LOCK;
+        } else if (is_worker) {
             victim_take(governor, worker, excess);
         } else if (worker->role == ROLE_UNCHECKED) {
             asked->n++;
@@ -255,7 +285,7 @@ static Reason victims_choose(Governor *governor, uint64_t *excess)
 {
     WORKER_FOREACH(worker, governor)
         if (worker->recycle.cause != REASON_NONE && worker_is_running(worker) &&
-            worker->sample.blocked == REASON_NONE && busy_known(governor, worker) == REASON_BUSY)
+            worker->recycle.deferral == REASON_NONE && busy_known(governor, worker) == REASON_BUSY)
             busy_defer(governor, worker);
 
     Asked asked = { 0 };
@@ -308,10 +338,12 @@ void recycle_step(Governor *governor)
             excess = less_by(excess, worker->sample.weight);
     }
 
+    lock_review(governor);
     causes_assign(governor, excess);
     Reason veto = victims_choose(governor, &excess);
     victim_force(governor, &excess);
     deferrals_explain(governor, veto);
+    lock_step(governor);
     WORKER_FOREACH(worker, governor)
         worker->recycle.between_requests = false;
 

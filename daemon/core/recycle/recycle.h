@@ -109,6 +109,18 @@ typedef struct Projection {
     uint64_t suspect_until_usec, suspect_weight;
 } Projection;
 
+/* One turn with the lock of recycle.lock_command. */
+typedef struct RecycleLock {
+    uint64_t
+        turn; /* the number of the turn that is wanted, or 0; the engine runs the command once for each */
+    uint64_t granted_usec; /* set from outside: since when the lock is held, or 0 */
+    bool in_use;           /* a worker is down, so the lock must outlast memgov */
+
+    uint64_t n_turns, asked_usec;
+    size_t n_recycles;
+    bool logged_wait, logged_kept;
+} RecycleLock;
+
 typedef struct Recycle {
     Replacement *replacements;
     size_t n_replacements, replacements_capacity;
@@ -130,6 +142,7 @@ typedef struct Recycle {
     bool logged_limit_too_low;
     Reason logged; /* the last reason for not relieving the workload that was logged */
     uint64_t logged_until_usec;
+    RecycleLock lock;
 
     /* Updated in each step; the gain only in a shortage. */
     Projection projection;
@@ -144,6 +157,8 @@ void recycle_step(Governor *governor);
 
 /* The weight above which this worker is recycled. */
 uint64_t recycle_high(const Governor *governor, const Worker *worker);
+/* When this worker reaches recycle.max_age, less its jitter; or NEVER. */
+uint64_t recycle_aged_usec(const Governor *governor, const Worker *worker);
 size_t recycle_concurrency(const Governor *governor);
 
 /* Reports the result of the hook in want.question. `yes` means busy, done or ready. */

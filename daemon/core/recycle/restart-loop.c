@@ -119,12 +119,12 @@ static uint64_t shortage_weight(const Worker *worker)
 RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
-    bool is_short = worker_age(governor, worker) < SHORT_RUN_USEC;
+    bool is_short = state->cause != REASON_MAX_AGE && worker_age(governor, worker) < SHORT_RUN_USEC;
     bool was_tried = state->restart_loop.n_short >= SHORT_RUNS_MAX;
 
     return (RestartLoop){
         .is_replacement = true,
-        .was_growing = state->cause != REASON_REQUESTED && settling_grows(worker),
+        .was_growing = cause_is_memory(state->cause) && settling_grows(worker),
         .shortage_weight = shortage_weight(worker),
         .born_heavy = state->cause == REASON_ABOVE_HIGH && !settled_below_high(governor, worker) &&
                       trend_flat_usec(&worker->trend) >= PAUSE_USEC,

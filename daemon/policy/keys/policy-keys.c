@@ -91,6 +91,11 @@ static const PolicyKey policy_keys[] = {
     { KEY(recycle, before_command, command) },
     { KEY(recycle, ready_command, command) },
     { TIME(recycle, hook_timeout), .min = MSEC(1) },
+    { TIME(recycle, max_age), .min = SECONDS(1),
+      WORDS({ "none", 0 }, { "off", 0 }, { "0", 0 }, { "infinity", 0 }) },
+    { KEY(recycle, max_age_jitter, share), .words = off },
+    { KEY(recycle, window, window) },
+    { KEY(recycle, lock_command, command) },
 
     { KEY(leak, detect, bool) },
     { TIME(leak, window), .min = SECONDS(1) },

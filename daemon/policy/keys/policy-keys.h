@@ -44,6 +44,8 @@ extern const Schema policy_schema, host_config_schema;
 /* policy-numbers.c */
 extern const KeyType key_size, key_time, key_count, key_share, key_integer, key_size_or_share,
     key_count_or_share;
+/* policy-window.c */
+extern const KeyType key_window;
 /* policy-choices.c */
 extern const KeyType key_choice, key_flags, key_bool, key_signal;
 /* policy-strings.c */

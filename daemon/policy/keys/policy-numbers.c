@@ -159,9 +159,14 @@ static void percent_write(unsigned share, Text *out)
     text_addf(out, "%g%%", share / 100.0);
 }
 
-static int share_read(_unused_ const PolicyKey *key, char *value, void *field, Text *cause)
+static int share_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
-    return percent_parse(scalar_strip(value), field, cause);
+    const char *text = scalar_strip(value);
+    const Word *word = word_by_name(key->words, text);
+    if (!word)
+        return percent_parse(text, field, cause);
+    *(unsigned *)field = (unsigned)word->value;
+    return 0;
 }
 
 static void share_write(_unused_ const PolicyKey *key, const void *field, Text *out)
