@@ -94,7 +94,12 @@ def test_a_wrapping_unit_is_weighed_and_restarted(engine, command, units, daemon
     units.start(*command("app", leak.steps, "--rm"), name=unit, KillMode="mixed")
     daemon.policy(
         "w",
-        {f"match.{match}": unit if match == "units" else "app", **RESTART, "recycle.grace": "30s", "workers.high": "88M"},
+        {
+            f"match.{match}": unit if match == "units" else "app",
+            **RESTART,
+            "recycle.grace": "30s",
+            "workers.high": "88M",
+        },
     )
     daemon.start()
     assert wait_for(lambda: workers().get("app"))["unit"] == unit
@@ -125,7 +130,17 @@ def test_podmans_other_cgroups(engine, command, units, daemon, journal, work):
     daemon.policy("w", {"match.containers": "c-*", **RESTART, "recycle.grace": "30s"})
     daemon.start()
     quadlet = units.start(
-        *command("c-split", "grow=30M hold", "-d", "--rm", "--replace", "--cgroups=split", "--sdnotify=conmon", "--memory", "100m"),
+        *command(
+            "c-split",
+            "grow=30M hold",
+            "-d",
+            "--rm",
+            "--replace",
+            "--cgroups=split",
+            "--sdnotify=conmon",
+            "--memory",
+            "100m",
+        ),
         Type="notify",
         NotifyAccess="all",
         Delegate="yes",

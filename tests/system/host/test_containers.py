@@ -78,7 +78,11 @@ FAULTS = {
     "endless head": ("/events", b"HTTP/1.0 200 OK\r\n" + b"X: y\r\n" * 9000, "too long an answer"),
     "endless body": ("/containers/json", reply(200) + b" " * (5 << 20), "too long an answer"),
     "refusal": ("/events", reply(403, {"message": "no"}), "HTTP status 403"),
-    "damaged container": (container_id("db"), reply(500), f"describe its container {container_id('db')[:12]}"),
+    "damaged container": (
+        container_id("db"),
+        reply(500),
+        f"describe its container {container_id('db')[:12]}",
+    ),
     "hung": ("/containers/json", None, "does not answer in time"),
 }
 
