@@ -111,6 +111,13 @@ static void unit_count_processes(const UnitMember *unit, WorkerSample *sample)
     sample->n_processes = unit_pids(unit, &pids) == 0 ? (unsigned)pids.n : UINT_MAX;
 }
 
+/* An engine tells how a container ended only after cleaning up, which takes seconds on a busy host. */
+static uint64_t unit_linger_usec(const UnitMember *unit)
+{
+    bool awaits_engine = unit_is_container(unit) && unit->container->engine->fault == 0;
+    return awaits_engine ? ENGINE_TIMEOUT_USEC : MEASURE_ALL_MIN_USEC;
+}
+
 static void sample_add(WorkerSample *sample, const CgroupStat *group)
 {
     sample->weight += cgroup_stat_weight(group);
@@ -131,7 +138,7 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
     /* MADV_FREE changes no charge, and may have brought it back below its limit. */
     int r = unit_read(unit, governor->sample.now_usec, is_full || worker->recycle.above_usec > 0);
     /* The cgroup vanishes before systemd reports why. Keep the unit a moment, in case it was an OOM kill. */
-    if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + MEASURE_ALL_MIN_USEC)
+    if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + unit_linger_usec(unit))
         unit_retire(unit);
     else if (r == -ENODEV)
         unit->stopping = worker->is_protected = true;

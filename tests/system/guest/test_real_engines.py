@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 import tarfile
 from pathlib import Path
 
@@ -45,7 +44,7 @@ def command(engine, work):
         return [shutil.which(engine), "run", *common, *options, "hog", "/hog", steps]
 
     yield make
-    subprocess.run([engine, "rm", "-f", *names], capture_output=True, check=False)
+    sh(engine, "rm", "-f", *names, check=False)
 
 
 def test_a_leaking_container_is_restarted_beside_a_sound_one(engine, command, daemon, journal, work):

@@ -109,7 +109,7 @@ def workers(name="w"):
 
 
 def findings(name="w"):
-    return " ".join(problem["finding"] for problem in workload(name).get("problems", []))
+    return " ".join(problem["finding"] for problem in workload(name)["problems"] if not problem["minor"])
 
 
 class Leak:
