@@ -1,5 +1,6 @@
 #include "engine/idle-watch.h"
 
+#include <time.h>
 #include <unistd.h>
 
 #include "engine/workload.h"
@@ -8,9 +9,9 @@
 
 #define WATCHES_MAX 4        /* of one workload at a time */
 #define WATCH_USEC MSEC(100) /* after this, the core hears that the worker is busy */
-#define STALE_USEC MSEC(100) /* an idle moment that the loop hears of later than this has passed */
+#define STALE_USEC MSEC(5)   /* a check that had to wait longer, for a CPU or the loop, is made again */
 
-/* The pause after a check is this many times its duration, so a watch takes a tenth of a CPU at most. */
+/* The pause after a check is this many times its CPU time, so a watch takes a tenth of a CPU at most. */
 #define REST_FACTOR 9
 #define REST_MIN_USEC MSEC(1)
 #define REST_MAX_USEC SECONDS(1)
@@ -20,7 +21,7 @@ struct IdleWatch {
     bool running;
     Serving serving;
     int result;
-    uint64_t checked_usec, rested_usec;
+    uint64_t stale_usec, rested_usec;
 };
 
 static void watch_free(IdleWatch *watch)
@@ -29,20 +30,27 @@ static void watch_free(IdleWatch *watch)
     free(watch);
 }
 
+static uint64_t thread_cpu_usec(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return SECONDS((uint64_t)time.tv_sec) + (uint64_t)time.tv_nsec / 1000;
+}
+
 static void watch_work(ThreadTask *task)
 {
     IdleWatch *watch = CONTAINER_OF(task, IdleWatch, task);
     uint64_t end_usec = now_usec() + WATCH_USEC;
     do {
         usleep((useconds_t)less_by(watch->rested_usec, now_usec()));
-        uint64_t start_usec = now_usec();
+        uint64_t start_usec = now_usec(), start_cpu_usec = thread_cpu_usec();
         watch->result = serving_check(&watch->serving);
-        watch->checked_usec = now_usec();
+        uint64_t cpu_usec = thread_cpu_usec() - start_cpu_usec;
 
-        uint64_t rest_usec =
-            watch->result < 0 ? REST_MAX_USEC : REST_FACTOR * (watch->checked_usec - start_usec);
-        watch->rested_usec = watch->checked_usec + CLAMP(rest_usec, REST_MIN_USEC, REST_MAX_USEC);
-    } while (watch->result > 0 && watch->checked_usec < end_usec);
+        uint64_t rest_usec = watch->result < 0 ? REST_MAX_USEC : REST_FACTOR * cpu_usec;
+        watch->stale_usec = start_usec + 2 * cpu_usec + STALE_USEC;
+        watch->rested_usec = now_usec() + CLAMP(rest_usec, REST_MIN_USEC, REST_MAX_USEC);
+    } while (watch->result > 0 && now_usec() < end_usec);
 }
 
 /* A worker whose connections cannot be seen counts as busy, so that no work is lost. */
@@ -70,7 +78,7 @@ static void watch_done(ThreadTask *task)
         return;
     }
 
-    bool is_stale = watch->result == 0 && now_usec() > watch->checked_usec + STALE_USEC;
+    bool is_stale = watch->result == 0 && now_usec() > watch->stale_usec;
     result_take(member, is_stale ? 1 : watch->result);
     if (member->worker.recycle.between_requests)
         workload_step(member->workload);

@@ -182,3 +182,9 @@ bench-history-cpu: all $(BUILD)/tests/stand-in
 ## bench-suggest: `suggest` against the rules of VPA and KRR; BITBRAINS may name a folder of those traces
 bench-suggest: all $(HISTORY_PROGRAMS)
 	$(FLEET_PYTHON) tests/bench/history/suggest.py $(BUILD) $(BITBRAINS)
+
+### Benchmarks: connections
+.PHONY: bench-connections
+## bench-connections: requests lost to recycles, with and without busy = connections; needs node and go
+bench-connections: all
+	tests/bench/connections/bench --memgov $(BUILD)/memgov
