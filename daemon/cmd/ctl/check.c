@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/strv.h"
 #include "cmd/ctl/check-matches.h"
+#include "cmd/ctl/socket-advice.h"
 #include "cmd/options.h"
 #include "cmd/verbs.h"
 #include "linux/file.h"
@@ -105,6 +106,19 @@ static void unread_warn(void *userdata, const char *path, const char *why, const
     _cleanup_(text_done) Text cause = { 0 };
     text_addf(&cause, "warning: not read, %s; %s", why, fix);
     policy_error_add(&check->warnings, path, 0, text_string(&cause));
+}
+
+typedef struct Warner {
+    Check *check;
+    const char *path;
+} Warner;
+
+static void socket_warn(const char *finding, const char *fix, void *userdata)
+{
+    const Warner *warner = userdata;
+    _cleanup_(text_done) Text cause = { 0 };
+    text_addf(&cause, "warning: %s; %s", finding, fix);
+    policy_error_add(&warner->check->warnings, warner->path, 0, text_string(&cause));
 }
 
 static void file_check(Check *check, const char *path)
@@ -228,8 +242,11 @@ static int check_run(Check *check, char *const *operands)
 
     STRV_FOREACH(path, paths)
         file_check(check, *path);
-    ARRAY_FOREACH(checked, check->passed, check->n_passed)
+    ARRAY_FOREACH(checked, check->passed, check->n_passed) {
         unused_keys_warn(check, checked);
+        if (check->for_daemon && checked->policy)
+            socket_advice_visit(checked->policy, socket_warn, &(Warner){ check, checked->path });
+    }
     overlaps_warn(check);
     STRV_FOREACH(path, operands)
         unread_drop_ins_find(*path, unread_warn, check);

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/strv.h"
+#include "cmd/ctl/socket-advice.h"
 #include "cmd/verbs.h"
 #include "linux/init.h"
 #include "policy/drop-ins.h"
@@ -81,6 +82,11 @@ static void unread_say(void *userdata, const char *path, const char *why, const 
     doctor_say(userdata, "policies", GRADE_NOTE, fix, "%s is not read, %s", path, why);
 }
 
+static void socket_note(const char *finding, const char *fix, void *userdata)
+{
+    doctor_say(userdata, "restarts", GRADE_NOTE, fix, "%s", finding);
+}
+
 /* Returns the number of valid policies. */
 static size_t policies_examine(Doctor *doctor)
 {
@@ -93,10 +99,12 @@ static size_t policies_examine(Doctor *doctor)
     STRV_FOREACH(path, paths) {
         _cleanup_(text_done) Text faults = { 0 };
         _cleanup_(policy_freep) Policy *policy = NULL;
-        if (policy_load(&(PolicySource){ .policy = *path, .for_daemon = true }, &policy, &faults) < 0)
+        if (policy_load(&(PolicySource){ .policy = *path, .for_daemon = true }, &policy, &faults) < 0) {
             config_error_report(doctor, "policies", &faults);
-        else
-            n_good++;
+            continue;
+        }
+        n_good++;
+        socket_advice_visit(policy, socket_note, doctor);
     }
     if (r >= 0 && n_good == n)
         doctor_say(doctor, "policies", GRADE_OK, NULL, "%zu in " POLICY_DIRECTORY, n);
