@@ -76,6 +76,7 @@ typedef struct Policy {
         OverBudget over_budget;
         Mode mode;
         int priority;
+        bool tell_kernel; /* set oom_score_adj and memory.low by the priority */
         SwapKind swap;
         uint64_t swap_size;
         char *swap_directory;
@@ -202,6 +203,25 @@ static inline bool policy_has_match(const Policy *policy)
 {
     return policy->match.pool || policy->match.pid_file || policy_matches_fleet(policy) ||
            policy->match.command || policy->match.user;
+}
+
+static inline bool policy_tells_kernel(const Policy *policy)
+{
+    return policy->workload.tell_kernel && policy->workload.priority != 0 && policy_has_match(policy) &&
+           policy->workload.mode == MODE_ENFORCE;
+}
+
+/* Whether the workload gets memory.low. */
+static inline bool policy_is_protected(const Policy *policy)
+{
+    return policy_tells_kernel(policy) && policy->workload.priority > 0;
+}
+
+/* Keeps the order of priorities of any size, and never reaches -1000, at which a leak could not be killed. */
+static inline int policy_oom_score(const Policy *policy)
+{
+    int64_t priority = policy->workload.priority;
+    return (int)(-1000 * priority / ((priority < 0 ? -priority : priority) + 10));
 }
 
 static inline bool policy_runs_jobs(const Policy *policy)

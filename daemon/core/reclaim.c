@@ -246,7 +246,8 @@ void reclaim_step(Governor *governor)
 
     WORKER_FOREACH(worker, governor) {
         outcome_check(governor, worker);
-        worker->want.memory_low = worker->want.cpu_weight_high = false;
+        worker->want.memory_low = policy_is_protected(governor->policy);
+        worker->want.cpu_weight_high = false;
         worker->want.watch |= worker->reclaim.pending > 0;
         if (watching && worker_is_governable(worker))
             activity_follow(governor, worker);

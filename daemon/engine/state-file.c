@@ -8,7 +8,6 @@
 #include "linux/file.h"
 
 #define MARKS_DIRECTORY RUNTIME_DIRECTORY "/cgroups"
-#define LIMITS_DIRECTORY RUNTIME_DIRECTORY "/limits"
 #define POOLS_DIRECTORY RUNTIME_DIRECTORY "/pools"
 #define POOL_HEADER "memgov-pool 1\n"
 #define CGROUP_HEADER "memgov-cgroup 1\n"
@@ -155,21 +154,27 @@ PoolMark pool_mark_read(const char *unit, pid_t leader, uint64_t start_ticks)
     return fits ? stored : (PoolMark){ .leader = (uint64_t)leader, .start_ticks = start_ticks };
 }
 
-int limit_mark_write(const char *unit, const LimitMark *mark)
+static const char *const limit_directories[] = {
+    [UNIT_MEMORY_MAX] = RUNTIME_DIRECTORY "/limits",
+    [UNIT_MEMORY_LOW] = RUNTIME_DIRECTORY "/protections",
+};
+
+int limit_mark_write(UnitLimit limit, const char *unit, const LimitMark *mark)
 {
     Text text = TEXT_FIXED(LIMIT_MARK_SIZE);
     limit_mark_format(mark, &text);
-    return mark_store(LIMITS_DIRECTORY, unit, &text);
+    return mark_store(limit_directories[limit], unit, &text);
 }
 
-void limit_mark_remove(const char *unit)
+void limit_mark_remove(UnitLimit limit, const char *unit)
 {
-    unlink(cgroup_child(LIMITS_DIRECTORY, unit).text);
+    unlink(cgroup_child(limit_directories[limit], unit).text);
 }
 
-int limit_marks_visit(void (*visit)(const char *unit, const LimitMark *mark, void *userdata), void *userdata)
+int limit_marks_visit(UnitLimit limit, void (*visit)(const char *unit, const LimitMark *mark, void *userdata),
+                      void *userdata)
 {
-    _cleanup_closedir_ DIR *directory = opendir(LIMITS_DIRECTORY);
+    _cleanup_closedir_ DIR *directory = opendir(limit_directories[limit]);
     if (!directory)
         return errno == ENOENT ? 0 : -errno;
 
@@ -188,9 +193,9 @@ static void existence_note(_unused_ const char *unit, _unused_ const LimitMark *
     *(bool *)userdata = true;
 }
 
-bool limit_marks_exist(void)
+bool limit_marks_exist(UnitLimit limit)
 {
     bool exist = false;
-    limit_marks_visit(existence_note, &exist);
+    limit_marks_visit(limit, existence_note, &exist);
     return exist;
 }

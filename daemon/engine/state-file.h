@@ -20,8 +20,14 @@ void cgroup_mark_format(const char *top, Text *out);
 /* Returns the path, which lies in `text`, or NULL. */
 const char *cgroup_mark_parse(char *text);
 
+/* The settings of a unit that memgov overrides. */
+typedef enum UnitLimit {
+    UNIT_MEMORY_MAX,
+    UNIT_MEMORY_LOW,
+} UnitLimit;
+
 typedef struct LimitMark {
-    uint64_t original; /* the unit's MemoryMax= before memgov's */
+    uint64_t original; /* the unit's setting before memgov's */
     uint64_t ours;     /* the last that memgov asked for */
     uint64_t former;   /* what `ours` replaces, and may not have replaced yet */
     bool had_drop_in;
@@ -50,7 +56,8 @@ void mark_remove(const char *workload);
 /* Calls the visitor, which may remove the mark, for each. */
 int marks_visit(void (*visit)(const char *workload, const char *top, void *userdata), void *userdata);
 
-bool limit_marks_exist(void);
-int limit_mark_write(const char *unit, const LimitMark *mark);
-void limit_mark_remove(const char *unit);
-int limit_marks_visit(void (*visit)(const char *unit, const LimitMark *mark, void *userdata), void *userdata);
+bool limit_marks_exist(UnitLimit limit);
+int limit_mark_write(UnitLimit limit, const char *unit, const LimitMark *mark);
+void limit_mark_remove(UnitLimit limit, const char *unit);
+int limit_marks_visit(UnitLimit limit, void (*visit)(const char *unit, const LimitMark *mark, void *userdata),
+                      void *userdata);

@@ -54,6 +54,11 @@ static bool horizon_unused(const Policy *policy, _unused_ PolicyUse use)
     return policy->leak.horizon_usec > 0 && !policy->leak.detect;
 }
 
+static bool tell_kernel_unused(const Policy *policy, PolicyUse use)
+{
+    return policy->workload.tell_kernel && (use == POLICY_FOR_RUN || policy->workload.priority == 0);
+}
+
 static bool shed_unused(const Policy *policy, PolicyUse use)
 {
     return use == POLICY_FOR_RUN && policy->shed.enabled;
@@ -120,6 +125,8 @@ const UnusedKey unused_keys[] = {
     { "recycle.window", NO_METHOD, SET_METHOD, window_unused },
     { "recycle.lock_command", NO_METHOD, SET_METHOD, lock_command_unused },
     { "leak.horizon", "since leak.detect is off", "set leak.detect = yes, or remove it", horizon_unused },
+    { "workload.tell_kernel", "since it needs the daemon and a priority other than 0",
+      "set workload.priority, or remove it", tell_kernel_unused },
     { "shed.enabled", DAEMON_ONLY, "remove it", shed_unused },
     { "shed.stop_command", "since shed.enabled is off", "set shed.enabled = yes, or remove it",
       stop_command_unused },

@@ -3,6 +3,7 @@
 #include "base/strv.h"
 #include "engine/dismantle.h"
 #include "engine/state-file.h"
+#include "linux/log.h"
 #include "sources/adopt/adopt.h"
 #include "sources/pool/by-pid-file.h"
 #include "sources/pool/pool.h"
@@ -61,7 +62,56 @@ void sources_reloaded(Engine *engine)
     fleets_sweep(engine);
 }
 
-int sources_release_units(void)
+static void on_refused(void *owner, const char *unit, const char *why)
 {
-    return fleets_release();
+    if (owner)
+        workload_warn_ratelimited(owner, REASON_FAILED, 0, "cannot set MemoryLow= of %s: %s", unit, why);
+    else
+        log_error("cannot restore MemoryLow= of %s: %s", unit, why);
+}
+
+static Overrides *protections_of(Engine *engine)
+{
+    return overrides_of(&engine->bus, UNIT_MEMORY_LOW, on_refused);
+}
+
+void sources_protect_unit(Workload *workload, const char *unit, uint64_t bytes)
+{
+    Overrides *overrides = protections_of(workload->engine);
+    if (!overrides || overrides_want(overrides, workload, unit, "", bytes) < 0)
+        on_refused(workload, unit, strerror(ENOMEM));
+}
+
+void sources_unprotect_unit(Workload *workload, const char *unit)
+{
+    Overrides *overrides = protections_of(workload->engine);
+    if (overrides)
+        overrides_undo(overrides, workload, unit);
+}
+
+void sources_unprotect_leftovers(Engine *engine)
+{
+    Overrides *overrides = limit_marks_exist(UNIT_MEMORY_LOW) ? protections_of(engine) : NULL;
+    if (overrides)
+        overrides_undo_all(overrides, NULL);
+}
+
+int sources_release_units(UnitLimit limit)
+{
+    _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+    _cleanup_(bus_done) Bus bus = { 0 };
+    int r = sd_event_new(&event);
+    if (r >= 0)
+        r = bus_init(&bus, event);
+    if (r >= 0)
+        r = bus_connect(&bus);
+    if (r < 0)
+        return log_errno(r, "cannot reach systemd");
+
+    Overrides *overrides =
+        overrides_of(&bus, limit, limit == UNIT_MEMORY_LOW ? on_refused : fleet_on_refused);
+    if (!overrides || overrides_finish(overrides) > 0)
+        return log_errno(overrides ? -EIO : -ENOMEM, "some units keep memgov's %s",
+                         limit == UNIT_MEMORY_LOW ? "MemoryLow=" : "MemoryMax=");
+    return 0;
 }

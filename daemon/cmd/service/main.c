@@ -7,6 +7,8 @@
 #include "cmd/options.h"
 #include "cmd/service/history.h"
 #include "cmd/service/metrics.h"
+#include "cmd/service/priority/oom-score.h"
+#include "cmd/service/priority/priority.h"
 #include "cmd/service/reload.h"
 #include "cmd/service/reserve.h"
 #include "cmd/verbs.h"
@@ -105,6 +107,7 @@ static void on_policies_loaded(Reloader *reloader)
     Daemon *daemon = CONTAINER_OF(reloader, Daemon, reloader);
     history_configure(&daemon->history, &daemon->engine, &daemon->config);
     workloads_restore_state(reloader->engine);
+    priorities_configure(reloader->engine);
     shedder_configure(&daemon->shedder, daemon->reserve.bytes);
     malloc_trim(0);
     sd_notify(0, "READY=1");
@@ -186,6 +189,7 @@ static int daemon_run(Daemon *daemon)
     if (!init_is_systemd())
         output_use_syslog(&engine->output, engine->event);
     control_start(daemon);
+    oom_scores_release();
     daemon_load(daemon);
 
     while (!daemon->stopping && (r >= 0 || r == -ENOMEM))

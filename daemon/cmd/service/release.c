@@ -1,5 +1,6 @@
 /* memgov release: undoes the freezes and limits that a crashed daemon left in its cgroups. */
 #include "cmd/options.h"
+#include "cmd/service/priority/oom-score.h"
 #include "cmd/service/shed/shedder.h"
 #include "cmd/verbs.h"
 #include "engine/state-file.h"
@@ -63,9 +64,12 @@ int verb_release(int argc, char **argv)
     int error = 0, r = marks_visit(all ? dismantle_visit : lift_visit, &error);
     if (r < 0)
         log_errno(r, "cannot read " RUNTIME_DIRECTORY);
+    oom_scores_release();
+    if (limit_marks_exist(UNIT_MEMORY_LOW) && sources_release_units(UNIT_MEMORY_LOW) < 0)
+        error = -EIO;
     if (shed_marks_exist() && services_start() < 0)
         error = -EIO;
-    if (all && limit_marks_exist() && sources_release_units() < 0)
+    if (all && limit_marks_exist(UNIT_MEMORY_MAX) && sources_release_units(UNIT_MEMORY_MAX) < 0)
         return EXIT_FAILURE;
     return r < 0 || error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -176,6 +176,8 @@ int subtree_lift(const char *top)
         error_keep(&r, cgroup_write(path.text, "cgroup.freeze", "0"));
     }
     error_keep(&r, cgroup_write_limit(top, "memory.low", 0));
+    if (base_is_own(subtree_base(top).text))
+        error_keep(&r, cgroup_write_limit(subtree_base(top).text, "memory.low", 0));
     error_keep(&r, cpu_disable(top));
     if (subtree_owns_base(top))
         error_keep(&r, cpu_disable(subtree_base(top).text));

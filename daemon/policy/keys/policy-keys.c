@@ -29,6 +29,7 @@ static const PolicyKey policy_keys[] = {
       WORDS({ "warn", OVER_BUDGET_WARN }, { "fail", OVER_BUDGET_FAIL }, { "kill", OVER_BUDGET_KILL }) },
     { KEY(workload, mode, choice), WORDS({ "enforce", MODE_ENFORCE }, { "observe", MODE_OBSERVE }) },
     { KEY(workload, priority, integer), .max = COUNT_MAX },
+    { KEY(workload, tell_kernel, bool) },
     { KEY(workload, swap, choice),
       WORDS({ "none", SWAP_NONE }, { "zram", SWAP_ZRAM }, { "file", SWAP_FILE }) },
     { KEY(workload, swap_size, size), .min = SIZE_MIN, .words = automatic },

@@ -278,7 +278,7 @@ int fleet_follow(Fleet *fleet)
     if (fleet->overrides)
         return 0;
 
-    Overrides *overrides = overrides_of(&fleet->workload->engine->bus, fleet_on_refused);
+    Overrides *overrides = overrides_of(&fleet->workload->engine->bus, UNIT_MEMORY_MAX, fleet_on_refused);
     int r = overrides ? timer_new(fleet->workload->engine->event, on_retry, fleet, &fleet->retry) : -ENOMEM;
     if (r < 0)
         return r;

@@ -386,25 +386,9 @@ void fleets_sweep(Engine *engine)
         if (workload->source == &fleet_source && !fleet_of(workload)->settled)
             return;
 
-    Overrides *overrides = limit_marks_exist() ? overrides_of(&engine->bus, fleet_on_refused) : NULL;
+    Overrides *overrides = limit_marks_exist(UNIT_MEMORY_MAX)
+                               ? overrides_of(&engine->bus, UNIT_MEMORY_MAX, fleet_on_refused)
+                               : NULL;
     if (overrides)
         overrides_undo_all(overrides, NULL);
-}
-
-int fleets_release(void)
-{
-    _cleanup_(sd_event_unrefp) sd_event *event = NULL;
-    _cleanup_(bus_done) Bus bus = { 0 };
-    int r = sd_event_new(&event);
-    if (r >= 0)
-        r = bus_init(&bus, event);
-    if (r >= 0)
-        r = bus_connect(&bus);
-    if (r < 0)
-        return log_errno(r, "cannot reach systemd");
-
-    Overrides *overrides = overrides_of(&bus, fleet_on_refused);
-    if (!overrides || overrides_finish(overrides) > 0)
-        return log_errno(overrides ? -EIO : -ENOMEM, "some units keep memgov's MemoryMax=");
-    return 0;
 }

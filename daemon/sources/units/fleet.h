@@ -102,8 +102,6 @@ struct Fleet {
 int fleet_attach(Workload *workload);
 /* Undoes the limits of an earlier daemon that no fleet took over. Waits until every fleet is `settled`. */
 void fleets_sweep(Engine *engine);
-/* With no daemon running: gives units their own MemoryMax= back. Logs its own errors. */
-int fleets_release(void);
 
 /* The rest is for the fleet's own files. */
 

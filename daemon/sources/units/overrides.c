@@ -33,6 +33,7 @@ struct Override {
 struct Overrides {
     BusUser bus_user;
     Bus *bus;
+    UnitLimit limit;
     OverrideRefused refused;
     sd_event_source *retry;
     Override *list;
@@ -41,6 +42,13 @@ struct Overrides {
     Override *current; /* the override that `call` is for */
     uint64_t current_wanted;
     BusCall call;
+};
+
+static const struct {
+    const char *property, *drop_in;
+} limits[] = {
+    [UNIT_MEMORY_MAX] = { "MemoryMax", "50-MemoryMax.conf" },
+    [UNIT_MEMORY_LOW] = { "MemoryLow", "50-MemoryLow.conf" },
 };
 
 static void overrides_advance(Overrides *overrides);
@@ -79,13 +87,13 @@ static CgroupPath drop_in_path(const char *unit, const char *file)
 }
 
 /* Also removes systemd's drop-in, which would mask later edits of the unit file until a reboot. */
-static void override_unmark(Override *override, bool drop_in_is_ours)
+static void override_unmark(const Overrides *overrides, Override *override, bool drop_in_is_ours)
 {
     if (override->marked && drop_in_is_ours && !override->mark.had_drop_in) {
-        unlink(drop_in_path(override->unit, "50-MemoryMax.conf").text);
+        unlink(drop_in_path(override->unit, limits[overrides->limit].drop_in).text);
         rmdir(drop_in_path(override->unit, "").text);
     }
-    limit_mark_remove(override->unit);
+    limit_mark_remove(overrides->limit, override->unit);
     override->marked = false;
 }
 
@@ -105,9 +113,18 @@ static void current_end(Overrides *overrides, const char *refusal, bool later)
 
 static int request_set(BusCall *call, sd_bus *connection, sd_bus_message **ret)
 {
-    const Override *override = CONTAINER_OF(call, Overrides, call)->current;
+    const Overrides *overrides = CONTAINER_OF(call, Overrides, call);
+    const Override *override = overrides->current;
     return manager_request_new(connection, ret, "SetUnitProperties", "sba(sv)", override->unit, true, 1,
-                               "MemoryMax", "t", override->mark.ours);
+                               limits[overrides->limit].property, "t", override->mark.ours);
+}
+
+/* The stricter of the unit's own limit and the wanted one, or the larger of two protections. */
+static uint64_t current_target(const Overrides *overrides)
+{
+    uint64_t wanted = overrides->current_wanted, original = overrides->current->mark.original;
+    return overrides->limit == UNIT_MEMORY_LOW && wanted != UNLIMITED ? MAX(wanted, original)
+                                                                      : MIN(wanted, original);
 }
 
 static void on_set(BusCall *call, _unused_ sd_bus_message *reply, const sd_bus_error *error)
@@ -117,8 +134,8 @@ static void on_set(BusCall *call, _unused_ sd_bus_message *reply, const sd_bus_e
     bool gone = sd_bus_error_has_name(error, SYSTEMD_NAME ".NoSuchUnit") ||
                 sd_bus_error_has_name(error, SYSTEMD_NAME ".UnitMasked");
 
-    if (gone || (!error && overrides->current_wanted >= override->mark.original))
-        override_unmark(override, true);
+    if (gone || (!error && current_target(overrides) == override->mark.original))
+        override_unmark(overrides, override, true);
     current_end(overrides, error && !gone ? bus_error_text(error) : NULL, false);
 }
 
@@ -136,7 +153,7 @@ static void current_set(Overrides *overrides, uint64_t present, uint64_t bytes)
     mark.former = present;
     mark.ours = bytes;
 
-    int r = limit_mark_write(override->unit, &mark);
+    int r = limit_mark_write(overrides->limit, override->unit, &mark);
     if (r < 0 && !(override->marked && bytes == mark.original)) {
         current_end(overrides, strerror(-r), true);
         return;
@@ -148,8 +165,9 @@ static void current_set(Overrides *overrides, uint64_t present, uint64_t bytes)
 
 static int request_get(BusCall *call, sd_bus *connection, sd_bus_message **ret)
 {
-    return unit_request_property(connection, ret, CONTAINER_OF(call, Overrides, call)->current->unit,
-                                 "MemoryMax");
+    const Overrides *overrides = CONTAINER_OF(call, Overrides, call);
+    return unit_request_property(connection, ret, overrides->current->unit,
+                                 limits[overrides->limit].property);
 }
 
 static void on_get(BusCall *call, sd_bus_message *reply, const sd_bus_error *error)
@@ -165,20 +183,21 @@ static void on_get(BusCall *call, sd_bus_message *reply, const sd_bus_error *err
 
     /* A value that memgov did not set comes from the operator, and becomes the value to restore. */
     if (override->marked && present != mark->ours && present != mark->former)
-        override_unmark(override, false);
+        override_unmark(overrides, override, false);
     if (!override->marked)
         *mark = (LimitMark){
             .original = present,
-            .had_drop_in = access(drop_in_path(override->unit, "50-MemoryMax.conf").text, F_OK) == 0,
+            .had_drop_in =
+                access(drop_in_path(override->unit, limits[overrides->limit].drop_in).text, F_OK) == 0,
         };
 
     overrides->current_wanted = override->wanted;
-    uint64_t bytes = MIN(override->wanted, mark->original);
+    uint64_t bytes = current_target(overrides);
     if (bytes == present && bytes == mark->original)
-        override_unmark(override, true);
+        override_unmark(overrides, override, true);
     if (bytes == present)
         current_end(overrides, NULL, false);
-    else if (bytes < present && !override_fits(override, bytes))
+    else if (overrides->limit == UNIT_MEMORY_MAX && bytes < present && !override_fits(override, bytes))
         current_end(overrides, NULL, true);
     else
         current_set(overrides, present, bytes);
@@ -319,22 +338,24 @@ static void mark_load(const char *unit, const LimitMark *mark, void *userdata)
     }
 }
 
-Overrides *overrides_of(Bus *bus, OverrideRefused refused)
+Overrides *overrides_of(Bus *bus, UnitLimit limit, OverrideRefused refused)
 {
     LIST_FOREACH(user, bus->users)
-        if (user->connected == on_connected)
+        if (user->connected == on_connected && CONTAINER_OF(user, Overrides, bus_user)->limit == limit)
             return CONTAINER_OF(user, Overrides, bus_user);
 
     Overrides *overrides = malloc(sizeof(Overrides));
     if (!overrides)
         return NULL;
-    *overrides = (Overrides){ .bus_user = { on_connected, on_closing }, .bus = bus, .refused = refused };
+    *overrides = (Overrides){
+        .bus_user = { on_connected, on_closing }, .bus = bus, .limit = limit, .refused = refused
+    };
     if (timer_new(sd_event_source_get_event(bus->retry), on_retry, overrides, &overrides->retry) < 0) {
         free(overrides);
         return NULL;
     }
 
-    limit_marks_visit(mark_load, overrides);
+    limit_marks_visit(limit, mark_load, overrides);
     bus_join(bus, &overrides->bus_user);
     return overrides;
 }

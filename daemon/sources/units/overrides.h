@@ -1,11 +1,13 @@
 /*
- * Sets MemoryMax= on systemd units at run time, and restores the original values later. Callers state the
- * limit that they want; this module applies it asynchronously, one D-Bus call at a time. It never raises a
- * limit that someone else set, nor sets one below current use. Each override is first recorded in /run (a
- * "mark"), so that it can be undone after a crash. Closing the bus undoes them all.
+ * Sets MemoryMax= or MemoryLow= on systemd units at run time, and restores the original values later. Callers
+ * state the limit that they want; this module applies it asynchronously, one D-Bus call at a time. It never
+ * raises a limit that someone else set, nor sets one below current use, nor lowers a protection. Each
+ * override is first recorded in /run (a "mark"), so that it can be undone after a crash. Closing the bus
+ * undoes them all.
  */
 #pragma once
 
+#include "engine/state-file.h"
 #include "linux/systemd/bus.h"
 
 typedef struct Overrides Overrides;
@@ -13,10 +15,11 @@ typedef struct Overrides Overrides;
 /* Called when systemd refuses. `owner` is NULL for an override that was being undone. */
 typedef void (*OverrideRefused)(void *owner, const char *unit, const char *why);
 
-/* Returns the bus's instance, or NULL if out of memory. The first call loads an earlier daemon's marks. */
-Overrides *overrides_of(Bus *bus, OverrideRefused refused);
+/* Returns the bus's instance for it, or NULL if out of memory. The first call loads an earlier daemon's
+ * marks. */
+Overrides *overrides_of(Bus *bus, UnitLimit limit, OverrideRefused refused);
 
-/* Asks for MemoryMax=`bytes` on the unit, whose cgroup is `cgroup`. Returns 0 or -ENOMEM. */
+/* Asks for a limit of `bytes` on the unit, whose cgroup is `cgroup`. Returns 0 or -ENOMEM. */
 int overrides_want(Overrides *overrides, void *owner, const char *unit, const char *cgroup, uint64_t bytes);
 void overrides_undo(Overrides *overrides, const void *owner, const char *unit);
 /* A NULL owner selects the overrides left by an earlier daemon that no workload has asked for since. */
