@@ -71,7 +71,6 @@ class Ballast:
         os.ftruncate(self.file, 0)
 
 
-
 @pytest.fixture
 def short_host(daemon, units, trace):
     """Two services that may be stopped, on a host that is short by less than one of them."""

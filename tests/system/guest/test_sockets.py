@@ -17,7 +17,13 @@ SERVER = Path(__file__).resolve().parent.parent / "apps/line_server.py"
 def test_check_and_doctor_give_the_socket_unit_that_is_missing(daemon, units):
     own = units.start("systemd-socket-activate", "-l", "127.0.0.1:8701", "-l", "[::1]:8702", "true")
     units.names += ["held.socket", "held.service"]
-    run = ["systemd-run", "--quiet", "--collect", "--unit=held", "--socket-property=ListenStream=127.0.0.1:8703"]
+    run = [
+        "systemd-run",
+        "--quiet",
+        "--collect",
+        "--unit=held",
+        "--socket-property=ListenStream=127.0.0.1:8703",
+    ]
     sh(*run, "sleep", "600")
     systemctl("start", "held.service")
     daemon.policy("web", {"match.units": f"{own} held.service", "recycle.method": "restart"})
