@@ -156,11 +156,20 @@ static void control_start(Daemon *daemon)
     }
 }
 
+/* What systemd does for memgov.service. */
+static void process_prepare(void)
+{
+    /* The guardian inherits this, and hooks do not. */
+    file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "-1000");
+    /* A shell's background job ignores these, and so would every service that a hook starts. */
+    signal(SIGINT, SIG_DFL);
+    signal(SIGQUIT, SIG_DFL);
+}
+
 static int daemon_run(Daemon *daemon)
 {
-    /* memgov.service sets this itself. The guardian inherits it, and hooks do not. */
     if (!init_is_systemd())
-        file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "-1000");
+        process_prepare();
 
     Engine *engine = &daemon->engine;
     int r = engine_init(engine);
