@@ -51,7 +51,7 @@ _memgov_offer_value() {
     --backend) _memgov_offer auto cgroup proc ;;
     --over-budget) _memgov_offer warn fail kill ;;
     --swap) _memgov_offer zram file ;;
-    *) [[ ! $(_memgov_value_of "$1") =~ FILE|PATH ]] || _memgov_offer_files ;;
+    *) [[ ! $(_memgov_value_of "$1") =~ FILE|PATH|DIR ]] || _memgov_offer_files ;;
     esac
 }
 
@@ -92,7 +92,10 @@ _memgov() {
     else
         case $verb in
         check) _memgov_offer_presets_and_files ;;
-        report | suggest) _memgov_offer_files ;;
+        report | suggest)
+            _memgov_offer_files
+            _memgov_offer_policies_in /etc/memgov/policies.d
+            ;;
         status | top | why | recycle | pause | resume) _memgov_offer_policies_in /etc/memgov/policies.d ;;
         esac
     fi

@@ -105,7 +105,7 @@ static int report_options_parse(Report *report, int argc, char **argv)
         return usage_error(argv[0], "report takes one recording, workload or unit");
     bool is_recording = report->path && operand_is_recording(report->path, &report->query);
     if (is_recording && history_query_is_set(&report->query))
-        return usage_error(argv[0], "--since and --directory are for the history, not for a recording");
+        return usage_error(argv[0], HISTORY_OPTIONS_MISPLACED);
     if (report->baseline_paths && history_query_is_set(&report->query))
         return usage_error(argv[0], "--baseline compares recordings, not the history");
     if (report->json && report->markdown)

@@ -38,11 +38,11 @@ def start_units() -> int:
     configure(True)
 
     sh("systemctl", "start", "--no-block", f"proxies{units.ALL}.target")
+    wait_for(lambda: len(units.log()) >= units.ALL, "the units", 900)
     wait_for(lambda: list(Path("/var/lib/memgov/history").glob("*")), "the first write", 120)
     time.sleep(1)
     after = anonymous_kib()
     say(f"one pool: {before} KiB anonymous without the history, {after} KiB with it")
-    wait_for(lambda: len(units.log()) >= units.ALL, "the units", 900)
 
     n_starts = len(events("start"))
     write(policy, units.POLICY)

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import textwrap
 from pathlib import Path
@@ -12,6 +13,7 @@ from .records import Events, whole_lines
 
 POLICIES = Path("/etc/memgov/policies.d")
 SETTINGS = Path("/etc/memgov/memgov.conf")
+HISTORY = Path("/var/lib/memgov/history")
 UNIT_FILES = Path("/run/systemd/system")
 SERIALS = itertools.count(1)
 
@@ -157,5 +159,6 @@ class Daemon:
         self.stop()
         # This also clears the count of starts, which many short tests would take past its limit.
         systemctl("reset-failed", self.UNIT, check=False)
+        shutil.rmtree(HISTORY, ignore_errors=True)
         for path in [*POLICIES.glob("*"), SETTINGS]:
             path.unlink(missing_ok=True)

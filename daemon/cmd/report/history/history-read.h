@@ -22,6 +22,8 @@ typedef struct HistoryQuery {
             .string = &(query)->directory                                                       \
     }
 
+#define HISTORY_OPTIONS_MISPLACED "--since and --directory are for the history, not for a recording"
+
 const char *history_span_parse(const char *value, void *field);
 
 static inline bool history_query_is_set(const HistoryQuery *query)

@@ -12,7 +12,7 @@ typedef struct Slot {
     uint64_t key; /* of its last worker */
     uint64_t peak, leak_growth, leak_base;
     pid_t number;
-    bool is_leader, is_vacant, is_kept;
+    bool is_leader, is_vacant;
     char name[];
 } Slot;
 
@@ -55,9 +55,9 @@ static Slot *slot_find_vacant(WorkerPeaks *peaks, const char *name, size_t lengt
 {
     Slot *lightest = NULL;
     LIST_FOREACH(slot, peaks->slots) {
-        if (!slot->is_vacant || slot->is_leader)
+        if (!slot->is_vacant)
             continue;
-        if (strncmp(slot->name, name, length) == 0 && slot->name[length] == '\0')
+        if (!slot->is_leader && strncmp(slot->name, name, length) == 0 && slot->name[length] == '\0')
             return slot;
         if (!lightest || slot->peak < lightest->peak)
             lightest = slot;
@@ -105,20 +105,36 @@ static Slot *slot_of(WorkerPeaks *peaks, const Worker *worker)
     return NULL;
 }
 
-static Slot *worker_note(WorkerPeaks *peaks, const Worker *worker)
+static void slot_set_vacant(WorkerPeaks *peaks, Slot *slot, bool is_vacant)
+{
+    peaks->n_vacant = peaks->n_vacant - slot->is_vacant + is_vacant;
+    slot->is_vacant = is_vacant;
+}
+
+static void worker_note(WorkerPeaks *peaks, const Worker *worker)
 {
     Slot *slot = slot_of(peaks, worker);
     if (!slot)
-        return NULL;
+        return;
 
     slot->peak = MAX(slot->peak, worker->sample.weight);
     if (worker->leak.growth > (int64_t)slot->leak_growth) {
         slot->leak_growth = (uint64_t)worker->leak.growth;
         slot->leak_base = worker->leak.base;
     }
-    peaks->n_vacant = peaks->n_vacant - slot->is_vacant + worker->sample.gone;
-    slot->is_vacant = worker->sample.gone;
-    return slot;
+    slot_set_vacant(peaks, slot, worker->sample.gone);
+}
+
+/* Finds the slots of workers that took another name, or were removed between two steps. */
+static void slots_vacate(WorkerPeaks *peaks, const Governor *governor)
+{
+    LIST_FOREACH(slot, peaks->slots)
+        slot_set_vacant(peaks, slot, true);
+    WORKER_FOREACH(worker, governor) {
+        Slot *slot = map_get(&peaks->by_worker, worker_key(worker));
+        if (slot && !worker->sample.gone)
+            slot_set_vacant(peaks, slot, false);
+    }
 }
 
 void worker_peaks_update(WorkerPeaks *peaks, const Governor *governor)
@@ -126,6 +142,8 @@ void worker_peaks_update(WorkerPeaks *peaks, const Governor *governor)
     WORKER_FOREACH(worker, governor)
         if (worker->sample.usec >= peaks->step_usec || worker->sample.gone)
             worker_note(peaks, worker);
+    if (peaks->n_slots - peaks->n_vacant > governor->n_workers)
+        slots_vacate(peaks, governor);
     peaks->step_usec = governor->sample.now_usec + 1;
 }
 
@@ -140,16 +158,13 @@ void worker_peaks_list(const WorkerPeaks *peaks, RecordedProcess *ret)
 
 void worker_peaks_reset(WorkerPeaks *peaks, const Governor *governor)
 {
+    slots_vacate(peaks, governor);
     LIST_FOREACH(slot, peaks->slots) {
         slot->peak = slot->leak_growth = 0;
-        slot->is_kept = false;
-    }
-    WORKER_FOREACH(worker, governor) {
-        Slot *slot = worker->sample.gone ? NULL : worker_note(peaks, worker);
-        if (slot)
-            slot->is_kept = true;
-    }
-    LIST_FOREACH(slot, peaks->slots)
-        if (!slot->is_kept)
+        if (slot->is_vacant)
             slot_free(peaks, slot);
+    }
+    WORKER_FOREACH(worker, governor)
+        if (!worker->sample.gone)
+            worker_note(peaks, worker);
 }

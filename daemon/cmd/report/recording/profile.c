@@ -182,6 +182,8 @@ static void process_end(Profile *profile, ProfileProcess *process)
     if (process->worker && process->peak > profile->heaviest_sound_worker &&
         !profile_find_leaker(profile, process_name(process), false))
         profile->heaviest_sound_worker = process->peak;
+    if (!process->worker)
+        profile->heaviest_leader = MAX(profile->heaviest_leader, process->peak);
     process_rank(profile, process);
     process_set_weight(process, 0, profile->last.usec);
     process_leave_worker(profile, process);
@@ -250,6 +252,7 @@ void profile_add_sample(Profile *profile, const Totals *totals)
     profile->last = *totals;
     profile->last.usec = now_usec;
     profile->peak_used = MAX(profile->peak_used, totals->used);
+    profile->n_workers_max = MAX(profile->n_workers_max, profile->workers.n);
     if (is_peak) {
         profile->peak = totals->weight;
         profile->peak_usec = now_usec;
@@ -303,7 +306,7 @@ int profile_mark_leak(Profile *profile, pid_t pid, uint64_t growth, uint64_t bas
 void profile_reset_peaks(Profile *profile)
 {
     profile->n_heaviest = 0;
-    profile->heaviest_sound_worker = 0;
+    profile->heaviest_sound_worker = profile->heaviest_leader = 0;
     ARRAY_FOREACH(program, profile->programs, profile->n_programs)
         (*program)->largest = 0;
     MAP_FOREACH(entry, &profile->processes) {

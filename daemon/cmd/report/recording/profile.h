@@ -85,7 +85,8 @@ typedef struct Profile {
     uint64_t recorded_usec; /* of a history: the time that its samples cover */
     Totals last;
     uint64_t peak, peak_usec, peak_used;
-    uint64_t heaviest_worker;
+    uint64_t heaviest_worker, n_workers_max;
+    uint64_t heaviest_leader;       /* once finished: of the processes that are in no worker */
     uint64_t heaviest_sound_worker; /* once finished: of those whose name is no leaker's */
     bool complete;                  /* the recording has its last line */
     int status;                     /* the command's exit status, if complete */
