@@ -51,7 +51,7 @@ _memgov_offer_value() {
     --backend) _memgov_offer auto cgroup proc ;;
     --over-budget) _memgov_offer warn fail kill ;;
     --swap) _memgov_offer zram file ;;
-    *) [[ ! $(_memgov_value_of "$1") =~ FILE|PATH|DIR ]] || _memgov_offer_files ;;
+    *) [[ ! $(_memgov_value_of "$1") =~ FILE|PATH ]] || _memgov_offer_files ;;
     esac
 }
 

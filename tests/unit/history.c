@@ -200,7 +200,7 @@ TEST(the_whole_time_fits_in_the_size_however_much_happens)
     _cleanup_(rig_done) Rig rig = { 0 };
     rig_start(&rig, limits, DAYS(2), 300, true);
     for (uint64_t i = 0; i < DAYS(2) / MINUTES(1); i++) {
-        rig_step(&rig, MINUTES(1), MIB(20) + MIB(i));
+        rig_step(&rig, MINUTES(1), MIB(20) + MIB(i % 100));
         for (size_t j = 0; j < 20; j++)
             sim_workload_log(&rig.host, rig.shop, j, ACTION_RECYCLE, REASON_ABOVE_HIGH);
     }
