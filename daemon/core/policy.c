@@ -38,6 +38,7 @@ const Policy policy_defaults = {
 
 const HostConfig host_config_defaults = {
     .host = { .version = POLICY_VERSION },
+    .notify = { .burst = 5, .interval_usec = MINUTES(5), .timeout_usec = SECONDS(30) },
     .metrics = { .interval_usec = SECONDS(15) },
     .events = { .size = KIB(256) },
     .history = { .size = MIB(10), .keep_usec = HOURS(30 * 24) },

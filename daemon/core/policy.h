@@ -186,6 +186,13 @@ typedef struct HostConfig {
         uint64_t keep_usec;
     } history;
 
+    struct {
+        char **command;
+        unsigned burst;         /* calls that may follow each other at once */
+        uint64_t interval_usec; /* after those, the time between calls */
+        uint64_t timeout_usec;
+    } notify;
+
     char **origins; /* as in a Policy */
 } HostConfig;
 

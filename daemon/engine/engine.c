@@ -33,6 +33,7 @@ void engine_done(Engine *engine)
     dismantles_finish(engine);
     events_file_close(&engine->output.file, engine->event);
 
+    notifier_done(engine);
     problems_free(engine->problems);
     guardian_stop(engine->guardian);
     proc_events_close(&engine->proc_events);
@@ -98,8 +99,9 @@ int watched_file_read(sd_event_source *source, char *text, size_t size)
 
 void engine_report(Engine *engine, const char *workload, const Decision *decision)
 {
-    output_write(&engine->output,
-                 &(Event){ .time_usec = wall_clock_usec(), .workload = workload, .decision = decision });
+    Event event = { .time_usec = wall_clock_usec(), .workload = workload, .decision = decision };
+    output_write(&engine->output, &event);
+    notifier_note(engine, NULL, &event);
 }
 
 void engine_report_faults(Engine *engine, const char *workload, char *faults, const char *outcome)

@@ -1,6 +1,7 @@
 /* The event loop and all that its workloads share. `run` and `daemon` are the same engine. */
 #pragma once
 
+#include "engine/notify.h"
 #include "engine/problem.h"
 #include "events/output.h"
 #include "linux/cgroup/cgroup.h"
@@ -21,6 +22,7 @@ typedef struct Engine {
     bool is_daemon;
 
     Output output;
+    Notifier notifier;
     Children children;
     ThreadPool *threads;
     Bus bus;

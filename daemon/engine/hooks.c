@@ -5,7 +5,7 @@
 #include "engine/workload.h"
 #include "linux/file.h"
 
-_printf_(2, 3) static int variable_add(char ***variables, const char *format, ...)
+int hook_variable_add(char ***variables, const char *format, ...)
 {
     Text text = TEXT_FIXED(512);
     va_list arguments;
@@ -21,25 +21,25 @@ int hook_variables_make(const Workload *workload, const Decision *facts, char **
         facts->worker && facts->worker->unit ? facts->worker->unit : workload->policy->match.pool;
     const char *at = unit ? strchr(unit, '@') : NULL, *dot = at ? strrchr(at, '.') : NULL;
 
-    int r = variable_add(ret, "MEMGOV_WORKLOAD=%s", workload->policy->name);
-    r |= variable_add(ret, "MEMGOV_REASON=%s", reason_code(facts->reason));
-    r |= variable_add(ret, "MEMGOV_BYTES=%" PRIu64, facts->bytes);
+    int r = hook_variable_add(ret, "MEMGOV_WORKLOAD=%s", workload->policy->name);
+    r |= hook_variable_add(ret, "MEMGOV_REASON=%s", reason_code(facts->reason));
+    r |= hook_variable_add(ret, "MEMGOV_BYTES=%" PRIu64, facts->bytes);
     WORKER_FOREACH(worker, &workload->governor)
         if (worker->is_leader && worker->pid > 0)
-            r |= variable_add(ret, "MEMGOV_LEADER_PID=%d", worker->pid);
+            r |= hook_variable_add(ret, "MEMGOV_LEADER_PID=%d", worker->pid);
     if (unit)
-        r |= variable_add(ret, "MEMGOV_UNIT=%s", unit);
+        r |= hook_variable_add(ret, "MEMGOV_UNIT=%s", unit);
     if (facts->worker && facts->worker->container)
-        r |= variable_add(ret, "MEMGOV_CONTAINER=%s", facts->worker->container);
+        r |= hook_variable_add(ret, "MEMGOV_CONTAINER=%s", facts->worker->container);
     if (dot)
-        r |= variable_add(ret, "MEMGOV_INSTANCE=%.*s", (int)(dot - at - 1), at + 1);
+        r |= hook_variable_add(ret, "MEMGOV_INSTANCE=%.*s", (int)(dot - at - 1), at + 1);
 
     if (!facts->worker) {
-        r |= variable_add(ret, "MEMGOV_FROM=%u", facts->from);
-        r |= variable_add(ret, "MEMGOV_TO=%u", facts->to);
+        r |= hook_variable_add(ret, "MEMGOV_FROM=%u", facts->from);
+        r |= hook_variable_add(ret, "MEMGOV_TO=%u", facts->to);
     } else if (facts->worker->pid > 0) { /* `kill 0` would hit the hook's whole group */
-        r |= variable_add(ret, "MEMGOV_PID=%d", facts->worker->pid);
-        r |= variable_add(ret, "MEMGOV_NAME=%s", facts->worker->name);
+        r |= hook_variable_add(ret, "MEMGOV_PID=%d", facts->worker->pid);
+        r |= hook_variable_add(ret, "MEMGOV_NAME=%s", facts->worker->name);
     }
     return r != 0 ? -ENOMEM : 0;
 }
@@ -53,6 +53,16 @@ static int hook_run(Workload *workload, char *const *argv, const Decision *facts
         return r;
     return hook_start(&workload->engine->children, argv, variables,
                       workload->policy->recycle.hook_timeout_usec, handler, userdata);
+}
+
+void hook_end_describe(int status, Text *out)
+{
+    if (status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)
+        status = status == EXIT_NOT_FOUND ? -ENOENT : -EACCES;
+    if (status < 0)
+        text_addf(out, "cannot start: %s", strerror(-status));
+    else
+        text_addf(out, "ended with status %d", status);
 }
 
 static void hook_warn(Workload *workload, const char *key, int status)

@@ -41,13 +41,7 @@ static void lock_fail(Workload *workload, int status)
     client->retry_usec = now_usec() + client->retry_wait_usec;
 
     Text how = TEXT_FIXED(128);
-    if (status < 0 || status == EXIT_CANNOT_RUN || status == EXIT_NOT_FOUND)
-        text_addf(&how, "cannot start: %s",
-                  strerror(status < 0                 ? -status
-                           : status == EXIT_NOT_FOUND ? ENOENT
-                                                      : EACCES));
-    else
-        text_addf(&how, "ended with status %d", status);
+    hook_end_describe(status, &how);
 
     if (lock->granted_usec > 0)
         workload_report(workload, &(Decision){ ACTION_WARN, REASON_LOCK_LOST, .detail = how.data }, NULL);

@@ -251,6 +251,7 @@ void workload_report(Workload *workload, const Decision *decision, const Outcome
         .outcome = outcome,
     };
     output_write(&workload->engine->output, &event);
+    notifier_note(workload->engine, workload, &event);
     LIST_FOREACH(feature, workload->features)
         if (feature->ops->logged)
             feature->ops->logged(feature, &event);

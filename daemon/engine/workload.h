@@ -91,6 +91,9 @@ void decision_apply(Workload *workload, Decision *decision);
 
 /* hooks.c: starts the hook for want.question, unless one is running. */
 void member_ask(Member *member);
+int hook_variable_add(char ***variables, const char *format, ...) _printf_(2, 3);
+/* Adds "cannot start: CAUSE" or "ended with status N". */
+void hook_end_describe(int status, Text *out);
 int hook_variables_make(const Workload *workload, const Decision *facts, char ***ret);
 int member_run_recycle_command(Member *member, const Decision *decision);
 int workload_run_throttle_command(Workload *workload, const Decision *decision);

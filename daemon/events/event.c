@@ -180,7 +180,7 @@ static void fields_add(Fields *fields, const Event *event)
     }
 }
 
-static void message_add(const Event *event, Text *out)
+void event_message(const Event *event, Text *out)
 {
     text_add_plain(out, event->workload);
     text_add(out, ": ");
@@ -190,7 +190,7 @@ static void message_add(const Event *event, Text *out)
 void event_to_json(const Event *event, Text *out)
 {
     Text message = TEXT_FIXED(EVENT_SENTENCE_SIZE);
-    message_add(event, &message);
+    event_message(event, &message);
 
     json_object_begin(out, NULL);
     json_add_seconds(out, "time", event->time_usec);
@@ -214,7 +214,7 @@ static const char *event_unit(const Event *event)
 void event_to_journal(const Event *event, Text *out)
 {
     Text message = TEXT_FIXED(EVENT_SENTENCE_SIZE);
-    message_add(event, &message);
+    event_message(event, &message);
 
     text_addf(out, "MESSAGE=%s\nMESSAGE_ID=%s\nPRIORITY=%d\nSYSLOG_IDENTIFIER=memgov\n", message.data,
               action_message_id(event->decision->action), event_priority(event));

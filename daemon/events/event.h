@@ -38,6 +38,8 @@ const char *action_message_id(Action action);
 
 /* Plain text on one line, without the workload's name. */
 void event_sentence(const Event *event, Text *out);
+/* The same, behind the workload's name. */
+void event_message(const Event *event, Text *out);
 /* One line of JSON. */
 void event_to_json(const Event *event, Text *out);
 /* The journal's native protocol. */

@@ -11,6 +11,7 @@
 #include "linux/file.h"
 #include "linux/log.h"
 #include "policy/drop-ins.h"
+#include "policy/notify-advice.h"
 #include "policy/policy-file.h"
 #include "policy/preset.h"
 #include "policy/unused-keys.h"
@@ -98,6 +99,17 @@ static void unused_keys_warn(Check *check, const CheckedFile *checked)
     if (host_config_metrics_skipped(&checked->config))
         policy_error_add(&check->warnings, checked->path, 0,
                          "warning: " METRICS_SKIPPED "; " METRICS_SKIPPED_FIX);
+}
+
+static void notify_warn(Check *check, const CheckedFile *checked)
+{
+    const char *fix, *doubt = notify_command_doubt(&checked->config, &fix);
+    if (!doubt)
+        return;
+
+    Text cause = TEXT_FIXED(512);
+    text_addf(&cause, "warning: %s; %s", doubt, fix);
+    policy_error_add(&check->warnings, checked->path, 0, cause.data);
 }
 
 static void unread_warn(void *userdata, const char *path, const char *why, const char *fix)
@@ -246,6 +258,7 @@ static int check_run(Check *check, char *const *operands)
         unused_keys_warn(check, checked);
         if (check->for_daemon && checked->policy)
             socket_advice_visit(checked->policy, socket_warn, &(Warner){ check, checked->path });
+        notify_warn(check, checked);
     }
     overlaps_warn(check);
     STRV_FOREACH(path, operands)

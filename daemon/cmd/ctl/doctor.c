@@ -9,6 +9,7 @@
 #include "cmd/verbs.h"
 #include "linux/init.h"
 #include "policy/drop-ins.h"
+#include "policy/notify-advice.h"
 #include "policy/policy-file.h"
 
 static const Usage usage = {
@@ -55,7 +56,7 @@ static void config_error_report(Doctor *doctor, const char *topic, Text *faults)
                (int)strcspn(text_string(faults), "\n"), text_string(faults));
 }
 
-static void metrics_examine(Doctor *doctor)
+static void settings_examine(Doctor *doctor)
 {
     _cleanup_(text_done) Text faults = { 0 };
     _cleanup_(host_config_done) HostConfig config = { 0 };
@@ -63,6 +64,10 @@ static void metrics_examine(Doctor *doctor)
         config_error_report(doctor, "settings", &faults);
         return;
     }
+
+    const char *fix, *doubt = notify_command_doubt(&config, &fix);
+    if (doubt)
+        doctor_say(doctor, "notify", GRADE_NOTE, fix, "%s", doubt);
 
     const char *file = config.metrics.file;
     if (host_config_metrics_skipped(&config))
@@ -204,7 +209,7 @@ int verb_doctor(int argc, char **argv)
     json_array_begin(&doctor.out, "findings");
     doctor_examine_host(&doctor);
     daemon_examine(&doctor, policies_examine(&doctor));
-    metrics_examine(&doctor);
+    settings_examine(&doctor);
     json_array_end(&doctor.out);
     json_add_bool(&doctor.out, "ok", doctor.n_faults == 0);
     json_object_end(&doctor.out);

@@ -91,6 +91,8 @@ static void config_load(Daemon *daemon)
         daemon->config = config;
     }
     events_file_configure(&daemon->engine, &daemon->config);
+    if (notifier_configure(&daemon->engine, &daemon->config) < 0)
+        log_error("cannot set up notify.command");
     if (r >= 0) {
         problems_remove(&daemon->engine.problems, REASON_BAD_POLICY, HOST_CONFIG_FILE);
         return;

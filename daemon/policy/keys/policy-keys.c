@@ -124,6 +124,12 @@ static const PolicyKey host_config_keys[] = {
     { FIELD(HostConfig, history, size, size), .type = &key_size, .min = MIB(1), .max = GIB(1), .words = off },
     { FIELD(HostConfig, history, keep, keep_usec), .type = &key_time, .min = HOURS(24),
       .max = HOURS(400 * 24) },
+
+    { FIELD(HostConfig, notify, command, command), .type = &key_command },
+    { FIELD(HostConfig, notify, burst, burst), .type = &key_count, .min = 1, .max = 1000 },
+    { FIELD(HostConfig, notify, interval, interval_usec), .type = &key_time, .min = SECONDS(1),
+      .max = HOURS(24) },
+    { FIELD(HostConfig, notify, timeout, timeout_usec), .type = &key_time, .min = MSEC(1), .max = HOURS(1) },
 };
 
 const Schema policy_schema = { policy_keys, ELEMENTSOF(policy_keys), .has_environment = true };

@@ -6,7 +6,7 @@ trap 'rm -f "$own.up"; echo "$2 down" >>"$1/log"; kill $!; exit' TERM
 
 sleep 0.2
 while [ -e "$own.slow" ]; do
-    echo $$ >"$own.pid" && mv "$own.pid" "$own.waiting"
+    touch "$own.waiting"
     sleep 0.1
 done
 echo "$2 up" >>"$1/log"

@@ -1,7 +1,6 @@
 """Three governors take turns through a real etcd. The replicas themselves tell when they were down."""
 
 import contextlib
-import os
 import shutil
 import signal
 import socket
@@ -46,12 +45,14 @@ class Replicas:
 
     def start(self, name):
         settings = {
-            "recycle.method": "restart",
+            "workers.command": f"sh {REPLICA} *",
+            "recycle.method": "signal",
             "recycle.max_age": "1s",
             "recycle.ready_command": f"test -e {self.work}/{name}.up",
             "recycle.lock_command": self.lock_command,
         }
-        return self.run("sh", REPLICA, self.work, name, settings=settings)
+        master = 'while :; do sh "$@"; done'
+        return self.run("sh", "-c", master, "master", REPLICA, self.work, name, settings=settings)
 
     def changes(self):
         """In the order in which they happened, since all append to one file."""
@@ -68,8 +69,8 @@ class Replicas:
         return n
 
     def stop(self):
-        self.log.rename(self.work / "final")
-        self.log = self.work / "final"
+        """The replicas go down together now, which is no recycle, so what they log from here on is left out."""
+        self.log = self.log.rename(self.work / "final")
         for governor in self.governors.values():
             governor.close()
 
@@ -88,8 +89,7 @@ def kill_a_holder(replicas):
     # The others are due within a second, and would now go if the lock had gone with its holder.
     with contextlib.suppress(pytest.fail.Exception):
         wait_for(lambda: replicas.count() > before, seconds=3)
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(int((replicas.work / "a.waiting").read_text()), signal.SIGKILL)
+    replicas.governors["a"].close()
     for name in "a.slow", "a.waiting":
         (replicas.work / name).unlink()
     replicas.governors["a"] = replicas.start("a")
