@@ -25,6 +25,7 @@ static const char *const phrases[N_REASONS] = {
     [REASON_AUTO_REMOVE] = "it was started with --rm, so stopping it would remove it",
     [REASON_NO_ENGINE] = "its engine does not answer",
     [REASON_CONTAINER_PAUSED] = "somebody has paused it",
+    [REASON_BACKING_OFF] = "the command was started only a moment ago",
     [REASON_SPACING] = "recycle.spacing has not passed since the last one",
     [REASON_WINDOW] = "it can wait for recycle.window",
     [REASON_LOCK] = "it waits for the lock of recycle.lock_command",
@@ -59,6 +60,8 @@ static void leaving_next_action(const Governor *governor, const RecycleWorker *s
     uint64_t end_usec = more_by(state->signalled_usec, governor->policy->recycle.grace_usec);
     if (state->phase == PHASE_PREPARING) {
         text_addf(out, "it is recycled once before_command has run, since %s", phrase_of(state->cause));
+    } else if (state->phase == PHASE_OVERLAPPING) {
+        text_addf(out, "it is told to exit once its replacement is ready, since %s", phrase_of(state->cause));
     } else if (state->phase == PHASE_KILLED) {
         text_add(out, "it was killed, and its memory is being freed");
     } else if (state->phase == PHASE_WOULD_RECYCLE) {

@@ -67,6 +67,8 @@
     X(BREAKS_BUDGET, "breaks-budget")       \
     X(WILL_NOT_DIE, "will-not-die")         \
     X(NOT_TOLD, "not-told")                 \
+    X(REPLACING, "replacing")               \
+    X(START_FAILED, "start-failed")         \
     X(REPLACED, "replaced")                 \
     X(LOCK_SKIPPED, "lock-skipped")         \
     X(LOCK_LOST, "lock-lost")               \
@@ -86,6 +88,7 @@
     X(NOT_RESTARTABLE, "not-restartable")   \
     X(AUTO_REMOVE, "auto-remove")           \
     X(CONTAINER_PAUSED, "container-paused") \
+    X(BACKING_OFF, "backing-off")           \
     X(SPACING, "spacing")                   \
     X(WINDOW, "window")                     \
     X(LOCK, "lock")                         \

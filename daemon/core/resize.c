@@ -20,7 +20,7 @@ static PoolSize pool_measure(const Governor *governor)
     PoolSize pool = { 0 };
     uint64_t total = 0;
     WORKER_FOREACH(worker, governor) {
-        if (!worker_is_governable(worker))
+        if (!worker_is_governable(worker) || worker->is_command)
             continue;
         pool.size++;
         total += worker->sample.resident;
@@ -151,7 +151,7 @@ unsigned resize_missing(const Governor *governor)
 {
     uint64_t size = governor->recycle.n_down;
     WORKER_FOREACH(worker, governor)
-        size += worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING;
+        size += worker_is_governable(worker) && !worker->is_command && worker->recycle.phase == PHASE_RUNNING;
     return (unsigned)less_by(resize_full_size(governor),
                              governor->resize.target > 0 ? governor->resize.target : size);
 }

@@ -9,6 +9,13 @@
 #include "core/recycle/recycle.h"
 #include "core/trend.h"
 
+/* What a new command has shown of being ready to serve. */
+typedef enum Readiness {
+    READINESS_UNKNOWN, /* it may never show anything */
+    READINESS_AWAITED, /* an earlier one showed more */
+    READINESS_SHOWN,
+} Readiness;
+
 /* Filled in from outside before each step. A worker that was not measured again keeps its sample. */
 typedef struct WorkerSample {
     uint64_t usec;     /* when it was taken */
@@ -28,6 +35,10 @@ typedef struct WorkerSample {
     bool top_gone;  /* the top process has exited, and only descendants are left */
     bool gone;      /* it has exited, and is removed after this step */
     bool dissolved; /* it is gone only in that its processes now count with others */
+
+    /* Of a command. */
+    Readiness readiness;
+    bool sockets_held; /* by memgov, so that a replacement can listen beside it */
 
     /* Of a job, while want.probe is set. */
     bool is_blocked; /* all its threads wait, with no time limit, for something that another must do */
@@ -73,6 +84,7 @@ struct Worker {
     uint64_t identity;     /* only a worker with the same identity can replace it; 0 in a pool */
     uint64_t born_usec;
     bool is_leader;    /* stands for the leader, the launchers and whatever belongs to no worker */
+    bool is_command;   /* one start of the command of `run`, which is restarted; the leader is then empty */
     bool is_protected; /* never signalled, frozen or held */
     bool
         may_hold_pool; /* its forks may be workers of their own, so workers.max is not set on them together */
@@ -103,6 +115,12 @@ static inline bool worker_is_named_in(const Worker *worker, char *const *globs)
 {
     return (worker->unit && strv_match(globs, worker->unit)) ||
            (worker->container && strv_match(globs, worker->container));
+}
+
+static inline bool worker_was_told(const Worker *worker)
+{
+    return worker->recycle.signalled_usec > 0 && worker->recycle.phase != PHASE_RUNNING &&
+           worker->recycle.phase != PHASE_WOULD_RECYCLE;
 }
 
 static inline bool worker_is_governable(const Worker *worker)

@@ -15,8 +15,9 @@ static int recycle_apply(Workload *workload, const Decision *decision, Outcome *
     Member *member = member_of(decision->worker);
     const Policy *policy = workload->policy;
 
-    if (policy->recycle.method == RECYCLE_RESTART)
-        return workload->source->restart ? workload->source->restart(member) : -EOPNOTSUPP;
+    /* Under `run`, a restart begins with the signal. */
+    if (policy->recycle.method == RECYCLE_RESTART && workload->source->restart)
+        return workload->source->restart(member);
     if (member->worker.sample.top_gone)
         return signal_send(workload, member, REACH_ALL, policy->recycle.signal, outcome);
     if (policy->recycle.method == RECYCLE_COMMAND)

@@ -99,7 +99,7 @@ static const char *no_workers_fix(const Workload *workload)
         return "for a service of one process, use match.command";
     return workload->engine->is_daemon
                ? "for a service of one process, use match.units with recycle.method = restart"
-               : "for a command of one process, set only a budget";
+               : "for a command of one process, set recycle.method = restart, or only a budget";
 }
 
 static const Worker *leader_find(const Governor *governor)

@@ -25,7 +25,8 @@ int hook_variables_make(const Workload *workload, const Decision *facts, char **
     r |= hook_variable_add(ret, "MEMGOV_REASON=%s", reason_code(facts->reason));
     r |= hook_variable_add(ret, "MEMGOV_BYTES=%" PRIu64, facts->bytes);
     WORKER_FOREACH(worker, &workload->governor)
-        if (worker->is_leader && worker->pid > 0)
+        if (worker->is_command ? !worker_was_told(worker) && !worker->recycle.starting
+                               : worker->is_leader && worker->pid > 0)
             r |= hook_variable_add(ret, "MEMGOV_LEADER_PID=%d", worker->pid);
     if (unit)
         r |= hook_variable_add(ret, "MEMGOV_UNIT=%s", unit);

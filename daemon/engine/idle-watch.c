@@ -86,7 +86,8 @@ static void watch_done(ThreadTask *task)
         workload_wake(member->workload);
 }
 
-/* The leader's workers go with it. Any other worker may share a listener with its parent or a sibling. */
+/* A leader's or a command's workers go with it. Any other worker may share a listener with its parent or a
+ * sibling. */
 static int pids_list(Member *member, Serving *serving)
 {
     const Workload *workload = member->workload;
@@ -99,7 +100,7 @@ static int pids_list(Member *member, Serving *serving)
     WORKER_FOREACH(other, &workload->governor) {
         if (r < 0 || other == &member->worker || other->sample.gone)
             continue;
-        if (member->worker.is_leader)
+        if (member->worker.is_leader || (member->worker.is_command && !other->is_command))
             r = workload->source->member_pids(member_of(other), &serving->pids);
         else if (other->pid > 0 && other->identity == member->worker.identity &&
                  (other->is_leader || serving->relatives.n < 2))
@@ -146,7 +147,7 @@ void idle_watches_step(Workload *workload)
     WORKER_FOREACH(worker, governor) {
         n_running += is_watched(worker);
         if (!is_watched(worker) &&
-            (worker->recycle.cause == REASON_NONE || worker->recycle.phase > PHASE_PREPARING))
+            (worker->recycle.cause == REASON_NONE || worker->recycle.phase > PHASE_OVERLAPPING))
             idle_watch_forget(member_of(worker));
     }
 

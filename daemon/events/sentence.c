@@ -78,6 +78,10 @@ static const struct {
     { ANY_ACTION, REASON_BREAKS_BUDGET, "it kept growing after it was told to exit, and " USE },
     { ANY_ACTION, REASON_REPLACED,
       "{who} is gone with its {bytes}, and process {to} took its place within {time}" },
+    { ANY_ACTION, REASON_REPLACING, "started {who}, to take the place of process {from}" },
+    { ANY_ACTION, REASON_START_FAILED,
+      "{who} stays, since its replacement failed to start: {detail}. The next try is in {time}, or at the "
+      "limit" },
     { ANY_ACTION, REASON_WILL_NOT_DIE,
       "{who} was killed {time} ago, and still holds {bytes}; it may hang in the kernel" },
     { ANY_ACTION, REASON_NOT_TOLD,
@@ -115,6 +119,7 @@ static const struct {
     { ACTION_HOLD, REASON_NO_ENGINE, "its engine does not answer" },
     { ACTION_HOLD, REASON_LEAVING, "somebody else has told it to exit" },
     { ANY_ACTION, REASON_CONTAINER_PAUSED, "somebody has paused it" },
+    { ANY_ACTION, REASON_BACKING_OFF, "the command was started only a moment ago" },
     { ANY_ACTION, REASON_SPACING, "recycle.spacing has not passed since the last one" },
     { ANY_ACTION, REASON_WINDOW, "it can wait until recycle.window opens, on {opens}, in {time}" },
     { ANY_ACTION, REASON_LOCK,
@@ -212,7 +217,10 @@ static void who_add(Text *out, const Decision *decision)
         return;
     }
 
-    const char *role = worker && worker->is_leader ? "leader" : "worker";
+    const char *role = !worker              ? "worker"
+                       : worker->is_leader  ? "leader"
+                       : worker->is_command ? "command"
+                                            : "worker";
     bool other = decision->action == ACTION_OOM && (!worker || worker->pid != decision->pid);
     text_addf(out, "%s %d (", other ? "process" : role, decision->pid);
     text_add_plain(out, decision->name ? decision->name : "unknown");

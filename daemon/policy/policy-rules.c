@@ -145,11 +145,13 @@ static void recycle_check(Draft *draft, const Policy *policy, PolicyUse use)
 {
     if (policy->recycle.method == RECYCLE_COMMAND && !policy->recycle.command)
         requirement_report(draft, AT(recycle.method), "recycle.command");
-    if (policy->recycle.method == RECYCLE_RESTART && !policy_matches_fleet(policy))
+    if (policy->recycle.method == RECYCLE_RESTART && !policy_matches_fleet(policy) &&
+        (use == POLICY_FOR_DAEMON || policy_has_match(policy)))
         requirement_report(draft, AT(recycle.method),
-                           use == POLICY_FOR_RUN
-                               ? "the daemon: under 'memgov run' no worker is a unit"
-                               : "match.units or match.containers, whose workers can be restarted");
+                           "match.units or match.containers, whose workers can be restarted");
+    if (policy->recycle.method == RECYCLE_RESTART && policy_runs_jobs(policy) && !policy_has_match(policy))
+        conflict_report(draft, AT(recycle.method), "cannot go with", AT(throttle.method),
+                        "; a restart would lose the work of every job");
     if ((policy->recycle.busy & BUSY_COMMAND) && !policy->recycle.busy_command)
         requirement_report(draft, AT(recycle.busy), "recycle.busy_command");
 }

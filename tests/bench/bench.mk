@@ -47,6 +47,22 @@ harmless-services: all
 	scripts/guest --install --memory 2048 --timeout 3600 --packages $(HARMLESS_PACKAGES) -- \
 		env CLASSES=/job/$(HARMLESS_CLASSES) tests/bench/bench-harmless $(BENCH_OPTIONS)
 
+### Benchmarks: the entry point of a container
+ENTRY := $(BUILD)/entry
+ENTRY_TOOLS := $(BUILD)/entry-tools
+.PHONY: bench-entry
+
+$(ENTRY_TOOLS)/.guestignore:
+	npm install --silent --prefix $(ENTRY_TOOLS) pm2@6
+	touch $@
+
+## bench-entry: 50 restarts of three servers under Podman, beside pm2 and the OOM killer; needs go and npm
+bench-entry: static $(ENTRY_TOOLS)/.guestignore
+	CGO_ENABLED=0 go build -ldflags=-s -o $(ENTRY)/server tests/bench/entry/server.go
+	cp $(BUILD)/static/memgov $(ENTRY)/
+	scripts/guest -m 2048 -t 540 -p podman,crun,docker.io,nodejs,busybox-static -d $(ENTRY_TOOLS) -- \
+		tests/bench/bench-entry $(ENTRY) $(ENTRY_TOOLS) $(BENCH_OPTIONS)
+
 ### Benchmarks: builds
 BENCH_BUILDS := $(addprefix bench-builds-,sim mixed cxx plenty)
 .PHONY: bench-builds $(BENCH_BUILDS)

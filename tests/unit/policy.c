@@ -376,8 +376,9 @@ TEST(the_daemon_needs_a_match_and_run_has_none)
 {
     CU_ASSERT_PTR_NULL(parse_bytes("", 0, NULL, POLICY_FOR_DAEMON));
     CU_ASSERT(errors_have("p.ini: the daemon needs a [match]"));
-    CU_ASSERT_PTR_NULL(parse_bytes("", 0, SETTINGS("workload.preset=fleet"), POLICY_FOR_RUN));
-    CU_ASSERT(errors_have("fleet:4: recycle.method = restart needs the daemon"));
+    _cleanup_(policy_freep) Policy *fleet =
+        parse_bytes("", 0, SETTINGS("workload.preset=fleet"), POLICY_FOR_RUN);
+    CU_ASSERT(fleet && !policy_has_match(fleet) && fleet->recycle.method == RECYCLE_RESTART);
 
     _cleanup_(policy_freep) Policy *policy = parse_bytes("", 0, SETTINGS("match.pool=a"), POLICY_FOR_RUN);
     CU_ASSERT(policy && !policy_has_match(policy));

@@ -1,6 +1,5 @@
 #include "cmd/run/launch.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -14,18 +13,22 @@
 #define WIND_DOWN_USEC SECONDS(10)
 #define LEFTOVERS_USEC MSEC(100)
 
-int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *source, char *const *argv)
+int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *source, char *const *argv,
+                const Sockets *sockets)
 {
-    *launch = (Launch){ .argv = argv, .gate_fd = -1 };
+    *launch = (Launch){ .argv = argv };
     int r = workload_new(engine, policy, &launch->workload);
     if (r < 0)
         return r;
 
+    launch->command = (Command){ launch->workload, argv, &launch->environment, sockets, .gate_fd = -1 };
     tree_init(&launch->tree, launch->workload, source);
     inherited_find(&launch->tree);
     r = guardian_start(&engine->children, engine->event, &engine->guardian);
     if (r >= 0)
         r = pgrp_signal_start(&launch->pgrp_signal, &engine->children);
+    if (r >= 0 && policy->recycle.method == RECYCLE_RESTART)
+        r = restarter_new(&launch->tree, &launch->command, &launch->restarter);
     if (r < 0)
         return r;
 
@@ -47,25 +50,7 @@ void launch_done(Launch *launch)
 {
     pgrp_signal_stop(&launch->pgrp_signal);
     strv_free(launch->environment);
-    if (launch->gate_fd > 0)
-        fd_close(launch->gate_fd);
-}
-
-static _Noreturn void command_exec(const Launch *launch, int gate_fd)
-{
-    char byte;
-    if (read(gate_fd, &byte, 1) != 1)
-        _exit(EXIT_OWN_FAILURE);
-
-    STRV_FOREACH(variable, launch->environment)
-        putenv(*variable);
-    const Governor *governor = &launch->workload->governor;
-    if (!governor->policy->workload.huge_pages && !governor_observes(governor))
-        prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L);
-    children_restore(&launch->workload->engine->children);
-    execvp(launch->argv[0], launch->argv);
-    _exit(log_errno(-errno, "cannot run '%s'", launch->argv[0]) == -ENOENT ? EXIT_NOT_FOUND
-                                                                           : EXIT_CANNOT_RUN);
+    command_abandon(&launch->command);
 }
 
 static void on_command_exit(_unused_ int status, void *userdata)
@@ -74,25 +59,13 @@ static void on_command_exit(_unused_ int status, void *userdata)
     const Children *children = &launch->workload->engine->children;
     launch->wait_status = children->wait_status;
     launch->rss_max = children->rss_max;
-    launch->pid = 0;
+    launch->is_reaped = true;
 }
 
-static int command_fork(Launch *launch)
+static bool launch_has_ended(Launch *launch)
 {
-    int fds[2];
-    if (pipe2(fds, O_CLOEXEC) < 0)
-        return -errno;
-    _cleanup_close_ int reader = fds[0];
-    launch->gate_fd = fds[1];
-
-    launch->pid = fork();
-    if (launch->pid < 0)
-        return -errno;
-    if (launch->pid == 0) {
-        fd_close(launch->gate_fd);
-        command_exec(launch, reader);
-    }
-    return child_watch(&launch->workload->engine->children, launch->pid, on_command_exit, launch);
+    return launch->restarter ? restarter_has_ended(launch->restarter, &launch->wait_status, &launch->rss_max)
+                             : launch->is_reaped;
 }
 
 static void launch_watch_only(Launch *launch, uint64_t usec)
@@ -131,14 +104,15 @@ static int on_signal(_unused_ sd_event_source *source, const struct signalfd_sig
     Launch *launch = userdata;
     int signal = (int)info->ssi_signo;
     bool group_has_it = pgrp_signal_received(&launch->pgrp_signal, signal);
-    bool command_has_it = group_has_it && getpgid(launch->pid) == getpgrp();
 
     sigaddset(&launch->received, signal);
     if (signal == SIGINT || signal == SIGTERM || signal == SIGQUIT)
         launch_watch_only(launch, WIND_DOWN_USEC);
 
     /* The command has not been reaped, so its PID cannot have been reused. */
-    if (!command_has_it && launch->pid > 0)
+    if (launch->restarter)
+        restarter_pass_on(launch->restarter, signal, group_has_it);
+    else if (!launch->is_reaped && !(group_has_it && getpgid(launch->pid) == getpgrp()))
         kill(launch->pid, signal);
 
     /* Sent to memgov alone, TTIN and TTOU are meant to resize a pool. */
@@ -157,10 +131,9 @@ static int signals_pass_on(Launch *launch)
     return r;
 }
 
-static void start_report(Launch *launch, const Text *why_not)
+static void start_report(Launch *launch, Worker *leader, const Text *why_not)
 {
     Workload *workload = launch->workload;
-    Worker *leader = &launch->tree.leader->member.worker;
 
     Decision start = { ACTION_START,   REASON_STARTED, leader, leader->pid, basename(launch->argv[0]),
                        .routine = true };
@@ -175,23 +148,29 @@ static int command_place(Launch *launch, BackendChoice choice)
     Text why_not = TEXT_FIXED(2 * PATH_MAX);
     CgroupPath top;
 
+    /* A user can move later starts into a new scope only from within it. */
+    pid_t placeholder = launch->restarter && geteuid() != 0 ? getpid() : launch->pgrp_signal.pid;
     bool wanted = choice != BACKEND_PROC && !governor_observes(&workload->governor);
-    bool placed = wanted && cgroup_setup_prepare(launch->pid, launch->pgrp_signal.pid, workload->policy->name,
-                                                 &top, &why_not) >= 0;
+    bool placed =
+        wanted && cgroup_setup_prepare(launch->pid, placeholder, workload->policy->name, &top, &why_not) >= 0;
     if (wanted && !placed && choice == BACKEND_CGROUP) {
         log_error("cannot use the cgroup back end: %s", why_not.data);
         return -EOPNOTSUPP;
     }
 
-    int r = tree_attach(&launch->tree, launch->pid, placed ? &backend_cgroup : &backend_proc, top.text);
+    int r = tree_attach(&launch->tree, launch->restarter ? 0 : launch->pid,
+                        placed ? &backend_cgroup : &backend_proc, top.text);
+    Branch *branch = launch->tree.leader;
+    if (r >= 0 && launch->restarter)
+        r = restarter_add(launch->restarter, placed ? top.text : NULL, &branch);
     if (r < 0)
         return log_errno(r, "cannot watch the command");
 
-    /* The command is waiting on gate_fd and has no children yet, so no scan is needed. */
-    launch->tree.leader->top->placed = true;
+    /* The command has not been released and has no children yet, so no scan is needed. */
+    branch->top->placed = branch == launch->tree.leader;
     launch->tree.rescan = false;
     launch->tree.scanned_last_pid = proc_last_pid();
-    start_report(launch, &why_not);
+    start_report(launch, &branch->member.worker, &why_not);
     return 0;
 }
 
@@ -199,7 +178,8 @@ int launch_start(Launch *launch, BackendChoice choice)
 {
     int r = signals_pass_on(launch);
     if (r >= 0)
-        r = command_fork(launch);
+        r = launch->pid = launch->restarter ? restarter_fork(launch->restarter)
+                                            : command_fork(&launch->command, NULL, on_command_exit, launch);
     r = r < 0 ? log_errno(r, "cannot start the command") : command_place(launch, choice);
     if (r < 0)
         child_end(&launch->workload->engine->children, launch->pid);
@@ -219,14 +199,13 @@ int launch_wait(Launch *launch)
 {
     Workload *workload = launch->workload;
     workload_step(workload);
-    fd_write_all(launch->gate_fd, "", 1);
-    launch->gate_fd = fd_close(launch->gate_fd);
+    command_release(&launch->command);
 
     /* Not sd_event_loop(): after its exit, the last step could not add the event sources it may need. */
     int r = 0;
-    while (launch->pid > 0 && (r >= 0 || r == -ENOMEM))
+    while (!launch_has_ended(launch) && (r >= 0 || r == -ENOMEM))
         r = sd_event_run(workload->engine->event, NEVER);
-    if (launch->pid > 0)
+    if (!launch_has_ended(launch))
         return log_errno(r, "the event loop failed, and the command runs on ungoverned");
 
     launch_watch_only(launch, WIND_DOWN_USEC);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/run/pgrp-signal.h"
-#include "sources/tree/tree.h"
+#include "cmd/run/restart/restart.h"
 
 typedef enum BackendChoice {
     BACKEND_AUTO,
@@ -17,9 +17,11 @@ typedef struct Launch {
     char **environment; /* NAME=VALUE, set for the command alone; others may add to it */
 
     PgrpSignal pgrp_signal;
-    pid_t pid;
-    int gate_fd;       /* a pipe that the command waits on until it is in its cgroup */
-    sigset_t received; /* by memgov */
+    Command command;
+    Restarter *restarter; /* with recycle.method = restart; or NULL */
+    pid_t pid;            /* of the first start */
+    bool is_reaped;       /* where there is no other */
+    sigset_t received;    /* by memgov */
 
     /* Once the command has ended. */
     int wait_status;
@@ -27,7 +29,8 @@ typedef struct Launch {
 } Launch;
 
 /* Starts the guardian, and makes the workload. Takes the policy, even on failure. */
-int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *source, char *const *argv);
+int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *source, char *const *argv,
+                const Sockets *sockets);
 void launch_done(Launch *launch);
 
 /* These log their own errors. */

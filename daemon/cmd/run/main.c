@@ -15,6 +15,7 @@ static const Usage usage = {
 static void options_done(RunOptions *options)
 {
     strv_free(options->settings);
+    strv_free(options->listen);
 }
 
 static const char *backend_parse(const char *value, void *field)
@@ -59,6 +60,8 @@ int verb_run(int argc, char **argv)
           .field = &run.backend },
         { "swap", 0, "KIND", "zram or file: set up swap for this run (root only)", .list = &run.settings,
           .prefix = "workload.swap=" },
+        { "listen", 0, "ADDRESS", "Hold this socket, and pass it as systemd does; may be repeated",
+          .list = &run.listen },
         { "events", 0, "FILE", "Write each event there, as a line of JSON", .string = &run.events },
         { "record", 0, "FILE", "Record where the memory goes, for 'memgov report'", .string = &run.record },
         { "name-files", 0, NULL, "Also record the name of the source file or target of each process",
@@ -75,5 +78,10 @@ int verb_run(int argc, char **argv)
     run.command = argv + optind;
     if (status < 0 && run.name_files && !run.record)
         return usage_error(argv[0], "--name-files needs --record");
+    STRV_FOREACH(text, run.listen) {
+        const char *fault = status < 0 ? listen_address_parse(*text, &(ListenAddress){ 0 }) : NULL;
+        if (fault)
+            return usage_error(argv[0], "cannot listen on '%s': %s", *text, fault);
+    }
     return status >= 0 ? status : run_command(&run);
 }

@@ -12,6 +12,7 @@
 
 struct Recorder {
     Feature feature;
+    const Launch *launch;
     const Tree *tree;
     const char *path;
     NonblockWriter file;
@@ -171,7 +172,7 @@ void recorder_finish(Recorder *recorder, int status, uint64_t missed)
 
     /* The kernel does not say which process it was. Most likely it was the largest so far. */
     if (missed > recorder->writer.peak) {
-        RecordedProcess process = { .pid = recorder->tree->leader->member.worker.pid,
+        RecordedProcess process = { .pid = recorder->launch->pid,
                                     .weight = missed,
                                     .name = recorder->heaviest[0] ? recorder->heaviest
                                                                   : recorder->facts.command };
@@ -215,6 +216,7 @@ int recorder_attach(Launch *launch, const char *path, bool with_subjects, Record
     recorder->start_usec = now_usec();
     recorder->path = path;
     recorder->with_subjects = with_subjects;
+    recorder->launch = launch;
     recorder->tree = &launch->tree;
     *ret = TAKE_PTR(recorder);
     workload_add_feature(workload, &(*ret)->feature, &ops);

@@ -22,6 +22,7 @@
 typedef struct Run {
     Engine engine;
     Control control;
+    Sockets sockets;
 
     /* The workload's source: the command's process tree, and the parts that measure or steer it. */
     Launch launch;
@@ -47,6 +48,8 @@ static void run_observe(Workload *workload, bool measure_all)
 {
     Run *run = run_of(workload);
     tree_observe(workload, measure_all);
+    if (run->launch.restarter)
+        restarter_sample(run->launch.restarter);
     if (run->swap)
         temp_swap_sample(run->swap);
     if (run->jobserver)
@@ -64,6 +67,15 @@ static void run_applied(Workload *workload)
     if (run->jobserver)
         jobserver_apply(run->jobserver);
     admission_apply(run->admission);
+    if (run->launch.restarter)
+        restarter_apply(run->launch.restarter);
+}
+
+static int run_signal(Workload *workload, Member *member, Reach reach, Outcome *outcome)
+{
+    Restarter *restarter = run_of(workload)->launch.restarter;
+    return restarter ? restarter_signal(restarter, member, reach, outcome)
+                     : tree_signal(workload, member, reach, outcome);
 }
 
 static void run_process_gone(Tree *tree, const Process *process)
@@ -83,6 +95,8 @@ static void run_member_free(Member *member)
         admission_member_gone(run->admission, member);
         forecasts_member_gone(run->forecasts, member);
     }
+    if (run->launch.restarter)
+        restarter_member_gone(run->launch.restarter, member);
     branch_free(member);
 }
 
@@ -100,11 +114,14 @@ static void run_source_free(Workload *workload)
     if (run->oom_watch)
         oom_watch_free(run->oom_watch);
     heap_watch_done(&run->heap_watch);
+    if (run->launch.restarter)
+        restarter_free(TAKE_PTR(run->launch.restarter));
     tree_detach(&run->launch.tree);
 }
 
 static const Source run_source = {
-    TREE_SOURCE_COMMON,
+    TREE_SOURCE_BASE,
+    .signal = run_signal,
     .observe = run_observe,
     .applied = run_applied,
     .proc_event = tree_on_proc_event,
@@ -117,6 +134,7 @@ static void run_done(Run *run)
     launch_done(&run->launch);
     control_close(&run->control);
     engine_done(&run->engine);
+    sockets_close(&run->sockets);
 }
 
 static int policy_get(const RunOptions *options, Policy **ret)
@@ -135,11 +153,17 @@ static int policy_get(const RunOptions *options, Policy **ret)
 static int run_init(Run *run, const RunOptions *options, Policy *policy)
 {
     Engine *engine = &run->engine;
-    int r = engine_init(engine);
+    int r = sockets_open(&run->sockets, options->listen);
+    if (r < 0) {
+        policy_free(policy);
+        return r;
+    }
+
+    r = engine_init(engine);
     if (r < 0)
         policy_free(policy);
     else
-        r = launch_init(&run->launch, engine, policy, &run_source, options->command);
+        r = launch_init(&run->launch, engine, policy, &run_source, options->command, &run->sockets);
     if (r < 0)
         return log_errno(r, "cannot start");
 

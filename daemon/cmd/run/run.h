@@ -5,7 +5,7 @@
 
 typedef struct RunOptions {
     const char *policy, *events, *record, *socket;
-    char **settings;
+    char **settings, **listen;
     BackendChoice backend;
     Verbosity verbosity;
     bool strict, name_files;

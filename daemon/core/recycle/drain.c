@@ -3,6 +3,7 @@
 
 #define WATCH_USEC MSEC(100)
 #define WATCH_MAX_USEC MSEC(750)
+#define KILL_AHEAD_USEC MSEC(50)      /* on a busy machine, a step may come this late */
 #define EXIT_ALLOWANCE MIB(8)         /* what exit handlers may allocate without counting as growth */
 #define KILL_TIMEOUT_USEC SECONDS(30) /* enough to free many GiB; later, it is stuck or not ours to kill */
 
@@ -29,7 +30,7 @@ static void skipped_list(Governor *governor, Decision *decision)
             decision->skipped[n++] = (Skipped){ place->worker, skipped_reason(place->worker) };
 }
 
-static void drain_tell(Governor *governor, Worker *worker)
+void drain_tell(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
     Decision *decision = recycle_decide(governor, ACTION_RECYCLE, state->cause, worker);
@@ -44,12 +45,27 @@ static void drain_tell(Governor *governor, Worker *worker)
         return;
     }
 
+    if (worker->is_command)
+        command_note_recycle(governor, worker);
+
     /* If the top process is gone, only its descendants are left to signal. */
     state->phase = worker->sample.top_gone ? PHASE_SWEEPING : PHASE_DRAINING;
     worker->want.frozen = false;
     worker->want.question = QUESTION_NONE;
     projection_note_recycle(governor, worker);
     replacement_open(governor, worker);
+}
+
+void recycle_dismiss(Governor *governor, Worker *worker)
+{
+    RecycleWorker *state = &worker->recycle;
+    if (worker_was_told(worker))
+        return;
+
+    state->phase = PHASE_DRAINING;
+    state->signalled_usec = governor->sample.now_usec;
+    state->signalled_weight = worker->sample.weight;
+    worker->want.question = QUESTION_NONE;
 }
 
 /* Polls less often with many workers: each step costs more, and the exit causes a step anyway. */
@@ -68,6 +84,8 @@ void drain_begin(Governor *governor, Worker *worker)
         !governor_observes(governor) && governor->shortage != SHORTAGE_CRITICAL) {
         worker->recycle.phase = PHASE_PREPARING;
         worker->want.question = QUESTION_BEFORE;
+    } else if (command_may_overlap(governor, worker)) {
+        overlap_begin(governor, worker);
     } else {
         drain_tell(governor, worker);
     }
@@ -92,6 +110,21 @@ static void prepare_step(Governor *governor, Worker *worker)
     }
 }
 
+/* An OOM kill is imminent, and the kernel might choose another worker, or in a container all of them. */
+static bool worker_breaks_budget(const Governor *governor, const Worker *worker)
+{
+    const Sample *sample = &governor->sample;
+    uint64_t threshold = share_of(sample->budget, THRESHOLD_KILL);
+    if (!worker->is_command)
+        return sample->used >= threshold &&
+               worker->sample.weight > worker->recycle.signalled_weight + EXIT_ALLOWANCE;
+
+    /* Whether it grows or its replacement does, only its exit can make room. */
+    return governor->trend.grew_usec > worker->recycle.signalled_usec &&
+           trend_flat_usec(&governor->trend) < WATCH_USEC &&
+           sample->used + trend_gain(&governor->trend, KILL_AHEAD_USEC) >= threshold;
+}
+
 static Reason kill_reason(const Governor *governor, const Worker *worker)
 {
     const Sample *sample = &governor->sample;
@@ -101,11 +134,7 @@ static Reason kill_reason(const Governor *governor, const Worker *worker)
         return REASON_NONE;
     if (sample->now_usec >= more_by(state->signalled_usec, governor->policy->recycle.grace_usec))
         return REASON_GRACE_ENDED;
-    /* An OOM kill is imminent, and the kernel might choose another worker. */
-    if (sample->used >= share_of(sample->budget, THRESHOLD_KILL) &&
-        worker->sample.weight > state->signalled_weight + EXIT_ALLOWANCE)
-        return REASON_BREAKS_BUDGET;
-    return REASON_NONE;
+    return worker_breaks_budget(governor, worker) ? REASON_BREAKS_BUDGET : REASON_NONE;
 }
 
 void drain_step(Governor *governor, Worker *worker)
@@ -125,7 +154,7 @@ void drain_step(Governor *governor, Worker *worker)
         governor_decide(governor, ACTION_WARN, REASON_WILL_NOT_DIE, worker)->usec = KILL_TIMEOUT_USEC;
         state->stuck = true;
     }
-    if (state->phase == PHASE_KILLED || governor->sample.watch_only)
+    if (state->phase == PHASE_KILLED || state->phase == PHASE_OVERLAPPING || governor->sample.watch_only)
         return;
 
     Reason reason = kill_reason(governor, worker);
@@ -135,7 +164,7 @@ void drain_step(Governor *governor, Worker *worker)
         state->phase = PHASE_KILLED;
         state->killed_usec = governor->sample.now_usec;
     } else if (state->phase == PHASE_DRAINING && worker->sample.top_gone &&
-               governor->policy->recycle.method != RECYCLE_RESTART) {
+               (governor->policy->recycle.method != RECYCLE_RESTART || worker->identity == 0)) {
         governor_decide(governor, ACTION_KILL, REASON_LEFT_BEHIND, worker);
         state->phase = PHASE_SWEEPING;
     }

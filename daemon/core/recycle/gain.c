@@ -23,6 +23,13 @@ static uint64_t replacement_weight(const Governor *governor, const Worker *worke
     const RecycleWorker *state = &worker->recycle;
     if (state->restart_loop.is_replacement && state->fresh_weight > 0)
         return state->fresh_weight;
+    /* A master is restarted only for what it has gained itself, and never as a trial. */
+    if (worker->is_command && governor->n_workers > governor->n_leaders + 1)
+        return state->settling.settled_weight ?: state->settling.lowest_weight;
+    /* A new command that has paused may be merely large, which a moment more will show. */
+    if (worker->is_command && state->restart_loop.is_replacement && state->settling.settled_weight == 0 &&
+        trend_flat_usec(&worker->trend) >= PAUSE_USEC)
+        return worker->sample.weight;
     if (state->settling.settled_weight > 0)
         return gain->may_try ? 0 : state->settling.settled_weight;
 
@@ -39,6 +46,10 @@ static uint64_t replacement_weight(const Governor *governor, const Worker *worke
 uint64_t gain_expected(const Governor *governor, const Worker *worker)
 {
     uint64_t weight = gain_at_most(governor, worker), fresh = replacement_weight(governor, worker);
+    /* At its limit, a command that has grown at all is better restarted than killed. */
+    if (worker->is_command && governor->shortage == SHORTAGE_CRITICAL && settling_grows(worker) &&
+        weight > fresh + fresh / 32)
+        return weight - fresh;
     if (restart_loop_is_endless(governor, worker) || (fresh > 0 && !weight_exceeds(weight, fresh)))
         return 0;
     return weight - fresh;

@@ -11,7 +11,7 @@ bool last_worker_is_guarded(const Governor *governor)
 
 static bool worker_serves(const Worker *worker)
 {
-    return !worker->is_leader && !worker->sample.gone && !worker->sample.top_gone &&
+    return !worker->is_leader && !worker->is_command && !worker->sample.gone && !worker->sample.top_gone &&
            worker->recycle.phase <= PHASE_PREPARING;
 }
 

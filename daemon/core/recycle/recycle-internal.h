@@ -4,6 +4,7 @@
 #include "core/governor.h"
 
 #define DEFERRED_WATCH_USEC MSEC(250) /* how often a worker whose recycle waits is measured */
+#define PAUSE_USEC MSEC(250)          /* flat for this long, a worker may have stopped growing */
 
 static inline bool cause_is_shortage(Reason cause)
 {
@@ -93,8 +94,26 @@ RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker)
 void replacement_open(Governor *governor, Worker *worker);
 void replacements_step(Governor *governor);
 
+/* command.c: adds to Projection.excess what the command needs in order to exit, or to be replaced. */
+void command_step(Governor *governor);
+/* Whether it would have no room left to exit in, if it waited any longer. */
+bool command_cannot_wait(const Governor *governor, const Worker *worker);
+/* REASON_BACKING_OFF or REASON_NONE, for a command that is due. */
+Reason command_obstacle(Governor *governor, const Worker *worker);
+bool command_may_overlap(const Governor *governor, const Worker *worker);
+/* The use up to which it may run beside its replacement. */
+uint64_t command_overlap_limit(const Governor *governor, const Worker *worker);
+void command_note_recycle(Governor *governor, const Worker *worker);
+void command_note_exit(Governor *governor);
+void command_note_ready(Governor *governor, const Worker *worker);
+
+/* overlap.c */
+void overlap_begin(Governor *governor, Worker *worker);
+void overlap_step(Governor *governor, Replacement *replacement);
+
 /* drain.c */
 void drain_begin(Governor *governor, Worker *worker);
+void drain_tell(Governor *governor, Worker *worker);
 void drain_step(Governor *governor, Worker *worker);
 
 /* recycle.c: a decision about a worker, with the figures of its cause. */

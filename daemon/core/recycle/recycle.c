@@ -78,10 +78,11 @@ static Reason own_cause(Governor *governor, Worker *worker)
     return worker_is_aged(governor, worker) ? REASON_MAX_AGE : REASON_NONE;
 }
 
-/* Ahead of a shortage, only workers that still grow are recycled. */
+/* Ahead of a shortage, only workers that still grow are recycled. command.c has judged a command. */
 static bool worker_is_worth_it(const Governor *governor, const Worker *worker)
 {
-    return gain_is_enough(governor, worker) && (governor->excess > 0 || settling_grows(worker));
+    return gain_is_enough(governor, worker) &&
+           (governor->excess > 0 || worker->is_command || settling_grows(worker));
 }
 
 /* Why a worker that is due must wait, whether it is busy or not; or REASON_NONE. */
@@ -142,6 +143,8 @@ static void causes_assign(Governor *governor, uint64_t excess)
         }
         if (state->cause != REASON_NONE)
             state->deferral = due_deferral(governor, worker, excess);
+        if (state->cause != REASON_NONE && state->deferral == REASON_NONE && worker->is_command)
+            state->deferral = command_obstacle(governor, worker);
         if (deferral_is_long(state->deferral))
             checks_suspend(governor, state);
         busy_take_sample(governor, worker);
@@ -152,7 +155,7 @@ static void causes_assign(Governor *governor, uint64_t excess)
 static bool worker_cannot_wait(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
-    if (state->cause == REASON_NEAR_MAX)
+    if (state->cause == REASON_NEAR_MAX || (worker->is_command && command_cannot_wait(governor, worker)))
         return true;
     return state->cause != REASON_LEAKING && busy_known(governor, worker) == REASON_BUSY &&
            governor->sample.now_usec >= more_by(state->busy_usec, governor->policy->recycle.max_wait_usec);
@@ -326,6 +329,7 @@ void recycle_step(Governor *governor)
         if (!worker->sample.gone)
             settling_take_sample(governor, worker);
     projection_step(governor);
+    command_step(governor);
     replacements_step(governor);
     last_worker_step(governor);
 

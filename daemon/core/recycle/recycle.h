@@ -7,9 +7,10 @@
 
 typedef enum Phase {
     PHASE_RUNNING,
-    PHASE_PREPARING, /* chosen; before_command runs */
-    PHASE_DRAINING,  /* told to exit */
-    PHASE_SWEEPING,  /* its top process exited, and its descendants were told to */
+    PHASE_PREPARING,   /* chosen; before_command runs */
+    PHASE_OVERLAPPING, /* it serves on while its replacement starts */
+    PHASE_DRAINING,    /* told to exit */
+    PHASE_SWEEPING,    /* its top process exited, and its descendants were told to */
     PHASE_KILLED,
     PHASE_WOULD_RECYCLE, /* observe mode: it would have been recycled */
 } Phase;
@@ -85,6 +86,7 @@ typedef struct Replacement {
     uint64_t target_weight; /* about what the new worker weighs once it has started */
     uint64_t worked_usec;   /* when the new worker last used more CPU than serving takes */
     RestartLoop restart_loop;
+    bool is_command;
     bool expects_new_worker;
     bool failed;
     bool closed;
@@ -121,6 +123,18 @@ typedef struct RecycleLock {
     bool logged_wait, logged_kept;
 } RecycleLock;
 
+/* What the restarts of the command of `run` have shown so far. */
+typedef struct CommandHistory {
+    uint64_t spacing_usec;                /* the least time from one start to the next */
+    uint64_t next_start_usec;             /* the awaited replacement must not be started earlier */
+    uint64_t retry_usec, retry_wait_usec; /* end and length of the pause after a start that failed */
+    uint64_t start_weight, start_usec;    /* the last replacement's weight and age once it was ready, or 0 */
+    uint64_t exit_mark, exit_peak;        /* the workload's use at the last signal, and the most since */
+    uint64_t exit_room;                   /* what to leave free for an exit */
+    bool exit_seen;
+    bool outgrows; /* one has filled the budget long after it had started */
+} CommandHistory;
+
 typedef struct Recycle {
     Replacement *replacements;
     size_t n_replacements, replacements_capacity;
@@ -143,6 +157,8 @@ typedef struct Recycle {
     Reason logged; /* the last reason for not relieving the workload that was logged */
     uint64_t logged_until_usec;
     RecycleLock lock;
+
+    CommandHistory command;
 
     /* Updated in each step; the gain only in a shortage. */
     Projection projection;
@@ -168,6 +184,8 @@ void worker_answer_connections(Worker *worker, bool serving, uint64_t now_usec);
 
 /* The worker could not be told to exit, or its restart failed. `identity` is 0 in a pool. */
 void recycle_failed(Governor *governor, pid_t pid, uint64_t identity);
+/* Begins the grace of a command that gets no replacement. Its source tells it to exit. */
+void recycle_dismiss(Governor *governor, Worker *worker);
 /* Stops awaiting a unit's replacement, as when the operator stopped the unit. */
 void recycle_forget(Governor *governor, uint64_t identity);
 /* The same for a unit that was never told to exit, and so must not be killed when its grace ends. */

@@ -18,15 +18,31 @@
                                    */
 #define BIRTH_ERROR_USEC MSEC(50) /* the kernel gives a process's start in clock ticks */
 
+/* A command whose replacement was started beside it has its entry already. */
+static Replacement *replacement_provide(Recycle *recycle, const Worker *worker)
+{
+    if (worker->is_command)
+        ARRAY_FOREACH(replacement, recycle->replacements, recycle->n_replacements)
+            if (replacement->old_worker == worker && !replacement->closed)
+                return replacement;
+    if (recycle->n_replacements == recycle->replacements_capacity)
+        return NULL;
+
+    recycle->replacements[recycle->n_replacements] = (Replacement){ 0 };
+    return &recycle->replacements[recycle->n_replacements++];
+}
+
 void replacement_open(Governor *governor, Worker *worker)
 {
-    Recycle *recycle = &governor->recycle;
-    if (recycle->n_replacements == recycle->replacements_capacity)
+    Replacement *replacement = replacement_provide(&governor->recycle, worker);
+    if (!replacement)
         return;
 
-    Replacement *replacement = &recycle->replacements[recycle->n_replacements++];
+    Worker *new_worker = replacement->new_worker;
     *replacement = (Replacement){
         .old_worker = worker,
+        .new_worker = new_worker,
+        .is_command = worker->is_command,
         .pid = worker->pid,
         .identity = worker->identity,
         .weight = worker->sample.weight,
@@ -35,7 +51,8 @@ void replacement_open(Governor *governor, Worker *worker)
         .host_shared = governor->sample.host_shared,
         .target_weight = starting_target(governor, worker),
         .restart_loop = restart_loop_inherit(governor, worker),
-        .expects_new_worker = governor->policy->recycle.replace_timeout_usec > 0 && !worker->sample.top_gone,
+        .expects_new_worker = worker->is_command || (governor->policy->recycle.replace_timeout_usec > 0 &&
+                                                     !worker->sample.top_gone),
     };
     string_copy(replacement->name, sizeof(replacement->name), worker_title(worker));
 }
@@ -157,9 +174,36 @@ static bool new_worker_is_ready(Governor *governor, Replacement *replacement)
     return false;
 }
 
+static bool replacement_overlaps(const Replacement *replacement)
+{
+    return replacement->old_worker && replacement->old_worker->recycle.phase == PHASE_OVERLAPPING;
+}
+
+static bool new_command_is_ready(Governor *governor, Replacement *replacement)
+{
+    Worker *worker = replacement->new_worker;
+    if (!worker->recycle.starting)
+        return true;
+
+    /* With the old one gone, a wait would only hold up the new one's own recycle. */
+    bool is_due = worker->recycle.cause != REASON_NONE && new_worker_has_lasted(governor, worker);
+    if (!replacement_overlaps(replacement) && (is_due || governor->shortage == SHORTAGE_CRITICAL))
+        return true;
+
+    Readiness readiness = worker->sample.readiness;
+    bool is_ready = governor->policy->recycle.ready_command || readiness == READINESS_UNKNOWN
+                        ? new_worker_is_ready(governor, replacement)
+                        : readiness == READINESS_SHOWN && new_worker_has_lasted(governor, worker);
+    if (is_ready)
+        command_note_ready(governor, worker);
+    return is_ready;
+}
+
 static void replacement_note_exit(Governor *governor, Replacement *replacement)
 {
     Recycle *recycle = &governor->recycle;
+    if (replacement->is_command)
+        command_note_exit(governor);
     recycle->retry_wait_usec = 0;
     replacement->old_worker = NULL;
     replacement->gone_usec = governor->sample.now_usec;
@@ -193,6 +237,9 @@ static void replacement_miss(Governor *governor, Replacement *replacement)
     if (replacement->identity != 0 || recycle->unreplaced_usec == 0)
         replacement_close(governor, replacement, ACTION_WARN, REASON_NO_REPLACEMENT);
     replacement->closed = true;
+    /* A command that is no longer restarted would take its container down. */
+    if (replacement->is_command)
+        return;
     drain_cancel(replacement->old_worker);
 
     recycle->n_missed++;
@@ -249,11 +296,20 @@ static void replacement_step(Governor *governor, Replacement *replacement)
 {
     if (replacement->gone_usec == 0 && (!replacement->old_worker || replacement->old_worker->sample.gone))
         replacement_note_exit(governor, replacement);
-    if (replacement->new_worker && replacement->new_worker->sample.gone)
+    if (replacement->new_worker && replacement->new_worker->sample.gone) {
         replacement->new_worker = NULL;
+        replacement->failed |= replacement_overlaps(replacement);
+    }
 
-    bool filled = replacement->new_worker && new_worker_is_ready(governor, replacement);
-    if (replacement->failed && replacement->old_worker && replacement->identity == 0) {
+    bool filled =
+        replacement->new_worker &&
+        (replacement->is_command ? new_command_is_ready : new_worker_is_ready)(governor, replacement);
+    if (filled)
+        replacement->new_worker->recycle.starting = false;
+
+    if (replacement_overlaps(replacement)) {
+        overlap_step(governor, replacement);
+    } else if (replacement->failed && replacement->old_worker && replacement->identity == 0) {
         replacement_postpone(governor, replacement);
     } else if (replacement->failed) {
         replacement_miss(governor, replacement);
@@ -266,7 +322,7 @@ static void replacement_step(Governor *governor, Replacement *replacement)
     } else {
         replacement_await(governor, replacement);
     }
-    if (replacement->new_worker && (filled || replacement->closed))
+    if (replacement->new_worker && replacement->closed)
         replacement->new_worker->recycle.starting = false;
 }
 

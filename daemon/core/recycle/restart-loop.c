@@ -4,7 +4,6 @@
  */
 #include "core/recycle/recycle-internal.h"
 
-#define PAUSE_USEC MSEC(250)       /* flat for this long, a worker may have stopped growing */
 #define FRESH_USEC SECONDS(1)      /* for this long, its weight is taken as that of a fresh worker */
 #define BACK_OFF_USEC SECONDS(2)   /* for this long above workers.high, that limit is too low */
 #define SHORT_RUN_USEC SECONDS(30) /* a worker that is recycled younger than this had a short run */

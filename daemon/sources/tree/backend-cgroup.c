@@ -184,7 +184,7 @@ static void backend_measure_total(Tree *tree, Sample *sample, bool refresh)
     }
 
     /* What adopted processes held before they were moved is charged elsewhere. Only the sums include it. */
-    bool adopted = tree->leader->member.worker.pid == 0 || tree->leader->home;
+    bool adopted = !tree_is_one_family(tree) || tree->leader->home;
     sample->used = MAX(cgroup_stat_used(whole), adopted ? sample->used : 0);
     sample->weight = MAX(cgroup_stat_weight(whole), adopted ? sample->weight : 0);
     sample->shared = whole->stat.shared;

@@ -15,6 +15,7 @@ Branch *branch_new(Tree *tree)
     }
 
     branch->tree = tree;
+    branch->base = tree->leader ?: branch;
     branch->member.worker.born_usec = now_usec();
     LIST_PREPEND(tree->branches, branch);
     return branch;
@@ -49,6 +50,9 @@ void branch_free(Member *member)
         process_free(process);
 
     LIST_REMOVE(branch->tree->branches, branch);
+    if (member->worker.is_command)
+        LIST_FOREACH(other, branch->tree->branches)
+            other->base = other->base == branch ? branch->tree->leader : other->base;
     free(branch->survey.result);
     free(branch->home);
     free(branch);
@@ -59,8 +63,12 @@ void branch_set_top(Branch *branch, Process *process)
     branch->top = process;
     branch->member.worker.pid = process->pid;
     branch->member.worker.born_usec = process->born_usec;
-    if (process->parent > 0 && branch != branch->tree->leader)
-        branch->tree->master = process->parent;
+    if (process->parent == 0 || branch == branch->base)
+        return;
+
+    const Process *parent = tree_find(branch->tree, process->parent);
+    branch->base = parent ? parent->branch->base : branch->base;
+    branch->tree->master = process->parent;
 }
 
 Process *branch_add(Branch *branch, pid_t pid, pid_t parent, const ProcStat *stat)

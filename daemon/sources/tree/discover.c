@@ -146,15 +146,18 @@ static void new_process_link_cgroup(NewProcess *found, Process *process)
     process->placed = branch->cgroup == found->cgroup;
 }
 
-/* A process whose parent is gone belongs to the worker whose group it is in, or else to the leader. */
+/* A process whose parent is gone belongs to the worker whose group it is in, or else to a command or the
+ * leader. */
 static Process *orphan_add(Tree *tree, const NewProcess *found)
 {
     Branch *branch = found->cgroup ? found->cgroup->branch : tree->leader;
+    if (!branch || branch == tree->leader)
+        branch = command_of_orphan(tree, &found->stat) ?: branch;
     if (branch && !branch->member.worker.sample.gone)
         return branch_add(branch, found->pid, 0, &found->stat);
 
     /* Without a leader there are no parents, and such a process is a worker's top. */
-    if (tree->leader->member.worker.pid == 0)
+    if (!tree_is_one_family(tree))
         return worker_add(tree, found->pid, 0, &found->stat);
 
     branch = branch_new(tree);

@@ -1,9 +1,6 @@
 /* docs/dev/roles.md gives the reason for each rule, and the servers that need it. */
 #include "sources/tree/family.h"
 
-/* Shells, timeout, tini and sudo stay far below this, and interpreters with an application above. */
-#define WRAPPER_BYTES MIB(2)
-
 /* How long a program may load before it forks. One that runs beside forked workers is surely none of them. */
 #define START_USEC SECONDS(10)
 #define SUCCESSOR_START_USEC MINUTES(1)

@@ -6,6 +6,9 @@
 
 #define FAMILY_MAX 64
 
+/* Shells, timeout, tini and sudo stay far below this, and interpreters with an application above. */
+#define WRAPPER_BYTES MIB(2)
+
 /* By then, a fork that was made only to call exec has done so. */
 #define FORK_SETTLED_USEC MSEC(200)
 

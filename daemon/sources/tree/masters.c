@@ -1,4 +1,6 @@
 /* Surveys a worker's processes, to find a master among them: soon after they fork, and before any recycle. */
+#include <unistd.h>
+
 #include "linux/file.h"
 #include "sources/tree/tree.h"
 
@@ -71,7 +73,7 @@ static bool process_is_root(const Process *process)
 static void family_gather(const Branch *branch, Family *family)
 {
     const Tree *tree = branch->tree;
-    const Process *top = branch == tree->leader ? NULL : branch->top,
+    const Process *top = branch == branch->base ? NULL : branch->top,
                   *parent = top ? process_parent(top) : NULL;
     if (parent) {
         relative_add(family, parent, true);
@@ -80,6 +82,11 @@ static void family_gather(const Branch *branch, Family *family)
                 other->top->parent == parent->pid)
                 relative_add(family, other->top, true);
     }
+
+    /* Without a parent, a command would be taken for a daemon that has left its pool. */
+    bool is_command = branch->member.worker.is_command;
+    if (is_command)
+        family->relatives[family->n++] = (Relative){ .pid = getpid(), .is_outside = true };
 
     size_t first = family->n;
     LIST_FOREACH(process, branch->processes)
@@ -91,8 +98,8 @@ static void family_gather(const Branch *branch, Family *family)
                 !process->is_launcher)
                 relative_add(family, process, false);
 
-    family->known_worker =
-        tree->workload->policy->workers.command || branch->member.worker.recycle.restart_loop.is_replacement;
+    family->known_worker = !is_command && (tree->workload->policy->workers.command ||
+                                           branch->member.worker.recycle.restart_loop.is_replacement);
 }
 
 static void survey_start(Branch *branch)
@@ -148,9 +155,9 @@ static bool branch_is_surveyed(const Branch *branch)
 {
     const Tree *tree = branch->tree;
     const Policy *policy = tree->workload->policy;
-    return !policy_runs_jobs(policy) && tree->leader->member.worker.pid > 0 && !branch->whole &&
-           branch->processes && branch->member.worker.recycle.phase == PHASE_RUNNING &&
-           !(branch == tree->leader && policy->workers.command);
+    return !policy_runs_jobs(policy) && tree_is_one_family(tree) && !branch->whole && branch->processes &&
+           branch->member.worker.recycle.phase == PHASE_RUNNING &&
+           !(branch == branch->base && policy->workers.command);
 }
 
 void masters_promote(Tree *tree)
@@ -240,7 +247,7 @@ void masters_watch(Tree *tree)
             continue;
 
         const Survey *survey = &branch->survey;
-        worker->role = branch_role(branch);
+        worker->role = worker->is_command ? ROLE_WORKER : branch_role(branch);
         if (survey->concluded_usec > 0 ? survey->verdict != VERDICT_WORKER
                                        : branch->top && !branch->top->stat.forked)
             worker->may_hold_pool = branch_has_fork(branch);

@@ -26,6 +26,7 @@ struct Process {
 
     bool is_launcher; /* its children are workers */
     bool placed;      /* in its branch's cgroup */
+    bool told;        /* to exit, as part of a command */
     bool stopped;     /* by memgov's SIGSTOP */
     int stop_undo_id;
 

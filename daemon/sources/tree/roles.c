@@ -49,7 +49,7 @@ static bool command_matches(const Policy *policy, const Process *process)
 void branch_dissolve(Branch *branch)
 {
     LIST_FOREACH(process, branch->processes)
-        branch_take(branch->tree->leader, process);
+        branch_take(branch->base, process);
     branch->dissolved = true;
     branch->tree->unsorted = true;
 }
@@ -62,7 +62,7 @@ void tree_promote(Tree *tree, Process *process)
 
     for (Process *at = process; at && !at->is_launcher; at = process_parent(at))
         at->is_launcher = true;
-    if (branch != tree->leader)
+    if (branch != branch->base)
         branch_dissolve(branch);
     tree->unsorted = tree->changed = true;
 }
@@ -71,7 +71,7 @@ void tree_promote(Tree *tree, Process *process)
 static bool branch_is_preforked(const Policy *policy, const Branch *branch)
 {
     const Process *top = branch->top;
-    return !policy_runs_jobs(policy) && branch != branch->tree->leader && top && top->stat.forked &&
+    return !policy_runs_jobs(policy) && branch != branch->base && top && top->stat.forked &&
            strv_match(policy->workers.launchers, top->name);
 }
 
@@ -80,7 +80,7 @@ static void launchers_promote(Tree *tree)
     const Policy *policy = tree->workload->policy;
     LIST_FOREACH(branch, tree->branches) {
         const Process *top = branch->top;
-        if (policy->workers.command && branch != tree->leader && top && top->parent > 0 && !branch->whole &&
+        if (policy->workers.command && branch != branch->base && top && top->parent > 0 && !branch->whole &&
             branch->member.worker.recycle.phase == PHASE_RUNNING && command_is_current(top) &&
             !command_matches(policy, top))
             branch_dissolve(branch);
@@ -90,7 +90,7 @@ static void launchers_promote(Tree *tree)
         LIST_FOREACH(process, branch->processes) {
             if (!process->is_launcher && is_named_launcher(policy, process)) {
                 tree_promote(tree, process);
-                if (branch != tree->leader)
+                if (branch != branch->base)
                     break;
             }
         }
@@ -99,7 +99,7 @@ static void launchers_promote(Tree *tree)
 
 static bool process_starts_worker(const Policy *policy, const Process *process)
 {
-    if (process->is_launcher || process_feeder(process))
+    if (process->is_launcher || process == process->branch->top || process_feeder(process))
         return false;
     if (policy->workers.command)
         return command_is_current(process) && command_matches(policy, process);
@@ -113,7 +113,7 @@ static Process *worker_root(const Tree *tree, Process *process)
 {
     Process *root = NULL;
     for (Process *at = process; at && !at->is_launcher; at = process_feeder(at) ?: process_parent(at)) {
-        if (at->branch != tree->leader)
+        if (at->branch != process->branch)
             return at;
         if (process_starts_worker(tree->workload->policy, at))
             root = at;
@@ -121,17 +121,18 @@ static Process *worker_root(const Tree *tree, Process *process)
     return root;
 }
 
-/* Returns whether it moved a process, which ends a walk of the leader's list. */
+/* Returns whether it moved a process, which ends a walk of its base's list. */
 static bool worker_split_off(Tree *tree, Process *process)
 {
     Process *root = worker_root(tree, process);
     if (!root)
         return false;
 
-    if (root->branch == tree->leader) {
+    if (root->branch == process->branch) {
         Branch *branch = branch_new(tree);
         if (!branch)
             return false;
+        branch->base = root->branch;
         branch_take(branch, root);
         branch_set_top(branch, root);
     }
@@ -142,6 +143,7 @@ static bool worker_split_off(Tree *tree, Process *process)
 
 void tree_sort(Tree *tree)
 {
+    commands_gather(tree);
     masters_promote(tree);
     jobs_arrange(tree);
     if (!tree->unsorted)
@@ -149,6 +151,7 @@ void tree_sort(Tree *tree)
 
     launchers_promote(tree);
     tree->unsorted = false;
-    for (Process *process = tree->leader->processes; process;)
-        process = worker_split_off(tree, process) ? tree->leader->processes : process->next;
+    LIST_FOREACH(base, tree->branches)
+        for (Process *process = base == base->base && !base->whole ? base->processes : NULL; process;)
+            process = worker_split_off(tree, process) ? base->processes : process->next;
 }

@@ -38,6 +38,7 @@ struct Branch {
     Member member;
     Branch *next, *prev;
     Tree *tree;
+    Branch *base; /* holds the launchers above it: the leader or a command, each of which is its own */
 
     Process *processes;
     Process *top;              /* NULL once it has exited */
@@ -74,6 +75,7 @@ struct Tree {
     bool detailed;      /* weigh every process, on either back end */
     bool unit_stopping; /* systemd is about to remove the cgroups, so tree_detach() need not */
     bool may_stop;      /* SIGSTOP is safe, since the guardian is sure to outlive memgov */
+    bool has_commands;  /* each start of the command has a branch, and the leader has no process */
     bool keeps_orphans; /* memgov is their subreaper */
 
     /* Workers that were gone again within moments, as where a server forks for each connection. */
@@ -109,9 +111,10 @@ struct NewProcesses {
 };
 
 /* The entries of a Source that are the same for every tree. */
-#define TREE_SOURCE_COMMON                                                               \
-    .reconcile = tree_reconcile, .signal = tree_signal, .member_pids = tree_member_pids, \
-    .pressure_scope = tree_pressure_scope, .policy_changed = tree_policy_changed, .find_pid = tree_find_pid
+#define TREE_SOURCE_COMMON TREE_SOURCE_BASE, .signal = tree_signal
+#define TREE_SOURCE_BASE                                                                                 \
+    .reconcile = tree_reconcile, .member_pids = tree_member_pids, .pressure_scope = tree_pressure_scope, \
+    .policy_changed = tree_policy_changed, .find_pid = tree_find_pid
 
 void tree_observe(Workload *workload, bool measure_all);
 void tree_reconcile(Workload *workload);
@@ -140,6 +143,19 @@ static inline Branch *branch_of(Member *member)
 static inline Process *tree_find(const Tree *tree, pid_t pid)
 {
     return map_get(&tree->processes, (uint64_t)pid);
+}
+
+/* Whether its processes descend from one that was started, rather than having been adopted one by one. */
+static inline bool tree_is_one_family(const Tree *tree)
+{
+    return tree->leader->member.worker.pid > 0 || tree->has_commands;
+}
+
+/* Whether this is the process that was started, and memgov has not told it to exit. */
+static inline bool process_is_command(const Process *process)
+{
+    const Branch *branch = process->branch;
+    return process == branch->top && branch == branch->base && !worker_was_told(&branch->member.worker);
 }
 
 static inline uint64_t tree_now(const Tree *tree)
@@ -187,6 +203,13 @@ void new_processes_sort(NewProcesses *list);
 /* place.c: moves adopted processes back to the cgroup that they came from, if it is still there. */
 void tree_move_home(Tree *tree);
 
+/* commands.c: adds one start of a command that is restarted. Attach the tree with no leader first. */
+int tree_add_command(Tree *tree, pid_t pid, Branch **ret);
+/* The command that a process with no known parent is taken to descend from, or NULL. */
+Branch *command_of_orphan(const Tree *tree, const ProcStat *stat);
+/* Makes the workers of each command that is ending part of it again. */
+void commands_gather(Tree *tree);
+
 /* inherited.c: call this before memgov has started any child. */
 void inherited_find(Tree *tree);
 void inherited_on_proc_event(Tree *tree, const ProcEvent *proc_event);
@@ -202,7 +225,7 @@ void tree_sort(Tree *tree);
 /* Makes a process and its ancestors launchers, so that each child is a worker. */
 void tree_promote(Tree *tree, Process *process);
 
-/* Gives a worker's processes to the leader, from where tree_sort() divides them anew. */
+/* Gives a worker's processes to its base, from where tree_sort() divides them anew. */
 void branch_dissolve(Branch *branch);
 
 /* The process that forked it, and the one whose output it reads, if they are still in the tree. */

@@ -185,7 +185,7 @@ static uint64_t orphan_common_max(const Process *process)
 {
     /* Workers that were adopted one by one may be unrelated. */
     const Tree *tree = process->branch->tree;
-    bool is_one_family = tree->leader->member.worker.pid > 0;
+    bool is_one_family = tree_is_one_family(tree);
 
     uint64_t pages = 0;
     LIST_FOREACH(branch, tree->branches)

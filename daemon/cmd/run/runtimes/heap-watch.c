@@ -103,11 +103,14 @@ void heap_watch_process_gone(HeapWatch *watch, const Process *process)
 
     map_remove(&watch->processes, (uint64_t)process->pid);
     uint64_t weight = recent_peak(&process->peak);
-    bool is_command = process == watch->tree->leader->top;
+    bool is_command = process_is_command(process);
     bool may_explain = !process->has_status || status_is_abort(heap->runtime, process->status) ||
                        (heap->runtime == RUNTIME_JVM && exit_status_of(process->status) == 1);
     bool is_near = heap->limit > 0 && weight >= share_of(heap->limit, NEAR_LIMIT);
-    if (!may_explain || heap->limit == 0 || (!is_near && (watch->victim.pid > 0 || !is_command)))
+    /* A command that was restarted has no part in how the run ends. */
+    const Worker *base = &process->branch->base->member.worker;
+    if (!may_explain || worker_was_told(base) || heap->limit == 0 ||
+        (!is_near && (watch->victim.pid > 0 || !is_command)))
         return;
 
     watch->victim = (Victim){ .pid = process->pid, .weight = weight };

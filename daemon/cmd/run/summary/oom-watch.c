@@ -35,7 +35,7 @@ void oom_watch_process_gone(OomWatch *watch, const Process *process)
         return;
 
     /* The leader's exit status comes later. */
-    if (process == watch->tree->leader->top)
+    if (process_is_command(process))
         watch->leader = oom_victim_from(process);
     else
         oom_victim_consider(&watch->suspect, process);
@@ -78,6 +78,13 @@ void oom_watch_sample(OomWatch *watch)
 {
     Sample *sample = &watch->tree->workload->governor.sample;
     kills_follow(watch, sample->now_usec);
+
+    /* A restart must come before the container's limit, against which memgov, the kernel and tmpfs count too.
+     */
+    uint64_t ceiling = watch->tree->workload->ceiling;
+    if (watch->tree->has_commands && ceiling != UNLIMITED)
+        sample->used =
+            MAX(sample->used, less_by(own_cgroup_used(&watch->own_cgroup), ceiling - sample->budget));
 
     /* The page cache of memgov's own cgroup matters only if that cgroup's limit is the budget. */
     if (sample->budget != watch->tree->workload->ceiling)

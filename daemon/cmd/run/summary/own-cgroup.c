@@ -29,6 +29,9 @@ void own_cgroup_open(OwnCgroup *own_cgroup)
         proc_cgroup_read(0, "", path, sizeof(path));
 
     const char *mount = v1 ? CGROUP_MOUNT "/memory" : CGROUP_MOUNT;
+    own_cgroup->group = CGROUP_STAT_CLOSED;
+    if (!v1)
+        cgroup_stat_open(&own_cgroup->group, path);
     own_cgroup->stat_fd = own_file_open(mount, path, "memory.stat");
     own_cgroup->kills_fd = own_file_open(mount, path, v1 ? "memory.oom_control" : "memory.events");
     if (own_cgroup->kills_fd < 0)
@@ -39,6 +42,13 @@ void own_cgroup_close(OwnCgroup *own_cgroup)
 {
     own_cgroup->kills_fd = fd_close(own_cgroup->kills_fd);
     own_cgroup->stat_fd = fd_close(own_cgroup->stat_fd);
+    cgroup_stat_close(&own_cgroup->group);
+}
+
+uint64_t own_cgroup_used(OwnCgroup *own_cgroup)
+{
+    CgroupStat *group = &own_cgroup->group;
+    return cgroup_stat_read_current(group) < 0 || cgroup_stat_read(group) < 0 ? 0 : cgroup_stat_used(group);
 }
 
 uint64_t own_cgroup_oom_kills(const OwnCgroup *own_cgroup)

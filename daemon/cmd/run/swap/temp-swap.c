@@ -66,13 +66,25 @@ static void swap_undo_register(TempSwap *swap, Guardian *guardian)
     guardian_remove(guardian, old_undo_id);
 }
 
+/* After a crash, the swap stays for as long as the newest start of the command runs. */
+static void command_follow(TempSwap *swap)
+{
+    LIST_FOREACH(branch, swap->tree->branches) {
+        const Process *command = branch->top;
+        if (!command || !process_is_command(command))
+            continue;
+        if (command->pid != swap->undo.pid) {
+            swap->undo.pid = command->pid;
+            swap->undo.start_ticks = command->stat.start_ticks;
+            swap_undo_register(swap, swap->workload->engine->guardian);
+        }
+        return;
+    }
+}
+
 void temp_swap_started(TempSwap *swap)
 {
-    const Process *command = swap->tree->leader->top;
-    swap->undo.pid = command->pid;
-    swap->undo.start_ticks = command->stat.start_ticks;
-    swap_undo_register(swap, swap->workload->engine->guardian);
-
+    command_follow(swap);
     if (swap->tree->backend->read_limit(swap->tree, "memory.swap.max") == 0)
         workload_warn_ratelimited(swap->workload, REASON_FAILED, 0,
                                   "the swap will not be used, since an outer cgroup has MemorySwapMax=0");
@@ -81,6 +93,7 @@ void temp_swap_started(TempSwap *swap)
 void temp_swap_sample(TempSwap *swap)
 {
     Sample *sample = &swap->workload->governor.sample;
+    command_follow(swap);
     if (swap->stat_fd < 0)
         return;
 
