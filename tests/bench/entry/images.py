@@ -44,7 +44,8 @@ def build(name: str, top: list[Path], runtime: list[str]) -> None:
     """`top` goes to the image's root, and each file of `runtime` keeps its path."""
     archive = Path(f"/tmp/{name}.tar")
     places = [word for file in top for word in ("-C", str(file.parent), file.name)]
-    output("tar", "-chf", archive, "--hard-dereference", *places, "-C", "/", *(file[1:] for file in runtime))
+    places += ["-C", "/", *(file[1:] for file in runtime)] if runtime else []
+    output("tar", "-chf", archive, "--hard-dereference", *places)
     entry = ["--change", 'ENTRYPOINT=["/memgov","run","--set","recycle.method=restart"]']
     output("podman", "import", "--quiet", *entry, archive, name)
     archive.unlink()
