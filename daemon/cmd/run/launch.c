@@ -128,6 +128,10 @@ static int signals_pass_on(Launch *launch)
     int r = 0;
     ARRAY_FOREACH(signal, signals, ELEMENTSOF(signals))
         r = r < 0 ? r : engine_on_signal(launch->workload->engine, *signal, on_signal, launch);
+
+    /* The kernel drops what PID 1 does not handle, and an image's STOPSIGNAL may be one of these. */
+    for (int signal = SIGRTMIN; getpid() == 1 && signal <= SIGRTMAX; signal++)
+        r = r < 0 ? r : engine_on_signal(launch->workload->engine, signal, on_signal, launch);
     return r;
 }
 

@@ -136,7 +136,7 @@ void command_note_recycle(Governor *governor, const Worker *worker)
     history->exit_mark = history->exit_peak = governor->sample.used;
 
     uint64_t started = history->start_weight ?: worker->recycle.settling.settled_weight;
-    history->outgrows |=
+    history->has_doubled =
         cause_is_shortage(worker->recycle.cause) && started > 0 && worker->sample.weight / 2 > started;
 }
 
@@ -148,6 +148,8 @@ void command_note_exit(Governor *governor)
     history->exit_room = MIN(MAX(growth + growth / 2, history->exit_room / 4 * 3),
                              share_of(governor->sample.budget, EXIT_ROOM_MAX));
     history->exit_seen = true;
+    history->outgrows |=
+        history->has_doubled && history->exit_peak >= share_of(governor->sample.budget, THRESHOLD_FULL);
 }
 
 void command_note_ready(Governor *governor, const Worker *worker)

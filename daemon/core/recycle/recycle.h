@@ -132,7 +132,8 @@ typedef struct CommandHistory {
     uint64_t exit_mark, exit_peak;        /* the workload's use at the last signal, and the most since */
     uint64_t exit_room;                   /* what to leave free for an exit */
     bool exit_seen;
-    bool outgrows; /* one has filled the budget long after it had started */
+    bool has_doubled; /* the last, since it had started, when it was recycled for the budget */
+    bool outgrows;    /* one that had doubled went on to fill the budget, so it is not merely large */
 } CommandHistory;
 
 typedef struct Recycle {

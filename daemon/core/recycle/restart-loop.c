@@ -97,7 +97,7 @@ bool restart_loop_defers_at_max(Governor *governor, Worker *worker)
 bool restart_loop_is_endless(const Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
-    if (state->fresh_weight > 0)
+    if (state->fresh_weight > 0 || (worker->is_command && governor->recycle.command.outgrows))
         return false;
     if (governor->shortage == SHORTAGE_CRITICAL)
         return restart_loop_repeats(governor, worker);

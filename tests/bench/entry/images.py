@@ -10,7 +10,7 @@ PYTHON = ["/usr/bin/python3", "-I", "-S"]
 NODE = "/usr/bin/node"
 
 # Debian keeps some of Node's own modules outside the program.
-NODE_MODULES = ["acorn", "acorn-walk", "cjs-module-lexer", "undici", "minimatch"]
+NODE_MODULES = ["acorn", "acorn-walk", "cjs-module-lexer", "undici"]
 LIST_MODULES = """
 import sys
 sys.path.append(sys.argv[1])

@@ -8,6 +8,7 @@ from collections import Counter
 
 REQUESTS_PER_SECOND = 10
 TIMEOUT_SECONDS = 30
+GIVE_UP_SECONDS = 100  # without any answer
 
 
 def fetch(port: int) -> bytes:
@@ -29,6 +30,7 @@ class Load:
         self.starts: set[bytes] = set()
         self.seconds: list[float] = []
         self.errors: list[str] = []
+        self.answered = time.monotonic()
 
     @property
     def restarts(self) -> int:
@@ -41,12 +43,16 @@ class Load:
         began = time.monotonic()
         try:
             self.starts.add(fetch(self.port))
-            self.seconds.append(time.monotonic() - began)
+            self.answered = time.monotonic()
+            self.seconds.append(self.answered - began)
         except OSError as error:
             self.errors.append(type(error).__name__)
 
+    def goes_on(self, deadline: float) -> bool:
+        return time.monotonic() < min(deadline, self.answered + GIVE_UP_SECONDS)
+
     def await_server(self, deadline: float) -> None:
-        while not self.starts and time.monotonic() < deadline:
+        while not self.starts and self.goes_on(deadline):
             time.sleep(0.5)
             self.request()
         self.errors.clear()
@@ -57,7 +63,7 @@ class Load:
         dice = random.Random(1)
         threads: list[threading.Thread] = []
         due = time.monotonic()
-        while self.restarts < restarts and due < deadline:
+        while self.restarts < restarts and self.goes_on(deadline):
             due += dice.expovariate(REQUESTS_PER_SECOND)
             time.sleep(max(due - time.monotonic(), 0))
             threads.append(threading.Thread(target=self.request))

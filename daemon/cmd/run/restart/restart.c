@@ -2,8 +2,7 @@
 
 #include <unistd.h>
 
-#include "cmd/run/restart/readiness.h"
-#include "cmd/run/restart/stop.h"
+#include "cmd/run/restart/instance.h"
 #include "linux/cgroup/subtree.h"
 #include "linux/file.h"
 #include "linux/timer.h"
@@ -13,22 +12,6 @@
 #define QUIT_USEC SECONDS(10)
 /* A master that gives up when it loses a worker does so at once. */
 #define GIVES_UP_USEC SECONDS(2)
-
-/* One start of the command. */
-typedef struct Instance Instance;
-
-struct Instance {
-    Instance *next, *prev;
-    Restarter *restarter;
-    pid_t pid;
-    bool is_reaped;
-    int wait_status;
-    Branch *branch; /* NULL once all its processes are gone */
-    bool is_told;
-    bool is_recycled; /* its exit calls for a replacement */
-    pid_t server;     /* the process that was told first */
-    ReadyWatch ready;
-};
 
 struct Restarter {
     Tree *tree;
@@ -46,41 +29,6 @@ struct Restarter {
     int stop_signal;
     uint64_t retry_usec, rss_max;
 };
-
-static Worker *instance_worker(const Instance *instance)
-{
-    return instance->branch ? &instance->branch->member.worker : NULL;
-}
-
-static bool instance_is_gone(const Instance *instance)
-{
-    return instance->is_reaped && !instance->branch;
-}
-
-/* What was killed and stays all the same must hold nothing up. */
-static bool instance_is_awaited(const Instance *instance)
-{
-    return instance->branch ? !instance_worker(instance)->recycle.stuck : !instance->is_reaped;
-}
-
-static bool instance_overlaps(const Instance *instance)
-{
-    return instance->branch && instance_worker(instance)->recycle.phase == PHASE_OVERLAPPING;
-}
-
-static void instance_free(Instance *instance)
-{
-    LIST_REMOVE(instance->restarter->instances, instance);
-    children_disown(&instance->ready.workload->engine->children, instance);
-    ready_watch_close(&instance->ready);
-    free(instance);
-}
-
-static void instance_dismiss(Instance *instance)
-{
-    if (instance && instance->branch)
-        recycle_dismiss(&instance->restarter->tree->workload->governor, instance_worker(instance));
-}
 
 static bool restarter_stops(const Restarter *restarter)
 {
@@ -108,7 +56,7 @@ static void pool_distrust(Restarter *restarter)
 static void on_instance_exit(_unused_ int status, void *userdata)
 {
     Instance *instance = userdata;
-    Restarter *restarter = instance->restarter;
+    Restarter *restarter = instance->userdata;
     Workload *workload = restarter->tree->workload;
     instance->is_reaped = true;
     instance->wait_status = workload->engine->children.wait_status;
@@ -133,34 +81,10 @@ static void on_instance_exit(_unused_ int status, void *userdata)
     }
 }
 
-static int instance_fork(Restarter *restarter, Instance **ret)
+static void instance_remove(Restarter *restarter, Instance *instance)
 {
-    Instance *instance = calloc(1, sizeof(Instance));
-    if (!instance)
-        return -ENOMEM;
-    instance->restarter = restarter;
-    LIST_PREPEND(restarter->instances, instance);
-
-    int r = ready_watch_open(&instance->ready, restarter->tree->workload);
-    if (r >= 0)
-        r = instance->pid =
-            command_fork(restarter->command, instance->ready.socket_name.text, on_instance_exit, instance);
-    if (r < 0)
-        instance_free(instance);
-    else
-        *ret = instance;
-    return r;
-}
-
-static int instance_add(Instance *instance, const char *name)
-{
-    int r = tree_add_command(instance->restarter->tree, instance->pid, &instance->branch);
-    if (r < 0)
-        return r;
-
-    instance->ready.branch = instance->branch;
-    string_copy(instance_worker(instance)->name, WORKER_NAME_SIZE, name);
-    return 0;
+    LIST_REMOVE(restarter->instances, instance);
+    instance_free(instance);
 }
 
 static int replacement_start(Restarter *restarter)
@@ -168,19 +92,20 @@ static int replacement_start(Restarter *restarter)
     Workload *workload = restarter->tree->workload;
     const char *name = basename(restarter->command->argv[0]);
     Instance *instance = NULL;
-    int r = instance_fork(restarter, &instance);
+    int r = instance_fork(restarter->command, on_instance_exit, restarter, &instance);
     if (r < 0)
         return r;
+    LIST_PREPEND(restarter->instances, instance);
 
     /* The step moves it on from there, to a cgroup of its own. */
     r = restarter->leader_cgroup ? cgroup_attach(restarter->leader_cgroup, instance->pid) : 0;
     if (r < 0)
         workload_warn_ratelimited(workload, REASON_FAILED, r, "cannot give process %d a cgroup",
                                   instance->pid);
-    r = instance_add(instance, name);
+    r = instance_add(instance, restarter->tree, name);
     if (r < 0) {
         command_abandon(restarter->command);
-        instance_free(instance);
+        instance_remove(restarter, instance);
         return r;
     }
 
@@ -220,7 +145,9 @@ static int on_start_due(_unused_ sd_event_source *timer, _unused_ uint64_t usec,
 
 pid_t restarter_fork(Restarter *restarter)
 {
-    return instance_fork(restarter, &restarter->current);
+    int r = instance_fork(restarter->command, on_instance_exit, restarter, &restarter->current);
+    restarter->instances = restarter->current;
+    return r < 0 ? r : restarter->current->pid;
 }
 
 int restarter_add(Restarter *restarter, const char *cgroup, Branch **ret)
@@ -228,15 +155,14 @@ int restarter_add(Restarter *restarter, const char *cgroup, Branch **ret)
     if (cgroup && !(restarter->leader_cgroup = strdup(cgroup_child(cgroup, SUBTREE_LEADER).text)))
         return -ENOMEM;
 
-    int r = instance_add(restarter->current, basename(restarter->command->argv[0]));
+    int r = instance_add(restarter->current, restarter->tree, basename(restarter->command->argv[0]));
     *ret = restarter->current->branch;
     return r;
 }
 
 /* A replacement must show as much as any before it has. */
-static Readiness instance_readiness(const Instance *instance)
+static Readiness instance_readiness(const Instance *instance, ReadySign best)
 {
-    ReadySign best = instance->restarter->best_sign;
     if (best == SIGN_NONE)
         return READINESS_UNKNOWN;
     return instance->ready.sign >= best ? READINESS_SHOWN : READINESS_AWAITED;
@@ -256,20 +182,12 @@ void restarter_sample(Restarter *restarter)
         ready_watch_sample(&instance->ready);
         restarter->best_sign = MAX(restarter->best_sign, instance->ready.sign);
         instance->branch->whole |= restarter->keeps_whole;
-        worker->sample.readiness = instance_readiness(instance);
+        worker->sample.readiness = instance_readiness(instance, restarter->best_sign);
         worker->sample.sockets_held = restarter->command->sockets->n > 0 && !restarter_stops(restarter);
         /* One that has ended by itself, or has yet to take over, is not one to restart. */
         bool may_restart = instance == restarter->current && !worker->sample.top_gone;
         worker->sample.blocked = may_restart ? REASON_NONE : REASON_ASKING;
     }
-}
-
-static int instance_tell(Instance *instance, Outcome *outcome)
-{
-    int r = server_tell(instance->branch, outcome);
-    instance->is_told = true;
-    instance->server = outcome->n_pids > 0 ? outcome->pids[0] : 0;
-    return r;
 }
 
 int restarter_signal(Restarter *restarter, Member *member, Reach reach, Outcome *outcome)
@@ -310,12 +228,12 @@ void restarter_apply(Restarter *restarter)
     LIST_FOREACH(instance, restarter->instances) {
         const Worker *worker = instance_worker(instance);
         if (worker && worker_was_told(worker) && instance->is_told)
-            leftovers_tell(instance->branch, instance->server);
+            instance_tell_leftovers(instance);
         else if (worker && worker_was_told(worker))
             instance_tell(instance, &(Outcome){ .signal = workload->policy->recycle.signal });
         else if (instance_is_gone(instance) && instance != restarter->current &&
                  instance != restarter->successor)
-            instance_free(instance);
+            instance_remove(restarter, instance);
     }
     if (replacement_is_wanted(restarter))
         timer_arm(restarter->timer,
@@ -389,7 +307,7 @@ int restarter_new(Tree *tree, Command *command, Restarter **ret)
 void restarter_free(Restarter *restarter)
 {
     LIST_FOREACH(instance, restarter->instances)
-        instance_free(instance);
+        instance_remove(restarter, instance);
     sd_event_source_disable_unref(restarter->timer);
     free(restarter->leader_cgroup);
     free(restarter);
