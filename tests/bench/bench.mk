@@ -50,7 +50,11 @@ harmless-services: all
 ### Benchmarks: the entry point of a container
 ENTRY := $(BUILD)/entry
 ENTRY_TOOLS := $(BUILD)/entry-tools
-.PHONY: bench-entry
+.PHONY: bench-entry test-entry-point
+
+## test-entry-point: `run` as PID 1 in a cgroup like a pod's, without an engine
+test-entry-point:
+	GUEST_OPTIONS="-t 120 $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_entry_point.py -m slow
 
 $(ENTRY_TOOLS)/.guestignore:
 	npm install --silent --prefix $(ENTRY_TOOLS) pm2@6

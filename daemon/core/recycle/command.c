@@ -10,6 +10,7 @@
 #define SPACING_MAX_USEC SECONDS(4)
 
 #define EXIT_GUESS_USEC SECONDS(3) /* how long it grows on after the signal, until an exit has been seen */
+#define EXIT_MIN_USEC SECONDS(1)   /* the same after that, for one that is known to leak */
 
 /* Shares of the budget. */
 #define EXIT_GUESS_MAX PERCENT(15) /* a sound command grows fast too, as it starts */
@@ -22,10 +23,13 @@
 static uint64_t exit_room(const Governor *governor, const Worker *worker)
 {
     const CommandHistory *history = &governor->recycle.command;
-    if (history->exit_seen || !settling_grows(worker))
+    if ((history->exit_seen && !history->outgrows) || !settling_grows(worker))
         return history->exit_room;
-    return MIN(trend_gain(&worker->trend, MIN(EXIT_GUESS_USEC, governor->policy->recycle.grace_usec)),
-               share_of(governor->sample.budget, EXIT_GUESS_MAX));
+
+    /* Requests come in bursts, so quick exits so far do not make the last of the budget safe. */
+    uint64_t usec = history->exit_seen ? EXIT_MIN_USEC : EXIT_GUESS_USEC;
+    uint64_t guess = trend_gain(&worker->trend, MIN(usec, governor->policy->recycle.grace_usec));
+    return MAX(history->exit_room, MIN(guess, share_of(governor->sample.budget, EXIT_GUESS_MAX)));
 }
 
 bool command_cannot_wait(const Governor *governor, const Worker *worker)

@@ -8,6 +8,8 @@ import pytest
 from harness import HOG, keyed_file, sh, wait_for
 from harness.process import CGROUP_ROOT, children_of
 
+pytestmark = pytest.mark.slow
+
 READ_ONLY = "umount /sys/fs/cgroup && mount -t cgroup2 -o ro none /sys/fs/cgroup && mount -t tmpfs none /run"
 
 
