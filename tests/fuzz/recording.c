@@ -10,6 +10,10 @@ static Profile *profile_parse(const char *data, size_t n)
     _cleanup_(profile_freep) Profile *profile = profile_new();
     _cleanup_(recording_reader_done) RecordingReader reader = { .profile = profile };
 
+    /* Half of the inputs are read as one workload's part of a history. */
+    profile->is_history = n % 2 == 1;
+    reader.join.selection.now_usec = NEVER;
+
     if (recording_reader_feed(&reader, data, n / 2) >= 0 &&
         recording_reader_feed(&reader, data + n / 2, n - n / 2) >= 0 && recording_reader_finish(&reader) >= 0)
         return TAKE_PTR(profile);
@@ -45,6 +49,8 @@ static void profile_poison(Profile *profile)
     memcpy(profile->facts.backend, tag, sizeof(tag));
     for (size_t i = 0; i < profile->n_programs; i++)
         memcpy(profile->programs[i]->name, tag, sizeof(tag));
+    for (size_t i = 0; i < profile->n_leakers; i++)
+        memcpy(profile->leakers[i].name, tag, sizeof(tag));
     for (size_t i = 0; i < profile->n_events; i++) {
         memcpy(profile->events[i].name, tag, sizeof(tag));
         memcpy(profile->events[i].reason, tag, sizeof(tag));
@@ -61,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n)
     Comparison comparison = comparison_make(profile, baseline ? &baseline : &profile, 1,
                                             (Tolerance){ .share = PERCENT(10) }, UNLIMITED);
     Suggestion suggestion = suggestion_make(profile);
-    assert(suggestion.budget > profile->peak && suggestion.high <= suggestion.budget);
+    assert((suggestion.budget > profile->peak || suggestion.leaker) && suggestion.high <= suggestion.budget);
 
     _cleanup_(text_done) Text out = { 0 };
     report_text(&out, profile, &comparison);

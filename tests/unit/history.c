@@ -86,6 +86,7 @@ TEST(a_spike_of_one_step_is_kept_and_since_leaves_it_out)
     _cleanup_(rig_done) Rig rig = { 0 };
     rig_start(&rig, roomy, HOURS(7), 2, false);
     rig_hold(&rig, HOURS(2), MIB(50));
+    rig.shop->governor.sample.stall_usec = SECONDS(3);
     rig_step(&rig, SECONDS(1), MIB(400));
     sim_workload_log(&rig.host, rig.shop, 0, ACTION_RECYCLE, REASON_ABOVE_HIGH);
     rig_step(&rig, SECONDS(1), MIB(50));
@@ -94,6 +95,7 @@ TEST(a_spike_of_one_step_is_kept_and_since_leaves_it_out)
 
     _cleanup_profile_ Profile *all = rig_load(&rig, "shop", 0), *late = rig_load(&rig, "shop", HOURS(3));
     CU_ASSERT(all->peak == MIB(800) && all->heaviest_worker == MIB(400));
+    CU_ASSERT(all->last.stall_usec == SECONDS(3) && late->last.stall_usec == 0);
     CU_ASSERT(all->peak_usec == HOURS(2) + SECONDS(1));
     CU_ASSERT(all->n_events == 1 && streq(all->events[0].name, "app") &&
               streq(all->programs[0]->name, "app"));

@@ -94,7 +94,8 @@ static WorkloadReader *reader_get(Reading *reading, const char *name)
 
     profile->is_history = true;
     profile->is_part = reading->selection.unit;
-    workload->reader = (RecordingReader){ .profile = TAKE_PTR(profile), .selection = reading->selection };
+    workload->reader =
+        (RecordingReader){ .profile = TAKE_PTR(profile), .join.selection = reading->selection };
     return TAKE_PTR(workload);
 }
 

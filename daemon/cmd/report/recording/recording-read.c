@@ -63,41 +63,6 @@ static void read_string(const RecordingReader *reader, const char *key, char *to
     string_copy(to, size, json_string_or(reader->document.root, key, ""));
 }
 
-/*
- * Recordings are stored in the order in which they were made. One whose clock says otherwise, or is in the
- * future, is put right after the one before it.
- */
-static void reader_join(RecordingReader *reader, uint64_t start_usec)
-{
-    const Selection *selection = &reader->selection;
-    Profile *profile = reader->profile;
-
-    if (start_usec > selection->now_usec)
-        start_usec = reader->sample_usec ?: selection->since_usec;
-    reader->start_usec = reader->sample_usec = MAX(start_usec, reader->sample_usec);
-    reader->earlier_stall_usec = profile->last.stall_usec;
-    reader->stall_usec = 0;
-    profile_end_processes(profile);
-    if (profile->last.usec == 0)
-        profile->facts.wall_clock_usec = MAX(reader->start_usec, selection->since_usec);
-}
-
-/* A time since the epoch as one of the profile. A single recording has 0 for its start. */
-static uint64_t reader_offset(const RecordingReader *reader, uint64_t usec)
-{
-    return reader->profile->is_history ? less_by(usec, reader->profile->facts.wall_clock_usec) : usec;
-}
-
-static bool reader_is_early(const RecordingReader *reader)
-{
-    return reader->line_usec < reader->selection.since_usec;
-}
-
-static bool reader_wants(const RecordingReader *reader, const char *name)
-{
-    return !reader->selection.unit || streq(reader->selection.unit, name);
-}
-
 static int read_header(RecordingReader *reader)
 {
     RunFacts *facts = &reader->profile->facts;
@@ -121,7 +86,7 @@ static int read_header(RecordingReader *reader)
     facts->observing = json_is_true(json_object_get(reader->document.root, "dry_run"));
     r = read_number(reader, "time", OPTIONAL, RECORDING_TIME_MAX, &seconds);
     if (reader->profile->is_history)
-        reader_join(reader, SECONDS(seconds));
+        join_begin(&reader->join, reader->profile, SECONDS(seconds));
     else
         facts->wall_clock_usec = SECONDS(seconds);
     return r;
@@ -141,12 +106,12 @@ static int change_new(RecordingReader *reader, pid_t pid, const json_t *item)
     const char *subject = json_string_value(json_array_get(item, 3));
     if (worker > INT_MAX)
         return -EINVAL;
-    if (!reader_wants(reader, name))
+    if (!join_wants(&reader->join, name))
         return profile_end_process(reader->profile, pid);
 
     /* The instances of a template count as one program. */
     char template[PROGRAM_NAME_SIZE];
-    const char *at = reader->profile->is_history && !reader->selection.unit ? strchr(name, '@') : NULL;
+    const char *at = reader->profile->is_history && !reader->join.selection.unit ? strchr(name, '@') : NULL;
     if (at) {
         snprintf(template, sizeof(template), "%.*s%s", (int)(at + 1 - name), name, strrchr(at, '.') ?: "");
         subject = name;
@@ -166,7 +131,7 @@ static int change_leak(RecordingReader *reader, pid_t pid, const json_t *item)
     uint64_t base = json_unsigned_or(json_array_get(item, 2), NULL, UNLIMITED);
     if (growth > BYTES_MAX || base > BYTES_MAX)
         return -EINVAL;
-    return reader_is_early(reader) ? 0 : profile_mark_leak(reader->profile, pid, growth, base);
+    return join_is_early(&reader->join) ? 0 : profile_mark_leak(reader->profile, pid, growth, base);
 }
 
 typedef struct ChangeList {
@@ -183,7 +148,7 @@ static int read_changes(RecordingReader *reader, const ChangeList *list)
     for (size_t i = 0; r >= 0 && (item = json_array_get(items, i)); i++) {
         pid = json_unsigned_or(json_is_array(item) ? json_array_get(item, 0) : item, NULL, UNLIMITED);
         r = pid <= INT_MAX ? list->apply(reader, (pid_t)pid, item) : -EINVAL;
-        if (r == -ESRCH && reader->selection.unit)
+        if (r == -ESRCH && reader->join.selection.unit)
             r = 0;
     }
 
@@ -196,35 +161,14 @@ static int read_changes(RecordingReader *reader, const ChangeList *list)
     return r;
 }
 
-/* Takes a history's sample, which holds the peaks since the one before it. */
+/* A history's sample holds the peaks since the one before it. */
 static int read_period(RecordingReader *reader, Totals totals)
 {
-    Profile *profile = reader->profile;
-    uint64_t from_usec = reader_offset(reader, reader->sample_usec);
-    uint64_t peak_usec = less_by(reader->line_usec, reader->start_usec);
-
+    uint64_t peak_usec = reader->join.line_usec - reader->join.start_usec;
     int r = read_msec(reader, "peak_ms", OPTIONAL, &peak_usec);
-    reader->sample_usec = reader->line_usec;
-    if (reader->selection.unit) {
-        totals = (Totals){ .budget = UNLIMITED };
-        ARRAY_FOREACH(program, profile->programs, profile->n_programs)
-            totals.used = totals.weight += (*program)->weight;
-        peak_usec = less_by(reader->line_usec, reader->start_usec);
-    }
-    if (r < 0 || reader_is_early(reader)) {
-        profile->last.budget = totals.budget;
-        reader->earlier_stall_usec = -reader->stall_usec;
-        return r;
-    }
-
-    if (profile->peak == 0)
-        profile_reset_peaks(profile);
-    if (!reader->selection.unit || profile->processes.n > 0)
-        profile_add_period(profile, &totals, from_usec,
-                           reader_offset(reader, reader->start_usec + peak_usec));
-    else
-        profile_add_sample(profile, &totals);
-    return 0;
+    if (r >= 0)
+        join_add_period(&reader->join, reader->profile, totals, peak_usec);
+    return r;
 }
 
 static int read_sample(RecordingReader *reader)
@@ -236,14 +180,15 @@ static int read_sample(RecordingReader *reader)
         { "leaks", "[PID, GROWTH, BYTES]", change_leak },
     };
     Totals totals = reader->profile->last;
+    if (reader->profile->is_history)
+        totals.stall_usec = reader->join.stall_usec;
 
     int r = read_number(reader, "weight", REQUIRED, BYTES_MAX, &totals.weight);
     totals.used = totals.weight;
     if (r >= 0)
         r = read_number(reader, "used", OPTIONAL, BYTES_MAX, &totals.used);
     if (r >= 0)
-        r = read_msec(reader, "stall_ms", OPTIONAL, &reader->stall_usec);
-    totals.stall_usec = reader->earlier_stall_usec + reader->stall_usec;
+        r = read_msec(reader, "stall_ms", OPTIONAL, &totals.stall_usec);
     if (r >= 0 && json_object_get(reader->document.root, "budget")) {
         totals.budget = UNLIMITED;
         r = read_number(reader, "budget", OPTIONAL, UNLIMITED - 1, &totals.budget);
@@ -263,7 +208,8 @@ static int read_action(RecordingReader *reader, Action *ret)
     const char *code = json_string_or(reader->document.root, "action", NULL);
     if (!code)
         return reader_fail(reader, "'action' is missing");
-    if (reader_is_early(reader) || !reader_wants(reader, json_string_or(reader->document.root, "name", "")))
+    if (join_is_early(&reader->join) ||
+        !join_wants(&reader->join, json_string_or(reader->document.root, "name", "")))
         return 0;
 
     for (*ret = 0; *ret < N_ACTIONS; (*ret)++)
@@ -347,8 +293,7 @@ static int read_document(RecordingReader *reader)
             int r = read_msec(reader, "ms", REQUIRED, &usec);
             if (r < 0)
                 return r;
-            reader->line_usec = reader->start_usec + usec;
-            profile_advance(reader->profile, reader_offset(reader, reader->line_usec));
+            join_advance(&reader->join, reader->profile, usec);
             return kind->read(reader);
         }
     return 0;

@@ -3,13 +3,8 @@
 
 #include "base/json-get.h"
 #include "base/text.h"
+#include "cmd/report/recording/recording-join.h"
 #include "cmd/report/recording/recording.h"
-
-/* The part of a history to sum up. Times are since the epoch. */
-typedef struct Selection {
-    uint64_t since_usec, now_usec;
-    const char *unit; /* only the workers of this name; or NULL */
-} Selection;
 
 /* Start from { .profile = profile_new() }. */
 typedef struct RecordingReader {
@@ -20,11 +15,7 @@ typedef struct RecordingReader {
     char error[160];  /* what is wrong with the current line, after -EBADMSG */
 
     /* With profile->is_history, each header begins another recording, which is joined to the last. */
-    Selection selection;
-    uint64_t start_usec, sample_usec; /* of the recording, and of its last sample; since the epoch */
-    uint64_t line_usec;               /* of the current line, likewise */
-    uint64_t earlier_stall_usec;      /* added to the recording's own total; wraps to subtract */
-    uint64_t stall_usec;              /* that total */
+    Join join;
 } RecordingReader;
 
 void recording_reader_done(RecordingReader *reader);
