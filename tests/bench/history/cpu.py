@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from fleet import units
+
 from rig import events, judge, keyed, main_pid, require_guest, say, sh, wait_for, write
 
 # In this order, a steady drift of the machine's speed cancels out.
@@ -32,7 +33,15 @@ def start_units() -> int:
     """Meanwhile the daemon governs one pool. Returns its memory once it has written some history."""
     policy = Path("/etc/memgov/policies.d/proxies.ini")
     policy.write_text("[match]\npool = pool.service\n")
-    sh("systemd-run", "--quiet", "--unit=pool", "--property=Delegate=yes", "sh", "-c", "sleep 1d & sleep 1d & wait")
+    sh(
+        "systemd-run",
+        "--quiet",
+        "--unit=pool",
+        "--property=Delegate=yes",
+        "sh",
+        "-c",
+        "sleep 1d & sleep 1d & wait",
+    )
     configure(False)
     before = anonymous_kib()
     configure(True)
@@ -64,7 +73,8 @@ def main(stand_in: str) -> None:
         time.sleep(TURN_SECONDS)
         seconds = cpu_seconds() - before
         spent[with_history] += seconds
-        say(f"history {'on ' if with_history else 'off'}: {seconds / TURN_SECONDS:.3%} CPU, {anonymous_kib()} KiB")
+        state = "on " if with_history else "off"
+        say(f"history {state}: {seconds / TURN_SECONDS:.3%} CPU, {anonymous_kib()} KiB")
 
     print(sh("memgov", "report", "proxies"))
     ratio = spent[True] / spent[False]

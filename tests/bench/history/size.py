@@ -30,7 +30,9 @@ def timed(*command: object) -> tuple[float, float]:
 
 
 def measure(build: Path, directory: Path, workloads: int, units: int) -> dict[str, bool]:
-    written, writes = map(int, run(build / "tests/history-simulate", "fleet", directory, workloads, units, DAYS).split())
+    written, writes = map(
+        int, run(build / "tests/history-simulate", "fleet", directory, workloads, units, DAYS).split()
+    )
     files = list(directory.iterdir())
     mebibytes = sum(file.stat().st_blocks for file in files) * 512 / 2**20
     periods = sum(file.read_text().count('"type":"sample"') for file in files) / workloads
@@ -38,11 +40,14 @@ def measure(build: Path, directory: Path, workloads: int, units: int) -> dict[st
     report = [build / "memgov", "report", "--directory", directory]
     days = json.loads(run(*report, "--json", "proxy0"))["recorded_seconds"] / 86400
     kept = json.loads(run(*report, "--json", "--since=1000d", "proxy0"))["recorded_seconds"]
-    times = [timed(*report, "--html=/dev/null", *name) for name in ([], ["proxy0"], ["proxy0@1"])]
+    names: list[list[str]] = [[], ["proxy0"], ["proxy0@1"]]
+    times = [timed(*report, "--html=/dev/null", *name) for name in names]
     host = f"{units} units in {workloads}"
     print(
-        f"{host}: {mebibytes:.1f} MiB for {kept / 86400:.0f} days, a sample each {kept / periods / 60:.0f} min,"
-        f" {written / DAYS / 1024:.0f} KiB and {writes / DAYS:.0f} writes a day; digest, workload and unit in "
+        f"{host}: {mebibytes:.1f} MiB for {kept / 86400:.0f} days,"
+        f" a sample each {kept / periods / 60:.0f} min,"
+        f" {written / DAYS / 1024:.0f} KiB and {writes / DAYS:.0f} writes a day;"
+        " digest, workload and unit in "
         + ", ".join(f"{wall:.2f} s ({cpu:.2f} s of CPU)" for wall, cpu in times)
     )
     return {
@@ -52,7 +57,7 @@ def measure(build: Path, directory: Path, workloads: int, units: int) -> dict[st
 
 
 def main(build: str) -> None:
-    checks = {}
+    checks: dict[str, bool] = {}
     for workloads, units in HOSTS:
         with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
             checks |= measure(Path(build), Path(directory), workloads, units)

@@ -58,7 +58,7 @@ def memgov(build: Path, past: Trace) -> tuple[float, bool]:
 
 
 def compare(build: Path, title: str, traces: Iterable[Trace]) -> dict[str, bool]:
-    """Slack is the share of the limit that is unused on average. An overrun is a trace that passes the limit."""
+    """Slack is the limit's mean unused share. An overrun is a trace that passes the limit."""
     results: dict[str, list[tuple[float, float]]] = {name: [] for name in ["memgov", *PEERS]}
     n_leaks = 0
     for trace in traces:
@@ -76,9 +76,13 @@ def compare(build: Path, title: str, traces: Iterable[Trace]) -> dict[str, bool]
     overruns = {name: sum(peak > 1 for _, peak in rows) for name, rows in results.items()}
     for name, rows in results.items():
         near = sum(peak > 0.9 for _, peak in rows)
-        print(f"  {name:22} slack {slack[name]:6.2%}, {overruns[name]:3} overruns, {near:3} above 90%", flush=True)
+        print(
+            f"  {name:22} slack {slack[name]:6.2%}, {overruns[name]:3} overruns, {near:3} above 90%",
+            flush=True,
+        )
     return {
-        f"{title}: less slack than {peer}, and no more overruns": slack["memgov"] < slack[peer] and overruns["memgov"] <= overruns[peer]
+        f"{title}: less slack than {peer}, and no more overruns": slack["memgov"] < slack[peer]
+        and overruns["memgov"] <= overruns[peer]
         for peer in PEERS
     }
 

@@ -15,11 +15,20 @@ MARKUP = "<script>*[x]\x1b[2J"
 def recording(workload, mib, *, hours=2, name="app", leaks=False, events=(), **header):
     """One period, which ended an hour ago."""
     start, ms = int(time.time()) - (hours + 1) * HOUR, hours * HOUR * 1000
-    sample = {"type": "sample", "ms": ms, "weight": mib * MIB, "new": [[1, name, 1]], "weights": [[1, mib * MIB]]}
+    sample = {
+        "type": "sample",
+        "ms": ms,
+        "weight": mib * MIB,
+        "new": [[1, name, 1]],
+        "weights": [[1, mib * MIB]],
+    }
     return [
         {"workload": workload},
         {"format": "memgov-recording", "version": 1, "time": start, "command": workload, **header},
-        *({"type": "event", "ms": 5, "action": action, "reason": "above-high", "name": name} for action in events),
+        *(
+            {"type": "event", "ms": 5, "action": action, "reason": "above-high", "name": name}
+            for action in events
+        ),
         {**sample, "leaks": [[1, MIB, 40 * MIB]]} if leaks else sample,
     ]
 
@@ -42,7 +51,11 @@ def history(work):
 
 
 def test_the_digest_has_the_worst_first_and_names_the_leaker(history):
-    assert [each["name"] for each in json.loads(history("report", "--json").stdout)["workloads"]] == ["queue", "shop", "big"]
+    assert [each["name"] for each in json.loads(history("report", "--json").stdout)["workloads"]] == [
+        "queue",
+        "shop",
+        "big",
+    ]
     assert history("report").stdout.startswith("3 workloads, worst first. Leaking: shop.\n")
 
 
