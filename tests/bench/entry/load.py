@@ -1,4 +1,4 @@
-"""Requests at random times, each on a new connection and never repeated, whether or not the server answers."""
+"""Requests at random times, each on a new connection and never repeated, however slow the server is."""
 
 import random
 import socket

@@ -150,7 +150,9 @@ def test_a_stop_during_a_restart_starts_nothing(run, trace, number):
 
 @slow_in_guest
 def test_one_that_ignores_the_signal_is_killed_and_replaced(run, trace):
-    governor = run(HOG, "ignore-term grow=40M hold", budget="400M", settings={**RESTART, "recycle.grace": "1s"})
+    governor = run(
+        HOG, "ignore-term grow=40M hold", budget="400M", settings={**RESTART, "recycle.grace": "1s"}
+    )
 
     assert governor.wait_event("kill", reason="grace-ended")["pid"] == trace.wait("start", 2)[0].pid
     governor.process.kill()

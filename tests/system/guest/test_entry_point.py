@@ -1,4 +1,4 @@
-"""`run` as PID 1, as Kubernetes has it: a read-only cgroupfs rooted at its own cgroup, and one OOM kill for all."""
+"""`run` as PID 1, as in a pod: a read-only cgroupfs rooted at its own cgroup, and one OOM kill for all."""
 
 import os
 import signal
