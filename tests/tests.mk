@@ -54,7 +54,7 @@ tidy-flags:
 	@:$(info -std=gnu11 $(subst ',,$(DEFINES)) $(INCLUDES) -Itests $(CPPFLAGS))
 
 ### Longer tests, which `make test` leaves out
-.PHONY: test-slow-in-guest test-6.12 test-trixie test-small test-builds test-package test-libcgroup3 faults soak
+.PHONY: test-init test-64m test-slow-in-guest test-6.12 test-trixie test-small test-builds test-package test-libcgroup3 faults soak
 BUILD_TOOLS := $(abspath $(BUILD))/build-tools
 FAULTS ?= 1000
 RECYCLES ?= 10000
@@ -75,6 +75,14 @@ test-trixie:
 ## test-small: in a guest with 128 MiB: the tests made for it, and those of `run` that fit
 test-small:
 	GUEST_OPTIONS='-m 128 -a mem=128M' scripts/test-system guest tests/system/guest/test_small.py tests/system/both/test_run.py
+
+## test-init: the daemon under BusyBox's init and OpenRC; it downloads Debian's openrc and dbus-daemon
+test-init: static programs
+	for name in daemon openrc no-memory; do tests/init/run $$name || exit; done
+
+## test-64m: 100 recycles in a guest of 64 MiB, with the daemon's memory and disk writes
+test-64m: static programs
+	tests/init/run small RECYCLES=100 IDLE_SECONDS=30
 
 $(BUILD_TOOLS)/.guestignore:
 	micromamba create -y -q -p $(BUILD_TOOLS) -c conda-forge make=4.4.1 ninja=1.13.2

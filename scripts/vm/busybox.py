@@ -10,7 +10,7 @@ from . import disks, machine
 from .cache import GuestError, cached, digest
 
 SKELETON = Path(__file__).parent / "busybox-root"
-DIRECTORIES = "dev proc sys run tmp job root var/log usr/local/bin"
+DIRECTORIES = "dev proc sys run tmp job root var/lib var/log usr/local/bin"
 ROOT_FREE_BYTES = 64 << 20
 # tracefs would take several MiB of kernel memory, whether or not it is ever mounted.
 KERNEL_ARGUMENTS = "root=/dev/vda rw console=ttyS0 quiet panic=-1 initcall_blacklist=tracer_init_tracefs"
