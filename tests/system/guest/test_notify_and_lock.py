@@ -22,7 +22,7 @@ def webhook():
     posts = queue.Queue()
 
     class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):  # noqa: N802
+        def do_POST(self):
             posts.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(204)
             self.end_headers()
@@ -52,7 +52,12 @@ def test_files_that_are_not_read_are_named_and_a_webhook_hears_of_them(daemon, d
     assert (post["reason"], post["count"], post["total"]) == ("not-read", 4, 4)
     logged = " ".join(event["message"] for event in journal.wait_events("warn", 4, reason="not-read"))
     for text in logged, memgov("check").stderr, " ".join(memgov("doctor").stdout.split()):
-        assert re.findall(r"(?:rename it to|create) (\w+\.ini),", text) == ["a.ini", "b.ini", "c.ini", "shop.ini"]
+        assert re.findall(r"(?:rename it to|create) (\w+\.ini),", text) == [
+            "a.ini",
+            "b.ini",
+            "c.ini",
+            "shop.ini",
+        ]
 
 
 def test_the_advice_for_mail_leaves_the_sandbox(daemon, work):
@@ -74,7 +79,9 @@ def test_the_advice_for_mail_leaves_the_sandbox(daemon, work):
     assert subject.startswith(json.loads(body)["message"])
 
 
-def test_age_counts_from_the_start_and_the_lock_survives_the_daemon(daemon, drop_ins, units, trace, journal, work):
+def test_age_counts_from_the_start_and_the_lock_survives_the_daemon(
+    daemon, drop_ins, units, trace, journal, work
+):
     unit = units.start(POOL, QUIET, Delegate="yes")
     [worker] = trace.workers(1)
     lock, ready = (work / "lock").open("w"), work / "ready"

@@ -29,7 +29,9 @@ class Etcd:
         self.client = ["etcdctl", f"--endpoints={url}"]
         options = [f"--data-dir={work}/etcd", f"--listen-client-urls={url}", f"--advertise-client-urls={url}"]
         options += [f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"]
-        self.server = outsider("etcd", *options, f"--initial-cluster=default={peer}", stderr=subprocess.DEVNULL)
+        self.server = outsider(
+            "etcd", *options, f"--initial-cluster=default={peer}", stderr=subprocess.DEVNULL
+        )
         wait_for(lambda: subprocess.run([*self.client, "get", "x"], capture_output=True).returncode == 0)
         # With so long a lease, a lock that was not given back stops the test.
         self.lock_command = " ".join([*self.client, "lock", "--ttl=600", "shop"])
@@ -69,7 +71,7 @@ class Replicas:
         return n
 
     def stop(self):
-        """The replicas go down together now, which is no recycle, so what they log from here on is left out."""
+        """The replicas now go down together, which is no recycle, so the log ends here."""
         self.log = self.log.rename(self.work / "final")
         for governor in self.governors.values():
             governor.close()
