@@ -197,7 +197,7 @@ bench-history: all $(HISTORY_PROGRAMS)
 
 ## bench-history-cpu: what it adds to the daemon's CPU time for 1,300 units, in the guest
 bench-history-cpu: all $(BUILD)/tests/stand-in
-	scripts/guest -i -m 4096 -t 480 -- $(FLEET_PYTHON) tests/bench/history/cpu.py $(BUILD)/tests/stand-in
+	scripts/guest -i -m 4096 -t $(FLEET_TIMEOUT) -- $(FLEET_PYTHON) tests/bench/history/cpu.py $(BUILD)/tests/stand-in
 
 ## bench-suggest: `suggest` against the rules of VPA and KRR; BITBRAINS may name a folder of those traces
 bench-suggest: all $(HISTORY_PROGRAMS)

@@ -12,6 +12,7 @@ from rig import events, judge, keyed, main_pid, require_guest, say, sh, wait_for
 TURNS = [False, True, True, False, True, False, False, True]
 # The daemon measures this many units every 10.4 s.
 TURN_SECONDS = 20.8
+POLICY_FILE = "/etc/memgov/policies.d/proxies.ini"
 
 
 def configure(with_history: bool) -> None:
@@ -29,41 +30,38 @@ def cpu_seconds() -> float:
     return keyed("/sys/fs/cgroup/system.slice/memgov.service/cpu.stat", "usage_usec") / 1e6
 
 
-def start_units() -> int:
-    """Meanwhile the daemon governs one pool. Returns its memory once it has written some history."""
-    policy = Path("/etc/memgov/policies.d/proxies.ini")
-    policy.write_text("[match]\npool = pool.service\n")
-    sh(
-        "systemd-run",
-        "--quiet",
-        "--unit=pool",
-        "--property=Delegate=yes",
-        "sh",
-        "-c",
-        "sleep 1d & sleep 1d & wait",
-    )
+def govern_one_pool() -> int:
+    """Returns the daemon's memory once it has written some history."""
+    write(POLICY_FILE, "[match]\npool = pool.service\n")
+    pool = ["sh", "-c", "sleep 1d & sleep 1d & wait"]
+    sh("systemd-run", "--quiet", "--unit=pool", "--property=Delegate=yes", *pool)
     configure(False)
     before = anonymous_kib()
     configure(True)
-
-    sh("systemctl", "start", "--no-block", f"proxies{units.ALL}.target")
-    wait_for(lambda: len(units.log()) >= units.ALL, "the units", 900)
     wait_for(lambda: list(Path("/var/lib/memgov/history").glob("*")), "the first write", 120)
     time.sleep(1)
     after = anonymous_kib()
     say(f"one pool: {before} KiB anonymous without the history, {after} KiB with it")
+    sh("systemctl", "stop", "memgov", "pool")
+    return after
+
+
+def govern_units() -> None:
+    """As in `make fleet`, the units start before the daemon does."""
+    sh("systemctl", "start", "--no-block", f"proxies{units.ALL}.target")
+    wait_for(lambda: len(units.log()) >= units.ALL, "the units", 900)
 
     n_starts = len(events("start"))
-    write(policy, units.POLICY)
-    sh("systemctl", "restart", "memgov")
+    write(POLICY_FILE, units.POLICY)
+    sh("systemctl", "start", "memgov")
     wait_for(lambda: len(events("start")) > n_starts, "memgov to find them", 120)
     say(events("start")[-1]["MESSAGE"])
-    return after
 
 
 def main(stand_in: str) -> None:
     units.set_up(Path(stand_in).resolve())
-    small_kib = start_units()
+    small_kib = govern_one_pool()
+    govern_units()
 
     spent = {False: 0.0, True: 0.0}
     for index, with_history in enumerate(TURNS):
