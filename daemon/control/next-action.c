@@ -97,11 +97,13 @@ static void running_next_action(const Governor *governor, const Worker *worker, 
 {
     WorkerStatus status = worker_status(governor, worker);
     if (status.limit == UNLIMITED) {
-        text_addf(out, "it has no limit of its own; near the budget, the heaviest worker is %s",
-                  recycle_words(governor));
+        text_addf(out, "it has no limit of its own%s; near the budget, the heaviest worker is %s",
+                  status.basis ? " yet" : "", recycle_words(governor));
     } else {
         text_addf(out, "it is %s once it ", recycle_words(governor));
-        if (status.limit == recycle_high(governor, worker))
+        if (status.basis && status.limit == auto_high_limit(worker))
+            text_addf(out, "is above %s and has grown steadily to there", format_size(status.limit).text);
+        else if (status.limit == recycle_high(governor, worker))
             text_addf(out, "has been above %s for %s", format_size(status.limit).text,
                       format_time(governor->policy->workers.sustain_usec).text);
         else

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "control/serve.h"
 #include "control/stats.h"
+#include "events/event.h"
 #include "linux/file.h"
 
 #define COMMAND_SHOWN 256
@@ -35,7 +36,11 @@ static void worker_write(const Call *call, const Governor *governor, const Worke
         status.command = command;
     }
 
-    Text next = TEXT_FIXED(512);
+    Text next = TEXT_FIXED(512), grounds = TEXT_FIXED(256);
+    if (status.basis) {
+        limit_grounds_add(&grounds, worker);
+        status.grounds = grounds.data;
+    }
     if (call->worker) {
         worker_next_action(governor, worker, &next);
         status.next = next.data;

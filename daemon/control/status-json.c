@@ -31,6 +31,9 @@ static const Field worker_fields[] = {
     { "weight", FIELD_UNSIGNED, WORKER(weight) },
     { "resident", FIELD_UNSIGNED, WORKER(resident) },
     { "limit", FIELD_UNSIGNED, WORKER(limit) },
+    { "limit_basis", FIELD_STRING, WORKER(basis) },
+    { "limit_grounds", FIELD_STRING, WORKER(grounds) },
+    { "sound_weight", FIELD_UNSIGNED, WORKER(sound_weight) },
     { "growth_per_minute", FIELD_SIGNED, WORKER(growth) },
     { "seconds_left", FIELD_SECONDS, WORKER(left_usec) },
     { "age_seconds", FIELD_SECONDS, WORKER(age_usec) },
@@ -84,6 +87,11 @@ static const Field workload_fields[] = {
     { "n_leaving", FIELD_UNSIGNED, WORKLOAD(n_leaving) },
     { "n_due", FIELD_UNSIGNED, WORKLOAD(n_waiting) },
     { "n_leaking", FIELD_UNSIGNED, WORKLOAD(n_leaking) },
+    { "n_learning", FIELD_UNSIGNED, WORKLOAD(n_learning) },
+    { "learnt_limit_min", FIELD_UNSIGNED, WORKLOAD(learnt_min) },
+    { "learnt_limit_max", FIELD_UNSIGNED, WORKLOAD(learnt_max) },
+    { "sound_weight_min", FIELD_UNSIGNED, WORKLOAD(sound_min) },
+    { "sound_weight_max", FIELD_UNSIGNED, WORKLOAD(sound_max) },
     { "n_unlisted", FIELD_UNSIGNED, WORKLOAD(n_unlisted) },
     { "unlisted_weight", FIELD_UNSIGNED, WORKLOAD(unlisted_weight) },
     { 0 },
@@ -212,7 +220,16 @@ void workload_status_write(const WorkloadStatus *workload, Text *out)
 static int workload_read(const json_t *json, WorkloadStatus *workload)
 {
     *workload = (WorkloadStatus){
-        .name = "", .state = "", .budget = UNLIMITED, .left_usec = NEVER, .parallelism = UNLIMITED
+        .name = "",
+        .state = "",
+        .budget = UNLIMITED,
+        .left_usec = NEVER,
+        .parallelism = UNLIMITED,
+        .n_learning = UNLIMITED,
+        .learnt_min = UNLIMITED,
+        .learnt_max = UNLIMITED,
+        .sound_min = UNLIMITED,
+        .sound_max = UNLIMITED,
     };
     fields_read(workload_fields, json, workload);
     fields_read(action_fields, json_object_get(json, "last"), &workload->last);
@@ -226,7 +243,8 @@ static int workload_read(const json_t *json, WorkloadStatus *workload)
         return -ENOMEM;
     for (const json_t *item; (item = json_array_get(workers, workload->n_listed));) {
         WorkerStatus *worker = &workload->workers[workload->n_listed++];
-        *worker = (WorkerStatus){ .state = "", .limit = UNLIMITED, .left_usec = NEVER };
+        *worker =
+            (WorkerStatus){ .state = "", .limit = UNLIMITED, .left_usec = NEVER, .sound_weight = UNLIMITED };
         fields_read(worker_fields, item, worker);
     }
     return 0;

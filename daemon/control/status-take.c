@@ -90,7 +90,7 @@ static const char *reason_or_null(Reason reason)
 
 WorkerStatus worker_status(const Governor *governor, const Worker *worker)
 {
-    uint64_t high = recycle_high(governor, worker),
+    uint64_t high = recycle_high_nominal(governor, worker),
              max = share_of(worker_max(governor, worker), THRESHOLD_ACTION);
     bool leaks = worker->leak.growth > 0;
     WorkerStatus status = {
@@ -108,7 +108,12 @@ WorkerStatus worker_status(const Governor *governor, const Worker *worker)
         .age_usec = less_by(governor->sample.now_usec, worker->born_usec),
         .limit = worker_is_governable(worker) ? MIN(high, max) : UNLIMITED,
         .growth = leaks ? worker->leak.growth : present_growth(&worker->trend),
+        .sound_weight = UNLIMITED,
     };
+    if (policy_learns_high(governor->policy) && worker_is_governable(worker)) {
+        status.basis = basis_code(worker->auto_high.basis);
+        status.sound_weight = high == UNLIMITED ? UNLIMITED : KIB(worker->auto_high.sound);
+    }
     status.left_usec = leaks ? leak_forecast(governor, worker).usec
                              : time_to_reach(status.weight, status.limit, status.growth);
     return status;
@@ -131,6 +136,28 @@ static void workers_count(const Governor *governor, WorkloadStatus *status)
         status->n_leaking += worker->leak.growth > 0;
         status->heaviest = MAX(status->heaviest, worker->sample.weight);
         status->min_left_usec = MIN(status->min_left_usec, own.left_usec);
+    }
+}
+
+static void range_widen(uint64_t *min, uint64_t *max, uint64_t value)
+{
+    *max = *min == UNLIMITED ? value : MAX(*max, value);
+    *min = MIN(*min, value);
+}
+
+static void learnt_limits_count(const Governor *governor, WorkloadStatus *status)
+{
+    status->learnt_min = status->learnt_max = status->sound_min = status->sound_max = UNLIMITED;
+    status->n_learning = policy_learns_high(governor->policy) ? 0 : UNLIMITED;
+    WORKER_FOREACH(worker, governor) {
+        if (status->n_learning == UNLIMITED || !worker_is_governable(worker))
+            continue;
+        if (worker->auto_high.basis == BASIS_LEARNING) {
+            status->n_learning++;
+        } else {
+            range_widen(&status->learnt_min, &status->learnt_max, auto_high_limit(worker));
+            range_widen(&status->sound_min, &status->sound_max, KIB(worker->auto_high.sound));
+        }
     }
 }
 
@@ -178,6 +205,7 @@ WorkloadStatus workload_status(const Governor *governor)
         .min_left_usec = NEVER,
     };
     workers_count(governor, &status);
+    learnt_limits_count(governor, &status);
     status.left_usec = time_to_reach(status.used, status.budget, status.growth);
     status.parallelism = parallelism(governor, &status);
     return status;

@@ -16,6 +16,10 @@ typedef struct WorkerStatus {
     uint64_t limit; /* the weight at which it is recycled */
     int64_t growth; /* bytes a minute */
     uint64_t left_usec;
+
+    /* With workers.high = auto: a code and a sentence for where the limit comes from. */
+    const char *basis, *grounds;
+    uint64_t sound_weight; /* or UNLIMITED */
 } WorkerStatus;
 
 typedef struct ActionStatus {
@@ -53,6 +57,10 @@ typedef struct WorkloadStatus {
     uint64_t n_workers, n_frozen, n_held, n_leaving, n_waiting, n_leaking;
     uint64_t parallelism; /* the maximum that throttling now allows, or UNLIMITED */
     uint64_t heaviest, min_left_usec;
+
+    /* With workers.high = auto; otherwise, and while nothing is known, UNLIMITED. */
+    uint64_t n_learning;
+    uint64_t learnt_min, learnt_max, sound_min, sound_max;
 
     ProblemList problems;
     uint64_t n_faults; /* problems that are not minor */

@@ -13,6 +13,7 @@ void governor_init(Governor *governor, const Policy *policy)
 
 void governor_done(Governor *governor)
 {
+    handover_free(governor->handover);
     free(governor->workers);
     free(governor->decisions);
     free(governor->recycle.replacements);
@@ -183,7 +184,9 @@ void governor_step(Governor *governor)
     measure_all_schedule(governor);
 
     /* Cheaper remedies come first, and each may lower `excess` for those that follow. */
+    handover_step(governor);
     leak_step(governor);
+    auto_high_step(governor);
     reclaim_step(governor);
     batch_step(governor);
     resize_step(governor);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "core/decision.h"
+#include "core/leak/handover.h"
 #include "core/overrun.h"
 #include "core/policy.h"
 #include "core/pressure.h"
@@ -110,6 +111,8 @@ struct Governor {
     Resize resize;
     Reclaim reclaim;
     Leak leak;
+    AutoHigh auto_high;
+    Handover *handover; /* for a while after a reload, or NULL */
 };
 
 #define WORKER_FOREACH(worker, governor)                                             \

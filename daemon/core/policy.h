@@ -8,6 +8,7 @@
 
 #define POLICY_VERSION 1
 #define ANY_USER ((uid_t)-1)
+#define SIZE_AUTO (UNLIMITED - 1) /* workers.high = auto; no weight reaches it */
 
 /* A size or a count, or else a share of some whole. */
 typedef struct Amount {
@@ -229,6 +230,11 @@ static inline int policy_oom_score(const Policy *policy)
 {
     int64_t priority = policy->workload.priority;
     return (int)(-1000 * priority / ((priority < 0 ? -priority : priority) + 10));
+}
+
+static inline bool policy_learns_high(const Policy *policy)
+{
+    return policy->workers.high == SIZE_AUTO;
 }
 
 static inline bool policy_runs_jobs(const Policy *policy)

@@ -3,6 +3,7 @@
 
 #include "base/strv.h"
 #include "core/jobs/batch.h"
+#include "core/leak/auto-high.h"
 #include "core/leak/leak.h"
 #include "core/limits.h"
 #include "core/reclaim.h"
@@ -100,6 +101,7 @@ struct Worker {
     BatchWorker batch;
     ReclaimWorker reclaim;
     LeakWorker leak;
+    AutoHighWorker auto_high;
     uint64_t overrun_usec; /* when it was killed for workload.over_budget, or 0 */
     size_t index;          /* in Governor.workers */
 };

@@ -47,3 +47,6 @@ void event_to_journal(const Event *event, Text *out);
 
 /* "TERM" for SIGTERM, or the number of a signal that has no name. */
 ShortText format_signal(int signal);
+
+/* Where the worker's limit comes from, with workers.high = auto. It names no process. */
+void limit_grounds_add(Text *out, const Worker *worker);

@@ -49,8 +49,9 @@ static const struct {
       "the kernel killed something in this container or host for lack of memory, but no process of the "
       "command was seen to die of it" },
 
-    { ACTION_WARN, REASON_ABOVE_HIGH, "{who} is at {bytes}, above its {limit} limit for {time}{growth}" },
-    { ANY_ACTION, REASON_ABOVE_HIGH, "{bytes}, above its {limit} limit for {time}{growth}" },
+    { ACTION_WARN, REASON_ABOVE_HIGH,
+      "{who} is at {bytes}, above its {limit} limit for {time}{growth}{grounds}" },
+    { ANY_ACTION, REASON_ABOVE_HIGH, "{bytes}, above its {limit} limit for {time}{growth}{grounds}" },
     { ACTION_WARN, REASON_NEAR_MAX, "{who} is at {bytes}, near its hard limit of {limit}{growth}" },
     { ANY_ACTION, REASON_NEAR_MAX, "{bytes}, near its hard limit of {limit}{growth}" },
     { ACTION_RECYCLE, REASON_NEAR_BUDGET, "{bytes}{growth}, and " USE },
@@ -273,6 +274,34 @@ static void number_add(Text *out, const Event *event, const char *name)
             text_add(out, row->format(row->value).text);
 }
 
+void limit_grounds_add(Text *out, const Worker *worker)
+{
+    static const char *const sources[N_BASES] = {
+        [BASIS_START] = "it weighed after its first minute",
+        [BASIS_FIRST_SEEN] = "it weighed when memgov came",
+        [BASIS_SETTLED] = "it has settled at",
+        [BASIS_SIBLINGS] = "its siblings and forerunners have settled at",
+        [BASIS_FORERUNNER] = "its forerunner weighed before it leaked",
+        [BASIS_GROWTH] = "it would weigh without its steady growth",
+    };
+    const AutoHighWorker *state = &worker->auto_high;
+    if (state->basis == BASIS_LEARNING) {
+        text_add(out, "still learning what it weighs, which takes about a minute");
+        return;
+    }
+    text_addf(out, "learnt from the %s that %s", format_size(KIB(state->sound)).text, sources[state->basis]);
+    if (worker->recycle.restart_loop.on_trial)
+        text_add(out, ", and doubled for this one worker, to see whether it stops growing");
+}
+
+static void grounds_add(Text *out, const Worker *worker)
+{
+    if (worker && worker->auto_high.basis != BASIS_LEARNING) {
+        text_add(out, "; the limit is ");
+        limit_grounds_add(out, worker);
+    }
+}
+
 static void placeholder_add(Text *out, const Event *event, const char *name)
 {
     const Decision *decision = event->decision;
@@ -280,6 +309,8 @@ static void placeholder_add(Text *out, const Event *event, const char *name)
         who_add(out, decision);
     else if (streq(name, "name"))
         text_add_plain(out, decision->name ? decision->name : "it");
+    else if (streq(name, "grounds"))
+        grounds_add(out, decision->worker);
     else if (streq(name, "pids"))
         pids_add(out, event->outcome);
     else if (streq(name, "signal"))

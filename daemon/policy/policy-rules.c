@@ -104,7 +104,7 @@ static void match_resolve(Draft *draft, PolicyUse use)
 
 static void limits_check(Draft *draft, const Policy *policy)
 {
-    uint64_t high = policy->workers.high, max = policy->workers.max;
+    uint64_t high = policy_learns_high(policy) ? UNLIMITED : policy->workers.high, max = policy->workers.max;
     uint64_t budget = policy->workload.budget.is_share ? UNLIMITED : policy->workload.budget.value;
 
     if (high != UNLIMITED && high > max)

@@ -70,12 +70,13 @@ void worker_table_add(Table *table, const WorkerStatus *worker, const char *work
     ShortText weight = format_size(worker->weight), limit = format_size(worker->limit),
               growth = format_growth(worker->growth), left = format_whole_seconds(worker->left_usec),
               age = format_whole_seconds(worker->age_usec);
+    const char *learning = worker->basis ? "learning" : NULL;
     const char *cells[] = {
         pid.data,
         worker_label(worker),
         workload,
         weight.text,
-        worker->limit == UNLIMITED ? NULL : limit.text,
+        worker->limit != UNLIMITED ? limit.text : learning,
         history,
         growth.text,
         left.text,
@@ -148,6 +149,32 @@ static void counts_show(const WorkloadStatus *workload, TextLayout *layout)
     layout_wrap(layout, STYLE_PLAIN, "  Workers   ", text.data);
 }
 
+static void range_add(Text *out, uint64_t min, uint64_t max)
+{
+    ShortText low = format_size(min), high = format_size(max);
+    text_add(out, low.text);
+    if (!streq(low.text, high.text))
+        text_addf(out, " to %s", high.text);
+}
+
+static void learnt_limits_show(const WorkloadStatus *workload, TextLayout *layout)
+{
+    Text text = TEXT_FIXED(256);
+    if (workload->n_learning == UNLIMITED)
+        return;
+
+    if (workload->learnt_min == UNLIMITED) {
+        text_add(&text, "still learning what a sound worker weighs");
+    } else {
+        range_add(&text, workload->learnt_min, workload->learnt_max);
+        text_add(&text, " a worker, learnt from a sound weight of ");
+        range_add(&text, workload->sound_min, workload->sound_max);
+        if (workload->n_learning > 0)
+            text_addf(&text, "; still learning for %" PRIu64, workload->n_learning);
+    }
+    layout_wrap(layout, STYLE_PLAIN, "  Limit     ", text.data);
+}
+
 static void last_action_show(const ActionStatus *last, uint64_t time_usec, TextLayout *layout)
 {
     if (!last->action)
@@ -199,6 +226,7 @@ void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Te
     memory_show(workload, layout);
     pressure_show(workload, layout);
     counts_show(workload, layout);
+    learnt_limits_show(workload, layout);
     problem_list_show(&workload->problems, layout);
     last_action_show(&workload->last, time_usec, layout);
     if (workload->next)
@@ -220,6 +248,8 @@ void worker_status_show(const WorkerStatus *worker, const char *workload, TextLa
         text_addf(&text, ", in %" PRIu64 " processes", worker->n_processes);
     growth_add(&text, worker->growth);
     layout_wrap(layout, STYLE_PLAIN, "  Weight    ", text.data);
+    if (worker->grounds)
+        layout_wrap(layout, STYLE_PLAIN, "  Limit     ", worker->grounds);
     layout_wrap(layout, STYLE_PLAIN, "  Age       ", format_whole_seconds(worker->age_usec).text);
     if (worker->next)
         layout_wrap(layout, worker_style(worker), "  Next      ", worker->next);

@@ -28,13 +28,16 @@ struct UserLookup {
     char name[];
 };
 
-static int workload_start(Engine *engine, Policy *policy)
+static int workload_start(Engine *engine, Policy *policy, Handover *handover)
 {
     Workload *workload;
     int r = workload_new(engine, policy, &workload);
-    if (r < 0)
+    if (r < 0) {
+        handover_free(handover);
         return r;
+    }
 
+    handover_give(&workload->governor, handover);
     r = source_attach(workload);
     if (r < 0)
         workload_free(workload);
@@ -71,9 +74,10 @@ static int policy_take(Engine *engine, Policy *policy)
         return r;
     }
 
+    Handover *handover = workload ? handover_new(&workload->governor) : NULL;
     if (workload)
         workload_free(workload);
-    return workload_start(engine, policy);
+    return workload_start(engine, policy, handover);
 }
 
 /* Logs each line of `faults`, and keeps the problem: in the workload, if an earlier policy still runs it. */

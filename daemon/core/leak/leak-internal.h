@@ -5,6 +5,17 @@
 
 /* leak-verdict.c: decides, at the end of a period, whether the worker leaks or has stopped leaking. */
 void leak_judge(Governor *governor, Worker *worker);
+/* Records that it leaks `growth` bytes a minute, and weighed `base` before. */
+void leak_declare(Governor *governor, Worker *worker, Span span, uint64_t base, int64_t growth);
+uint64_t rise_gain(const Rise *rise);
+bool rise_is_steady(const Rise *rise);
+bool gain_is_within_swing(const Worker *worker, uint64_t gain, uint64_t usec);
+
+/* auto-high-kinds.c: returns the value for AutoHighWorker.kind, once the worker's start is known. */
+uint8_t kind_find(Governor *governor, const Worker *worker);
+void kinds_count(Governor *governor);
+/* The worker has turned out to leak, so only those that live on may say what its kind weighs. */
+void kind_forget(Governor *governor, const Worker *worker);
 
 /* leak-siblings.c */
 typedef enum SiblingEvidence {

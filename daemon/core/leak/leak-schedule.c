@@ -19,13 +19,14 @@ uint64_t leak_own_limit(const Governor *governor, const Worker *worker)
 
 static LeakForecast own_forecast(const Governor *governor, const Worker *worker)
 {
-    uint64_t limit = leak_own_limit(governor, worker);
-    if (limit == UNLIMITED || worker->leak.growth == 0)
+    uint64_t high = recycle_high_nominal(governor, worker),
+             limit = MIN(high, leak_own_limit(governor, worker));
+    if (limit == UNLIMITED || !worker_is_governable(worker) || worker->leak.growth == 0)
         return (LeakForecast){ .usec = NEVER };
 
     return (LeakForecast){
         .usec = time_to_gain(less_by(limit, worker->sample.weight), (uint64_t)worker->leak.growth),
-        .limit = limit == recycle_high(governor, worker) ? limit : worker_max(governor, worker),
+        .limit = limit == high ? limit : worker_max(governor, worker),
     };
 }
 

@@ -17,14 +17,14 @@ static const struct {
 };
 
 /* The span's gain. The last quarter may hold uncollected garbage, so it can only lower the result. */
-static uint64_t rise_gain(const Rise *rise)
+uint64_t rise_gain(const Rise *rise)
 {
     uint64_t gain = rise->to - rise->from;
     return MIN(gain, (gain - rise->quarters[SPAN_QUARTERS - 1]) * SPAN_QUARTERS / (SPAN_QUARTERS - 1));
 }
 
 /* Every quarter must gain, which rules out a single jump, and growth must not slow, as warm-up does. */
-static bool rise_is_steady(const Rise *rise)
+bool rise_is_steady(const Rise *rise)
 {
     uint64_t gain = rise_gain(rise);
     if (gain < MAX(SUSPECT_GAIN_MIN, share_of(rise->from, SUSPECT_SHARE)))
@@ -55,6 +55,12 @@ static uint64_t gain_allowed(const Governor *governor, const Worker *worker, con
     return room < allowed / 3 ? MIN(allowed, MAX(3 * room, min)) : allowed;
 }
 
+/* It has freed nearly as much before, as after a long garbage cycle, a large job or a busy day. */
+bool gain_is_within_swing(const Worker *worker, uint64_t gain, uint64_t usec)
+{
+    return usec <= DAY_USEC && gain < worker->leak.swing + worker->leak.swing / 2;
+}
+
 static bool rise_is_leak(const Governor *governor, const Worker *worker, Span span, const Rise *rise)
 {
     uint64_t gain = rise_gain(rise), usec = leak_span_usec(&governor->leak, span);
@@ -62,8 +68,7 @@ static bool rise_is_leak(const Governor *governor, const Worker *worker, Span sp
     if (gain < MAX(GAIN_MIN, MIN(allowed, share_of(rise->from, BACKED_SHARE))))
         return false;
 
-    /* It has freed nearly as much before, as after a long garbage cycle, a large job or a busy day. */
-    if (usec <= DAY_USEC && gain < worker->leak.swing + worker->leak.swing / 2)
+    if (gain_is_within_swing(worker, gain, usec))
         return false;
 
     SiblingEvidence evidence = siblings_compare(governor, worker, span, gain);
@@ -75,12 +80,13 @@ static int64_t rise_growth(const Leak *leak, Span span, const Rise *rise)
     return (int64_t)((double)rise_gain(rise) * (double)MINUTES(1) / (double)leak_span_usec(leak, span));
 }
 
-static void verdict_reach(Governor *governor, Worker *worker, Span span, const Rise *rise)
+void leak_declare(Governor *governor, Worker *worker, Span span, uint64_t base, int64_t growth)
 {
     const Leak *leak = &governor->leak;
     LeakWorker *state = &worker->leak;
-    int64_t growth = rise_growth(leak, span, rise);
     bool is_new = state->growth == 0;
+    if (!governor->policy->leak.detect)
+        return;
 
     /* A longer span gives the better figure, unless the leak has sped up. */
     if (leak_span_usec(leak, span) < leak_span_usec(leak, state->span) && growth < 2 * state->growth)
@@ -89,7 +95,7 @@ static void verdict_reach(Governor *governor, Worker *worker, Span span, const R
     state->span = span;
     state->growth = state->verdict_growth = growth;
     if (is_new) {
-        state->base = state->logged ? MIN(state->base, rise->from) : rise->from;
+        state->base = state->logged ? MIN(state->base, base) : base;
         leak_stagger(governor, worker);
     }
     if (!state->logged && state->scan_usec == 0)
@@ -129,7 +135,7 @@ static void span_judge(Governor *governor, Worker *worker, Span span)
     state->suspect_usec = MAX(state->suspect_usec, governor->sample.now_usec + usec);
     if (usec >= MIN_HISTORY_PERIODS * governor->leak.period_usec &&
         rise_is_leak(governor, worker, span, &rise))
-        verdict_reach(governor, worker, span, &rise);
+        leak_declare(governor, worker, span, rise.from, rise_growth(&governor->leak, span, &rise));
 }
 
 void leak_judge(Governor *governor, Worker *worker)
@@ -143,5 +149,6 @@ void leak_judge(Governor *governor, Worker *worker)
     for (uint8_t level = 0; level < n_levels; level++)
         for (uint8_t stride = level == 0 ? 1 : 2; stride <= SPAN_STRIDE_MAX; stride++)
             span_judge(governor, worker, (Span){ level, stride });
-    state->suspect = state->growth > 0 || governor->sample.now_usec < state->suspect_usec;
+    state->suspect = governor->policy->leak.detect &&
+                     (state->growth > 0 || governor->sample.now_usec < state->suspect_usec);
 }

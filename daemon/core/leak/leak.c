@@ -16,6 +16,7 @@ uint64_t leak_span_usec(const Leak *leak, Span span)
 void leak_await_scan(Governor *governor, Worker *worker)
 {
     worker->leak.scan_usec = governor->sample.now_usec + (governor->leak.scans ? SCAN_TIMEOUT_USEC : 0);
+    governor_step_by(governor, worker->leak.scan_usec + 1);
 }
 
 void leak_scan_done(Worker *worker)
@@ -26,7 +27,7 @@ void leak_scan_done(Worker *worker)
 static uint64_t period_wanted(const Policy *policy)
 {
     uint64_t period = MIN(policy->leak.window_usec, HOURS(365 * 24)) / MIN_HISTORY_PERIODS;
-    return policy->leak.detect ? MAX(period, PERIOD_MIN_USEC) : 0;
+    return policy->leak.detect || policy_learns_high(policy) ? MAX(period, PERIOD_MIN_USEC) : 0;
 }
 
 /* Starts afresh, since history kept in periods of another length is of no use. */

@@ -55,3 +55,7 @@ unsigned min_history_count_closed(const MinHistory *history);
 
 /* Returns false while the history is shorter than the span. */
 bool min_history_rise(const MinHistory *history, Span span, Rise *ret);
+
+/* The same for a single level: MIN_HISTORY_PERIODS + 1 minimum weights, newest first. */
+void periods_push(uint32_t *closed, uint8_t *n_closed, uint32_t kib);
+Rise periods_rise(const uint32_t *closed, size_t stride);

@@ -88,7 +88,7 @@ bool restart_loop_defers(Governor *governor, Worker *worker);
 bool restart_loop_defers_at_max(Governor *governor, Worker *worker);
 /* Whether one replacement after another was recycled before it had stopped growing. */
 bool restart_loop_is_endless(const Governor *governor, const Worker *worker);
-RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker);
+RestartLoop restart_loop_inherit(Governor *governor, const Worker *worker);
 
 /* replacement.c */
 void replacement_open(Governor *governor, Worker *worker);

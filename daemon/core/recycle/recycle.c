@@ -28,7 +28,7 @@ Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worke
     if (state->cause == REASON_NEAR_MAX)
         decision->limit = worker_max(governor, worker);
     else if (state->cause == REASON_ABOVE_HIGH || state->cause == REASON_LEAKING)
-        decision->limit = recycle_high(governor, worker);
+        decision->limit = recycle_high_nominal(governor, worker);
     if (state->cause == REASON_ABOVE_HIGH)
         decision->usec = governor->sample.now_usec - state->above_usec;
     if (state->cause == REASON_MAX_AGE)

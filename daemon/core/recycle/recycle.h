@@ -24,7 +24,15 @@ typedef struct RestartLoop {
     uint64_t max_weight;      /* the highest weight at which one of those was recycled */
     uint64_t raised_high;     /* replaces a workers.high that a fresh worker does not fit in */
     uint64_t shortage_weight; /* the previous worker's, if it was recycled in a shortage; or 0 */
+
+    /* With workers.high = auto. */
+    uint64_t sound_weight; /* of the previous worker, if it passed its limit; or 0 */
+    uint64_t leak_growth;  /* likewise, in bytes a minute */
+    bool on_trial;         /* it may grow to TRIAL_TIMES its limit, to see whether it stops */
+    bool passed_trial;
 } RestartLoop;
+
+#define TRIAL_TIMES 2
 
 /* How a worker's weight has moved since it was first seen. */
 typedef struct Settling {
@@ -176,6 +184,10 @@ void recycle_step(Governor *governor);
 uint64_t recycle_high(const Governor *governor, const Worker *worker);
 /* When this worker reaches recycle.max_age, less its jitter; or NEVER. */
 uint64_t recycle_aged_usec(const Governor *governor, const Worker *worker);
+/* The same, but also a learnt limit that does not count against the worker now. */
+uint64_t recycle_high_nominal(const Governor *governor, const Worker *worker);
+/* Whether it was on trial, and has settled at a weight for which its forerunners were recycled. */
+bool restart_loop_trial_succeeds(Governor *governor, Worker *worker);
 size_t recycle_concurrency(const Governor *governor);
 
 /* Reports the result of the hook in want.question. `yes` means busy, done or ready. */

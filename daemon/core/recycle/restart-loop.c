@@ -9,9 +9,34 @@
 #define SHORT_RUN_USEC SECONDS(30) /* a worker that is recycled younger than this had a short run */
 #define SHORT_RUNS_MAX 6           /* after these in a row, one worker may grow on, to see if it stops */
 
+/* A learnt limit may be too low for a cache that takes a while to fill. */
+#define FIRST_TRIAL_AFTER 2 /* recycles of workers that may have been filling one */
+#define TRIAL_EVERY 48
+
+uint64_t recycle_high_nominal(const Governor *governor, const Worker *worker)
+{
+    if (policy_learns_high(governor->policy))
+        return auto_high_limit(worker);
+    return MAX(governor->policy->workers.high, worker->recycle.restart_loop.raised_high);
+}
+
 uint64_t recycle_high(const Governor *governor, const Worker *worker)
 {
-    return MAX(governor->policy->workers.high, worker->recycle.restart_loop.raised_high);
+    /* A new leak is reported first, since its mappings can be read only while the worker lives. */
+    bool counts = !policy_learns_high(governor->policy) ||
+                  (worker->auto_high.left_behind && (worker->leak.logged || worker->leak.scan_usec == 0));
+    return counts ? recycle_high_nominal(governor, worker) : UNLIMITED;
+}
+
+bool restart_loop_trial_succeeds(Governor *governor, Worker *worker)
+{
+    RestartLoop *restart_loop = &worker->recycle.restart_loop;
+    if (restart_loop->on_trial && KIB(worker->auto_high.settled) > 2 * restart_loop->sound_weight) {
+        *restart_loop = (RestartLoop){ .is_replacement = true, .passed_trial = true };
+        governor->auto_high.cleared_usec = governor->sample.now_usec;
+        governor->auto_high.n_untried = 0;
+    }
+    return restart_loop->passed_trial;
 }
 
 void restart_loop_take_sample(Governor *governor, Worker *worker)
@@ -60,7 +85,7 @@ bool restart_loop_defers(Governor *governor, Worker *worker)
     bool suspect = restart_loop->born_heavy && !settled_below_high(governor, worker) &&
                    worker->sample.weight / 2 < restart_loop->max_weight &&
                    (flat >= PAUSE_USEC || governor->policy->workers.sustain_usec < PAUSE_USEC);
-    bool on_trial = restart_loop->n_short >= SHORT_RUNS_MAX && worker->sample.weight / 2 < high;
+    bool on_trial = restart_loop->n_short >= SHORT_RUNS_MAX && worker->sample.weight / TRIAL_TIMES < high;
     if (!suspect && !on_trial)
         return false;
 
@@ -115,15 +140,25 @@ static uint64_t shortage_weight(const Worker *worker)
     return earlier > 0 ? MIN(earlier, worker->sample.weight) : worker->sample.weight;
 }
 
-RestartLoop restart_loop_inherit(const Governor *governor, const Worker *worker)
+static bool trial_is_due(Governor *governor, const Worker *worker)
+{
+    return auto_high_may_warm_up(governor, worker) &&
+           ++governor->auto_high.n_untried % TRIAL_EVERY == FIRST_TRIAL_AFTER;
+}
+
+RestartLoop restart_loop_inherit(Governor *governor, const Worker *worker)
 {
     const RecycleWorker *state = &worker->recycle;
     bool is_short = state->cause != REASON_MAX_AGE && worker_age(governor, worker) < SHORT_RUN_USEC;
     bool was_tried = state->restart_loop.n_short >= SHORT_RUNS_MAX;
+    bool left_behind = worker->auto_high.left_behind;
 
     return (RestartLoop){
         .is_replacement = true,
         .was_growing = cause_is_memory(state->cause) && settling_grows(worker),
+        .sound_weight = left_behind ? auto_high_note_recycle(governor, worker) : 0,
+        .leak_growth = left_behind ? KIB(worker->auto_high.growth) : 0,
+        .on_trial = left_behind && trial_is_due(governor, worker),
         .shortage_weight = shortage_weight(worker),
         .born_heavy = state->cause == REASON_ABOVE_HIGH && !settled_below_high(governor, worker) &&
                       trend_flat_usec(&worker->trend) >= PAUSE_USEC,

@@ -12,9 +12,11 @@
 #define TIME(group, key) FIELD(Policy, group, key, key##_usec), .type = &key_time, .max = YEAR_USEC
 #define COUNT(group, key) KEY(group, key, count), .min = 1, .max = COUNT_MAX
 
-static const Word no_limit[] = {
-    { "none", UNLIMITED }, { "infinity", UNLIMITED }, { "unlimited", UNLIMITED }, { "max", UNLIMITED }, { 0 },
-};
+/* clang-format off */
+#define NO_LIMIT { "none", UNLIMITED }, { "infinity", UNLIMITED }, { "unlimited", UNLIMITED }, { "max", UNLIMITED }
+/* clang-format on */
+
+static const Word no_limit[] = { NO_LIMIT, { 0 } };
 static const Word automatic[] = {
     { "auto", UNLIMITED }, { "infinity", UNLIMITED }, { "max", UNLIMITED }, { 0 }
 };
@@ -45,7 +47,7 @@ static const PolicyKey policy_keys[] = {
     { KEY(match, command, text) },
     { KEY(match, user, text) },
 
-    { KEY(workers, high, size), .min = SIZE_MIN, .words = no_limit },
+    { KEY(workers, high, size), .min = SIZE_MIN, WORDS(NO_LIMIT, { "auto", SIZE_AUTO }) },
     { KEY(workers, max, size), .min = SIZE_MIN, .words = no_limit },
     { TIME(workers, sustain) },
     { TIME(workers, max_stall), .min = MSEC(1) },

@@ -87,7 +87,10 @@ static void size_write(const PolicyKey *key, const void *field, Text *out)
 
 static void size_json(const PolicyKey *key, const void *field, Text *out)
 {
-    json_add_unsigned(out, key->name, *(const uint64_t *)field);
+    if (*(const uint64_t *)field == SIZE_AUTO)
+        json_add_string(out, key->name, "auto");
+    else
+        json_add_unsigned(out, key->name, *(const uint64_t *)field);
 }
 
 static int time_read(const PolicyKey *key, char *value, void *field, Text *cause)

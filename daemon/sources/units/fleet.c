@@ -166,11 +166,12 @@ void unit_retire(UnitMember *unit)
     fleet_wake(fleet);
 }
 
-static bool unit_nears_max(const UnitMember *unit, const Policy *policy)
+static bool unit_nears_max(const UnitMember *unit, const Governor *governor)
 {
     const Worker *worker = &unit->member.worker;
     uint64_t soon = worker->sample.weight + trend_gain(&worker->trend, SECONDS(5));
-    return worker->sample.weight > policy->workers.high || soon >= share_of(worker->want.max, PERCENT(75));
+    return worker->sample.weight > recycle_high_nominal(governor, worker) ||
+           soon >= share_of(worker->want.max, PERCENT(75));
 }
 
 /* An existing override is kept when memgov restarts the unit, which saves two calls to systemd. */
@@ -184,7 +185,7 @@ static void unit_limit(Fleet *fleet, UnitMember *unit)
     if (max == UNLIMITED) {
         overrides_undo(fleet->overrides, fleet, unit->name);
         unit->max = max;
-    } else if ((unit_nears_max(unit, fleet->workload->policy) ||
+    } else if ((unit_nears_max(unit, &fleet->workload->governor) ||
                 overrides_have(fleet->overrides, unit->name)) &&
                overrides_want(fleet->overrides, fleet, unit->name, unit->group.path, max) == 0) {
         unit->max = max;
