@@ -12,11 +12,12 @@
 #define LEVEL_SHARE PERCENT(10) /* a peak that is less above the last one is no new level */
 #define SPIKE_PERIODS 4         /* a weight that lasts fewer teaches nothing */
 #define KIND_SHARE PERCENT(125) /* siblings differ by less anyway */
+#define WARMED_SHARE PERCENT(175) /* of a worker's own figure; see sound_choose() */
 
 #define LIMIT_SHARE PERCENT(220)       /* of the sound weight */
 #define GUESS_LIMIT_SHARE PERCENT(250) /* of one that it never stayed at, since heaps fill for minutes */
 #define ROOM_MIN MIB(48)               /* a tiny worker's weight multiplies with one request */
-#define RISE_SHARE PERCENT(55)         /* of the way to the limit: what one steady rise must explain */
+#define RISE_SHARE PERCENT(55)         /* of its excess over that: what one steady rise must explain */
 #define STAIRS_MIN 4                   /* levels, for a rise in steps; a jump takes fewer */
 #define WARM_UP_MAX_USEC HOURS(3)
 
@@ -112,7 +113,13 @@ static void sound_choose(const Governor *governor, Worker *worker)
         return;
     }
     sound_offer(state, BASIS_SETTLED, state->settled);
-    sound_offer(state, BASIS_FORERUNNER, forerunner);
+    /* A forerunner's figure may hold a little of its leak, so only one that warmed up far raises the limit.
+     */
+    uint32_t own = state->settled > 0 ? state->settled : state->start;
+    if (forerunner > share_of(own, WARMED_SHARE))
+        sound_offer(state, BASIS_FORERUNNER, forerunner);
+    else if (state->settled == 0)
+        sound_offer(state, BASIS_FORERUNNER, MIN(forerunner, own));
     if (forerunner > 0)
         sound_offer(state, BASIS_START, start_without_leak(governor, worker));
     else if (state->settled == 0 || state->start > state->settled + state->settled / 8)
@@ -193,6 +200,7 @@ static bool worker_keeps_rising(const Governor *governor, const Worker *worker)
 {
     const AutoHighWorker *state = &worker->auto_high;
     return !auto_high_may_warm_up(governor, worker) && state->n_levels >= STAIRS_MIN &&
+           governor->sample.now_usec - state->level_usec < (state->level_usec - state->seen_usec) / 4 &&
            governor->sample.now_usec > state->settled_usec + MINUTES(10) &&
            !gain_is_within_swing(worker, less_by(KIB(lasting_weight(state)), KIB(state->sound)), 0);
 }
@@ -216,7 +224,7 @@ static void worker_judge(Governor *governor, Worker *worker)
         return;
 
     Climb climb = climb_find(governor, worker);
-    bool is_steady = climb.gain >= share_of(limit - KIB(state->sound), RISE_SHARE);
+    bool is_steady = climb.gain >= share_of(weight - KIB(state->sound), RISE_SHARE);
     state->left_behind = is_steady || worker_keeps_rising(governor, worker);
     if (is_steady && worker->leak.growth == 0)
         leak_declare(governor, worker, climb.span, climb.from, (int64_t)climb_growth(&climb));
@@ -285,5 +293,5 @@ uint64_t auto_high_note_recycle(Governor *governor, const Worker *worker)
     if (state->settled > 0 && !worker->recycle.restart_loop.on_trial)
         return KIB(MIN(state->settled, state->sound));
     uint64_t inherited = worker->recycle.restart_loop.sound_weight;
-    return inherited > 0 ? inherited : KIB(state->sound);
+    return inherited > 0 ? MIN(inherited, KIB(state->sound)) : KIB(state->sound);
 }

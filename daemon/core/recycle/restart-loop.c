@@ -11,7 +11,7 @@
 
 /* A learnt limit may be too low for a cache that takes a while to fill. */
 #define FIRST_TRIAL_AFTER 2 /* recycles of workers that may have been filling one */
-#define TRIAL_EVERY 48
+#define TRIAL_EVERY 64
 
 uint64_t recycle_high_nominal(const Governor *governor, const Worker *worker)
 {
