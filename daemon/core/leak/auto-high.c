@@ -224,7 +224,9 @@ static void worker_judge(Governor *governor, Worker *worker)
         return;
 
     Climb climb = climb_find(governor, worker);
-    bool is_steady = climb.gain >= share_of(weight - KIB(state->sound), RISE_SHARE);
+    uint64_t before =
+        KIB(state->basis == BASIS_GROWTH ? state->start : state->sound); /* the rise that was seen */
+    bool is_steady = climb.gain >= share_of(less_by(weight, before), RISE_SHARE) && climb.gain > 0;
     state->left_behind = is_steady || worker_keeps_rising(governor, worker);
     if (is_steady && worker->leak.growth == 0)
         leak_declare(governor, worker, climb.span, climb.from, (int64_t)climb_growth(&climb));
