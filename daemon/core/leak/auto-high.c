@@ -49,6 +49,13 @@ static uint32_t lasting_weight(const AutoHighWorker *state)
     return min;
 }
 
+/* How long it took to reach its level. What came before memgov is unknown, and does not count. */
+static uint64_t level_took_usec(const Worker *worker)
+{
+    const AutoHighWorker *state = &worker->auto_high;
+    return less_by(state->level_usec, state->seen_late ? state->seen_usec : worker->born_usec);
+}
+
 static void rest_follow(Governor *governor, Worker *worker)
 {
     AutoHighWorker *state = &worker->auto_high;
@@ -60,7 +67,8 @@ static void rest_follow(Governor *governor, Worker *worker)
     }
 
     uint64_t times = worker->recycle.restart_loop.on_trial ? 1 : REST_TIMES;
-    if (now - state->level_usec >= MAX(times * (state->level_usec - state->seen_usec), REST_MIN_USEC)) {
+    if (now - state->level_usec >=
+        MAX(times * level_took_usec(worker), state->seen_late ? START_USEC : REST_MIN_USEC)) {
         state->settled = MAX(state->settled, MAX(lasting_weight(state), 1));
         state->settled_usec = now;
         state->n_levels = 0;
@@ -200,7 +208,7 @@ static bool worker_keeps_rising(const Governor *governor, const Worker *worker)
 {
     const AutoHighWorker *state = &worker->auto_high;
     return !auto_high_may_warm_up(governor, worker) && state->n_levels >= STAIRS_MIN &&
-           governor->sample.now_usec - state->level_usec < (state->level_usec - state->seen_usec) / 4 &&
+           governor->sample.now_usec - state->level_usec < level_took_usec(worker) / 4 &&
            governor->sample.now_usec > state->settled_usec + MINUTES(10) &&
            !gain_is_within_swing(worker, less_by(KIB(lasting_weight(state)), KIB(state->sound)), 0);
 }
