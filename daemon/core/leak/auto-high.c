@@ -21,7 +21,7 @@
 #define STAIRS_MIN 4                   /* levels, for a rise in steps; a jump takes fewer */
 #define WARM_UP_MAX_USEC HOURS(3)
 
-const char *basis_code(Basis basis)
+const char *basis_code(LimitBasis basis)
 {
     static const char *const codes[N_BASES] = { "learning", "start",      "first-seen", "settled",
                                                 "siblings", "forerunner", "growth" };
@@ -98,7 +98,7 @@ static uint32_t start_without_leak(const Governor *governor, const Worker *worke
     return loaded > KIB(state->settled) * 9 / 8 ? min_history_kib(loaded) : 0;
 }
 
-static void sound_offer(AutoHighWorker *state, Basis basis, uint32_t weight)
+static void sound_offer(AutoHighWorker *state, LimitBasis basis, uint32_t weight)
 {
     if (weight > state->sound) {
         state->sound = weight;

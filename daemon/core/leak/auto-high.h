@@ -8,7 +8,7 @@
 #define KINDS_MAX 32
 
 /* Where a worker's sound weight comes from. */
-typedef enum Basis {
+typedef enum LimitBasis {
     BASIS_LEARNING,
     BASIS_START,      /* its weight after its first minute */
     BASIS_FIRST_SEEN, /* its weight when memgov came */
@@ -17,7 +17,7 @@ typedef enum Basis {
     BASIS_FORERUNNER, /* the sound weight of the leaking worker that it replaces */
     BASIS_GROWTH,     /* its weight, less what it would have gained at its present rate since it started */
     N_BASES,
-} Basis;
+} LimitBasis;
 
 /* Weights are in KiB, as in MinHistory. */
 typedef struct AutoHighWorker {
@@ -64,4 +64,4 @@ uint64_t auto_high_note_recycle(Governor *governor, const Worker *worker);
 /* Whether it is young, and has grown for most of its life, as one does that fills a cache. */
 bool auto_high_may_warm_up(const Governor *governor, const Worker *worker);
 
-const char *basis_code(Basis basis);
+const char *basis_code(LimitBasis basis);
