@@ -24,9 +24,9 @@ class Load:
             return True
         return False
 
-    def client(self, stop: threading.Event) -> None:
+    def client(self, stop: threading.Event, pause: float) -> None:
         deadline = time.monotonic() + LIMIT_SECONDS
-        while not stop.is_set() and time.monotonic() < deadline:
+        while not (stop.wait(pause) if pause else stop.is_set()) and time.monotonic() < deadline:
             try:
                 self.request()
                 with self.lock:
@@ -36,9 +36,9 @@ class Load:
                 time.sleep(0.1)
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, clients: int = CLIENTS, pause: float = 0) -> Iterator[None]:
         stop = threading.Event()
-        threads = [threading.Thread(target=self.client, args=[stop]) for _ in range(CLIENTS)]
+        threads = [threading.Thread(target=self.client, args=[stop, pause]) for _ in range(clients)]
         for thread in threads:
             thread.start()
         try:
