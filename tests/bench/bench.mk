@@ -95,7 +95,15 @@ bench-builds-plenty: all
 ### Benchmarks: leak detection
 LEAK_MINUTES ?= 35
 
-.PHONY: leak-scores leak-services week
+.PHONY: auto-scores auto-servers leak-scores leak-services week
+
+## auto-scores: workers.high = auto on generated fleets and recorded services
+auto-scores: $(BUILD)/unit-tests
+	AUTO_SEEDS=$(or $(AUTO_SEEDS),20) $< auto_scores
+
+## auto-servers: the same on leaking gunicorn and Node workers, on this host; needs node
+auto-servers: all programs
+	scripts/test-system host tests/system/host/test_auto_high.py -m slow
 
 ## leak-scores: precision and recall on simulated workers
 leak-scores: $(BUILD)/unit-tests

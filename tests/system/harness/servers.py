@@ -33,11 +33,21 @@ def php_fpm_command(directory):
 class HttpLoad:
     """Requests from several clients at once, in the background. None is tried twice."""
 
-    def __init__(self, address, count):
+    def __init__(self, address, count, per_second=None):
         wait_for(address.exists, "the server's socket")
         self.log = address.with_name("answers")
         command = ["curl", "--silent", "--no-progress-meter", "--unix-socket", address, "--max-time", "60"]
-        command += ["--parallel", "--parallel-immediate", "--parallel-max", str(CLIENTS), "-o", "/dev/null"]
+        if per_second:
+            command += ["--rate", f"{per_second}/s", "-o", "/dev/null"]
+        else:
+            command += [
+                "--parallel",
+                "--parallel-immediate",
+                "--parallel-max",
+                str(CLIENTS),
+                "-o",
+                "/dev/null",
+            ]
         command += ["--write-out", "%{http_code} %{size_download}\n", f"http://localhost/[1-{count}]"]
         with self.log.open("w") as log:
             self.curl = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log)
