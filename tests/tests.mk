@@ -8,13 +8,13 @@ export BUILD
 TEST_PROGRAMS := $(patsubst tests/system/programs/%.c,$(BUILD)/tests/%,$(wildcard tests/system/programs/*.c))
 
 ## programs: build the programs that the system tests start
-programs: $(TEST_PROGRAMS) $(BUILD)/tests/failing-malloc.so $(BUILD)/tests/metrics-sample
+programs: $(TEST_PROGRAMS) $(BUILD)/tests/failing-malloc.so $(BUILD)/tests/leaky-accept.so $(BUILD)/tests/metrics-sample
 
 $(TEST_PROGRAMS): $(BUILD)/tests/%: tests/system/programs/%.c $(wildcard tests/system/programs/*.h)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -O2 -pthread -D_GNU_SOURCE -Wall -Wextra $(WERROR) -o $@ $<
 
-$(BUILD)/tests/failing-malloc.so: tests/system/preload/failing-malloc.c
+$(BUILD)/tests/%.so: tests/system/preload/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -O2 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -shared -fPIC -o $@ $<
 
@@ -91,6 +91,27 @@ $(BUILD_TOOLS)/.guestignore:
 ## test-builds: the presets on make 4.4, ninja 1.13 and cargo, and slow tests of jobs; needs micromamba
 test-builds: $(BUILD_TOOLS)/.guestignore
 	BUILD_TOOLS=$(BUILD_TOOLS)/bin scripts/test-system host tests/system/host/test_jobs.py -m slow
+
+PRESET_PACKAGES := gunicorn uwsgi-core uwsgi-plugin-python3 php-fpm python3-celery python3-redis puma unicorn nginx \
+	apache2-bin nodejs ruby-sidekiq supervisor redis-server python3-venv
+UVICORN_VENV ?= $(abspath $(BUILD))/uvicorn
+$(UVICORN_VENV)/bin/uvicorn:
+	/usr/bin/python3 -m venv $(UVICORN_VENV)
+	$(UVICORN_VENV)/bin/pip install --quiet 'uvicorn>=0.30'
+
+## test-presets: each server's preset under load, on this host; prints the manual's table; needs PRESET_PACKAGES
+.PHONY: test-presets
+test-presets: $(UVICORN_VENV)/bin/uvicorn
+	@dpkg-query --show $(PRESET_PACKAGES) >/dev/null || { echo 'Install these: $(PRESET_PACKAGES)'; exit 1; }
+	$(RM) $(BUILD)/presets.md
+	UVICORN=$< scripts/test-system host tests/system/host/test_server_presets.py -m slow
+	@cat $(BUILD)/presets.md
+
+## test-walk-through: the README's walk-through on eight real services, and PostgreSQL past its budget, in the guest
+.PHONY: test-walk-through
+test-walk-through:
+	GUEST_OPTIONS="-p $(HARMLESS_PACKAGES) $$GUEST_OPTIONS" scripts/test-system guest -m slow -s \
+		tests/system/guest/test_walk_through.py tests/system/guest/test_scan.py
 
 ## test-container-hosts: the daemon with real Docker and Podman, in the guest
 .PHONY: test-container-hosts

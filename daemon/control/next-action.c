@@ -185,6 +185,8 @@ void workload_next_action(const Governor *governor, Text *out)
     } else if (governor->recycle.paused) {
         text_add(out,
                  "replacements did not come, so no worker is recycled until one does, or 'memgov resume'");
+    } else if (governor->policy->workload.warn_only) {
+        text_add(out, "memgov only warns, and sets no limit");
     } else if (governor->sample.budget == UNLIMITED) {
         text_add(out, "it has no budget, so only each worker's own limits count");
     } else {

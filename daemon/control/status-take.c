@@ -181,7 +181,7 @@ static const char *workload_state(const Governor *governor)
         return governor->shortage == SHORTAGE_CRITICAL ? "critical" : "short";
     if (governor->recycle.paused)
         return "stuck";
-    return governor_observes(governor) ? "observing" : "ok";
+    return governor->policy->workload.mode == MODE_OBSERVE ? "observing" : "ok";
 }
 
 WorkloadStatus workload_status(const Governor *governor)
@@ -194,7 +194,7 @@ WorkloadStatus workload_status(const Governor *governor)
         .enforced = sample->enforced,
         .paused = sample->watch_only,
         .recycling_paused = governor->recycle.paused,
-        .observing = governor_observes(governor),
+        .observing = governor->policy->workload.mode == MODE_OBSERVE,
         .used = sample->used,
         .weight = sample->weight,
         .cache = sample->cache,

@@ -159,7 +159,7 @@ static inline uint64_t worker_max(const Governor *governor, const Worker *worker
 
 static inline bool governor_observes(const Governor *governor)
 {
-    return governor->policy->workload.mode == MODE_OBSERVE;
+    return policy_observes(governor->policy);
 }
 
 /* The use at which the workload is killed or failed. Where nothing enforces the budget, that lies beyond it.

@@ -76,6 +76,7 @@ typedef struct Policy {
         Amount budget;
         OverBudget over_budget;
         Mode mode;
+        bool warn_only; /* whatever the mode */
         int priority;
         bool tell_kernel; /* set oom_score_adj and memory.low by the priority */
         SwapKind swap;
@@ -159,6 +160,14 @@ typedef struct Policy {
         uint64_t settle_usec; /* how long the host must have room before a service is started again */
     } shed;
 
+    /* How `memgov scan` recognises the program that a preset is made for. */
+    struct {
+        char **programs;
+        unsigned min_workers;
+        int master_handles; /* a signal, or 0 */
+        char *condition;    /* what recycling depends on, but cannot be seen from outside */
+    } scan;
+
     char **environment;   /* NAME=VALUE */
     char **origins;       /* SECTION.KEY=FILE:LINE, only if there are drop-ins; a list may have several */
     unsigned unused_keys; /* see policy/unused-keys.h */
@@ -235,6 +244,12 @@ static inline int policy_oom_score(const Policy *policy)
 static inline bool policy_learns_high(const Policy *policy)
 {
     return policy->workers.high == SIZE_AUTO;
+}
+
+/* Whether memgov sets no limit on the workload, and applies no remedy. */
+static inline bool policy_observes(const Policy *policy)
+{
+    return policy->workload.mode == MODE_OBSERVE || policy->workload.warn_only;
 }
 
 static inline bool policy_runs_jobs(const Policy *policy)

@@ -168,6 +168,25 @@ static void shed_check(Draft *draft, const Policy *policy)
                            "shed.stop_command and shed.start_command, since what it matches is not a unit");
 }
 
+static void warn_only_check(Draft *draft, const Policy *policy)
+{
+    const struct {
+        size_t offset;
+        bool acts;
+    } keys[] = {
+        { AT(workload.over_budget), policy->workload.over_budget == OVER_BUDGET_KILL },
+        { AT(workload.swap), policy->workload.swap != SWAP_NONE },
+        { AT(workers.max), policy->workers.max != UNLIMITED },
+        { AT(throttle.method), policy->throttle.method != THROTTLE_NONE },
+        { AT(recycle.method), policy->recycle.method != RECYCLE_NONE },
+        { AT(shed.enabled), policy->shed.enabled },
+    };
+    ARRAY_FOREACH(key, keys, ELEMENTSOF(keys))
+        if (policy->workload.warn_only && key->acts)
+            conflict_report(draft, key->offset, "cannot go with", AT(workload.warn_only),
+                            "; remove it, or set workload.warn_only = no");
+}
+
 void policy_draft_finish(Draft *draft, PolicyUse use)
 {
     Policy *policy = draft->object;
@@ -194,5 +213,6 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
     throttle_check(draft, policy);
     recycle_check(draft, policy, use);
     shed_check(draft, policy);
+    warn_only_check(draft, policy);
     unused_keys_find(draft, use);
 }

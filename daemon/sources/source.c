@@ -33,7 +33,7 @@ static bool same_strings(char *const *a, char *const *b)
 
 bool source_can_continue(const Policy *a, const Policy *b)
 {
-    return a->workload.mode == b->workload.mode && same_string(a->match.pool, b->match.pool) &&
+    return policy_observes(a) == policy_observes(b) && same_string(a->match.pool, b->match.pool) &&
            same_string(a->match.pid_file, b->match.pid_file) &&
            same_strings(a->match.units, b->match.units) &&
            same_strings(a->match.containers, b->match.containers) &&

@@ -155,11 +155,11 @@ static int signal_by_name(const char *name)
     return word ? (int)word->value : 0;
 }
 
-static int signal_read(_unused_ const PolicyKey *key, char *value, void *field, Text *cause)
+static int signal_read(const PolicyKey *key, char *value, void *field, Text *cause)
 {
     const char *typed = scalar_strip(value), *name = typed + (strncasecmp(typed, "SIG", 3) == 0 ? 3 : 0);
     *(int *)field = signal_by_name(name);
-    if (*(int *)field > 0)
+    if (*(int *)field > 0 || (key->words && word_by_name(key->words, typed)))
         return 0;
 
     text_addf(cause, "'%.60s' is not a signal that memgov sends, such as TERM, HUP or RTMIN+1", typed);
@@ -167,10 +167,10 @@ static int signal_read(_unused_ const PolicyKey *key, char *value, void *field, 
     return -EINVAL;
 }
 
-static void signal_write(_unused_ const PolicyKey *key, const void *field, Text *out)
+static void signal_write(const PolicyKey *key, const void *field, Text *out)
 {
     int number = *(const int *)field;
-    const Word *word = word_by_value(signals, (uint64_t)number);
+    const Word *word = word_by_value(number == 0 ? key->words : signals, (uint64_t)number);
     if (word)
         text_add(out, word->name);
     else

@@ -30,6 +30,7 @@ static const PolicyKey policy_keys[] = {
     { KEY(workload, over_budget, choice),
       WORDS({ "warn", OVER_BUDGET_WARN }, { "fail", OVER_BUDGET_FAIL }, { "kill", OVER_BUDGET_KILL }) },
     { KEY(workload, mode, choice), WORDS({ "enforce", MODE_ENFORCE }, { "observe", MODE_OBSERVE }) },
+    { KEY(workload, warn_only, bool) },
     { KEY(workload, priority, integer), .max = COUNT_MAX },
     { KEY(workload, tell_kernel, bool) },
     { KEY(workload, swap, choice),
@@ -108,6 +109,11 @@ static const PolicyKey policy_keys[] = {
     { KEY(shed, stop_command, command) },
     { KEY(shed, start_command, command) },
     { TIME(shed, settle), .min = SECONDS(1) },
+
+    { KEY(scan, programs, names) },
+    { KEY(scan, min_workers, count), .max = COUNT_MAX },
+    { KEY(scan, master_handles, signal), WORDS({ "none", 0 }) },
+    { KEY(scan, condition, text) },
 };
 _Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MAX, "raise KEYS_MAX");
 

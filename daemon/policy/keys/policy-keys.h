@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "core/policy.h"
 
-#define KEYS_MAX 80
+#define KEYS_MAX 96
 #define ENVIRONMENT_SECTION "environment"
 
 typedef struct PolicyKey PolicyKey;

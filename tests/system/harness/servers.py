@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .paths import CHECKOUT, IN_GUEST
+from .process import sh
 from .wait import wait_for
 
 APPS = CHECKOUT / "tests/system/apps"
 CLIENTS = 4
 PHP_FPM = next(Path("/usr/sbin").glob("php-fpm*"), None)
+POSTGRESQL = next(Path("/usr/lib/postgresql").glob("*/bin"), None)
 # A prefix that starts a server as a start-up script would, without exec.
 WRAPPER = ["sh", "-c", '"$@"; exit', "wrapper"]
 
@@ -28,6 +30,38 @@ def php_fpm_command(directory):
     (directory / "fpm.conf").write_text(f"error_log = {directory}/log\n[www]\n{pool}")
     command = [PHP_FPM, "--nodaemonize", "--allow-to-run-as-root", "--fpm-config", directory / "fpm.conf"]
     return [*command, "-n", "-d", "extension=ffi", "-d", "ffi.enable=1"]
+
+
+def nginx_command(directory, port):
+    (directory / "nginx.conf").write_text(f"""
+        daemon off; worker_processes 2; pid nginx.pid; error_log stderr; events {{}}
+        http {{ access_log off; server {{ listen 127.0.0.1:{port}; return 200 "ok\\n"; }} }}
+    """)
+    return ["/usr/sbin/nginx", "-p", directory, "-e", "stderr", "-c", "nginx.conf"]
+
+
+def apache_command(directory, port, mpm):
+    """Its children may not enter the test's directory, so its "ok" is the answer to a missing file."""
+    (directory / "apache.conf").write_text(f"""
+        LoadModule mpm_{mpm}_module /usr/lib/apache2/modules/mod_mpm_{mpm}.so
+        LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
+        ServerName localhost
+        Listen 127.0.0.1:{port}
+        User nobody
+        Group nogroup
+        PidFile apache.pid
+        ErrorLog apache.log
+        DocumentRoot /usr/share
+        ErrorDocument 404 "ok"
+    """)
+    return ["/usr/sbin/apache2", "-d", directory, "-f", "apache.conf", "-D", "FOREGROUND"]
+
+
+def postgresql_command(directory, port):
+    """Makes a cluster in that directory. The command must run as postgres."""
+    as_postgres = ["setpriv", "--reuid=postgres", "--regid=postgres", "--init-groups"]
+    sh(*as_postgres, POSTGRESQL / "initdb", "--no-sync", "--auth=trust", "--no-locale", directory / "data")
+    return [POSTGRESQL / "postgres", "-D", directory / "data", "-p", port, "-h", "127.0.0.1", "-k", directory]
 
 
 class HttpLoad:
