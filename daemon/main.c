@@ -16,6 +16,7 @@ static const struct {
     { "job", verb_job, "Under run: wait for room, then run a command as one worker" },
     { "daemon", verb_daemon, "Govern every workload in /etc/memgov/policies.d" },
     { "reload", verb_reload, "Have the daemon read its policies again, and wait for that" },
+    { "scan", verb_scan, "List this host's services, and write a policy for each" },
     { "check", verb_check, "Validate policies, and print them as understood" },
     { "doctor", verb_doctor, "Say what this host can enforce, and how to fix the rest" },
     { "status", verb_status, "Show what the daemon governs" },

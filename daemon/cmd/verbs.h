@@ -9,6 +9,7 @@ int verb_reload(int argc, char **argv);
 int verb_release(int argc, char **argv);
 int verb_job(int argc, char **argv);
 int verb_check(int argc, char **argv);
+int verb_scan(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 int verb_status(int argc, char **argv);
 int verb_top(int argc, char **argv);

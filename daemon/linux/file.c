@@ -101,6 +101,13 @@ static uint64_t clock_usec(clockid_t clock)
     return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
 }
 
+bool file_is_same(const char *a, const char *b)
+{
+    struct stat of_a, of_b;
+    return stat(a, &of_a) == 0 && stat(b, &of_b) == 0 && of_a.st_dev == of_b.st_dev &&
+           of_a.st_ino == of_b.st_ino;
+}
+
 uint64_t now_usec(void)
 {
     return clock_usec(CLOCK_MONOTONIC);

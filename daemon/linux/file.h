@@ -45,5 +45,8 @@ int file_write_small(int dir_fd, const char *path, const char *text);
 /* Replaces the file atomically: readers see the old contents or the new, never a part. */
 int file_replace(const char *path, const void *data, size_t n, mode_t mode);
 
+/* Whether both paths exist, and lead to one file. */
+bool file_is_same(const char *a, const char *b);
+
 uint64_t now_usec(void);
 uint64_t wall_clock_usec(void);

@@ -18,6 +18,11 @@ bench-release: all programs
 	scripts/guest --memory 2048 --timeout 3600 -- \
 		tests/bench/bench-release $(RELEASE_BUILD)/old $(RELEASE_BUILD)/new $(BENCH_OPTIONS)
 
+## bench-scan: how long `scan` takes for 100 services, in the guest
+.PHONY: bench-scan
+bench-scan: all programs
+	scripts/guest --install -- tests/bench/bench-scan $(BUILD)/tests/hog
+
 ### Benchmarks: real services and CI lines, with and without memgov
 HARMLESS_PACKAGES := python3-gevent,nginx,apache2-bin,puma,nodejs,postgresql,default-jre-headless
 HARMLESS_CLASSES := $(BUILD)/harmless

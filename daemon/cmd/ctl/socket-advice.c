@@ -1,6 +1,5 @@
 #include "cmd/ctl/socket-advice.h"
 
-#include "linux/sockets/socket-list.h"
 #include "sources/match.h"
 
 /* The units of a large fleet are alike, so a few stand for all. */
@@ -45,16 +44,12 @@ static void listen_line_add(Text *out, const char *address)
     text_add(out, "', ");
 }
 
-static bool unit_advise(Adviser *adviser, const char *unit, SocketAdvice visit, void *userdata)
+bool socket_advice_give(const char *unit, const SocketFds *held, const ListenSockets *listeners,
+                        const SocketFds *of_systemd, SocketAdvice visit, void *userdata)
 {
-    _cleanup_(socket_fds_done) SocketFds held = { 0 };
     _cleanup_(text_done) Text addresses = { 0 }, lines = { 0 }, finding = { 0 }, fix = { 0 };
-    if (!unit_is_service(unit) || unit_sockets_read(adviser->bus, unit, &held) < 0)
-        return false;
-
-    ARRAY_FOREACH(listener, adviser->listeners.items, adviser->listeners.n)
-        if (socket_fds_find(&held, listener->inode) &&
-            !socket_fds_find(&adviser->of_systemd, listener->inode)) {
+    ARRAY_FOREACH(listener, listeners->items, listeners->n)
+        if (socket_fds_find(held, listener->inode) && !socket_fds_find(of_systemd, listener->inode)) {
             text_add(&addresses, addresses.length > 0 ? ", " : "");
             text_add_plain(&addresses, listener->address);
             listen_line_add(&lines, listener->address);
@@ -73,6 +68,13 @@ static bool unit_advise(Adviser *adviser, const char *unit, SocketAdvice visit, 
         text_string(&lines), stem, unit);
     visit(text_string(&finding), text_string(&fix), userdata);
     return true;
+}
+
+static bool unit_advise(Adviser *adviser, const char *unit, SocketAdvice visit, void *userdata)
+{
+    _cleanup_(socket_fds_done) SocketFds held = { 0 };
+    return unit_is_service(unit) && unit_sockets_read(adviser->bus, unit, &held) >= 0 &&
+           socket_advice_give(unit, &held, &adviser->listeners, &adviser->of_systemd, visit, userdata);
 }
 
 void socket_advice_visit(const Policy *policy, SocketAdvice visit, void *userdata)

@@ -52,9 +52,10 @@ static void status_reply_show(const StatusReply *reply, TextLayout *layout)
         workers_show(workload, layout);
     }
     if (status->n_workloads == 0)
-        layout_wrap(
-            layout, STYLE_PLAIN, "",
-            WITH_RELOAD("Nothing is governed. Put a policy in " POLICY_DIRECTORY ", and run '", "'."));
+        layout_wrap(layout, STYLE_PLAIN, "",
+                    WITH_RELOAD("Nothing is governed. 'memgov scan' lists what runs here, and 'memgov scan "
+                                "--write " POLICY_DIRECTORY "' writes a policy for each. Then run '",
+                                "'."));
 }
 
 int status_print(const CtlOptions *options)

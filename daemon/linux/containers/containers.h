@@ -84,6 +84,7 @@ void container_refresh(ContainerEngine *engine, const char *id);
 
 /* engines.c */
 const char *engine_name(EngineKind kind);
+const char *engine_socket(EngineKind kind);
 /* Sets engine->socket. Returns -ENOENT if the engine is not running, and must not be started either. */
 int engine_locate(ContainerEngine *engine);
 void engine_fault_format(const ContainerEngine *engine, int fault, Text *out);

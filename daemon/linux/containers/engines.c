@@ -1,8 +1,8 @@
 /* Where each engine listens, and what to tell the operator when it does not answer. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "linux/containers/containers.h"
+#include "linux/file.h"
 
 #define DOCKER_SOCKET_UNIT "/lib/systemd/system/docker.socket"
 #define DOCKER_PID_FILE "/var/run/docker.pid"
@@ -23,28 +23,21 @@ const char *engine_name(EngineKind kind)
 }
 
 /* The variables are those of the engines' own clients. An engine on another host runs no container here. */
-static const char *socket_path(EngineKind kind)
+const char *engine_socket(EngineKind kind)
 {
     const char *address = getenv(kinds[kind].variable);
     const char *path = address ? startswith(address, "unix://") : NULL;
     return path ? path : kinds[kind].socket;
 }
 
-static bool same_file(const char *a, const char *b)
-{
-    struct stat of_a, of_b;
-    return stat(a, &of_a) == 0 && stat(b, &of_b) == 0 && of_a.st_dev == of_b.st_dev &&
-           of_a.st_ino == of_b.st_ino;
-}
-
 int engine_locate(ContainerEngine *engine)
 {
-    engine->socket = socket_path(engine->kind);
+    engine->socket = engine_socket(engine->kind);
     if (engine->kind != ENGINE_DOCKER)
         return 0;
 
     /* The podman-docker package links Docker's socket to Podman's. */
-    if (same_file(engine->socket, socket_path(ENGINE_PODMAN)))
+    if (file_is_same(engine->socket, engine_socket(ENGINE_PODMAN)))
         return -ENOENT;
     /* Connecting to systemd's socket would start a Docker that the operator has stopped, and its containers.
      */

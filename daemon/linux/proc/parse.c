@@ -205,3 +205,9 @@ uint64_t column_get(const char *text, size_t index)
             return value;
     return 0;
 }
+
+bool signal_mask_has(const char *status, const char *key, int signal)
+{
+    const char *line = strstr(status, key);
+    return line && (strtoull(line + strlen(key), NULL, 16) >> (signal - 1) & 1);
+}

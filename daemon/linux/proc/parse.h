@@ -29,6 +29,9 @@ bool keyed_find(const char *text, const char *key, uint64_t *ret);
 /* Like keyed_find(), but returns 0 for a missing key. */
 uint64_t keyed_get(const char *text, const char *key);
 
+/* Whether a mask in /proc/PID/status, such as "\nSigCgt:", has the signal. */
+bool signal_mask_has(const char *status, const char *key, int signal);
+
 /* Parses a file that holds one number, or "max" for UNLIMITED. */
 int limit_parse(const char *text, uint64_t *ret);
 ShortText limit_text(uint64_t bytes);

@@ -54,12 +54,6 @@ void listening_read(pid_t pid, Map *listening)
             map_put(listening, socket->inode, listening);
 }
 
-static bool mask_has(const char *status, const char *key, int signal)
-{
-    const char *line = strstr(status, key);
-    return line && (strtoull(line + strlen(key), NULL, 16) >> (signal - 1) & 1);
-}
-
 static void status_read(int dir_fd, Traits *traits)
 {
     char text[8192];
@@ -67,8 +61,9 @@ static void status_read(int dir_fd, Traits *traits)
         return;
 
     /* Libraries block every signal around a fork, which says nothing about SIGCHLD. */
-    bool blocks = mask_has(text, "\nSigBlk:", SIGCHLD) && !mask_has(text, "\nSigBlk:", SIGVTALRM);
-    traits->handles_sigchld = blocks || mask_has(text, "\nSigCgt:", SIGCHLD);
+    bool blocks =
+        signal_mask_has(text, "\nSigBlk:", SIGCHLD) && !signal_mask_has(text, "\nSigBlk:", SIGVTALRM);
+    traits->handles_sigchld = blocks || signal_mask_has(text, "\nSigCgt:", SIGCHLD);
     traits->anonymous = keyed_get(text, "RssAnon") + keyed_get(text, "VmSwap");
 }
 
