@@ -104,7 +104,7 @@ $(UVICORN_VENV)/bin/uvicorn:
 test-presets: $(UVICORN_VENV)/bin/uvicorn
 	@dpkg-query --show $(PRESET_PACKAGES) >/dev/null || { echo 'Install these: $(PRESET_PACKAGES)'; exit 1; }
 	$(RM) $(BUILD)/presets.md
-	UVICORN=$< scripts/test-system host tests/system/host/test_server_presets.py -m slow
+	UVICORN=$< scripts/test-system host tests/system/host/test_server_presets.py tests/system/host/test_scan.py -m slow
 	@cat $(BUILD)/presets.md
 
 ## test-walk-through: the README's walk-through on eight real services, and PostgreSQL past its budget, in the guest

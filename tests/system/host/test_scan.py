@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import HOG, MIB, POOL, memgov, wait_for
-from harness.engine import MockEngine
-from harness.servers import APPS
+from harness.engine import MockEngine, container_id
+from harness.load import free_port
+from harness.servers import APPS, apache_command, nginx_command, php_fpm_command
 from harness.verbs import HOSTILE, HOSTILE_PLAIN, ask, say
 
 
@@ -134,6 +135,18 @@ def test_containers_get_policies_and_no_file_is_overwritten(host, work, engines)
     assert podman.requests == [], "that would start its service"
 
 
+def test_podman_is_not_asked(host, work, engines):
+    conmon = work / "conmon"
+    conmon.write_text(f"#!/bin/sh\n{HOG} hold\nexit\n")
+    conmon.chmod(0o755)
+    host.boot(monitor=[conmon, "-c", container_id("queue"), "-n", "queue"])
+    wait_for(lambda: host.services().get("hog", {}).get("container") == "queue")
+    assert engines[1].requests == []
+
+    engines[1].path.unlink()
+    assert [lack["name"] for lack in host.services()["hog"]["lacks"]] == ["podman.socket"]
+
+
 def test_an_engine_that_hangs_is_named(host, engines):
     host.boot(one=[HOG, "hold"])
     engines[0].faults[".*"] = None
@@ -160,3 +173,43 @@ def test_a_database_takes_no_key_that_could_harm_it(key):
     done = memgov("run", "--policy", "postgresql", "--set", key, "--", "true")
     assert done.returncode == 125
     assert "cannot go with workload.warn_only = yes" in done.stderr
+
+
+@pytest.mark.slow
+def test_real_servers_get_their_presets(host, work, monkeypatch, on_failure):
+    """`make test-presets` runs it."""
+    port = free_port()
+    monkeypatch.setenv("REDIS_URL", f"redis://127.0.0.1:{port}")
+    monkeypatch.setenv("PYTHONPATH", str(APPS))
+    (work / "supervisord.conf").write_text(
+        f"[supervisord]\nnodaemon=true\nchildlogdir={work}\n[program:hog]\ncommand={HOG} hold\n"
+    )
+    uwsgi = ["uwsgi", "--plugin=python3", "--processes=3", f"--wsgi-file={APPS}/leaky.py"]
+    after_redis = ["sh", "-c", f'until redis-cli -p {port} ping; do sleep 0.2; done; exec "$@"', "sh"]
+    commands = {
+        "redis": ["redis-server", "--bind", "127.0.0.1", "--port", port],
+        "uwsgi": [*uwsgi, "--master", "--http-socket=./uwsgi"],
+        "puma": ["puma", "--workers=2", f"--bind=unix://{work}/puma", APPS / "leaky.ru"],
+        "unicorn": ["unicorn", f"--listen={work}/unicorn", APPS / "leaky.ru"],
+        "uvicorn": [os.environ["UVICORN"], "--workers=2", "--uds=uvicorn", "leaky_asgi:app"],
+        "node-cluster": ["node", APPS / "leaky-cluster.js", free_port()],
+        "nginx": nginx_command(work, free_port()),
+        "apache": apache_command(work, free_port(), "event"),
+        "php-fpm": php_fpm_command(work),
+        "celery": ["/usr/bin/python3", "-m", "celery", "--app=answering_tasks", "worker", "--concurrency=2"],
+        "sidekiq": [*after_redis, "sidekiq", f"--require={APPS}/leaky_job.rb"],
+        "supervisord": ["supervisord"],
+    }
+    pids = host.boot(**commands, masterless=[*uwsgi, "--http-socket=./masterless"])
+    expected = {f"PID {pid}": name if name in commands else None for name, pid in pids.items()}
+
+    def presets():
+        found = host.services(by="name")
+        return {name: found.get(name, {}).get("preset") for name in expected}
+
+    on_failure("scan", lambda: say("scan", **host.options))
+    wait_for(lambda: presets() == expected, seconds=60)
+    host.scan("--write", work / "policies")
+    methods = {name: policy["recycle"]["method"] for name, policy in checked(work / "policies").items()}
+    assert (methods["puma"], methods["node-cluster"], methods["redis"]) == ("signal", "none", "none")
+    assert "masterless" not in methods
