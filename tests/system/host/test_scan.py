@@ -192,7 +192,7 @@ def test_real_servers_get_their_presets(host, work, monkeypatch, on_failure):
         "puma": ["puma", "--workers=2", f"--bind=unix://{work}/puma", APPS / "leaky.ru"],
         "unicorn": ["unicorn", f"--listen={work}/unicorn", APPS / "leaky.ru"],
         "uvicorn": [os.environ["UVICORN"], "--workers=2", "--uds=uvicorn", "leaky_asgi:app"],
-        "node-cluster": ["node", APPS / "leaky-cluster.js", free_port()],
+        "node-cluster": ["node", APPS / "leaky-http-cluster.js", free_port()],
         "nginx": nginx_command(work, free_port()),
         "apache": apache_command(work, free_port(), "event"),
         "php-fpm": php_fpm_command(work),

@@ -106,7 +106,7 @@ def test_uvicorn(trial, port):
 
 def test_node_cluster_with_a_handler(trial, port):
     version = f"{version_of('node', '--version')}, with a TERM handler"
-    command = ["node", APPS / "leaky-replaced-cluster.js", port, "handler"]
+    command = ["node", APPS / "leaky-http-cluster.js", port, "handler"]
     trial(
         "node-cluster", version, command, lambda: http_request(port), "56M", settings={"recycle.busy": "none"}
     )
@@ -121,7 +121,9 @@ def test_node_cluster_in_lulls(trial, port):
         return http_request(port)
 
     version = f"{version_of('node', '--version')}, with none, under load with lulls"
-    trial("node-cluster", version, ["node", APPS / "leaky-replaced-cluster.js", port], request, "40M", may_lose=0.25)
+    trial(
+        "node-cluster", version, ["node", APPS / "leaky-http-cluster.js", port], request, "40M", may_lose=0.25
+    )
 
 
 def test_nginx(trial, work, port):
