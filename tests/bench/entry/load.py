@@ -68,5 +68,7 @@ class Load:
             time.sleep(max(due - time.monotonic(), 0))
             threads.append(threading.Thread(target=self.request))
             threads[-1].start()
+            if len(threads) % (60 * REQUESTS_PER_SECOND) == 0:
+                print(f"port {self.port}: {self.restarts} restarts, {len(self.errors)} failures", flush=True)
         for thread in threads:
             thread.join()

@@ -62,6 +62,7 @@ while [ "$n" -lt "$RECYCLES" ]; do
     await '[ "$(events leaker recycled)" -gt $n ]'
     n=$(events leaker recycled)
     memory_note
+    [ $((n % 10)) != 0 ] || begin "$n recycles; MemAvailable $(meminfo MemAvailable), SUnreclaim $(meminfo SUnreclaim), daemon $now KiB"
     # Recycles that are hours apart share no write.
     sync
     [ "$n" -lt $((RECYCLES / 2)) ] || [ -e /tmp/busy ] || indexer_gives_way
