@@ -48,8 +48,8 @@ const char *container_event_parse(const json_t *line, ContainerChange *ret)
     /* Older releases of Podman have names of their own for the event and the status. */
     const char *status =
         json_string_or(attributes, "exitCode", json_string_or(attributes, "containerExitCode", ""));
-    if ((streq(action, "die") || streq(action, "died")) && streq(status, EXIT_BY_SIGKILL))
-        *ret = CONTAINER_KILLED;
+    if (streq(action, "die") || streq(action, "died"))
+        *ret = streq(status, EXIT_BY_SIGKILL) ? CONTAINER_KILLED : CONTAINER_EXITED;
     else if (streq(action, "kill") && signal_stops(json_string_or(attributes, "signal", "")))
         *ret = CONTAINER_STOPPING;
     else

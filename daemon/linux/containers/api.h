@@ -26,6 +26,7 @@ typedef enum ContainerChange {
     CONTAINER_STOPPING, /* it was sent a signal that usually ends it; only Docker tells */
     CONTAINER_OOM,      /* the kernel killed one of its processes */
     CONTAINER_KILLED,   /* it ended by SIGKILL */
+    CONTAINER_EXITED,   /* it ended otherwise */
 } ContainerChange;
 
 /* Reads a line of GET /events. Returns the container's ID, or NULL if the line is about something else. */

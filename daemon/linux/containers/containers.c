@@ -229,6 +229,22 @@ static void engine_list(ContainerEngine *engine)
     engine_go_on(engine, 0);
 }
 
+/*
+ * An engine that is shutting down stops its containers, and accepts no connection. One that waits in systemd's
+ * socket would start it again, so the end of a container is no reason to ask it anything.
+ */
+static void engine_note_stop(ContainerEngine *engine, const char *id, bool has_ended)
+{
+    Container *container = has_ended ? container_find(engine, id) : NULL;
+    timer_arm(engine->timer, now_usec() + LISTING_INTERVAL_USEC);
+    if (container && container_is_alive(container)) {
+        container_refresh(engine, id);
+    } else if (container) {
+        container_free(engine->containers, container);
+        users_tell(engine->containers);
+    }
+}
+
 /* The listing follows the opening of the stream, so that no start falls between the two. */
 static void on_event(HttpCall *call, const json_t *line)
 {
@@ -241,10 +257,12 @@ static void on_event(HttpCall *call, const json_t *line)
         return;
 
     LIST_FOREACH(user, engine->containers->users)
-        if (change != CONTAINER_CHANGED)
+        if (change != CONTAINER_CHANGED && change != CONTAINER_EXITED)
             user->signalled(user, id, change);
-    if (change != CONTAINER_STOPPING)
+    if (change == CONTAINER_CHANGED || change == CONTAINER_OOM)
         container_refresh(engine, id);
+    else
+        engine_note_stop(engine, id, change != CONTAINER_STOPPING);
 }
 
 static void on_events_ended(HttpCall *call, int result, _unused_ const json_t *body)
