@@ -1,6 +1,5 @@
 #include "control/server.h"
 
-#include <malloc.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 #include "control/socket.h"
 #include "control/stats.h"
 #include "linux/file.h"
+#include "linux/own-memory.h"
 #include "linux/timer.h"
 
 /* The time limit for a request and its reply together, however slowly the client sends or reads. */
@@ -59,7 +59,7 @@ static void client_free(Client *client)
 
     /* The daemon's memory is locked, so free heap that malloc keeps would be lost to the host. */
     if (large)
-        malloc_trim(0);
+        own_memory_trim();
 }
 
 static void client_answer(Client *client)

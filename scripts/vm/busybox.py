@@ -12,8 +12,11 @@ from .cache import GuestError, cached, digest
 SKELETON = Path(__file__).parent / "busybox-root"
 DIRECTORIES = "dev proc sys run tmp job root var/lib var/log usr/local/bin"
 ROOT_FREE_BYTES = 64 << 20
-# tracefs would take several MiB of kernel memory, whether or not it is ever mounted.
-KERNEL_ARGUMENTS = "root=/dev/vda rw console=ttyS0 quiet panic=-1 initcall_blacklist=tracer_init_tracefs"
+# tracefs would take several MiB of kernel memory, whether or not it is ever mounted. So would the table in
+# which the memory controller accounts for a per-CPU chunk of the default size, 2 MiB.
+KERNEL_ARGUMENTS = (
+    "root=/dev/vda rw console=ttyS0 quiet panic=-1 initcall_blacklist=tracer_init_tracefs percpu_alloc=page"
+)
 # The kernel allocates for each port that there may be, and for each request that a disk may have.
 SMALL_DEVICES = ["-global", "virtio-serial-device.max_ports=4", "-global", "virtio-blk-device.queue-size=16"]
 DECOMPRESSORS = {b"\x02\x21\x4c\x18": "lz4", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zX": "xz"}

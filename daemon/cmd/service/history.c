@@ -1,11 +1,11 @@
 #include "cmd/service/history.h"
 
-#include <malloc.h>
 #include <systemd/sd-id128.h>
 
 #include "base/json.h"
 #include "cmd/report/history/history-files.h"
 #include "linux/file.h"
+#include "linux/own-memory.h"
 
 /* A disk that hangs must not keep the daemon from restoring its workloads' limits. */
 #define FINISH_WAIT_USEC SECONDS(3)
@@ -69,7 +69,7 @@ static void store_done(ThreadTask *task)
         history_stored(history, store->tail.length, store->result);
     }
     free(store);
-    malloc_trim(0);
+    own_memory_trim();
 }
 
 static void history_store(History *history)

@@ -1,7 +1,5 @@
 /* memgov daemon: loads the policies and host settings, and runs the event loop until it is stopped. */
 #include <fcntl.h>
-#include <malloc.h>
-#include <sys/mman.h>
 #include <systemd/sd-daemon.h>
 
 #include "cmd/options.h"
@@ -20,6 +18,7 @@
 #include "linux/file.h"
 #include "linux/init.h"
 #include "linux/log.h"
+#include "linux/own-memory.h"
 #include "policy/policy-file.h"
 
 static const Usage usage = {
@@ -111,7 +110,7 @@ static void on_policies_loaded(Reloader *reloader)
     workloads_restore_state(reloader->engine);
     priorities_configure(reloader->engine);
     shedder_configure(&daemon->shedder, daemon->reserve.bytes);
-    malloc_trim(0);
+    own_memory_trim();
     sd_notify(0, "READY=1");
 }
 
@@ -193,8 +192,7 @@ static int daemon_run(Daemon *daemon)
         return r;
 
     libraries_unmap_clean();
-    /* Keep a thrashing host from paging the daemon out. MCL_ONFAULT locks only pages that are used. */
-    mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+    own_memory_lock();
     engine->is_daemon = true;
     engine->output.verbosity = VERBOSITY_VERBOSE;
     if (!init_is_systemd())

@@ -62,6 +62,7 @@ while [ "$n" -lt "$RECYCLES" ]; do
     await '[ "$(events leaker recycled)" -gt $n ]'
     n=$(events leaker recycled)
     memory_note
+    check 'grep -x "oom_kill 0" /proc/vmstat'
     [ $((n % 10)) != 0 ] || begin "$n recycles; MemAvailable $(meminfo MemAvailable), SUnreclaim $(meminfo SUnreclaim), daemon $now KiB"
     # Recycles that are hours apart share no write.
     sync
@@ -77,7 +78,7 @@ echo "  locked, with the program's own pages: $(meminfo Mlocked)"
 echo "times that the indexer was stopped: $(events indexer shed)"
 
 check '[ "$(marked main)" = $main ] && alive $main && [ "$(daemon_pid)" = $daemon ]'
-check '! grep " $main signal " $HOG_TRACE && grep -x "oom_kill 0" /proc/vmstat'
+check '! grep " $main signal " $HOG_TRACE'
 check '[ "$(events leaker kill)" = 0 ] && [ "$(events indexer shed)" = 1 ] && alive "$(marked indexer)"'
 check '[ $most -gt 0 ] && [ $most -le $ANONYMOUS_MAX_KIB ]'
 begin passed

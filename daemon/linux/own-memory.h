@@ -1,0 +1,8 @@
+/* memgov's own pages. */
+#pragma once
+
+/* Keeps a thrashing host from paging this process out. Only pages that it uses are locked. */
+void own_memory_lock(void);
+
+/* Gives the free parts of the heap back to the host. */
+void own_memory_trim(void);
