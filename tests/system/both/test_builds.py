@@ -11,6 +11,7 @@ import pytest
 from harness import HOG, IN_GUEST, alive, cgroup_of, cgroup_values, wait_for
 from harness.jobs import is_frozen, makefile, most_at_once, pool_path, steadily, tokens_in, xargs
 from harness.process import state_of
+from harness.verbs import say
 
 SMALL = "rate=30M grow=5M sleep=0.3"
 LARGE = f"{steadily(40, 40)} mark=full sleep=0.7"
@@ -53,22 +54,36 @@ def test_a_client_that_never_gives_tokens_back_is_held_by_freezing(run, trace, w
     assert most_at_once(trace, "full") <= 2
 
 
-def test_when_every_job_needs_more_than_is_left_it_is_explained_and_ends(run, trace, work):
-    jobs = [f"grow=21M mark=ready await={work}/go {steadily(48, 48)}"] * 3
-    r = run(*xargs(work, jobs, 3), budget="100M", options=BATCH, settings={"workers.max_stall": "2s"})
-    trace.wait("ready", 3)
-    (work / "go").touch()
+@pytest.fixture
+def three_under_way(run, trace, work):
+    """Three jobs that each hold a part of the budget when all need more."""
+
+    def start(*job_options, **keywords):
+        jobs = [f"await={work}/begin grow=21M mark=ready await={work}/go {steadily(48, 48)}"] * 3
+        at = ["--socket", work / "control"]
+        r = run(*xargs(work, jobs, 3, *job_options), budget="100M", options=[*BATCH, *at], **keywords)
+        r.wait_event("start")
+        # Or one might be frozen on its way there, and the others would wait for it.
+        say("pause", *at, "--all")
+        (work / "begin").touch()
+        trace.wait("ready", 3)
+        say("resume", *at, "--all")
+        (work / "go").touch()
+        return r
+
+    return start
+
+
+def test_when_every_job_needs_more_than_is_left_it_is_explained_and_ends(three_under_way):
+    r = three_under_way(settings={"workers.max_stall": "2s"})
 
     status = r.wait()
     assert "every job needs more than is left" in r.wait_event("warn", reason="no-room")["message"]
     assert bool(r.events("oom")) == (status != 0) == IN_GUEST
 
 
-def test_with_retry_a_job_makes_way_and_the_batch_succeeds(run, trace, work):
-    jobs = [f"grow=21M mark=ready await={work}/go {steadily(48, 48)}"] * 3
-    r = run(*xargs(work, jobs, 3, "--retry", "--"), budget="100M", options=BATCH)
-    trace.wait("ready", 3)
-    (work / "go").touch()
+def test_with_retry_a_job_makes_way_and_the_batch_succeeds(three_under_way, trace):
+    r = three_under_way("--retry", "--")
 
     assert r.wait() == 0
     assert len(trace.entries("exit")) == 3
