@@ -7,7 +7,7 @@
 #include "sim/auto-fleet.h"
 #include "sim/setting.h"
 
-#define HELD_OUT_SEED 5000
+#define HELD_OUT_SEED 6000
 #define HELD_OUT_SEEDS 1
 
 /* Each fleet's share of all its leakers counts the same, or the fastest leaks would decide the figure. */

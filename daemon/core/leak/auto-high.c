@@ -193,7 +193,12 @@ static void origin_estimate(const Governor *governor, Worker *worker, const Clim
     double rate = (double)climb->gain / (double)climb->usec;
     uint64_t gained = (uint64_t)MIN(rate * (double)age, 1e18), in_start = (uint64_t)(rate * 1.5 * START_USEC);
 
-    if (gained <= weight + weight / 4 && climb->gain >= MAX(KIB(state->start) / 6, ROOM_MIN))
+    if (climb->gain < MAX(KIB(state->start) / 6, ROOM_MIN))
+        return;
+
+    /* A lifelong leak has also grown at that rate since memgov came. A load rested for much of that time. */
+    double expected = rate * (double)less_by(governor->sample.now_usec, state->seen_usec + 2 * PERIOD_USEC);
+    if (gained <= weight + weight / 4 && (double)less_by(weight, KIB(state->start)) >= expected * 3 / 4)
         state->origin = MIN(state->start, min_history_kib(less_by(weight, gained) + in_start));
 }
 

@@ -11,7 +11,7 @@
 
 /* A learnt limit may be too low for a cache that takes a while to fill. */
 #define FIRST_TRIAL_AFTER 2 /* recycles of workers that may have been filling one */
-#define TRIAL_EVERY 64
+#define NEXT_TRIAL_AFTER 64 /* and again each time that the count has doubled */
 
 uint64_t recycle_high_nominal(const Governor *governor, const Worker *worker)
 {
@@ -142,8 +142,11 @@ static uint64_t shortage_weight(const Worker *worker)
 
 static bool trial_is_due(Governor *governor, const Worker *worker)
 {
-    return auto_high_may_warm_up(governor, worker) &&
-           ++governor->auto_high.n_untried % TRIAL_EVERY == FIRST_TRIAL_AFTER;
+    if (!auto_high_may_warm_up(governor, worker))
+        return false;
+
+    unsigned n = ++governor->auto_high.n_untried;
+    return n == FIRST_TRIAL_AFTER || (n >= NEXT_TRIAL_AFTER && (n & (n - 1)) == 0);
 }
 
 RestartLoop restart_loop_inherit(Governor *governor, const Worker *worker)
