@@ -1,5 +1,4 @@
 /* Choosing and recycling, in closed loop. */
-#include <stdio.h>
 
 #include "sim/dice.h"
 #include "sim/farm.h"
@@ -191,6 +190,19 @@ TEST(a_leak_that_follows_a_large_worker_gets_no_free_run)
     farm_run(&farm, MINUTES(1));
     CU_ASSERT(farm_count(&farm, ACTION_RECYCLE) >= 20);
     CU_ASSERT(farm.peak < MIB(180));
+}
+
+TEST(a_leak_that_seems_to_pause_gets_no_more_room_each_time)
+{
+    for (uint64_t rate = KIB(500); rate <= KIB(1200); rate += KIB(50)) {
+        FARM(GIB(1));
+        farm.policy.workers.high = MIB(2);
+        farm.policy.workers.sustain_usec = MSEC(100);
+        farm.replacement = (Habit){ .size = KIB(512), .leak_per_second = rate };
+        farm_add(&farm, 1, farm.replacement);
+        farm_run(&farm, MINUTES(3));
+        CU_ASSERT(farm.peak - farm.hands[0].weight < MIB(5));
+    }
 }
 
 TEST(a_pool_that_only_just_fits_is_not_recycled_for_ever)

@@ -18,10 +18,10 @@ typedef enum Phase {
 /* What a replacement inherits from the worker that it replaces, so that a restart loop can be detected. */
 typedef struct RestartLoop {
     bool is_replacement;
-    bool born_heavy;          /* the previous worker went straight past workers.high, and stopped growing */
     bool was_growing;         /* the previous worker still grew when it was recycled */
     unsigned n_short;         /* workers in a row that were recycled soon after they started */
     uint64_t max_weight;      /* the highest weight at which one of those was recycled */
+    uint64_t heavy_weight;    /* at which the previous worker, past workers.high at once, had stopped; or 0 */
     uint64_t raised_high;     /* replaces a workers.high that a fresh worker does not fit in */
     uint64_t shortage_weight; /* the previous worker's, if it was recycled in a shortage; or 0 */
 

@@ -82,8 +82,8 @@ bool restart_loop_defers(Governor *governor, Worker *worker)
         return false;
 
     /* A worker that is merely large stops growing near the weight at which the previous one did. */
-    bool suspect = restart_loop->born_heavy && !settled_below_high(governor, worker) &&
-                   worker->sample.weight / 2 < restart_loop->max_weight &&
+    bool suspect = worker->sample.weight / 2 < restart_loop->heavy_weight &&
+                   !settled_below_high(governor, worker) &&
                    (flat >= PAUSE_USEC || governor->policy->workers.sustain_usec < PAUSE_USEC);
     bool on_trial = restart_loop->n_short >= SHORT_RUNS_MAX && worker->sample.weight / TRIAL_TIMES < high;
     if (!suspect && !on_trial)
@@ -140,6 +140,18 @@ static uint64_t shortage_weight(const Worker *worker)
     return earlier > 0 ? MIN(earlier, worker->sample.weight) : worker->sample.weight;
 }
 
+/* A leak can seem to pause too. One that outgrew the room it was given must not get the next one more. */
+static uint64_t heavy_weight(const Governor *governor, const Worker *worker)
+{
+    const RestartLoop *restart_loop = &worker->recycle.restart_loop;
+    uint64_t weight = worker->sample.weight;
+    bool has_paused = worker->recycle.cause == REASON_ABOVE_HIGH && !settled_below_high(governor, worker) &&
+                      trend_flat_usec(&worker->trend) >= PAUSE_USEC;
+    bool outgrew = restart_loop->n_short >= SHORT_RUNS_MAX ||
+                   (restart_loop->heavy_weight > 0 && weight / 2 >= restart_loop->heavy_weight);
+    return has_paused && !outgrew ? weight : 0;
+}
+
 static bool trial_is_due(Governor *governor, const Worker *worker)
 {
     if (!auto_high_may_warm_up(governor, worker))
@@ -163,8 +175,7 @@ RestartLoop restart_loop_inherit(Governor *governor, const Worker *worker)
         .leak_growth = left_behind ? KIB(worker->auto_high.growth) : 0,
         .on_trial = left_behind && trial_is_due(governor, worker),
         .shortage_weight = shortage_weight(worker),
-        .born_heavy = state->cause == REASON_ABOVE_HIGH && !settled_below_high(governor, worker) &&
-                      trend_flat_usec(&worker->trend) >= PAUSE_USEC,
+        .heavy_weight = heavy_weight(governor, worker),
         .max_weight =
             MAX(worker->sample.weight, state->restart_loop.n_short > 0 ? state->restart_loop.max_weight : 0),
         .n_short = is_short && !was_tried ? state->restart_loop.n_short + 1 : 0,
