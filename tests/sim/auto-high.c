@@ -146,8 +146,10 @@ TEST(auto_has_no_limit_until_it_has_learnt_one)
     pool_run(&pool, SECONDS(50));
     CU_ASSERT_EQUAL(auto_high_limit(pool.workers), UNLIMITED);
     pool_run(&pool, SECONDS(40));
-    CU_ASSERT_EQUAL(auto_high_limit(pool.workers), MIB(220));
+    CU_ASSERT_EQUAL(auto_high_limit(pool.workers), MIB(250));
     CU_ASSERT_EQUAL(pool.workers[0].auto_high.basis, BASIS_SETTLED);
+    pool_run(&pool, MINUTES(4));
+    CU_ASSERT_EQUAL(auto_high_limit(pool.workers), MIB(220));
 }
 
 TEST(auto_names_and_recycles_a_lone_fast_leak_within_minutes)

@@ -19,6 +19,7 @@
 #define ROOM_MIN MIB(48)               /* a tiny worker's weight multiplies with one request */
 #define RISE_SHARE PERCENT(55)         /* of its excess over that: what one steady rise must explain */
 #define STAIRS_MIN 4                   /* levels, for a rise in steps; a jump takes fewer */
+#define EARLY_REST_USEC MINUTES(5)
 #define WARM_UP_MAX_USEC HOURS(3)
 
 const char *basis_code(LimitBasis basis)
@@ -28,6 +29,18 @@ const char *basis_code(LimitBasis basis)
     return codes[basis];
 }
 
+static bool sound_is_guess(const Worker *worker)
+{
+    const AutoHighWorker *state = &worker->auto_high;
+    if (state->basis == BASIS_START || state->basis == BASIS_GROWTH || state->basis == BASIS_FIRST_SEEN)
+        return true;
+
+    /* A cache that fills slowly rises so little in its first minutes that it seems to rest. */
+    const RestartLoop *restart_loop = &worker->recycle.restart_loop;
+    return (restart_loop->on_trial || restart_loop->sound_weight == 0) && state->settled > 0 &&
+           state->settled_usec < worker->born_usec + EARLY_REST_USEC;
+}
+
 uint64_t auto_high_limit(const Worker *worker)
 {
     const AutoHighWorker *state = &worker->auto_high;
@@ -35,9 +48,7 @@ uint64_t auto_high_limit(const Worker *worker)
         return UNLIMITED;
 
     uint64_t sound = KIB(state->sound);
-    bool is_guess =
-        state->basis == BASIS_START || state->basis == BASIS_GROWTH || state->basis == BASIS_FIRST_SEEN;
-    uint64_t limit = share_of(sound, is_guess ? GUESS_LIMIT_SHARE : LIMIT_SHARE);
+    uint64_t limit = share_of(sound, sound_is_guess(worker) ? GUESS_LIMIT_SHARE : LIMIT_SHARE);
     return MAX(limit, sound + ROOM_MIN) * (worker->recycle.restart_loop.on_trial ? TRIAL_TIMES : 1);
 }
 
