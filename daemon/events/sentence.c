@@ -21,7 +21,7 @@ static const struct {
     [ACTION_UNSHED] = { "starting {name} again after {time}: " },
 };
 
-#define USE "{used} of the {budget} budget is in use"
+#define USE "{used}{of_budget} is in use"
 #define HEAVIEST "{who} holds the most, {bytes}{growth}"
 #define NAME_ROLES "Name a master in workers.launchers, or the workers in workers.command"
 #define STALLED "stalled on memory {pressure} of the time (threshold {threshold})"
@@ -38,8 +38,8 @@ static const struct {
     { ACTION_UNSHED, REASON_STOPPED, "{detail}" },
     { ACTION_UNSHED, REASON_RELOADED, "{detail}" },
 
-    { ANY_ACTION, REASON_STARTED, "started {who}, with a budget of {budget}" },
-    { ANY_ACTION, REASON_ADOPTED, "governing {detail}, with a budget of {budget}" },
+    { ANY_ACTION, REASON_STARTED, "started {who}, with {a_budget}" },
+    { ANY_ACTION, REASON_ADOPTED, "governing {detail}, with {a_budget}" },
     { ANY_ACTION, REASON_STOPPED, "no longer governed" },
     { ANY_ACTION, REASON_RELOADED, "reloaded its policy" },
     { ACTION_HOLD, REASON_PAUSED, "!paused: watching, but not acting" },
@@ -265,7 +265,6 @@ static void number_add(Text *out, const Event *event, const char *name)
         { "from", count_text, decision->from },
         { "to", count_text, decision->to },
         { "used", format_size, governor ? governor->sample.used : 0 },
-        { "budget", format_size, governor ? governor->sample.budget : UNLIMITED },
         { "pressure", percent_text, governor ? governor->pressure.share : 0 },
         { "threshold", percent_text, governor ? governor->policy->pressure.threshold : 0 },
     };
@@ -305,8 +304,13 @@ static void grounds_add(Text *out, const Worker *worker)
 static void placeholder_add(Text *out, const Event *event, const char *name)
 {
     const Decision *decision = event->decision;
+    uint64_t budget = event->governor ? event->governor->sample.budget : UNLIMITED;
     if (streq(name, "who"))
         who_add(out, decision);
+    else if (streq(name, "a_budget"))
+        text_addf(out, budget == UNLIMITED ? "no budget" : "a budget of %s", format_size(budget).text);
+    else if (streq(name, "of_budget"))
+        text_addf(out, budget == UNLIMITED ? "" : " of the %s budget", format_size(budget).text);
     else if (streq(name, "name"))
         text_add_plain(out, decision->name ? decision->name : "it");
     else if (streq(name, "grounds"))
