@@ -220,4 +220,4 @@ bench-suggest: all $(HISTORY_PROGRAMS)
 .PHONY: bench-connections
 ## bench-connections: requests lost to recycles, with and without busy = connections; needs node and go
 bench-connections: all
-	tests/bench/connections/bench --memgov $(BUILD)/memgov
+	tests/bench/connections/bench-connections --memgov $(BUILD)/memgov

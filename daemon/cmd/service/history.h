@@ -17,4 +17,4 @@ void history_configure(History *history, Engine *engine, const HostConfig *confi
 void history_finish(History *history);
 
 /* Adds to a reply what is not on the disk yet. */
-void history_add_tail(void *history, Text *reply);
+void history_add_tail(void *userdata, Text *reply);

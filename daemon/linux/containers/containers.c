@@ -230,8 +230,8 @@ static void engine_list(ContainerEngine *engine)
 }
 
 /*
- * An engine that is shutting down stops its containers, and accepts no connection. One that waits in systemd's
- * socket would start it again, so the end of a container is no reason to ask it anything.
+ * An engine that is shutting down stops its containers, and accepts no connection. One that waits in
+ * systemd's socket would start it again, so the end of a container is no reason to ask it anything.
  */
 static void engine_note_stop(ContainerEngine *engine, const char *id, bool has_ended)
 {

@@ -110,7 +110,7 @@ static uint64_t profile_usual_peak(const Profile *profile)
         uint64_t bytes = MAX(profile->columns[i].weight, profile->columns[i].used);
         if (bytes == 0)
             continue;
-        if (day != last_day)
+        if (n == 0 || day != last_day)
             peaks[n++] = 0;
         peaks[n - 1] = MAX(peaks[n - 1], bytes);
         last_day = day;
