@@ -103,8 +103,8 @@ static void recycle_score(Fleet *fleet, Place *place)
     place->is_told = true;
     if (has_leaked)
         leaker_score(fleet, place, true);
-    else
-        fleet->score.n_wrong++;
+    fleet->score.n_wrong += !has_leaked;
+    fleet->score.n_early += !has_leaked && trace->leaked > 0;
 }
 
 static void fleet_step(Fleet *fleet)

@@ -6,6 +6,7 @@
 typedef struct FleetScore {
     double sound_days;
     unsigned n_wrong; /* recycles of sound workers */
+    unsigned n_early; /* those of them that had begun to leak */
 
     /* Leakers that were recycled, or reached three times their sound size. */
     unsigned n_first, n_first_caught; /* the first in each place, which has no forerunner to go by */

@@ -129,6 +129,11 @@ static double fills_cache(double age)
     return 100 + MIN(age, 1800) / 6;
 }
 
+static double fills_cache_and_leaks(double age)
+{
+    return 100 + MIN(age, 720) / 3 + age / 20;
+}
+
 static double tiny(double age)
 {
     return 2 + MIN(MAX(age - 600, 0), 400) / 10;
@@ -204,6 +209,13 @@ TEST(auto_finds_out_that_a_large_cache_is_bounded)
     pool_run(&pool, HOURS(12));
     CU_ASSERT(n_early <= 4 * WORKERS_MAX);
     CU_ASSERT_EQUAL(pool.n_recycles, n_early);
+}
+
+TEST(auto_lets_a_cache_fill_beside_a_slower_leak)
+{
+    POOL(1, fills_cache_and_leaks, 0);
+    pool_run(&pool, HOURS(24));
+    CU_ASSERT(pool.n_recycles > 0 && pool.n_recycles < 24);
 }
 
 TEST(auto_leaves_tiny_workers_and_spikes_alone)

@@ -1,5 +1,5 @@
 /*
- * Scores workers.high = auto on generated fleets. Seeds below 7000 are for working on it; the test uses
+ * Scores workers.high = auto on generated fleets. Seeds below 8000 are for working on it; the test uses
  * others. AUTO_SEED and AUTO_SEEDS choose the first and their number, and print a table.
  */
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include "sim/auto-fleet.h"
 #include "sim/setting.h"
 
-#define HELD_OUT_SEED 7000
+#define HELD_OUT_SEED 8000
 #define HELD_OUT_SEEDS 1
 
 /* Each fleet's share of all its leakers counts the same, or the fastest leaks would decide the figure. */
@@ -21,6 +21,7 @@ static void total_add(Total *total, const FleetScore *score)
 {
     total->sum.sound_days += score->sound_days;
     total->sum.n_wrong += score->n_wrong;
+    total->sum.n_early += score->n_early;
     total->sum.n_first += score->n_first;
     total->sum.n_first_caught += score->n_first_caught;
     total->sum.n_all += score->n_all;
@@ -34,9 +35,10 @@ static void total_add(Total *total, const FleetScore *score)
 static void total_print(const char *habit, const char *shape, const Total *total)
 {
     const FleetScore *sum = &total->sum;
-    printf("\n%-13s %-6s wrong %4u in %6.0f days: %5.2f%%  caught: first %5.1f%% of %4u, all %5.1f%% of %6u, "
+    printf("\n%-13s %-6s wrong %4u (%4u leaking) in %6.0f days: %5.2f%%  caught: first %5.1f%% of %4u, all "
+           "%5.1f%% of %6u, "
            "by fleet %5.1f%%",
-           habit, shape, sum->n_wrong, sum->sound_days, 100 * sum->n_wrong / sum->sound_days,
+           habit, shape, sum->n_wrong, sum->n_early, sum->sound_days, 100 * sum->n_wrong / sum->sound_days,
            100.0 * sum->n_first_caught / sum->n_first, sum->n_first, 100.0 * sum->n_all_caught / sum->n_all,
            sum->n_all, 100 * total->caught_shares / total->n_leaking_fleets);
 }

@@ -9,6 +9,7 @@
 #define START_USEC SECONDS(70)    /* what a worker gains in this time may be its code and data */
 #define REST_MIN_USEC SECONDS(20) /* a start may pause for less */
 #define REST_TIMES 3            /* a leak in steps may pause for as long as it has run, but seldom for this */
+#define SMOOTH_LEVELS 10        /* a rise through this many was not one of a few large steps */
 #define LEVEL_SHARE PERCENT(10) /* a peak that is less above the last one is no new level */
 #define SPIKE_PERIODS 4         /* a weight that lasts fewer teaches nothing */
 #define KIND_SHARE PERCENT(125) /* siblings differ by less anyway */
@@ -67,6 +68,15 @@ static uint64_t level_took_usec(const Worker *worker)
     return less_by(state->level_usec, state->seen_late ? state->seen_usec : worker->born_usec);
 }
 
+/* On trial, the end of a smooth rise must show even if a slower leak goes on. */
+static uint64_t rest_needed_usec(const Worker *worker)
+{
+    uint64_t took = level_took_usec(worker);
+    if (!worker->recycle.restart_loop.on_trial)
+        return took * REST_TIMES;
+    return worker->auto_high.n_levels >= SMOOTH_LEVELS ? took / 2 : took;
+}
+
 static void rest_follow(Governor *governor, Worker *worker)
 {
     AutoHighWorker *state = &worker->auto_high;
@@ -74,12 +84,11 @@ static void rest_follow(Governor *governor, Worker *worker)
     if (state->level_usec == 0 || weight > level + share_of(level, LEVEL_SHARE) + MIB(1)) {
         state->level = state->closed[0];
         state->level_usec = now;
-        state->n_levels = (uint8_t)MIN(state->n_levels + 1, STAIRS_MIN);
+        state->n_levels = (uint8_t)MIN(state->n_levels + 1, SMOOTH_LEVELS);
     }
 
-    uint64_t times = worker->recycle.restart_loop.on_trial ? 1 : REST_TIMES;
     if (now - state->level_usec >=
-        MAX(times * level_took_usec(worker), state->seen_late ? START_USEC : REST_MIN_USEC)) {
+        MAX(rest_needed_usec(worker), state->seen_late ? START_USEC : REST_MIN_USEC)) {
         state->settled = MAX(state->settled, MAX(lasting_weight(state), 1));
         state->settled_usec = now;
         state->n_levels = 0;
