@@ -172,7 +172,9 @@ def swap_file(guest, work):
     sh("swapoff", path, check=False)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def user_manager(guest):
-    """The ordinary user's systemd, for commands behind AS_USER."""
+    """The ordinary user's systemd, for commands behind AS_USER. It would not outlive a restart of D-Bus."""
     systemctl("start", "user@1000.service")
+    yield
+    systemctl("stop", "user@1000.service")
