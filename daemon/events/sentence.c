@@ -301,6 +301,17 @@ static void grounds_add(Text *out, const Worker *worker)
     }
 }
 
+static void time_left_add(Text *out, const Decision *decision)
+{
+    if (decision->usec == NEVER || decision->limit == 0 || decision->limit == UNLIMITED)
+        return;
+    if (decision->usec == 0)
+        text_addf(out, "; it is past the %s limit", format_size(decision->limit).text);
+    else
+        text_addf(out, "; %s left until the %s limit", format_time(decision->usec).text,
+                  format_size(decision->limit).text);
+}
+
 static void placeholder_add(Text *out, const Event *event, const char *name)
 {
     const Decision *decision = event->decision;
@@ -327,10 +338,8 @@ static void placeholder_add(Text *out, const Event *event, const char *name)
         text_addf(out, ", at %s", format_size(decision->bytes).text);
     else if (streq(name, "growth") && decision->growth > 0)
         text_addf(out, ", growing %s", format_rate(decision->growth).text);
-    else if (streq(name, "left") && decision->usec != NEVER && decision->limit > 0 &&
-             decision->limit != UNLIMITED)
-        text_addf(out, "; %s left until the %s limit", format_time(decision->usec).text,
-                  format_size(decision->limit).text);
+    else if (streq(name, "left"))
+        time_left_add(out, decision);
     else
         number_add(out, event, name);
 }
