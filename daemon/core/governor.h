@@ -38,6 +38,7 @@ typedef struct Sample {
     unsigned n_cpus;
     bool stall_alarm; /* the PSI trigger fired since the last step */
     bool enforced;    /* memory.high works, and crossing it causes a step at once */
+    bool paused;      /* by the operator */
     bool watch_only;  /* paused or exiting: measure, but hold and end no worker */
 
     /* Under `run`: the name of a process that is counted with the leader and is heavier than it, or "". */

@@ -184,6 +184,7 @@ static void workload_observe(Workload *workload)
     sample->host_page_out = workload->host_pages_only ? shortfall : 0;
     window_clock_sample(&workload->window_clock, &workload->policy->recycle.window, wall_clock_usec(),
                         sample);
+    sample->paused = workload->paused;
     sample->watch_only = workload->paused || sample->now_usec < workload->watch_only_until_usec;
 
     bool measure_all =

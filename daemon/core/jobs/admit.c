@@ -4,6 +4,12 @@
 #define REQUEST_DECISIONS_MAX 4 /* waiting requests logged in one step, within DECISIONS_PER_WORKLOAD */
 #define STALLS_TO_DEADLOCK 4    /* jobs idle for this many times max_stall may be waiting for a queued one */
 
+/* Not so while the command handles a signal to stop: jobs that wait then are cancelled. */
+static bool all_may_start(const Governor *governor)
+{
+    return governor_observes(governor) || governor->sample.paused;
+}
+
 static uint64_t new_job_size(const Governor *governor, const JobBudget *budget, const JobRequest *request)
 {
     if (!job_can_be_held(governor, request->can_retry))
@@ -15,7 +21,7 @@ static uint64_t new_job_size(const Governor *governor, const JobBudget *budget, 
 static bool new_job_fits(const Governor *governor, const JobBudget *budget, const JobRequest *request,
                          uint64_t size)
 {
-    if (governor_observes(governor))
+    if (all_may_start(governor))
         return true;
     if (budget->overdue || size > budget->spare)
         return false;
@@ -50,7 +56,7 @@ static unsigned slots_min(const Governor *governor)
 static bool requests_are_too_many(const Governor *governor, const JobBudget *budget)
 {
     return governor->policy->throttle.max > 0 && budget->n_requested >= batch_slots_max(governor) &&
-           !governor_observes(governor);
+           !all_may_start(governor);
 }
 
 static Decision *request_explain(Governor *governor, JobRequest *request, uint64_t size)
