@@ -46,7 +46,12 @@ ShedService *shed_choose_stop(ShedService *services, const ShedHost *host, int p
     return lack > 0 && total >= share_of(lack, TOGETHER_SHARE) ? first : NULL;
 }
 
-/* One that has room holds back those of lower priority. One that has none does not. */
+static bool start_is_due(const ShedService *service, const ShedHost *host)
+{
+    return host->now_usec >= service->room_usec + shed_wait_usec(service);
+}
+
+/* One that has room holds back those of lower priority, unless its last start failed. */
 ShedService *shed_choose_start(ShedService *services, const ShedHost *host)
 {
     ShedService *first = NULL;
@@ -57,10 +62,11 @@ ShedService *shed_choose_start(ShedService *services, const ShedHost *host)
         }
         if (service->room_usec == 0)
             service->room_usec = host->now_usec;
-        if (!first || stops_before(first, service))
+        if ((!service->start_failed || start_is_due(service, host)) &&
+            (!first || stops_before(first, service)))
             first = service;
     }
-    return first && host->now_usec >= first->room_usec + shed_wait_usec(first) ? first : NULL;
+    return first && start_is_due(first, host) ? first : NULL;
 }
 
 void shed_note_stopped(ShedService *service, uint64_t now_usec)
@@ -75,10 +81,17 @@ void shed_note_stopped(ShedService *service, uint64_t now_usec)
 
 void shed_note_started(ShedService *services, ShedService *service, uint64_t now_usec)
 {
-    service->stopped = false;
+    service->stopped = service->start_failed = false;
     service->changed_usec = now_usec;
 
     /* It has yet to take its memory, so the room that the others have seen proves nothing. */
     LIST_FOREACH(other, services)
         other->room_usec = 0;
+}
+
+void shed_note_start_failed(ShedService *service, uint64_t now_usec)
+{
+    service->changed_usec = now_usec;
+    service->start_failed = true;
+    shed_note_stopped(service, now_usec);
 }

@@ -19,7 +19,7 @@ struct ShedService {
     uint64_t fresh_weight; /* what it weighed once it had started */
     bool may_change;       /* it may be stopped now, or started */
 
-    bool stopped;
+    bool stopped, start_failed;
     uint64_t changed_usec; /* when it was last stopped or started, or 0 */
     uint64_t room_usec;    /* since when there is room for it, or 0 */
     unsigned n_relapses;   /* starts in a row that were soon followed by a stop */
@@ -36,8 +36,9 @@ ShedService *shed_choose_stop(ShedService *services, const ShedHost *host, int p
 ShedService *shed_choose_start(ShedService *services, const ShedHost *host);
 
 void shed_note_stopped(ShedService *service, uint64_t now_usec);
-/* Also for a start that failed, followed by shed_note_stopped(), so that the next try waits longer. */
 void shed_note_started(ShedService *services, ShedService *service, uint64_t now_usec);
+/* It stays stopped, and the next try waits longer. */
+void shed_note_start_failed(ShedService *service, uint64_t now_usec);
 
 /* A stopped service is started once the host has had this much available for this long. */
 uint64_t shed_room_needed(const ShedService *service, const ShedHost *host);

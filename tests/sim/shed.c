@@ -76,6 +76,19 @@ TEST(the_lowest_priority_stops_first_and_starts_last)
     CU_ASSERT_EQUAL(stopped_mask(&board), 0);
 }
 
+TEST(a_service_that_fails_to_start_holds_no_other_back)
+{
+    Board board;
+    board_init(&board);
+    board_run(&board, MIB(55), MINUTES(1));
+    for (int i = 0; i < 6; i++)
+        shed_note_start_failed(&board.services[1], board.host.now_usec);
+    board_run(&board, 0, SECONDS(31));
+    CU_ASSERT_EQUAL(stopped_mask(&board), 2);
+    board_run(&board, 0, HOURS(1));
+    CU_ASSERT_EQUAL(stopped_mask(&board), 0);
+}
+
 TEST(the_room_that_its_own_stop_made_does_not_start_it)
 {
     Board board;

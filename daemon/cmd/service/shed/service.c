@@ -68,6 +68,11 @@ void service_give_up(Service *service, const char *why)
     service_note_started(service);
 }
 
+bool service_stayed_up(const Service *service)
+{
+    return service->spared && service->is_up && !service->was_down;
+}
+
 /* A stop that failed may have got half way, so the service is still started when there is room. */
 static void operation_end(Service *service, const char *failure)
 {
@@ -80,9 +85,8 @@ static void operation_end(Service *service, const char *failure)
 
     if (operation == OPERATION_STOP) {
         service->spared |= failure != NULL;
-    } else if (failure && !service->shedder->closing) {
-        shed_note_started(service->shedder->services, &service->core, service->ended_usec);
-        shed_note_stopped(&service->core, service->ended_usec);
+    } else if (failure && !service->shedder->closing && !service_stayed_up(service)) {
+        shed_note_start_failed(&service->core, service->ended_usec);
     } else {
         service_note_started(service);
     }

@@ -125,7 +125,8 @@ static void workload_show(Shedder *shedder, Workload *workload, const ShedHost *
     const Service *first = NULL;
     size_t n = 0;
     SERVICE_FOREACH(service, shedder)
-    if (service->core.stopped && streq(service->workload, workload->policy->name) && n++ == 0)
+    if (service->core.stopped && !service_stayed_up(service) &&
+        streq(service->workload, workload->policy->name) && n++ == 0)
         first = service;
     workload->governor.sample.n_shed = n;
     if (!first) {
