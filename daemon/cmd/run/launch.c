@@ -168,7 +168,7 @@ static int command_place(Launch *launch, BackendChoice choice)
     if (r >= 0 && launch->restarter)
         r = restarter_add(launch->restarter, placed ? top.text : NULL, &branch);
     if (r < 0)
-        return log_errno(r, "cannot watch the command");
+        return log_errno(r, "cannot watch the command in /proc, which must be mounted");
 
     /* The command has not been released and has no children yet, so no scan is needed. */
     branch->top->placed = branch == launch->tree.leader;

@@ -119,12 +119,18 @@ static uint64_t next_start_usec(const Governor *governor, const Worker *worker)
 
 Reason command_obstacle(Governor *governor, const Worker *worker)
 {
-    uint64_t due_usec = MAX(next_start_usec(governor, worker), governor->recycle.command.retry_usec);
-    if (governor->sample.now_usec >= due_usec || worker->recycle.requested ||
-        worker->recycle.cause == REASON_NEAR_MAX || governor->excess > 0 ||
+    const CommandHistory *history = &governor->recycle.command;
+    if (worker->recycle.requested || worker->recycle.cause == REASON_NEAR_MAX || governor->excess > 0 ||
         command_cannot_wait(governor, worker))
         return REASON_NONE;
 
+    /* After a start has failed, a try with no room for two would most likely end the service. */
+    if (history->retry_wait_usec > 0 && !command_may_overlap(governor, worker))
+        return REASON_BACKING_OFF;
+
+    uint64_t due_usec = MAX(next_start_usec(governor, worker), history->retry_usec);
+    if (governor->sample.now_usec >= due_usec)
+        return REASON_NONE;
     governor_step_by(governor, due_usec);
     return REASON_BACKING_OFF;
 }

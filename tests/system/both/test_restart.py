@@ -62,6 +62,15 @@ def test_a_server_behind_a_shell_is_told_and_nothing_piles_up(run, trace, script
         assert not any(alive(entry.pid) for entry in trace.entries())
 
 
+@slow_in_guest
+def test_a_wrapper_may_clean_up_after_its_server(run, work):
+    script = f"{HOG} {LEAK}; sleep 0.3; touch {work}/clean"
+    governor = run("sh", "-c", script, budget="400M", settings={**RESTART, "recycle.grace": "30s"})
+
+    governor.wait_event("recycled")
+    assert (work / "clean").exists()
+
+
 def test_a_worker_that_grew_goes_alone(run, trace):
     governor = run(POOL, "--replacement", "hold", f"sleep=1 {LEAK}", "hold", budget="400M", settings=RESTART)
 

@@ -115,6 +115,18 @@ def test_a_replacement_that_fails_leaves_the_old_one_serving(serve, trace, work,
     assert governor.wait_event("recycled")["pid"] == old
 
 
+def test_after_a_failed_start_the_old_one_serves_on_without_room_for_two(serve, trace, work):
+    governor = serve("notify", budget="200M")
+    (work / "fail").touch()
+    old = ask(work, "leak")
+    governor.wait_events("warn", 1, reason="start-failed")
+    ask(work, "leak")
+    ask(work, "leak")
+
+    holds_for(lambda: ask(work) == old, 3)
+    assert not governor.events("recycle")
+
+
 def test_without_room_for_two_requests_wait_in_the_queue(serve, trace, work):
     governor = serve(budget="52M")
     old = ask(work, "leak")

@@ -1,5 +1,9 @@
 #include "cmd/run/restart/instance.h"
 
+#include "linux/file.h"
+
+#define WRAPPER_WAIT_USEC SECONDS(3)
+
 int instance_fork(Command *command, ChildHandler on_exit, void *userdata, Instance **ret)
 {
     Instance *instance = calloc(1, sizeof(Instance));
@@ -79,6 +83,17 @@ void instance_tell(Instance *instance, Outcome *outcome)
     }
 }
 
+/* A wrapper may have its own cleaning up to do. But one that starts the server again would never end. */
+static bool wrapper_may_finish(Instance *instance, uint64_t grace_usec)
+{
+    uint64_t now = now_usec();
+    if (instance->wrapper_usec == 0)
+        instance->wrapper_usec = now + MIN(WRAPPER_WAIT_USEC, grace_usec / 4);
+    if (now < instance->wrapper_usec)
+        tree_measure_again(instance->branch->tree, instance->wrapper_usec - now);
+    return now < instance->wrapper_usec;
+}
+
 void instance_tell_leftovers(Instance *instance)
 {
     Branch *command = instance->branch;
@@ -89,7 +104,9 @@ void instance_tell_leftovers(Instance *instance)
 
     Outcome outcome = { .signal = workload->policy->recycle.signal };
     LIST_FOREACH(process, command->processes)
-        if (!process->told && process->known && !process_parent(process))
+        if (!process->told && process->known && !process_parent(process) &&
+            !(process->pid == instance->pid &&
+              wrapper_may_finish(instance, workload->policy->recycle.grace_usec)))
             process_tell(process, &outcome);
 
     Worker *worker = &command->member.worker;

@@ -14,8 +14,9 @@ struct Instance {
     int wait_status;
     Branch *branch; /* NULL once all its processes are gone */
     bool is_told;
-    bool is_recycled; /* its exit calls for a replacement */
-    pid_t server;     /* the process that was told first */
+    bool is_recycled;      /* its exit calls for a replacement */
+    pid_t server;          /* the process that was told first */
+    uint64_t wrapper_usec; /* until when its first process may go on after that one; or 0 */
     ReadyWatch ready;
 };
 

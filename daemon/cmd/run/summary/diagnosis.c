@@ -171,7 +171,7 @@ void run_stats_add_decision(RunStats *stats, const Governor *governor, const Dec
     if (governor_observes(governor) && decision->action != ACTION_OOM)
         return;
 
-    stats->actions[decision->action]++;
+    stats->actions[decision->action] += decision->reason != REASON_LEFT_BEHIND;
     stats->n_retries += decision->reason == REASON_RETRY;
     stats->n_preempted += decision->action == ACTION_KILL && decision->reason == REASON_MAKES_WAY;
     stats->killed_over_budget |= decision->action == ACTION_KILL && decision->reason == REASON_OVER_BUDGET;
