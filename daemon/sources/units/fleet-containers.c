@@ -299,6 +299,15 @@ static void on_changed(ContainerUser *user)
     fleet_wake(fleet);
 }
 
+/* Podman may have no event for an OOM kill, and removes the cgroup with its count. The slice's count stays.
+ */
+static bool kill_was_for_memory(const UnitMember *unit)
+{
+    const Slice *slice = unit->container->slice ?: unit->slice;
+    return !worker_was_told(&unit->member.worker) && now_usec() >= unit->container->stop_usec &&
+           slice->unplaced_kill_usec > 0 && now_usec() < slice->unplaced_kill_usec + ENGINE_TIMEOUT_USEC;
+}
+
 static void on_signalled(ContainerUser *user, const char *id, ContainerChange how)
 {
     Fleet *fleet = CONTAINER_OF(user, Fleet, container_user);
@@ -306,7 +315,7 @@ static void on_signalled(ContainerUser *user, const char *id, ContainerChange ho
         UnitMember *unit = unit_of(worker);
         if (!unit->container || !streq(unit->container->state.id, id))
             continue;
-        if (how == CONTAINER_OOM)
+        if (how == CONTAINER_OOM || (how == CONTAINER_KILLED && kill_was_for_memory(unit)))
             unit_check_oom(unit, true);
         else if (how == CONTAINER_KILLED)
             container_note_killed(unit);

@@ -45,11 +45,11 @@ uint64_t unit_oom_kills(const UnitMember *unit)
                : 0;
 }
 
-void unit_check_oom(UnitMember *unit, bool fatal)
+bool unit_check_oom(UnitMember *unit, bool fatal)
 {
     uint64_t n_kills = unit_oom_kills(unit);
     if (n_kills <= unit->n_oom_kills && (!fatal || unit->oom_logged))
-        return;
+        return false;
 
     Worker *worker = &unit->member.worker;
     unit->n_oom_kills = MAX(n_kills, unit->n_oom_kills + 1);
@@ -60,6 +60,7 @@ void unit_check_oom(UnitMember *unit, bool fatal)
     Decision decision = { ACTION_OOM,  REASON_KERNEL_KILL, worker,
                           worker->pid, worker->name,       .bytes = weight >= MIB(1) ? weight : 0 };
     workload_report(unit->member.workload, &decision, NULL);
+    return true;
 }
 
 /* The cgroup of the container that it wraps, unless that is counted in its own anyway; or NULL. */

@@ -41,9 +41,12 @@ static int on_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_
     if (!slice_read_events(slice))
         return 0;
 
+    bool is_placed = false;
     WORKER_FOREACH(worker, &fleet->workload->governor)
         if (unit_is_below(unit_of(worker), slice) && !worker->sample.gone)
-            unit_check_oom(unit_of(worker), false);
+            is_placed |= unit_check_oom(unit_of(worker), false);
+    if (!is_placed)
+        slice->unplaced_kill_usec = now_usec();
     fleet->wants_measure_all = true;
     fleet_wake(fleet);
     return 0;

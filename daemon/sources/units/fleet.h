@@ -61,6 +61,7 @@ struct Slice {
     CgroupStat group;
     sd_event_source *events;
     uint64_t n_oom_kills;
+    uint64_t unplaced_kill_usec; /* when that last rose though no unit's own count did; or 0 */
 
     bool checked;   /* `exclusive` is up to date */
     bool exclusive; /* it holds nothing but this fleet's units */
@@ -184,7 +185,7 @@ int group_pids(const CgroupStat *group, Pids *pids);
 int unit_pids(const UnitMember *unit, Pids *pids);
 uint64_t unit_oom_kills(const UnitMember *unit);
 /* `fatal`: systemd says that a kill has ended the unit, whose cgroup may be gone. */
-void unit_check_oom(UnitMember *unit, bool fatal);
+bool unit_check_oom(UnitMember *unit, bool fatal);
 
 /* fleet-wrappers.c */
 void unit_look_for_container(UnitMember *unit, uint64_t now_usec);
