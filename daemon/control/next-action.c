@@ -14,6 +14,7 @@ static const char *const phrases[N_REASONS] = {
 
     [REASON_BUSY] = "it is busy, and may finish first",
     [REASON_ASKING] = "a check on it is still running",
+    [REASON_RELIEF] = "it is asked to give memory back first",
     [REASON_MAY_BE_MASTER] = "it may be a master",
     [REASON_PROTECTED] = "it is protected",
     [REASON_LEAVING] = "it is already exiting",
@@ -119,6 +120,8 @@ static void running_next_action(const Governor *governor, const Worker *worker, 
     if (aged_usec != NEVER && governor->policy->recycle.method != RECYCLE_NONE)
         text_addf(out, "; in %s it is due for recycle.max_age",
                   format_time(less_by(aged_usec, governor->sample.now_usec)).text);
+    if (relief_is_open(governor, worker))
+        text_add(out, "; it would first be asked to give memory back");
     if (governor->sample.watch_only)
         text_add(out, "; but not while the workload is paused");
 }
@@ -126,7 +129,8 @@ static void running_next_action(const Governor *governor, const Worker *worker, 
 void worker_next_action(const Governor *governor, const Worker *worker, Text *out)
 {
     if (worker->is_leader)
-        text_add(out, "it is the leader, which is never recycled");
+        text_addf(out, "it is the leader, which is never recycled%s",
+                  relief_is_open(governor, worker) ? ", but may be asked to give memory back" : "");
     else if (worker->recycle.phase != PHASE_RUNNING)
         leaving_next_action(governor, &worker->recycle, out);
     else if (worker_is_being_stopped(governor, worker))
@@ -194,6 +198,10 @@ void workload_next_action(const Governor *governor, Text *out)
                   format_size(governor->action_threshold).text,
                   governor_observes(governor) ? "would" : "may");
         allowed_actions_add(governor, out);
+        if (governor->policy->relief.method != RELIEF_NONE)
+            text_addf(out, "; from %s, workers %s asked to give memory back",
+                      format_size(relief_threshold(governor)).text,
+                      governor_observes(governor) ? "would be" : "are");
     }
     waiting_workers_add(governor, REASON_WINDOW, "recycle.window", out);
     waiting_workers_add(governor, REASON_LOCK, "recycle.lock_command", out);

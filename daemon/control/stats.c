@@ -21,6 +21,9 @@ static void workload_stats_logged(Feature *feature, const Event *event)
     const Decision *decision = event->decision;
     stats->counts.actions[decision->action]++;
     stats->counts.errors += event_priority(event) <= LOG_ERR;
+    stats->counts.not_relieved += decision->reason == REASON_NOT_RELIEVED;
+    if (decision->reason == REASON_GAVE_BACK || decision->reason == REASON_NOT_RELIEVED)
+        stats->counts.relieved_bytes += decision->amount;
     stats->counts.kills +=
         decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND && !event_is_dry_run(event);
 
@@ -133,6 +136,11 @@ WorkloadReport workload_report_get(const Workload *workload)
     if (stats) {
         report.counts = stats->counts;
         report.status.last = stats->last;
+    }
+    if (workload->policy->relief.method != RELIEF_NONE) {
+        report.status.n_relieved = report.counts.actions[ACTION_RELIEVED];
+        report.status.n_not_relieved = report.counts.not_relieved;
+        report.status.relieved_bytes = report.counts.relieved_bytes;
     }
     report.status.n_faults = problems_list(workload->problems, false, &report.status.problems);
     report.status.state = state_with_problems(workload, &report.status);

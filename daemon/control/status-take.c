@@ -74,6 +74,7 @@ static const char *worker_state(const Governor *governor, const Worker *worker)
         { worker->is_protected, "protected" },
         { worker->want.frozen, "frozen" },
         { worker->limits.held_usec > 0, "held" },
+        { worker->relief.cause != REASON_NONE, "asked" },
         { worker_is_due(worker), "due" },
         { worker->leak.growth > 0, "leaking" },
     };
@@ -203,6 +204,9 @@ WorkloadStatus workload_status(const Governor *governor)
         .threshold = governor->policy->pressure.threshold,
         .stall_usec = sample->stall_usec,
         .min_left_usec = NEVER,
+        .n_relieved = UNLIMITED,
+        .n_not_relieved = UNLIMITED,
+        .relieved_bytes = UNLIMITED,
     };
     workers_count(governor, &status);
     learnt_limits_count(governor, &status);

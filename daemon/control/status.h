@@ -57,6 +57,9 @@ typedef struct WorkloadStatus {
     uint64_t n_workers, n_frozen, n_held, n_leaving, n_waiting, n_leaking;
     uint64_t parallelism; /* the maximum that throttling now allows, or UNLIMITED */
     uint64_t heaviest, min_left_usec;
+    uint64_t n_relieved,
+        relieved_bytes; /* requests that helped, and what all gave; UNLIMITED without relief */
+    uint64_t n_not_relieved;
 
     /* With workers.high = auto; otherwise, and while nothing is known, UNLIMITED. */
     uint64_t n_learning;
@@ -75,6 +78,7 @@ typedef struct WorkloadStatus {
 typedef struct EventCounts {
     uint64_t actions[N_ACTIONS];
     uint64_t errors;
+    uint64_t not_relieved, relieved_bytes;
     uint64_t kills; /* only kills that can lose work */
 } EventCounts;
 

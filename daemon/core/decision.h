@@ -7,7 +7,7 @@
 #define DECISION_SKIPPED_MAX 3
 
 /* Bounds on one step's decisions, which are allocated ahead. Each awaited replacement may add two more. */
-#define DECISIONS_PER_WORKER 6 /* no stage decides more than twice about one worker */
+#define DECISIONS_PER_WORKER 8 /* no stage decides more than twice about one worker */
 #define DECISIONS_PER_WORKLOAD 16
 
 /* A worker that was considered as well, and why it was passed over. */

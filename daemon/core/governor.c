@@ -49,6 +49,7 @@ int governor_set_policy(Governor *governor, const Policy *policy)
 {
     governor->policy = policy;
     recycle_retry(governor);
+    relief_resume(governor);
     return governor_reserve(governor, governor->n_workers);
 }
 

@@ -108,6 +108,7 @@ struct Governor {
     uint64_t excess;           /* what must be freed, for the budget or for the host */
 
     Recycle recycle;
+    Relief relief;
     Batch batch;
     Resize resize;
     Reclaim reclaim;

@@ -76,7 +76,7 @@ static bool hold_step(Governor *governor, Worker *worker)
         limits->calm_weight = MAX(worker->sample.weight, 1);
     limits->hold_expired &= critical;
 
-    bool helps = critical && governor->recycle.relief_coming && !governor->sample.watch_only &&
+    bool helps = critical && governor->recycle.room_coming && !governor->sample.watch_only &&
                  worker_is_governable(worker) && !worker_is_leaving(worker) && !limits->hold_expired;
     /* Frequent steps keep memory.high ahead of a steady leak, which therefore never runs into it. */
     if (helps && limits->held_usec == 0 && governor->sample.enforced && worker_grows(worker) &&

@@ -22,6 +22,8 @@ const Policy policy_defaults = {
         .max_freeze_usec = SECONDS(3),
         .remember = true,
     },
+    /* A process ignores URG by default, and no runtime takes it for an order. */
+    .relief = { .signal = SIGURG, .wait_usec = SECONDS(3), .interval_usec = SECONDS(10) },
     .recycle = {
         .signal = SIGTERM,
         .grace_usec = SECONDS(30),

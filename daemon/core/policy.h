@@ -59,6 +59,13 @@ typedef enum RecycleMethod {
     RECYCLE_COMMAND,
 } RecycleMethod;
 
+typedef enum ReliefMethod {
+    RELIEF_NONE,
+    RELIEF_SIGNAL,
+    RELIEF_COMMAND,
+    RELIEF_PRESSURE,
+} ReliefMethod;
+
 typedef enum BusyCheck {
     BUSY_CPU = 1 << 0,
     BUSY_CHILDREN = 1 << 1,
@@ -129,6 +136,15 @@ typedef struct Policy {
     } throttle;
 
     struct {
+        ReliefMethod method;
+        int signal;
+        char **command;
+        bool as_worker;         /* the command runs as the worker's user */
+        uint64_t wait_usec;     /* for the weight to fall, once the worker has been asked */
+        uint64_t interval_usec; /* the least time between two requests to one worker */
+    } relief;
+
+    struct {
         RecycleMethod method;
         int signal;
         char **command;
@@ -165,6 +181,7 @@ typedef struct Policy {
         char **programs;
         unsigned min_workers;
         int master_handles; /* a signal, or 0 */
+        char *requires;     /* a program that must be installed, or NULL */
         char *condition;    /* what recycling depends on, but cannot be seen from outside */
     } scan;
 

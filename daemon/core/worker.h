@@ -97,6 +97,7 @@ struct Worker {
     /* The core's state between steps. */
     Trend trend;
     RecycleWorker recycle;
+    ReliefWorker relief;
     LimitsWorker limits;
     BatchWorker batch;
     ReclaimWorker reclaim;

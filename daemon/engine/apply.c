@@ -63,6 +63,10 @@ void decision_apply(Workload *workload, Decision *decision)
         reclaimer_start(workload, decision);
         return;
     }
+    if (decision->action == ACTION_RELIEF) {
+        relief_apply(workload, decision);
+        return;
+    }
     smaps_scanner_annotate(workload, decision);
 
     Outcome outcome = { 0 };

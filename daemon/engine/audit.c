@@ -82,7 +82,9 @@ static void budget_audit(Workload *workload)
 /* The first of the policy's keys that does nothing without workers, or NULL. */
 static const char *key_for_workers(const Policy *policy)
 {
-    if (policy->workers.high != UNLIMITED)
+    /* Relief applies a fixed workers.high to a leader too. */
+    if (policy->workers.high != UNLIMITED &&
+        (policy->relief.method == RELIEF_NONE || policy_learns_high(policy)))
         return "workers.high";
     if (policy->workers.max != UNLIMITED)
         return "workers.max";
@@ -203,4 +205,5 @@ void workload_audit(Workload *workload)
     budget_audit(workload);
     workers_audit(workload);
     kernel_keys_audit(workload);
+    relief_audit(workload);
 }

@@ -35,6 +35,7 @@ void engine_done(Engine *engine)
 
     notifier_done(engine);
     problems_free(engine->problems);
+    pressure_socket_free(engine->pressure_socket);
     guardian_stop(engine->guardian);
     proc_events_close(&engine->proc_events);
     bus_done(&engine->bus);

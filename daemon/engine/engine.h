@@ -8,6 +8,7 @@
 #include "linux/child.h"
 #include "linux/containers/containers.h"
 #include "linux/guardian.h"
+#include "linux/pressure-socket.h"
 #include "linux/proc/proc-events.h"
 #include "linux/systemd/bus.h"
 #include "linux/thread-pool.h"
@@ -29,8 +30,9 @@ typedef struct Engine {
     Containers containers;
     ProcEvents proc_events;
     bool proc_events_tried;
-    unsigned n_regrows; /* see regrow.h */
-    Guardian *guardian; /* started by the verb */
+    unsigned n_regrows;              /* see regrow.h */
+    PressureSocket *pressure_socket; /* NULL unless a policy has had relief.method = pressure */
+    Guardian *guardian;              /* started by the verb */
 } Engine;
 
 int engine_init(Engine *engine);

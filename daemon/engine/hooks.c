@@ -15,7 +15,8 @@ int hook_variable_add(char ***variables, const char *format, ...)
     return strv_add(variables, text.data);
 }
 
-int hook_variables_make(const Workload *workload, const Decision *facts, char ***ret)
+int hook_variables_make_for(const Workload *workload, const Decision *facts, pid_t pid, const char *name,
+                            char ***ret)
 {
     const char *unit =
         facts->worker && facts->worker->unit ? facts->worker->unit : workload->policy->match.pool;
@@ -38,11 +39,18 @@ int hook_variables_make(const Workload *workload, const Decision *facts, char **
     if (!facts->worker) {
         r |= hook_variable_add(ret, "MEMGOV_FROM=%u", facts->from);
         r |= hook_variable_add(ret, "MEMGOV_TO=%u", facts->to);
-    } else if (facts->worker->pid > 0) { /* `kill 0` would hit the hook's whole group */
-        r |= hook_variable_add(ret, "MEMGOV_PID=%d", facts->worker->pid);
-        r |= hook_variable_add(ret, "MEMGOV_NAME=%s", facts->worker->name);
+    } else if (pid > 0) { /* `kill 0` would hit the hook's whole group */
+        r |= hook_variable_add(ret, "MEMGOV_PID=%d", pid);
+        r |= hook_variable_add(ret, "MEMGOV_NAME=%s", name);
     }
     return r != 0 ? -ENOMEM : 0;
+}
+
+int hook_variables_make(const Workload *workload, const Decision *facts, char ***ret)
+{
+    const Worker *worker = facts->worker;
+    return hook_variables_make_for(workload, facts, worker ? worker->pid : 0, worker ? worker->name : "",
+                                   ret);
 }
 
 static int hook_run(Workload *workload, char *const *argv, const Decision *facts, ChildHandler handler,

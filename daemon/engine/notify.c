@@ -14,10 +14,12 @@
 
 #define KEY "notify.command"
 
-/* Signalling what a recycled worker left behind is logged as a kill, but is part of a normal recycle. */
+/* Relief that brought too little, and signalling what a worker left behind, are parts of a normal recycle. */
 static bool event_needs_person(const Event *event)
 {
-    return event_priority(event) <= LOG_WARNING && event->decision->reason != REASON_LEFT_BEHIND;
+    Reason reason = event->decision->reason;
+    return event_priority(event) <= LOG_WARNING && reason != REASON_LEFT_BEHIND &&
+           reason != REASON_NOT_RELIEVED;
 }
 
 static void notice_done(Notice *notice)

@@ -95,6 +95,7 @@ int workload_set_policy(Workload *workload, Policy *policy)
     workload->policy = policy;
     workload->window_clock = (WindowClock){ 0 };
     lock_client_policy_changed(workload);
+    relief_policy_changed(workload);
     workload->governor.sample.budget = workload_budget(workload);
     int r = governor_set_policy(&workload->governor, policy);
     if (workload->source && workload->source->policy_changed)

@@ -11,6 +11,7 @@
 #include "engine/lock-client.h"
 #include "engine/problem.h"
 #include "engine/reclaim.h"
+#include "engine/relief.h"
 #include "engine/smaps-scan.h"
 #include "engine/window-clock.h"
 #include "linux/cgroup/psi.h"
@@ -35,6 +36,7 @@ struct Workload {
     Feature *features;
     Problem *problems; /* oldest first */
     Audit audit;
+    ReliefAudit relief_audit;
     Reclaimer reclaimer;
     SmapsScanner scanner;
     WindowClock window_clock;
@@ -95,5 +97,8 @@ int hook_variable_add(char ***variables, const char *format, ...) _printf_(2, 3)
 /* Adds "cannot start: CAUSE" or "ended with status N". */
 void hook_end_describe(int status, Text *out);
 int hook_variables_make(const Workload *workload, const Decision *facts, char ***ret);
+/* The same, but about another of the worker's processes than its top one. */
+int hook_variables_make_for(const Workload *workload, const Decision *facts, pid_t pid, const char *name,
+                            char ***ret);
 int member_run_recycle_command(Member *member, const Decision *decision);
 int workload_run_throttle_command(Workload *workload, const Decision *decision);

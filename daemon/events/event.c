@@ -31,6 +31,8 @@ static const struct {
     [ACTION_FINISH] = { "05527e341c3642ecb939b49e4b5615ac", LOG_INFO },
     [ACTION_SHED] = { "5c20547f47a84c09b9abbab2c685ac31", LOG_WARNING },
     [ACTION_UNSHED] = { "85aef11c3f454f4ba00e28578f9aa7ef", LOG_NOTICE },
+    [ACTION_RELIEF] = { "d3b1f6a07c5e4e0c9a2f48b7615c93e2", LOG_NOTICE },
+    [ACTION_RELIEVED] = { "2e7c94d85b0a4f6d8c31a9f0e4b7d651", LOG_NOTICE },
 };
 
 const char *action_message_id(Action action)
@@ -147,7 +149,10 @@ static void fields_of_numbers(Fields *fields, const Decision *decision)
     if (decision->bytes > 0 || (decision->pid > 0 && decision->action != ACTION_OOM))
         field_number(fields, "bytes", (int64_t)decision->bytes);
     field_if_set(fields, "limit", decision->limit);
-    field_if_set(fields, "amount", decision->amount);
+    if (decision->reason == REASON_NOT_RELIEVED)
+        field_number(fields, "amount", (int64_t)decision->amount);
+    else
+        field_if_set(fields, "amount", decision->amount);
     field_if_set(fields, "duration_usec", decision->usec);
     if (decision->growth != 0)
         field_number(fields, "growth_per_minute", decision->growth);
@@ -174,10 +179,10 @@ static void fields_add(Fields *fields, const Event *event)
         field_if_set(fields, "budget", event->governor->sample.budget);
         field_if_set(fields, "pressure_percent", event->governor->pressure.share / PERCENT(1));
     }
-    if (event->outcome && event->outcome->signal > 0) {
+    if (event->outcome && event->outcome->signal > 0)
         field_string(fields, "signal", format_signal(event->outcome->signal).text);
+    if (event->outcome && (event->outcome->signal > 0 || event->outcome->n_pids > 0))
         field_pids(fields, event->outcome);
-    }
 }
 
 void event_message(const Event *event, Text *out)

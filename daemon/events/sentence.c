@@ -19,6 +19,7 @@ static const struct {
     [ACTION_HOLD] = { "not recycling {who} yet, at {bytes}: " },
     [ACTION_SHED] = { "stopping {name}, at {bytes}: ", "would stop {name}, at {bytes}: " },
     [ACTION_UNSHED] = { "starting {name} again after {time}: " },
+    [ACTION_RELIEF] = { "asked {who} to give memory back: ", "would ask {who} to give memory back: " },
 };
 
 #define USE "{used}{of_budget} is in use"
@@ -37,6 +38,14 @@ static const struct {
     { ACTION_UNSHED, REASON_REQUESTED, "!leaving {name} as it is: {detail}" },
     { ACTION_UNSHED, REASON_STOPPED, "{detail}" },
     { ACTION_UNSHED, REASON_RELOADED, "{detail}" },
+
+    { ACTION_RELIEF, REASON_NEAR_BUDGET, "{bytes}{growth}, and " USE },
+    { ACTION_RELIEF, REASON_LEAKING, "it leaks, and is at {bytes}{growth}" },
+    { ANY_ACTION, REASON_GAVE_BACK, "{who} gave back {amount} within {time}, and lives on at {bytes}" },
+    { ANY_ACTION, REASON_NOT_RELIEVED,
+      "{who} gave back too little, {amount} in {time}, and is at {bytes}; it is asked less often" },
+    { ANY_ACTION, REASON_NOT_ASKED, "{who}, at {bytes}, is not asked to give memory back: {detail}" },
+    { ANY_ACTION, REASON_EXITED_WHEN_ASKED, "{who} exited just after it was asked to give memory back" },
 
     { ANY_ACTION, REASON_STARTED, "started {who}, with {a_budget}" },
     { ANY_ACTION, REASON_ADOPTED, "governing {detail}, with {a_budget}" },

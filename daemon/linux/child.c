@@ -1,6 +1,7 @@
 #include "linux/child.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -198,22 +199,58 @@ char **hook_environment(char *const *variables)
 }
 
 /* A hook must not write to the governed command's stdout, nor inherit the daemon's OOM protection. */
-_Noreturn void hook_exec(const Children *children, char *const *argv, char *const *environment, int input,
-                         int output)
+static void hook_detach(const Children *children, int input, int output)
 {
     setsid();
     dup2(input >= 0 ? input : open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "0");
     children_restore(children);
+}
+
+static _Noreturn void exec_or_exit(char *const *argv, char *const *environment)
+{
     execvpe(argv[0], argv, environment);
     _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int hook_start_with_input(Children *children, char *const *argv, char *const *variables, int input,
-                          uint64_t timeout_usec, ChildHandler handler, void *userdata)
+_Noreturn void hook_exec(const Children *children, char *const *argv, char *const *environment, int input,
+                         int output)
+{
+    hook_detach(children, input, output);
+    exec_or_exit(argv, environment);
+}
+
+/* The user can trace the hook, so it must hold nothing of memgov's: no descriptor, and no capability. */
+static bool user_become(const Credentials *user)
+{
+    if (user->uid == geteuid() && user->gid == getegid())
+        return true;
+
+    int null = open("/dev/null", O_RDWR);
+    fds_keep((int[]){ null, null, null }, 3);
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0L, 0L, 0L);
+    return null >= 0 && prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0 &&
+           setgroups(user->n_groups, user->groups) == 0 && setresgid(user->gid, user->gid, user->gid) == 0 &&
+           setresuid(user->uid, user->uid, user->uid) == 0;
+}
+
+/* Leaves PATH, and the variables that hook_environment() has put at the end. */
+static void environment_strip(char **environment, size_t n_variables)
+{
+    size_t n = strv_length(environment), n_kept = 0;
+    for (size_t i = 0; i < n; i++)
+        if (i >= n - n_variables || startswith(environment[i], "PATH="))
+            environment[n_kept++] = environment[i];
+    environment[n_kept] = NULL;
+}
+
+static int hook_fork(Children *children, char *const *argv, char *const *variables, int input,
+                     const Credentials *user, uint64_t timeout_usec, ChildHandler handler, void *userdata)
 {
     _cleanup_free_ char **environment = hook_environment(variables);
+    if (environment && user)
+        environment_strip(environment, strv_length(variables));
     int r = environment ? child_watch(children, 0, handler, userdata) : -ENOMEM;
     if (r < 0)
         return r;
@@ -222,8 +259,12 @@ int hook_start_with_input(Children *children, char *const *argv, char *const *va
     Child *child = children->list;
     r = timer_new(sd_event_source_get_event(children->source), on_timeout, child, &child->timeout);
     child->pid = r < 0 ? -1 : fork();
-    if (child->pid == 0)
-        hook_exec(children, argv, environment, input, STDERR_FILENO);
+    if (child->pid == 0) {
+        hook_detach(children, input, STDERR_FILENO);
+        if (user && (chdir("/") < 0 || !user_become(user)))
+            _exit(EXIT_CANNOT_RUN);
+        exec_or_exit(argv, environment);
+    }
     if (child->pid < 0) {
         r = r < 0 ? r : -errno;
         child_free(children, child);
@@ -237,5 +278,17 @@ int hook_start_with_input(Children *children, char *const *argv, char *const *va
 int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,
                ChildHandler handler, void *userdata)
 {
-    return hook_start_with_input(children, argv, variables, -1, timeout_usec, handler, userdata);
+    return hook_fork(children, argv, variables, -1, NULL, timeout_usec, handler, userdata);
+}
+
+int hook_start_as(Children *children, char *const *argv, char *const *variables, const Credentials *user,
+                  uint64_t timeout_usec, ChildHandler handler, void *userdata)
+{
+    return hook_fork(children, argv, variables, -1, user, timeout_usec, handler, userdata);
+}
+
+int hook_start_with_input(Children *children, char *const *argv, char *const *variables, int input,
+                          uint64_t timeout_usec, ChildHandler handler, void *userdata)
+{
+    return hook_fork(children, argv, variables, input, NULL, timeout_usec, handler, userdata);
 }

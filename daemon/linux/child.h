@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <systemd/sd-event.h>
 
-#include "base/quantity.h"
+#include "linux/proc/parse.h"
 
 /* The same exit statuses as env(1) and timeout(1). */
 #define EXIT_OWN_FAILURE 125
@@ -67,6 +67,9 @@ _Noreturn void hook_exec(const Children *children, char *const *argv, char *cons
 /* Runs a command without a shell. After `timeout_usec`, its whole process group is killed. */
 int hook_start(Children *children, char *const *argv, char *const *variables, uint64_t timeout_usec,
                ChildHandler handler, void *userdata);
+/* With a `user`, it runs as that one, in /, and of memgov's environment gets only PATH. */
+int hook_start_as(Children *children, char *const *argv, char *const *variables, const Credentials *user,
+                  uint64_t timeout_usec, ChildHandler handler, void *userdata);
 int hook_start_with_input(Children *children, char *const *argv, char *const *variables, int input,
                           uint64_t timeout_usec, ChildHandler handler, void *userdata);
 

@@ -1,4 +1,6 @@
 /* Rules that involve several policy keys: defaults that depend on other keys, and contradictions. */
+#include <signal.h>
+
 #include "base/strv.h"
 #include "policy/policy-draft.h"
 #include "policy/shell-quote.h"
@@ -156,6 +158,24 @@ static void recycle_check(Draft *draft, const Policy *policy, PolicyUse use)
         requirement_report(draft, AT(recycle.busy), "recycle.busy_command");
 }
 
+static void relief_check(Draft *draft, const Policy *policy)
+{
+    static const int endings[] = { SIGKILL, SIGTERM, SIGINT, SIGQUIT, SIGABRT };
+    if (policy->relief.method == RELIEF_COMMAND && !policy->relief.command)
+        requirement_report(draft, AT(relief.method), "relief.command");
+    if (policy->relief.method != RELIEF_SIGNAL)
+        return;
+
+    ARRAY_FOREACH(ending, endings, ELEMENTSOF(endings))
+        if (policy->relief.signal == *ending) {
+            requirement_report(draft, AT(relief.signal),
+                               "to be a signal that does not end a process, such as URG");
+            return;
+        }
+    if (policy->recycle.method != RECYCLE_NONE && policy->relief.signal == policy->recycle.signal)
+        conflict_report(draft, AT(relief.signal), "is the same as", AT(recycle.signal), "");
+}
+
 static void shed_check(Draft *draft, const Policy *policy)
 {
     if (policy->shed.stop_command && !policy->shed.start_command)
@@ -178,6 +198,7 @@ static void warn_only_check(Draft *draft, const Policy *policy)
         { AT(workload.swap), policy->workload.swap != SWAP_NONE },
         { AT(workers.max), policy->workers.max != UNLIMITED },
         { AT(throttle.method), policy->throttle.method != THROTTLE_NONE },
+        { AT(relief.method), policy->relief.method != RELIEF_NONE },
         { AT(recycle.method), policy->recycle.method != RECYCLE_NONE },
         { AT(shed.enabled), policy->shed.enabled },
     };
@@ -211,6 +232,7 @@ void policy_draft_finish(Draft *draft, PolicyUse use)
                            "a command that 'memgov run' starts; the daemon only warns");
     limits_check(draft, policy);
     throttle_check(draft, policy);
+    relief_check(draft, policy);
     recycle_check(draft, policy, use);
     shed_check(draft, policy);
     warn_only_check(draft, policy);

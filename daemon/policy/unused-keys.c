@@ -39,6 +39,21 @@ static bool down_command_unused(const Policy *policy, _unused_ PolicyUse use)
     return policy->throttle.down_command && policy->throttle.method != THROTTLE_COMMAND;
 }
 
+static bool relief_signal_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->relief.signal != policy_defaults.relief.signal && policy->relief.method != RELIEF_SIGNAL;
+}
+
+static bool relief_command_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->relief.command && policy->relief.method != RELIEF_COMMAND;
+}
+
+static bool as_worker_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->relief.as_worker && policy->relief.method != RELIEF_COMMAND;
+}
+
 static bool recycle_command_unused(const Policy *policy, _unused_ PolicyUse use)
 {
     return policy->recycle.command && policy->recycle.method != RECYCLE_COMMAND;
@@ -115,6 +130,11 @@ const UnusedKey unused_keys[] = {
       start_deadline_unused },
     { "throttle.down_command", "since throttle.method is not command",
       "set throttle.method = command, or remove it", down_command_unused },
+    { "relief.signal", "since relief.method is not signal", "set relief.method = signal, or remove it",
+      relief_signal_unused },
+    { "relief.command", "since relief.method is not command", "set relief.method = command, or remove it",
+      relief_command_unused },
+    { "relief.as_worker", "since relief.method is not command", "remove it", as_worker_unused },
     { "recycle.command", "since recycle.method is not command", "set recycle.method = command, or remove it",
       recycle_command_unused },
     { "recycle.busy_command", "since recycle.busy does not list command",

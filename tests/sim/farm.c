@@ -3,6 +3,7 @@
 #define TICK_USEC MSEC(1)
 #define RISE_PER_TICK KIB(200)
 #define HOOK_USEC MSEC(20)
+#define GIVE_USEC MSEC(300)
 #define START_USEC SECONDS(100)
 
 static void hand_start(Farm *farm, Hand *hand, Habit habit)
@@ -133,6 +134,16 @@ static void hand_grow(Farm *farm, Hand *hand)
     }
 }
 
+static void hand_give(Farm *farm, Hand *hand)
+{
+    uint64_t slack = share_of(hand->leaked, hand->habit.slack_share);
+    hand->weight -= slack;
+    hand->leaked -= slack;
+    hand->give_usec = 0;
+    if (hand->habit.exits_when_asked)
+        hand_end(farm, hand);
+}
+
 static void hand_tick(Farm *farm, Hand *hand)
 {
     if (!hand->alive) {
@@ -142,6 +153,8 @@ static void hand_tick(Farm *farm, Hand *hand)
     }
 
     hand_grow(farm, hand);
+    if (hand->give_usec > 0 && farm->now_usec >= hand->give_usec)
+        hand_give(farm, hand);
     if (hand->answer_usec > 0 && farm->now_usec >= hand->answer_usec) {
         if (hand->worker.want.question != QUESTION_NONE)
             worker_answer(&hand->worker,
@@ -213,9 +226,18 @@ static void victim_tell(Farm *farm, Hand *hand)
     }
 }
 
+static void hand_ask(Farm *farm, Hand *hand)
+{
+    farm->n_broken_rules += hand->signalled_usec > 0 || hand->worker.is_protected || hand->worker.want.frozen;
+    hand->give_usec = farm->asking_fails ? 0 : farm->now_usec + GIVE_USEC;
+    relief_answer(&hand->worker, !farm->asking_fails, farm->now_usec);
+}
+
 static void decision_take(Farm *farm, const Decision *decision)
 {
     farm->counts[decision->action][decision->reason]++;
+    if (decision->action == ACTION_RELIEF && !governor_observes(&farm->governor))
+        hand_ask(farm, CONTAINER_OF(decision->worker, Hand, worker));
     if ((decision->action != ACTION_RECYCLE && decision->action != ACTION_KILL) ||
         governor_observes(&farm->governor))
         return;

@@ -14,8 +14,10 @@ typedef struct Habit {
         start_usec; /* it rises to its size over this time instead, using a whole CPU, and serves only then */
     uint64_t leak_from_usec; /* of its age */
     uint64_t leak_max;       /* or 0 */
-    bool stops_when_told;    /* it leaks no more while it exits */
-    bool in_tmpfs;           /* what it leaks stays behind */
+    unsigned slack_share;    /* of what it leaked, it gives this back when it is asked */
+    bool exits_when_asked;
+    bool stops_when_told; /* it leaks no more while it exits */
+    bool in_tmpfs;        /* what it leaks stays behind */
     bool is_protected;
     bool is_immortal;
 } Habit;
@@ -26,6 +28,7 @@ typedef struct Hand {
     bool alive;
     uint64_t weight, leaked;
     uint64_t signalled_usec, answer_usec, respawn_usec;
+    uint64_t give_usec;    /* when it acts on a request for relief, or 0 */
     uint64_t stalled_usec; /* for how long it has been stuck at memory.high */
 } Hand;
 
@@ -42,7 +45,7 @@ typedef struct Farm {
     uint64_t host_room;    /* if not 0, the host is short by what the pool uses beyond this */
     uint64_t host_lack;    /* and by this much more */
     unsigned stall_share;  /* of the time */
-    bool telling_fails;
+    bool telling_fails, asking_fails;
     bool unenforced; /* the proc back end */
 
     uint64_t now_usec, tmpfs, used;

@@ -175,6 +175,15 @@ static void learnt_limits_show(const WorkloadStatus *workload, TextLayout *layou
     layout_wrap(layout, STYLE_PLAIN, "  Limit     ", text.data);
 }
 
+static void relief_show(const WorkloadStatus *workload, TextLayout *layout)
+{
+    uint64_t n = more_by(workload->n_relieved, workload->n_not_relieved);
+    if (n > 0 && n != UNLIMITED)
+        layout_wrapf(layout, STYLE_PLAIN, "  Relief    ",
+                     "%s given back; %" PRIu64 " of %" PRIu64 " requests helped",
+                     format_size(workload->relieved_bytes).text, workload->n_relieved, n);
+}
+
 static void last_action_show(const ActionStatus *last, uint64_t time_usec, TextLayout *layout)
 {
     if (!last->action)
@@ -227,6 +236,7 @@ void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Te
     pressure_show(workload, layout);
     counts_show(workload, layout);
     learnt_limits_show(workload, layout);
+    relief_show(workload, layout);
     problem_list_show(&workload->problems, layout);
     last_action_show(&workload->last, time_usec, layout);
     if (workload->next)

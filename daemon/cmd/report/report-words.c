@@ -130,7 +130,7 @@ static bool action_is_remedy(Action action)
 {
     return action == ACTION_RECLAIM || action == ACTION_THROTTLE || action == ACTION_UNTHROTTLE ||
            action == ACTION_FREEZE || action == ACTION_THAW || action == ACTION_RECYCLE ||
-           action == ACTION_KILL;
+           action == ACTION_KILL || action == ACTION_RELIEF;
 }
 
 /* Lists what happened, or what observe mode would have done. Returns false if there is nothing. */

@@ -209,10 +209,31 @@ static int jobs_prepare(Run *run)
     return r < 0 ? log_errno(r, "cannot make the jobserver's fifo; set TMPDIR to a writable directory") : 0;
 }
 
+static int pressure_prepare(Launch *launch)
+{
+    Engine *engine = launch->workload->engine;
+    const Policy *policy = launch->workload->policy;
+    if (policy->relief.method != RELIEF_PRESSURE || policy_observes(policy))
+        return 0;
+
+    int r = pressure_socket_new(engine->event, NULL, &engine->pressure_socket);
+    if (r < 0)
+        return log_errno(r, "cannot make the socket for relief.method; set TMPDIR to a writable directory");
+
+    /* What systemd has set is for its own file. A name without a value removes the variable. */
+    r = hook_variable_add(&launch->environment, "MEMORY_PRESSURE_WATCH=%s",
+                          pressure_socket_path(engine->pressure_socket));
+    if (r >= 0)
+        r = hook_variable_add(&launch->environment, "MEMORY_PRESSURE_WRITE");
+    return r < 0 ? log_errno(r, "cannot start") : 0;
+}
+
 static int run_start(Run *run, BackendChoice choice)
 {
     Tree *tree = &run->launch.tree;
     int r = jobs_prepare(run);
+    if (r >= 0)
+        r = pressure_prepare(&run->launch);
     if (r >= 0)
         r = temp_swap_new(&run->launch, &run->swap);
     if (r >= 0)

@@ -25,7 +25,8 @@ typedef struct HostRequest {
 static void host_request_note(Feature *feature, const Event *event)
 {
     Action action = event->decision->action;
-    bool frees = action == ACTION_RECYCLED || action == ACTION_RECLAIM || action == ACTION_THROTTLE;
+    bool frees = action == ACTION_RECYCLED || action == ACTION_RECLAIM || action == ACTION_THROTTLE ||
+                 action == ACTION_RELIEVED;
     if (frees && !event_is_dry_run(event))
         CONTAINER_OF(feature, HostRequest, feature)->reserve->relief_deadline_usec =
             now_usec() + RELIEF_WAIT_USEC;
@@ -76,6 +77,7 @@ static bool workload_can_free(const Workload *workload)
 {
     const Policy *policy = workload->policy;
     bool has_method = policy->recycle.method != RECYCLE_NONE || policy->throttle.method != THROTTLE_NONE ||
+                      policy->relief.method != RELIEF_NONE ||
                       (policy->reclaim.enabled && workload->governor.sample.swap_free > 0);
     return has_method && !workload->paused && !governor_observes(&workload->governor);
 }

@@ -69,6 +69,11 @@ static void worker_choose(Governor *governor, Worker *worker)
     leak_await_scan(governor, worker);
 }
 
+void leak_choose_anew(Worker *worker)
+{
+    worker->leak.due = worker->leak.chosen = false;
+}
+
 static uint64_t worker_leaked(const Worker *worker)
 {
     return less_by(worker->sample.weight, worker->leak.base);

@@ -42,5 +42,8 @@ typedef struct LeakForecast {
 void leak_step(Governor *governor);
 LeakForecast leak_forecast(const Governor *governor, const Worker *worker);
 
+/* The worker has become lighter, so its early recycle is called off until the forecast asks for it again. */
+void leak_choose_anew(Worker *worker);
+
 /* The smaps scan has ended or failed, so the next step may log the leak or recycle the worker. */
 void leak_scan_done(Worker *worker);

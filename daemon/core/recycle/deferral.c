@@ -56,7 +56,8 @@ void deferrals_explain(Governor *governor, Reason veto)
         /* A shortage has many candidates, and is explained as a whole. So is a wait for the lock. */
         if (cause_is_shortage(state->cause) || state->deferral == REASON_LOCK ||
             state->deferral == REASON_NONE || state->deferral == REASON_ASKING ||
-            state->deferral == REASON_RECYCLING_PAUSED || state->logged == state->deferral ||
+            state->deferral == REASON_RELIEF || state->deferral == REASON_RECYCLING_PAUSED ||
+            state->logged == state->deferral ||
             (state->logged == REASON_BUSY && state->deferral != REASON_WINDOW) ||
             (reason_is_queue(state->logged) && reason_is_queue(state->deferral)) ||
             (state->deferral == REASON_TOO_MANY_DOWN && governor->recycle.n_down == 0))

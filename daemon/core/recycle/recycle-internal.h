@@ -80,6 +80,11 @@ bool lock_defers(const Governor *governor, const Worker *worker);
 bool lock_is_awaited(const Governor *governor);
 void lock_note_recycle(Governor *governor, Worker *worker);
 
+/* relief.c: judges the requests under way, before workers are chosen; and afterwards asks those that stay. */
+void relief_review(Governor *governor);
+void relief_step(Governor *governor);
+bool relief_defers(const Governor *governor, const Worker *worker, uint64_t excess);
+
 /* restart-loop.c */
 void restart_loop_take_sample(Governor *governor, Worker *worker);
 /* Whether to defer recycling a worker above workers.high, since a fresh one may be just as large. */
@@ -118,6 +123,8 @@ void drain_step(Governor *governor, Worker *worker);
 
 /* recycle.c: a decision about a worker, with the figures of its cause. */
 Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worker *worker);
+/* Whether it has been above workers.high for workers.sustain. */
+bool above_high_for_long(Governor *governor, Worker *worker);
 /* Whether it is halfway from workers.high to its forced recycle near workers.max. */
 bool worker_is_urgent(const Governor *governor, const Worker *worker);
 /* The rank of a worker as a candidate: the memory that recycling it would free a few seconds from now. */

@@ -38,7 +38,7 @@ Decision *recycle_decide(Governor *governor, Action action, Reason reason, Worke
     return decision;
 }
 
-static bool above_high_for_long(Governor *governor, Worker *worker)
+bool above_high_for_long(Governor *governor, Worker *worker)
 {
     RecycleWorker *state = &worker->recycle;
     uint64_t now = governor->sample.now_usec;
@@ -90,6 +90,8 @@ static Reason due_deferral(const Governor *governor, const Worker *worker, uint6
 {
     if (worker->sample.blocked != REASON_NONE)
         return worker->sample.blocked;
+    if (relief_defers(governor, worker, excess))
+        return REASON_RELIEF;
     if (window_defers(governor, worker, excess))
         return REASON_WINDOW;
     return lock_is_awaited(governor) && lock_defers(governor, worker) ? REASON_LOCK : REASON_NONE;
@@ -343,9 +345,11 @@ void recycle_step(Governor *governor)
     }
 
     lock_review(governor);
+    relief_review(governor);
     causes_assign(governor, excess);
     Reason veto = victims_choose(governor, &excess);
     victim_force(governor, &excess);
+    relief_step(governor);
     deferrals_explain(governor, veto);
     lock_step(governor);
     WORKER_FOREACH(worker, governor)
@@ -354,5 +358,5 @@ void recycle_step(Governor *governor)
     Reason obstacle = excess > 0 && governor->excess > 0 ? shortage_obstacle(governor, veto) : REASON_NONE;
     if (obstacle != REASON_NONE && recycle->n_down == 0)
         shortage_explain(governor, obstacle);
-    recycle->relief_coming = recycle->n_down > 0 || obstacle == REASON_ASKING;
+    recycle->room_coming = recycle->n_down > 0 || obstacle == REASON_ASKING;
 }

@@ -3,6 +3,7 @@
 
 #include "core/ranking.h"
 #include "core/reason.h"
+#include "core/recycle/relief.h"
 #include "core/types.h"
 
 typedef enum Phase {
@@ -24,6 +25,7 @@ typedef struct RestartLoop {
     uint64_t heavy_weight;    /* at which the previous worker, past workers.high at once, had stopped; or 0 */
     uint64_t raised_high;     /* replaces a workers.high that a fresh worker does not fit in */
     uint64_t shortage_weight; /* the previous worker's, if it was recycled in a shortage; or 0 */
+    ReliefBackOff relief;
 
     /* With workers.high = auto. */
     uint64_t sound_weight; /* of the previous worker, if it passed its limit; or 0 */
@@ -161,7 +163,7 @@ typedef struct Recycle {
     uint64_t retry_wait_usec; /* length of the last such pause; doubles each time */
     uint64_t missed_identity;
     unsigned n_useless; /* recycles in a row whose shared memory was not freed */
-    bool relief_coming; /* a recycle is under way or awaited, so holding a worker can help */
+    bool room_coming;   /* a recycle is under way or awaited, so holding a worker can help */
     bool logged_limit_too_low;
     Reason logged; /* the last reason for not relieving the workload that was logged */
     uint64_t logged_until_usec;

@@ -105,6 +105,7 @@ void recycle_resume(Governor *governor)
     recycle->unreplaced_usec = recycle->started_weight = recycle->exit_usec = 0;
     WORKER_FOREACH(worker, governor)
         worker->recycle.restart_loop.shortage_weight = 0;
+    relief_resume(governor);
     recycle_retry(governor);
 }
 

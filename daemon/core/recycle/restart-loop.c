@@ -176,6 +176,7 @@ RestartLoop restart_loop_inherit(Governor *governor, const Worker *worker)
         .on_trial = left_behind && trial_is_due(governor, worker),
         .shortage_weight = shortage_weight(worker),
         .heavy_weight = heavy_weight(governor, worker),
+        .relief = state->restart_loop.relief.n_failed > 0 ? state->restart_loop.relief : (ReliefBackOff){ 0 },
         .max_weight =
             MAX(worker->sample.weight, state->restart_loop.n_short > 0 ? state->restart_loop.max_weight : 0),
         .n_short = is_short && !was_tried ? state->restart_loop.n_short + 1 : 0,

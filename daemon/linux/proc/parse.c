@@ -206,6 +206,28 @@ uint64_t column_get(const char *text, size_t index)
     return 0;
 }
 
+int credentials_parse(const char *status, Credentials *ret)
+{
+    const char *uids = strstr(status, "\nUid:"), *gids = strstr(status, "\nGid:"),
+               *groups = strstr(status, "\nGroups:");
+    if (!uids || !gids || !groups)
+        return -EBADMSG;
+
+    *ret = (Credentials){ .uid = (uid_t)column_get(uids + 1, 2), .gid = (gid_t)column_get(gids + 1, 2) };
+    const char *at = groups + strlen("\nGroups:");
+    while (ret->n_groups < CREDENTIALS_GROUPS_MAX) {
+        char *end;
+        at += strspn(at, " \t");
+        unsigned long group = strtoul(at, &end, 10);
+        /* A number at the very end may have been cut short. */
+        if (*at == '\n' || end == at || !*end)
+            break;
+        ret->groups[ret->n_groups++] = (gid_t)group;
+        at = end;
+    }
+    return 0;
+}
+
 bool signal_mask_has(const char *status, const char *key, int signal)
 {
     const char *line = strstr(status, key);

@@ -32,6 +32,18 @@ uint64_t keyed_get(const char *text, const char *key);
 /* Whether a mask in /proc/PID/status, such as "\nSigCgt:", has the signal. */
 bool signal_mask_has(const char *status, const char *key, int signal);
 
+#define CREDENTIALS_GROUPS_MAX 64
+
+typedef struct Credentials {
+    uid_t uid;
+    gid_t gid;
+    gid_t groups[CREDENTIALS_GROUPS_MAX]; /* any more are left out */
+    size_t n_groups;
+} Credentials;
+
+/* Takes the effective IDs from /proc/PID/status. */
+int credentials_parse(const char *status, Credentials *ret);
+
 /* Parses a file that holds one number, or "max" for UNLIMITED. */
 int limit_parse(const char *text, uint64_t *ret);
 ShortText limit_text(uint64_t bytes);

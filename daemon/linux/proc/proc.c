@@ -187,6 +187,15 @@ int process_check(pid_t pid, uint64_t start_ticks)
     return stat.start_ticks == start_ticks && !stat.dead ? 0 : -ESRCH;
 }
 
+int proc_credentials_read(pid_t pid, uint64_t start_ticks, Credentials *ret)
+{
+    char status[4096];
+    int r = file_read_small(AT_FDCWD, proc_path(pid, "status").text, status, sizeof(status));
+    if (r >= 0)
+        r = credentials_parse(status, ret);
+    return r < 0 ? r : process_check(pid, start_ticks);
+}
+
 int process_open(pid_t pid, uint64_t start_ticks)
 {
     _cleanup_close_ int fd = (int)syscall(SYS_pidfd_open, pid, 0);

@@ -36,6 +36,8 @@ ProcPath proc_path(pid_t pid, const char *name);
 int proc_list(Pids *ret);
 int proc_stat_read(pid_t pid, ProcStat *ret);
 int proc_memory_read(pid_t pid, ProcMemory *ret);
+/* Never those of another process that has reused the PID. */
+int proc_credentials_read(pid_t pid, uint64_t start_ticks, Credentials *ret);
 /* The path of its cgroup: in a v1 controller, or with "" in v2. PID 0 is the caller. */
 int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size);
 /* The most recently allocated PID, or 0. While it stays the same, nothing has forked. */

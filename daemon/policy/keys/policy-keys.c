@@ -79,6 +79,14 @@ static const PolicyKey policy_keys[] = {
     { TIME(throttle, max_freeze), .words = forever },
     { KEY(throttle, remember, bool) },
 
+    { KEY(relief, method, choice), WORDS({ "none", RELIEF_NONE }, { "signal", RELIEF_SIGNAL },
+                                         { "command", RELIEF_COMMAND }, { "pressure", RELIEF_PRESSURE }) },
+    { KEY(relief, signal, signal) },
+    { KEY(relief, command, command) },
+    { KEY(relief, as_worker, bool) },
+    { TIME(relief, wait), .min = MSEC(500) },
+    { TIME(relief, interval), .min = SECONDS(1) },
+
     { KEY(recycle, method, choice), WORDS({ "none", RECYCLE_NONE }, { "signal", RECYCLE_SIGNAL },
                                           { "restart", RECYCLE_RESTART }, { "command", RECYCLE_COMMAND }) },
     { KEY(recycle, signal, signal) },
@@ -113,6 +121,7 @@ static const PolicyKey policy_keys[] = {
     { KEY(scan, programs, names) },
     { KEY(scan, min_workers, count), .max = COUNT_MAX },
     { KEY(scan, master_handles, signal), WORDS({ "none", 0 }) },
+    { KEY(scan, requires, text) },
     { KEY(scan, condition, text) },
 };
 _Static_assert(ELEMENTSOF(policy_keys) <= KEYS_MAX, "raise KEYS_MAX");

@@ -1,4 +1,5 @@
 /* Chooses what a policy may safely do to each service, and finds what the service lacks. */
+#include <limits.h>
 #include <unistd.h>
 
 #include "cmd/ctl/scan/scan.h"
@@ -63,8 +64,34 @@ static void unit_lacks_find(ScanService *service)
     }
 }
 
+static bool program_is_installed(const char *name)
+{
+    for (const char *at = getenv("PATH") ?: "/usr/bin:/bin"; *at; at += *at == ':') {
+        Text path = TEXT_FIXED(PATH_MAX);
+        int n = (int)strcspn(at, ":");
+        text_addf(&path, "%.*s/%s", n, at, name);
+        if (n > 0 && access(path.data, X_OK) == 0)
+            return true;
+        at += n;
+    }
+    return false;
+}
+
+static void relief_lacks_find(ScanService *service)
+{
+    const Policy *preset = service->relief_preset;
+    if (!preset || !preset->scan.requires || program_is_installed(preset->scan.requires))
+        return;
+
+    Text fix = TEXT_FIXED(256);
+    text_addf(&fix, "install %s, and set preset = %s in its policy", preset->scan.requires, preset->name);
+    lack_add(service, preset->scan.requires, "it cannot be asked to give memory back", fix.data);
+    service->relief_preset = NULL;
+}
+
 static void lacks_find(ScanService *service)
 {
+    relief_lacks_find(service);
     if (service->unit)
         unit_lacks_find(service);
     else if (service->is_podman && access(engine_socket(ENGINE_PODMAN), F_OK) < 0)

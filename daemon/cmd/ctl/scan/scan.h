@@ -46,6 +46,7 @@ struct ScanService {
     const char *program;
     unsigned n_workers;
     const Policy *preset;
+    const Policy *relief_preset; /* for its runtime; it says nothing about ending the service */
     bool is_system;
 
     const Policy *policy; /* that matches it already */
@@ -104,6 +105,17 @@ int families_merge(Scan *scan);
 static inline bool preset_is_for_pool(const Policy *preset)
 {
     return preset && (preset->recycle.method == RECYCLE_SIGNAL || preset->recycle.method == RECYCLE_COMMAND);
+}
+
+static inline bool preset_only_relieves(const Policy *preset)
+{
+    return preset->relief.method != RELIEF_NONE && preset->recycle.method == RECYCLE_NONE;
+}
+
+/* The preset to show for it, or NULL. */
+static inline const Policy *service_preset(const ScanService *service)
+{
+    return service->preset ?: service->relief_preset;
 }
 
 static inline bool service_is_pool(const ScanService *service)

@@ -64,16 +64,21 @@ static unsigned workers_count(const ScanProcess *master)
     return n;
 }
 
-static const Policy *preset_fit(const Scan *scan, const ScanProcess *process)
+static const Policy *preset_find(const Scan *scan, const ScanProcess *process, bool for_relief)
 {
     ARRAY_FOREACH(item, scan->presets.items, scan->presets.n) {
         const Policy *preset = *item;
-        if (scan_process_is(process, preset->scan.programs) &&
+        if (preset_only_relieves(preset) == for_relief && scan_process_is(process, preset->scan.programs) &&
             workers_count(process) >= preset->scan.min_workers &&
             (preset->scan.master_handles == 0 || scan_process_handles(process, preset->scan.master_handles)))
             return preset;
     }
     return NULL;
+}
+
+static const Policy *preset_fit(const Scan *scan, const ScanProcess *process)
+{
+    return preset_find(scan, process, false);
 }
 
 bool scan_process_has_preset(const Scan *scan, const ScanProcess *process)
@@ -104,6 +109,7 @@ static void leader_find(const Scan *scan, ScanService *service)
             heaviest = next;
     } while (!service->preset && (next = wrapped_child(next)));
     service->program = scan_process_name(heaviest);
+    service->relief_preset = service->preset ? NULL : preset_find(scan, heaviest, true);
 
     if (service->preset && service->preset->recycle.method == RECYCLE_RESTART)
         return;
@@ -148,10 +154,10 @@ static size_t template_length(const ScanService *service)
 /* A pool needs a policy of its own. */
 static bool instances_are_alike(const ScanService *a, const ScanService *b)
 {
-    return !service_has_pool_preset(a) && a->preset == b->preset && streq(a->program, b->program) &&
-           a->policy == b->policy && a->is_under_run == b->is_under_run && !a->fragile == !b->fragile &&
-           !a->container == !b->container && a->hides_container == b->hides_container &&
-           service_is_pool(a) == service_is_pool(b);
+    return !service_has_pool_preset(a) && service_preset(a) == service_preset(b) &&
+           streq(a->program, b->program) && a->policy == b->policy && a->is_under_run == b->is_under_run &&
+           !a->fragile == !b->fragile && !a->container == !b->container &&
+           a->hides_container == b->hides_container && service_is_pool(a) == service_is_pool(b);
 }
 
 /* One glob will match the family, so all of a template's instances must be alike. */

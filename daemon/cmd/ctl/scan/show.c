@@ -45,7 +45,7 @@ static void row_add(Table *table, const ScanService *service)
     table_add(table, service->is_system ? STYLE_FAINT : STYLE_PLAIN,
               (const char *[]){ name.data, format_size(service->weight).text,
                                 service_shape_text(service).text, service->program,
-                                service->preset ? service->preset->name : "-",
+                                service_preset(service) ? service_preset(service)->name : "-",
                                 service_wants_policy(service) ? remedy_words[service->remedy] : "-",
                                 policy.data, service->n_lacks > 0 ? lacks.data : NULL });
 }
@@ -131,7 +131,7 @@ static void service_write_json(const ScanService *service, Text *out)
                     : service_is_pool(service) ? "pool"
                                                : "process");
     json_add_unsigned(out, "workers", service->n_units > 1 ? service->n_units : service->n_workers);
-    json_add_string(out, "preset", service->preset ? service->preset->name : NULL);
+    json_add_string(out, "preset", service_preset(service) ? service_preset(service)->name : NULL);
     json_add_bool(out, "system", service->is_system);
     json_add_bool(out, "governed", service->policy || service->is_under_run);
     json_add_string(out, "policy", service->policy ? service->policy->name : NULL);

@@ -104,6 +104,10 @@ static void policy_text_write(const ScanService *service, const char *name, Text
     text_add(out, "mode = observe\n");
     if (preset)
         text_addf(out, "preset = %s\n", preset->name);
+    if (!preset && service->relief_preset && !service->fragile) {
+        comment_add(out, "When it has grown, it is first asked to give memory back.");
+        text_addf(out, "preset = %s\n", service->relief_preset->name);
+    }
     if (service->fragile && !preset) {
         comment_add(out, "It runs %s.", scan_process_name(service->fragile));
         text_add(out, "warn_only = yes\n");

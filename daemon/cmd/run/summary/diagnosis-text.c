@@ -7,7 +7,8 @@ static const struct {
     const char *noun;
 } counted[] = {
     { ACTION_RECLAIM, "page-out" }, { ACTION_THROTTLE, "throttle" }, { ACTION_FREEZE, "freeze" },
-    { ACTION_RECYCLE, "recycle" },  { ACTION_KILL, "kill" },         { ACTION_OOM, "OOM kill" },
+    { ACTION_RELIEVED, "relief" },  { ACTION_RECYCLE, "recycle" },   { ACTION_KILL, "kill" },
+    { ACTION_OOM, "OOM kill" },
 };
 
 static void actions_format(Text *out, const RunStats *stats)
