@@ -11,6 +11,7 @@ static void files_try(const char *text)
 {
     ProcStat stat;
     MemoryStat memory;
+    Credentials user;
     uint64_t value;
     char path[64];
 
@@ -23,6 +24,8 @@ static void files_try(const char *text)
     if (cgroup_path_parse(text, "", path, sizeof(path)) == 0)
         assert(!strchr(path, '\n'));
     cgroup_path_parse(text, "memory", path, sizeof(path));
+    if (credentials_parse(text, &user) == 0)
+        assert(user.uid != (uid_t)-1 && user.n_groups <= CREDENTIALS_GROUPS_MAX);
     pressure_parse(text, &value);
     memory_stat_parse(text, &memory);
 }

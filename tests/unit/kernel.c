@@ -24,6 +24,24 @@ TEST(a_zombie_with_live_threads_is_not_dead)
               stat.dead);
 }
 
+TEST(credentials_are_the_effective_ones_and_never_root_by_default)
+{
+    Credentials user;
+    CU_ASSERT_EQUAL_FATAL(
+        credentials_parse("Name:\ta\nUid:\t0\t33\t0\t0\nGid:\t0\t34\t0\t0\nGroups:\t5 6 \nNStgid:\t7\n",
+                          &user),
+        0);
+    CU_ASSERT(user.uid == 33 && user.gid == 34);
+    CU_ASSERT(user.n_groups == 2 && user.groups[0] == 5 && user.groups[1] == 6);
+
+    CU_ASSERT_EQUAL(credentials_parse("\nUid:\t1\t1\nGid:\t1\t1\nGroups:\t5 6", &user), 0);
+    CU_ASSERT_EQUAL(user.n_groups, 1);
+
+    CU_ASSERT_EQUAL(credentials_parse("\nUid:\t1\nGid:\t1\t1\nGroups:\n", &user), -EBADMSG);
+    CU_ASSERT_EQUAL(credentials_parse("\nUid:\t1\t4294967295\nGid:\t1\t1\nGroups:\n", &user), -EBADMSG);
+    CU_ASSERT_EQUAL(credentials_parse("\nUid:\t1\t1\nGid:\t1\t1\n", &user), -EBADMSG);
+}
+
 TEST(keys_match_whole)
 {
     static const char text[] = "file_mapped 1\ninactive_file 2\nfile 300\nshmem 100\nRssAnon:\t  4 kB\n";

@@ -206,25 +206,45 @@ uint64_t column_get(const char *text, size_t index)
     return 0;
 }
 
+/* Reads one number of a line whose columns are set off by tabs or blanks. It may be cut short at the very
+ * end. */
+static bool id_next(const char **at, uint32_t *ret)
+{
+    const char *word = *at + strspn(*at, " \t");
+    size_t length = strspn(word, "0123456789");
+    if (length == 0 || !word[length])
+        return false;
+
+    /* To setresuid(), the highest number means "stay root". */
+    unsigned long long id = strtoull(word, NULL, 10);
+    *ret = (uint32_t)id;
+    *at = word + length;
+    return id < UINT32_MAX;
+}
+
+static bool effective_id_find(const char *status, const char *key, uint32_t *ret)
+{
+    const char *at = strstr(status, key);
+    if (!at)
+        return false;
+
+    uint32_t real;
+    at += strlen(key);
+    return id_next(&at, &real) && id_next(&at, ret);
+}
+
 int credentials_parse(const char *status, Credentials *ret)
 {
-    const char *uids = strstr(status, "\nUid:"), *gids = strstr(status, "\nGid:"),
-               *groups = strstr(status, "\nGroups:");
-    if (!uids || !gids || !groups)
+    static const char key[] = "\nGroups:";
+    const char *at = strstr(status, key);
+    if (!at || !effective_id_find(status, "\nUid:", &ret->uid) ||
+        !effective_id_find(status, "\nGid:", &ret->gid))
         return -EBADMSG;
 
-    *ret = (Credentials){ .uid = (uid_t)column_get(uids + 1, 2), .gid = (gid_t)column_get(gids + 1, 2) };
-    const char *at = groups + strlen("\nGroups:");
-    while (ret->n_groups < CREDENTIALS_GROUPS_MAX) {
-        char *end;
-        at += strspn(at, " \t");
-        unsigned long group = strtoul(at, &end, 10);
-        /* A number at the very end may have been cut short. */
-        if (*at == '\n' || end == at || !*end)
-            break;
-        ret->groups[ret->n_groups++] = (gid_t)group;
-        at = end;
-    }
+    at += strlen(key);
+    ret->n_groups = 0;
+    while (ret->n_groups < CREDENTIALS_GROUPS_MAX && id_next(&at, &ret->groups[ret->n_groups]))
+        ret->n_groups++;
     return 0;
 }
 
