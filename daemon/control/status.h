@@ -57,9 +57,9 @@ typedef struct WorkloadStatus {
     uint64_t n_workers, n_frozen, n_held, n_leaving, n_waiting, n_leaking;
     uint64_t parallelism; /* the maximum that throttling now allows, or UNLIMITED */
     uint64_t heaviest, min_left_usec;
-    uint64_t n_relieved,
-        relieved_bytes; /* requests that helped, and what all gave; UNLIMITED without relief */
-    uint64_t n_not_relieved;
+
+    /* Requests that helped, those that did not, and what both gave; UNLIMITED without relief. */
+    uint64_t n_relieved, n_not_relieved, relieved_bytes;
 
     /* With workers.high = auto; otherwise, and while nothing is known, UNLIMITED. */
     uint64_t n_learning;

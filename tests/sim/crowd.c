@@ -44,6 +44,7 @@ static void policy_draw(Crowd *crowd)
     policy->recycle.replace_timeout_usec = chance(crowd, 0.8) ? scale(crowd, MSEC(500), SECONDS(20)) : 0;
     policy->recycle.before_command = chance(crowd, 0.4) ? hook : NULL;
     policy->recycle.ready_command = chance(crowd, 0.2) ? hook : NULL;
+    policy->relief.method = chance(crowd, 0.3) ? RELIEF_COMMAND : RELIEF_NONE;
     policy->leak.window_usec = scale(crowd, SECONDS(1), SECONDS(10));
     policy->leak.horizon_usec = chance(crowd, 0.6) ? MINUTES(10) : 0;
     if (governor_set_policy(&crowd->governor, policy) < 0)
@@ -149,6 +150,17 @@ static void sim_worker_grow(Crowd *crowd, SimWorker *sim, uint64_t usec)
     sample->resident = sample->charged = sample->weight - sim->swapped;
 }
 
+/* It keeps what it needed to start. */
+static void sim_worker_relieve(Crowd *crowd, SimWorker *sim)
+{
+    WorkerSample *sample = &sim->worker.sample;
+    bool delivered = chance(crowd, 0.8);
+    relief_answer(&sim->worker, delivered, crowd->governor.sample.now_usec);
+    if (delivered && chance(crowd, 0.7))
+        sample->weight -= MIN(less_by(sample->weight, sim->size), sample->resident) / 2;
+    sample->resident = sample->charged = sample->weight - sim->swapped;
+}
+
 /* What befalls a worker from outside: an answer, a request, or a command line that protects it. */
 static void sim_worker_disturb(Crowd *crowd, SimWorker *sim)
 {
@@ -159,6 +171,8 @@ static void sim_worker_disturb(Crowd *crowd, SimWorker *sim)
         worker_answer(worker, chance(crowd, 0.6), now);
     if (worker->reclaim.pending > 0 && worker->reclaim.finished_usec == 0 && chance(crowd, 0.3))
         reclaim_finished(worker, now, chance(crowd, 0.2));
+    if (worker->relief.cause != REASON_NONE && worker->relief.delivered_usec == 0 && chance(crowd, 0.3))
+        sim_worker_relieve(crowd, sim);
     if (worker->leak.scan_usec > 0 && chance(crowd, 0.3))
         leak_scan_done(worker);
     worker->recycle.requested |= worker_is_governable(worker) && chance(crowd, 0.001);

@@ -200,3 +200,15 @@ TEST(no_pool_that_recycling_keeps_safe_has_a_kill_with_relief)
     for (unsigned seed = 0; seed < 40; seed++)
         CU_ASSERT(pool_losses(RELIEF_SIGNAL, seed) == 0 || pool_losses(RELIEF_NONE, seed) > 0);
 }
+
+/* Six or seven workers that gain 16 MiB/s each. Chance decides which such pools have a kill, either way. */
+TEST(relief_adds_no_kills_where_recycling_barely_keeps_up)
+{
+    unsigned with = 0, without = 0;
+    for (unsigned seed = 0; seed < 840; seed++)
+        if (seed / 2 % 5 == 4 && seed % 7 >= 5) {
+            with += pool_losses(RELIEF_SIGNAL, seed) > 0;
+            without += pool_losses(RELIEF_NONE, seed) > 0;
+        }
+    CU_ASSERT(with <= without);
+}

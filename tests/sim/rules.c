@@ -70,6 +70,16 @@ static void remedy_check(Referee *referee, const Decision *decision)
         RULE(worker->limits.held_usec == 0 && worker->want.high >= worker->sample.charged + ROOM_TO_EXIT);
 }
 
+/* Unlike the other remedies, it may be for a leader. */
+static void relief_check(Referee *referee, const Decision *decision)
+{
+    const Governor *governor = &referee->crowd.governor;
+    const Worker *worker = decision->worker;
+    RULE(governor->policy->relief.method != RELIEF_NONE && !governor->sample.watch_only);
+    RULE(!worker->is_protected && !worker->sample.gone);
+    RULE(!CONTAINER_OF(decision->worker, SimWorker, worker)->signalled);
+}
+
 static void decisions_check(Referee *referee)
 {
     const Governor *governor = &referee->crowd.governor;
@@ -78,7 +88,9 @@ static void decisions_check(Referee *referee)
     ARRAY_FOREACH(decision, governor->decisions, governor->n_decisions) {
         RULE(decision->reason != REASON_NONE);
         n_general += !decision->worker;
-        if (decision_is_remedy(decision))
+        if (decision->action == ACTION_RELIEF && decision->worker)
+            relief_check(referee, decision);
+        else if (decision_is_remedy(decision))
             remedy_check(referee, decision);
         else if (decision->action == ACTION_THROTTLE &&
                  governor->policy->throttle.method != THROTTLE_JOBSERVER)
@@ -176,6 +188,7 @@ static void harmlessness_check(Referee *referee)
         bool asked = decision->reason == REASON_REQUESTED || decision->reason == REASON_LEAKING ||
                      (decision->action == ACTION_KILL && decision->worker->recycle.signalled_usec > 0);
         RULE(asked || decision->action == ACTION_RECLAIM || !decision_is_remedy(decision));
+        RULE(asked || decision->action != ACTION_RELIEF);
     }
 }
 
@@ -303,7 +316,8 @@ TEST(the_rules_hold_for_all_stages_together)
         { ACTION_KILL, REASON_LEFT_BEHIND },     { ACTION_RECYCLED, REASON_REPLACED },
         { ACTION_WARN, REASON_NOT_RESIZED },     { ACTION_KILL, REASON_GRACE_ENDED },
         { ACTION_FREEZE, REASON_NEAR_BUDGET },   { ACTION_WARN, REASON_NOT_RECYCLABLE },
-        { ACTION_WARN, REASON_HOST_NOT_HELPED },
+        { ACTION_WARN, REASON_HOST_NOT_HELPED }, { ACTION_RELIEVED, REASON_GAVE_BACK },
+        { ACTION_WARN, REASON_NOT_RELIEVED },
     };
     Tally tally = { 0 };
 

@@ -34,7 +34,8 @@ uint64_t relief_threshold(const Governor *governor)
 bool relief_applies_to(const Governor *governor, const Worker *worker)
 {
     if (worker->is_leader)
-        return worker->pid > 0 && !worker->sample.gone && worker->sample.weight > governor->sample.weight / 2;
+        return worker->pid > 0 && !worker->sample.gone && !worker->is_protected &&
+               worker->sample.weight > governor->sample.weight / 2;
     return worker_is_running(worker) && !worker->recycle.prepared &&
            worker->sample.blocked != REASON_LEAVING && worker->sample.blocked != REASON_CONTAINER_PAUSED;
 }
@@ -125,6 +126,16 @@ static void exit_note(Governor *governor, Worker *worker)
     relief->exit_usec = governor->sample.now_usec;
 }
 
+/* A fall on request does not end a leak. If it hid the growth, recycles that must start early would not. */
+static void fall_note(Worker *worker)
+{
+    ReliefWorker *state = &worker->relief;
+    Settling *settling = &worker->recycle.settling;
+    state->lowest_weight = settling->level = worker->sample.weight;
+    state->low_usec = settling->level_usec = worker->sample.usec;
+    worker->trend.fast = MAX(worker->trend.fast, state->asked_rate);
+}
+
 static void request_follow(Governor *governor, Worker *worker)
 {
     ReliefWorker *state = &worker->relief;
@@ -145,10 +156,8 @@ static void request_follow(Governor *governor, Worker *worker)
         return;
     }
 
-    if (worker->sample.weight < state->lowest_weight - state->lowest_weight / 100) {
-        state->lowest_weight = worker->sample.weight;
-        state->low_usec = worker->sample.usec;
-    }
+    if (worker->sample.weight < state->lowest_weight - state->lowest_weight / 100)
+        fall_note(worker);
     bool helped = request_has_helped(governor, worker);
     bool is_over = helped || now >= state->delivered_usec + governor->policy->relief.wait_usec;
     if (state->delivered_usec > 0 && is_over && worker->sample.usec >= state->low_usec + FALL_OVER_USEC)
@@ -200,9 +209,12 @@ static void request_open(Governor *governor, Worker *worker, Reason cause)
         decision->usec = now - worker->recycle.above_usec;
     }
 
-    worker->relief = (ReliefWorker){
-        .cause = cause, .asked_usec = now, .asked_weight = weight, .lowest_weight = weight, .low_usec = now
-    };
+    worker->relief = (ReliefWorker){ .cause = cause,
+                                     .asked_usec = now,
+                                     .asked_weight = weight,
+                                     .asked_rate = worker->trend.fast,
+                                     .lowest_weight = weight,
+                                     .low_usec = now };
     request_watch(governor, worker);
 }
 

@@ -19,6 +19,7 @@ typedef struct ReliefWorker {
 
     /* Of the last request. */
     uint64_t asked_usec, asked_weight;
+    double asked_rate;                /* Trend.fast, just before it */
     uint64_t delivered_usec;          /* or 0 while relief.command runs */
     uint64_t lowest_weight, low_usec; /* and when it last fell noticeably */
 } ReliefWorker;
