@@ -1,6 +1,7 @@
 #include "engine/relief.h"
 
 #include <fcntl.h>
+#include <systemd/sd-daemon.h>
 
 #include "base/strv.h"
 #include "engine/state-file.h"
@@ -288,4 +289,12 @@ void relief_policy_changed(Workload *workload)
     /* It stays open from then on, since not every process would connect again. A failure is an obstacle. */
     if (engine->is_daemon && workload->policy->relief.method == RELIEF_PRESSURE && !engine->pressure_socket)
         pressure_socket_new(engine->event, DAEMON_SOCKET, &engine->pressure_socket);
+}
+
+void relief_connections_adopt(Engine *engine)
+{
+    int n = sd_listen_fds(true);
+    if (n > 0 && pressure_socket_new(engine->event, DAEMON_SOCKET, &engine->pressure_socket) == 0)
+        for (int i = 0; i < n; i++)
+            pressure_socket_adopt(engine->pressure_socket, SD_LISTEN_FDS_START + i);
 }

@@ -3,6 +3,7 @@
 
 #include "core/decision.h"
 
+typedef struct Engine Engine;
 typedef struct Workload Workload;
 
 typedef struct ReliefAudit {
@@ -17,3 +18,5 @@ void relief_apply(Workload *workload, const Decision *decision);
 void relief_audit(Workload *workload);
 /* Also opens the daemon's socket for relief.method = pressure. */
 void relief_policy_changed(Workload *workload);
+/* When the daemon starts: takes back the connections to that socket, which systemd has kept open. */
+void relief_connections_adopt(Engine *engine);

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "base/list.h"
@@ -14,12 +15,14 @@
 #define WATCHERS_MAX 8192
 #define USER_DIVISOR 4
 #define ACCEPTS_PER_SECOND 1000 /* also ends the spinning when no descriptor is left */
+#define STORED_MAX 512          /* FileDescriptorStoreMax= in memgov.service */
 
 typedef struct Watcher {
     struct Watcher *next, *prev;
     PressureSocket *socket;
     sd_event_source *source;
     struct ucred peer;
+    bool is_stored; /* systemd has a copy of the descriptor, which it drops at the hangup */
 } Watcher;
 
 struct PressureSocket {
@@ -27,11 +30,13 @@ struct PressureSocket {
     struct sockaddr_un address;
     bool is_temporary;
     Watcher *watchers;
+    size_t n_stored;
 };
 
 static void watcher_free(Watcher *watcher)
 {
     LIST_REMOVE(watcher->socket->watchers, watcher);
+    watcher->socket->n_stored -= watcher->is_stored;
     sd_event_source_disable_unref(watcher->source);
     free(watcher);
 }
@@ -55,24 +60,52 @@ static bool has_place_for(const PressureSocket *socket, uid_t uid)
     return n < max && (n_own < max / USER_DIVISOR || uid == geteuid());
 }
 
-/* What a process writes is meant for a PSI file, and is never read. A hangup is reported without asking. */
-static int on_connection(sd_event_source *listener, int listen_fd, _unused_ uint32_t events, void *userdata)
+/* Takes `connection`. What a process writes is meant for a PSI file, and is never read. */
+static Watcher *watcher_add(PressureSocket *socket, int connection)
 {
-    PressureSocket *socket = userdata;
-    _cleanup_close_ int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    _cleanup_close_ int fd = connection;
     _cleanup_free_ Watcher *watcher = calloc(1, sizeof(Watcher));
-    if (fd < 0 || !watcher ||
+    sd_event *event = sd_event_source_get_event(socket->listener);
+    if (!watcher ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &watcher->peer, &(socklen_t){ sizeof(struct ucred) }) < 0 ||
         !has_place_for(socket, watcher->peer.uid) ||
-        sd_event_add_io(sd_event_source_get_event(listener), &watcher->source, fd, 0, on_hangup, watcher) < 0)
-        return 0;
+        sd_event_add_io(event, &watcher->source, fd, 0, on_hangup, watcher) < 0)
+        return NULL;
 
     sd_event_source_set_io_fd_own(watcher->source, true);
     TAKE_FD(fd);
     watcher->socket = socket;
     LIST_PREPEND(socket->watchers, watcher);
-    watcher = NULL;
+    return TAKE_PTR(watcher);
+}
+
+static void watcher_note_stored(Watcher *watcher)
+{
+    watcher->is_stored = true;
+    watcher->socket->n_stored++;
+}
+
+/*
+ * A connection must outlive a restart of the daemon. sd-event never connects again, and takes the end of the
+ * stream for pressure that never ends.
+ */
+static int on_connection(_unused_ sd_event_source *listener, int listen_fd, _unused_ uint32_t events,
+                         void *userdata)
+{
+    PressureSocket *socket = userdata;
+    int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    Watcher *watcher = fd < 0 ? NULL : watcher_add(socket, fd);
+    if (watcher && !socket->is_temporary && socket->n_stored < STORED_MAX &&
+        sd_pid_notify_with_fds(0, false, "FDSTORE=1", &fd, 1) > 0)
+        watcher_note_stored(watcher);
     return 0;
+}
+
+void pressure_socket_adopt(PressureSocket *socket, int fd)
+{
+    Watcher *watcher = watcher_add(socket, fd);
+    if (watcher)
+        watcher_note_stored(watcher);
 }
 
 /* The protocol has no abstract names. Workers may have changed their user, so all may enter the directory. */
@@ -169,6 +202,7 @@ bool pressure_socket_notify(const PressureSocket *socket, pid_t pid)
     bool sent = false;
     LIST_FOREACH(watcher, socket->watchers)
         if (watcher->peer.pid == pid)
-            sent |= send(sd_event_source_get_io_fd(watcher->source), "\n", 1, MSG_NOSIGNAL) == 1;
+            sent |=
+                send(sd_event_source_get_io_fd(watcher->source), "\n", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
     return sent;
 }

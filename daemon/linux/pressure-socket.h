@@ -15,6 +15,9 @@ int pressure_socket_new(sd_event *event, const char *path, PressureSocket **ret)
 void pressure_socket_free(PressureSocket *socket);
 const char *pressure_socket_path(const PressureSocket *socket);
 
+/* Takes a connection that an earlier daemon left in systemd's store of descriptors. */
+void pressure_socket_adopt(PressureSocket *socket, int fd);
+
 bool pressure_socket_has(const PressureSocket *socket, pid_t pid);
 /* Wakes each connection that this process has made. Returns whether there was one. */
 bool pressure_socket_notify(const PressureSocket *socket, pid_t pid);

@@ -199,6 +199,7 @@ static int daemon_run(Daemon *daemon)
         output_use_syslog(&engine->output, engine->event);
     control_start(daemon);
     oom_scores_release();
+    relief_connections_adopt(engine);
     daemon_load(daemon);
 
     while (!daemon->stopping && (r >= 0 || r == -ENOMEM))
