@@ -216,6 +216,12 @@ bench-history-cpu: all $(BUILD)/tests/stand-in
 bench-suggest: all $(HISTORY_PROGRAMS)
 	$(FLEET_PYTHON) tests/bench/history/suggest.py $(BUILD) $(BITBRAINS)
 
+### Benchmarks: relief
+.PHONY: bench-relief
+## bench-relief: what a JVM and a fragmented glibc heap give back under load, on this host; needs a JDK
+bench-relief: all
+	tests/bench/bench-relief $(BUILD)/memgov $(BENCH_OPTIONS)
+
 ### Benchmarks: connections
 .PHONY: bench-connections
 ## bench-connections: requests lost to recycles, with and without busy = connections; needs node and go
