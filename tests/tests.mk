@@ -107,6 +107,19 @@ test-presets: $(UVICORN_VENV)/bin/uvicorn
 	UVICORN=$< scripts/test-system host tests/system/host/test_server_presets.py tests/system/host/test_scan.py -m slow
 	@cat $(BUILD)/presets.md
 
+# Only what a test needs, since the guest's image has no JDK.
+$(BUILD)/jdk/.guestignore: tests/system/apps/relief/Service.java
+	$(RM) -r $(@D)
+	jlink --add-modules jdk.jcmd --output $(@D)
+	javac -d $(@D)/classes $<
+	touch $@
+
+## test-relief: relief with real JVMs, on this host and from the service's sandbox; needs a JDK
+.PHONY: test-relief
+test-relief: $(BUILD)/jdk/.guestignore
+	GUEST_OPTIONS="-d $(BUILD)/jdk:/opt/jdk $$GUEST_OPTIONS" scripts/test-system -m slow \
+		tests/system/host/test_relief.py tests/system/guest/test_relief.py
+
 ## test-walk-through: the README's walk-through on eight real services, and PostgreSQL past its budget, in the guest
 .PHONY: test-walk-through
 test-walk-through:

@@ -1,20 +1,26 @@
 """Relief, with the lines of docs/relief.md in real services."""
 
+import ctypes
 import os
 import re
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import CHECKOUT, HOG, MIB, POOL, alive, memgov, sh, wait_for
+from harness import CHECKOUT, HOG, MIB, POOL, alive, holds_for, memgov, sh, wait_for
 from harness.verbs import ask, say
 
 PAGE = (CHECKOUT / "docs/relief.md").read_text()
+APPS = CHECKOUT / "tests/system/apps/relief"
 PYTHON = "/usr/bin/python3"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--groups=5,6"]
 BY_SIGNAL = {"relief.method": "signal", "workers.high": "90M", "workers.sustain": "100ms"}
+# Only its ballast takes a service past this limit, so it is never asked while it fills its cache.
+SERVICE = {**BY_SIGNAL, "workers.high": "200M", "relief.wait": "20s"}
+JVM = {"workload.preset": "jvm", "workers.high": "130M", "relief.interval": "1s"}
 RECYCLED = {"workers.high": "32M", "workers.sustain": "100ms", "recycle.method": "signal"}
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
 
@@ -30,12 +36,14 @@ def drop_caches():
     cache[:] = cache[19::20]
 {}
 cache = [b"x" * (30000 + i % 2) for i in range(4000)]
+ballast = b"x" * 100_000_000
 time.sleep(600)
 """
 RUBY_SERVICE = """
 def drop_caches = $cache = $cache.each_slice(20).map(&:last)
 {}
 $cache = Array.new(4000) {{ "x" * 30_000 }}
+$ballast = "x" * 100_000_000
 sleep
 """
 NODE_SERVICE = """
@@ -43,25 +51,15 @@ let cache = [];
 const dropCaches = () => {{ cache = []; }};
 {}
 for (let i = 0; i < 4000; i++) cache.push(new Array(4000).fill(i));
+globalThis.ballast = Buffer.alloc(100_000_000, 1);
 setInterval(() => {{}}, 1000);
-"""
-JAVA_SERVICE = """
-public class Service {
-    static byte[][] cache = new byte[5000][];
-    public static void main(String[] arguments) throws Exception {
-        for (int i = 0; i < cache.length; i++) cache[i] = new byte[30000];
-        cache = null;
-        Thread.sleep(600000);
-    }
-}
 """
 
 
 def service(language, work):
     if language == "c":
         (work / "manual.h").write_text(manual("c"))
-        source = CHECKOUT / "tests/system/apps/relief/service.c"
-        sh("cc", "-Wall", "-Werror", "-pthread", "-I", work, "-o", work / "service", source)
+        sh("cc", "-Wall", "-Werror", "-pthread", "-I", work, "-o", work / "service", APPS / "service.c")
         return [work / "service"]
     return {
         "python": [PYTHON, "-c", PYTHON_SERVICE.format(manual("python"))],
@@ -89,15 +87,16 @@ def problems(socket):
 
 @pytest.mark.parametrize("language", ["c", "python", "ruby", "js"])
 def test_the_manual_s_handler_gives_memory_back(run, work, language):
-    governor = run(*service(language, work), settings={**BY_SIGNAL, "workers.sustain": "500ms"})
+    governor = run(*service(language, work), settings=SERVICE)
     asked = assert_relieved(governor)
     assert (asked["signal"], asked["pids"], asked["reason"]) == ("URG", [asked["pid"]], "above-high")
 
 
 def test_behind_a_wrapper_relief_saves_a_restart_and_status_tells(run, work):
-    settings = {**BY_SIGNAL, "recycle.method": "restart", "workers.sustain": "500ms"}
+    settings = {**SERVICE, "recycle.method": "restart"}
     command = ["sh", "-c", '"$@"; exit', "sh", *service("python", work)]
-    governor = run(*command, settings=settings, options=["--socket", work / "s"])
+    # It grows so fast that under a real budget its recycle could not wait.
+    governor = run(*command, budget="1T", settings=settings, options=["--socket", work / "s"])
     asked = assert_relieved(governor)
     assert Path(f"/proc/{asked['pids'][0]}/comm").read_text() == "python3\n"
 
@@ -111,7 +110,7 @@ def test_behind_a_wrapper_relief_saves_a_restart_and_status_tells(run, work):
 def test_pressure_reaches_the_manual_s_watcher_and_leaves_no_socket(run):
     lines = manual("python") + manual("python", 1) + "assert 'MEMORY_PRESSURE_WRITE' not in os.environ\n"
     lines += "print(path, flush=True)"
-    settings = {**BY_SIGNAL, "relief.method": "pressure", "workers.sustain": "500ms"}
+    settings = {**SERVICE, "relief.method": "pressure"}
     prefix = ["env", "MEMORY_PRESSURE_WRITE=eA==", "MEMORY_PRESSURE_WATCH=/dev/null"]
     governor = run(PYTHON, "-c", PYTHON_SERVICE.format(lines), settings=settings, prefix=prefix)
     asked = assert_relieved(governor)
@@ -122,6 +121,25 @@ def test_pressure_reaches_the_manual_s_watcher_and_leaves_no_socket(run):
     assert path.is_socket()
     governor.stop()
     assert not path.parent.exists()
+
+
+def test_the_manual_s_sd_event_service_is_relieved_and_stays_calm_without_memgov(run, work):
+    library = Path(os.environ.get("LIBSYSTEMD", "libsystemd.so.0"))
+    if not hasattr(ctypes.CDLL(str(library)), "sd_event_add_memory_pressure"):
+        pytest.skip("it needs libsystemd 254")
+    (work / "manual.h").write_text(manual("c", 1))
+    link = [library, f"-Wl,-rpath,{library.parent}"] if library.is_absolute() else ["-lsystemd"]
+    sh("cc", "-Wall", "-Werror", "-I", work, "-o", work / "service", APPS / "sd-event.c", *link)
+
+    governor = run(
+        work / "service", settings={**BY_SIGNAL, "relief.method": "pressure", "relief.wait": "20s"}
+    )
+    assert_relieved(governor)
+    # Each line is a turn of its event loop.
+    turns = governor.stdout.count("\n")
+    governor.stop(signal.SIGKILL)
+    wait_for(lambda: governor.stdout.count("\n") > turns)
+    holds_for(lambda: governor.stdout.count("\n") < turns + 20, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +165,8 @@ def test_what_cannot_be_asked_is_unharmed_and_is_a_problem(run, work, relief, ke
 
 def test_a_worker_that_it_does_not_help_is_recycled(run, trace):
     relief = {"relief.method": "command", "relief.command": "true", "relief.wait": "500ms"}
-    governor = run(POOL, "--replacement", "hold", "grow=48M hold", "hold", settings=RECYCLED | relief)
+    pool = [POOL, "--replacement", "hold", "grow=48M hold", "hold"]
+    governor = run(*pool, budget="1T", settings=RECYCLED | relief)
     heavy, _ = trace.workers(2)
     governor.wait_event("recycled")
     course = [(event["action"], event["reason"]) for event in governor.events(pid=heavy)]
@@ -178,7 +197,7 @@ time.sleep(600)
 
 def test_observe_mode_runs_nothing(run, work):
     relief = {"relief.method": "command", "relief.command": f"touch {work}/ran", "workload.mode": "observe"}
-    governor = run(POOL, "grow=48M hold", "hold", settings=RECYCLED | relief)
+    governor = run(POOL, "grow=48M hold", "hold", budget="1T", settings=RECYCLED | relief)
     governor.wait_event("recycle")
     assert "would ask" in governor.events("relief", dry_run=True)[0]["message"]
     assert not (work / "ran").exists()
@@ -217,28 +236,29 @@ def java_arguments():
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
         directory.chmod(0o755)
-        (directory / "Service.java").write_text(JAVA_SERVICE)
-        sh("javac", directory / "Service.java")
+        sh("javac", "-d", directory, APPS / "Service.java")
         yield ["-XX:+UseG1GC", "-Xms8m", "-cp", directory, "Service"]
 
 
 @pytest.mark.slow
 @as_root
-def test_the_preset_relieves_another_user_s_jvm(run, java_arguments):
-    governor = run(*NOBODY, "java", *java_arguments, options=["--policy", "jvm"], settings={"workers.high": "130M"})
+@pytest.mark.parametrize("capability", ["-all", "+net_bind_service"])
+def test_the_preset_relieves_another_user_s_jvm(run, java_arguments, capability):
+    user = [*NOBODY, f"--inh-caps={capability}", f"--ambient-caps={capability}"]
+    governor = run(*user, "java", *java_arguments, settings=JVM)
     assert_relieved(governor)
 
 
 @pytest.mark.slow
 def test_the_preset_leaves_a_jvm_alone_that_does_not_catch_quit(run, java_arguments):
-    governor = run("java", "-Xrs", *java_arguments, options=["--policy", "jvm"], settings={"workers.high": "130M"})
+    governor = run("java", "-Xrs", *java_arguments, settings=JVM)
     assert "status 3" in governor.wait_event("warn", reason="hook-failed")["message"]
     assert governor.stop() == 128 + 15
 
 
 @pytest.mark.slow
 def test_a_missing_handler_shows_before_any_worker_is_due(run, work):
-    governor = run(POOL, "hold", "hold", settings=BY_SIGNAL, options=["--socket", work / "s"])
+    governor = run(POOL, "grow=4M hold", "hold", settings=BY_SIGNAL, options=["--socket", work / "s"])
     assert "no handler" in governor.wait_event("warn", reason="no-effect")["message"]
     assert workload(work / "s")["state"] == "degraded"
     assert not governor.events(reason="not-asked")

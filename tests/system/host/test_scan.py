@@ -92,6 +92,18 @@ def test_a_server_is_known_by_its_structure(host, work):
     assert host.services("--write", work / "new/policies")["gunicorn"]["policy"] == "shop"
 
 
+@pytest.mark.parametrize("has_jcmd", [True, False])
+def test_java_gets_the_jvm_preset_only_with_jcmd(host, work, trace, has_jcmd):
+    host.boot(shop=[named(work, "java"), "grow=40M", "hold"])
+    if has_jcmd:
+        named(work, "jcmd")
+    host.options["prefix"] += ["env", f"PATH={work}"]
+    trace.wait("grown")
+    (java,) = host.scan()["services"]
+    assert java["preset"] == ("jvm" if has_jcmd else None)
+    assert ("jcmd" in str(java["lacks"])) != has_jcmd
+
+
 def test_containers_get_policies_and_no_file_is_overwritten(host, work, engines):
     docker, podman = engines
     listens = ["python3", "-m", "http.server", "--bind", "127.0.0.1", "0"]

@@ -5,8 +5,9 @@
 
 #define N_BLOCKS 4000
 #define BLOCK_SIZE 30000
+#define BALLAST_SIZE 100000000
 
-static char *volatile blocks[N_BLOCKS];
+static char *volatile blocks[N_BLOCKS], *volatile ballast;
 
 static void drop_caches(void)
 {
@@ -31,6 +32,9 @@ int main(void)
         if (block)
             blocks[i] = memset(block, 1, BLOCK_SIZE);
     }
+    ballast = malloc(BALLAST_SIZE);
+    if (ballast)
+        memset(ballast, 1, BALLAST_SIZE);
     for (;;)
         pause();
 }
