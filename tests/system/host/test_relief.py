@@ -233,7 +233,7 @@ def java_arguments():
     """In a directory that any user can read."""
     if not shutil.which("jcmd"):
         pytest.skip("it needs a JDK")
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         directory = Path(name)
         directory.chmod(0o755)
         sh("javac", "-d", directory, APPS / "Service.java")
@@ -242,11 +242,20 @@ def java_arguments():
 
 @pytest.mark.slow
 @as_root
-@pytest.mark.parametrize("capability", ["-all", "+net_bind_service"])
-def test_the_preset_relieves_another_user_s_jvm(run, java_arguments, capability):
-    user = [*NOBODY, f"--inh-caps={capability}", f"--ambient-caps={capability}"]
+@pytest.mark.parametrize(
+    "user",
+    [
+        NOBODY,
+        [*NOBODY, "--inh-caps=+net_bind_service", "--ambient-caps=+net_bind_service"],
+        ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs private /tmp; cd /; exec "$@"', "sh", *NOBODY],
+    ],
+    ids=["plain", "capability", "private-tmp"],
+)
+def test_the_preset_relieves_another_user_s_jvm(run, java_arguments, user):
     governor = run(*user, "java", *java_arguments, settings=JVM)
-    assert_relieved(governor)
+    pid = assert_relieved(governor)["pid"]
+    assert "thread dump" not in governor.stdout
+    assert not Path(f"/tmp/.java_pid{pid}").is_symlink()
 
 
 @pytest.mark.slow
