@@ -11,8 +11,8 @@ typedef struct Suffix {
 } Suffix;
 
 static const Suffix size_units[] = {
-    { "B byte bytes", 1 },  { "K KB KiB", KIB(1) },       { "M MB MiB", MIB(1) },
-    { "G GB GiB", GIB(1) }, { "T TB TiB", GIB(1) << 10 }, { "P PB PiB", GIB(1) << 20 },
+    { "B byte bytes", 1 },     { "K KB Ki KiB", KIB(1) },       { "M MB Mi MiB", MIB(1) },
+    { "G GB Gi GiB", GIB(1) }, { "T TB Ti TiB", GIB(1) << 10 }, { "P PB Pi PiB", GIB(1) << 20 },
 };
 
 static const Suffix time_units[] = {

@@ -5,7 +5,8 @@
 
 TEST(sizes_as_people_spell_them)
 {
-    static const char *const spellings[] = { "2G", "2 GB", "2GiB", "2g", "2048M", "2147483648", "2.0 gib" };
+    static const char *const spellings[] = { "2G", "2 GB",  "2GiB",       "2Gi",
+                                             "2g", "2048M", "2147483648", "2.0 gib" };
     uint64_t bytes = 0;
     ARRAY_FOREACH(text, spellings, ELEMENTSOF(spellings))
         CU_ASSERT(size_parse(*text, &bytes) == 0 && bytes == GIB(2));
