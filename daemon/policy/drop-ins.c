@@ -111,8 +111,10 @@ static void unread_report(Search *search, const char *path, const char *why, con
 {
     const char *name = basename(path);
     Text fix = TEXT_FIXED(2 * NAME_MAX + 128);
-    text_addf(&fix, "%s %.*s%s, or rename it to %s.disabled if it is not meant to be read", verb,
-              stem_length(name), name, suffix, name);
+    Text target = TEXT_FIXED(PATH_MAX);
+    text_addf(&target, "%.*s%s", (int)(name - path) + stem_length(name), path, suffix);
+    text_addf(&fix, "%s %s, or rename it to %s.disabled if it is not meant to be read",
+              access(target.data, F_OK) == 0 ? "merge it into" : verb, basename(target.data), name);
 
     if (++search->n_found <= UNREAD_MAX)
         search->handler(search->userdata, path, why, fix.data);

@@ -121,9 +121,8 @@ int policy_load(const PolicySource *source, Policy **ret, Text *error)
 
     /* A preset that is given by its name has no drop-ins. */
     _cleanup_(drop_ins_done) DropIns drop_ins = { 0 };
-    r = streq(document.path, source->policy)
-            ? drop_ins_read(document.path, source->for_daemon, &drop_ins, error)
-            : 0;
+    input.is_preset = !streq(document.path, source->policy);
+    r = input.is_preset ? 0 : drop_ins_read(document.path, source->for_daemon, &drop_ins, error);
     input.document = &document;
     input.drop_ins = drop_ins;
     return r < 0 ? r : policy_parse(&input, ret, error);

@@ -84,7 +84,7 @@ int policy_parse(const PolicyInput *input, Policy **ret, Text *error)
         .object = policy,
         .environment = &policy->environment,
         .n_drop_ins = (unsigned)input->drop_ins.n,
-        .first_preset_layer = input->document ? 2 + (unsigned)input->drop_ins.n : 1,
+        .first_preset_layer = input->document && !input->is_preset ? 2 + (unsigned)input->drop_ins.n : 1,
         .error = error,
     };
     draft_read_settings(&draft, input->settings);

@@ -36,6 +36,7 @@ typedef struct PolicyInput {
     /* Loads a preset, or explains the failure in `cause`. If this is NULL, there are no presets. */
     int (*preset_read)(const char *name, PolicyUse use, Document *ret, Text *cause);
     DropIns drop_ins; /* of the document */
+    bool is_preset;   /* the document was found by its name */
 } PolicyInput;
 
 /* On failure `error` gains plain text, a line for each fault: "FILE:LINE: CAUSE". */

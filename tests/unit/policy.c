@@ -45,8 +45,8 @@ static Policy *parse_bytes(const char *text, size_t length, char *const *setting
     text_clear(&errors);
 
     Policy *policy = NULL;
-    int r =
-        policy_parse(&(PolicyInput){ "p", &document, settings, use, preset_read, { 0 } }, &policy, &errors);
+    int r = policy_parse(&(PolicyInput){ "p", &document, settings, use, .preset_read = preset_read }, &policy,
+                         &errors);
     CU_ASSERT_EQUAL(r<0, errors.length> 0);
     CU_ASSERT_EQUAL(r < 0, !policy);
     return policy;

@@ -100,6 +100,16 @@ def test_the_host_settings_need_only_drop_ins(policy):
     assert ask("check", path)["config"]["host"]["reserve"] == 1024 * MIB
 
 
+def test_the_advice_for_an_unread_file_overwrites_nothing(policy):
+    path = policy(SHOP, {"1.conf": "", "1.ini": ""})
+    assert "merge it into 1.conf" in memgov("check", path).stderr
+
+
+def test_a_key_of_a_preset_that_an_option_makes_needless_draws_no_warning():
+    done = memgov("run", "--policy", "node-cluster", "--set", "recycle.busy=none", "--", "sleep", "0.3")
+    assert done.returncode == 0 and "no effect" not in done.stderr
+
+
 def test_run_reads_them_and_names_those_that_it_does_not(policy):
     quiet = dict.fromkeys(["1.conf~", ".1.conf.swp", "1.conf.dpkg-old", "2.conf.disabled"], "nonsense")
     path = policy(SHOP, {"1.conf": "[environment]\nA = drop-in\n", "3.ini": "nonsense", **quiet})
