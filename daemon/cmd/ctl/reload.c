@@ -14,6 +14,17 @@ static const Usage usage = {
     .operands = OPERANDS_NONE,
 };
 
+static void bad_policies_print(const ProblemList *problems)
+{
+    ARRAY_FOREACH(problem, problems->items, problems->n) {
+        if (!streq(problem->reason, reason_code(REASON_BAD_POLICY)))
+            continue;
+        Text text = TEXT_FIXED(1024);
+        text_add_plain(&text, problem->message);
+        log_error("%s; 'memgov check' names each error", text.data);
+    }
+}
+
 int verb_reload(int argc, char **argv)
 {
     int status = options_parse(&usage, (const Option[]){ { 0 } }, argc, argv);
@@ -29,10 +40,12 @@ int verb_reload(int argc, char **argv)
         return EXIT_FAILURE;
 
     /* The daemon serves its socket at a lower priority than signals, so any answer comes after the reload. */
-    _cleanup_(reply_done) Reply reply = { 0 };
+    _cleanup_(status_reply_done) StatusReply reply = { 0 };
     _cleanup_(text_done) Text cause = { 0 };
-    Request request = request_of(VERB_STATUS, "");
-    r = socket_ask(CONTROL_SOCKET, &request, &reply, &cause);
+    r = status_reply_take(&reply, CONTROL_SOCKET, "", 0, &cause);
+    bad_policies_print(&reply.status.problems);
+    ARRAY_FOREACH(workload, reply.status.workloads, reply.status.n_workloads)
+        bad_policies_print(&workload->problems);
     if (r >= 0 || r == -EINVAL)
         return EXIT_SUCCESS;
 

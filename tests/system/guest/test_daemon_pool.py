@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import MIB, POOL, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
+from harness import MIB, POOL, alive, cgroup_of, cgroup_values, holds_for, keyed_file, memgov, sh, wait_for
 from harness.policies import ABOVE_32M, BY_SIGNAL, HEAVY, QUIET, QUIET_SECONDS
 from harness.pools import limits_in, policy_for, start_pool, wait_until_placed
 from harness.servers import HttpLoad, gunicorn_command
@@ -91,6 +91,7 @@ def test_a_broken_policy_keeps_its_last_good_version_and_stops_no_other(daemon, 
     daemon.policy("second", policy_for(second))
     systemctl("reload", daemon.UNIT, check=False)
     assert "first.ini:4" in journal.wait_event("warn", reason="bad-policy")["message"]
+    assert "first.ini" in memgov("reload").stderr
 
     (work / "go").touch()
     journal.wait_event("recycled", workload="first")
