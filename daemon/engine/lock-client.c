@@ -9,6 +9,7 @@
 #define KEY "recycle.lock_command"
 #define RETRY_MIN_USEC SECONDS(1) /* after the command has failed; it doubles */
 #define RETRY_MAX_USEC MINUTES(1)
+#define WAIT_TURNS_MAX 2 /* of the longest kind; a longer wait is a problem */
 
 static void use_send(LockClient *client, LockUse use)
 {
@@ -134,6 +135,22 @@ static LockUse use_of(const Recycle *recycle)
     return use;
 }
 
+/* A client such as etcdctl waits for ever for a service that is down. */
+static void wait_review(Workload *workload)
+{
+    const Policy *policy = workload->policy;
+    const RecycleLock *lock = &workload->governor.recycle.lock;
+    uint64_t turn_usec = more_by(policy->recycle.grace_usec, policy->recycle.replace_timeout_usec);
+    uint64_t waited_usec = less_by(workload->governor.sample.now_usec, lock->asked_usec);
+    if (lock->granted_usec == 0 && workload->lock.retry_wait_usec == 0 &&
+        waited_usec / WAIT_TURNS_MAX > turn_usec)
+        workload_raise(workload,
+                       &(Problem){ REASON_HOOK_FAILED, KEY,
+                                   .fix = "see whether the lock service is up, and who holds the lock" },
+                       KEY " has not got the lock in %s, so workers are recycled only when they cannot wait",
+                       format_time(waited_usec).text);
+}
+
 void lock_client_step(Workload *workload)
 {
     LockClient *client = &workload->lock;
@@ -152,6 +169,7 @@ void lock_client_step(Workload *workload)
         if (r < 0)
             lock_fail(workload, r);
     }
+    wait_review(workload);
     use_send(client, use_of(recycle));
 }
 

@@ -114,3 +114,12 @@ def test_a_lock_service_that_is_down_delays_only_until_the_budget_is_at_stake(ru
     assert governor.wait_event("warn", reason="lock-skipped")["bytes"] > 120 << 20
     governor.wait_event("recycled")
     assert bool(governor.events("warn", reason="hook-failed")) == (command == "false")
+
+
+def test_a_lock_that_never_comes_is_a_problem(run):
+    waits = {"recycle.grace": "300ms", "recycle.replace_timeout": "300ms"}
+    governor = run(
+        POOL, "grow=48M hold", QUIET, settings={**ABOVE_32M, **waits, "recycle.lock_command": "sleep 300"}
+    )
+    assert "has not got the lock" in governor.wait_event("warn", reason="hook-failed")["message"]
+    assert not governor.events("recycle")
