@@ -99,10 +99,15 @@ void workload_clear(Workload *workload, Reason reason, const char *key)
     problems_remove(&workload->problems, reason, key);
 }
 
-/* `run` is made to work without cgroups, but a policy of the daemon counts on them. */
+/* `run` is made to work without cgroups, and so is a learnt limit. Any other policy counts on them. */
 void workload_raise_unenforced(Workload *workload, const char *fix)
 {
-    Problem problem = { REASON_NO_ENFORCEMENT, .fix = fix, .minor = !workload->engine->is_daemon };
+    const Policy *policy = workload->policy;
+    bool only_learns = policy_learns_high(policy) && policy->workers.max == UNLIMITED &&
+                       policy->workload.budget.value == UNLIMITED;
+    Problem problem = { REASON_NO_ENFORCEMENT, .fix = fix,
+                        .minor = !workload->engine->is_daemon || only_learns,
+                        .routine = workload->engine->is_daemon && only_learns };
     workload_raise(workload, &problem, "watching through /proc, so the kernel enforces nothing here");
 }
 
