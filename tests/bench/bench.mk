@@ -69,7 +69,7 @@ $(ENTRY_TOOLS)/.guestignore:
 bench-entry: static $(ENTRY_TOOLS)/.guestignore
 	CGO_ENABLED=0 go build -ldflags=-s -o $(ENTRY)/server tests/bench/entry/server.go
 	cp $(BUILD)/static/memgov $(ENTRY)/
-	scripts/guest -m 2048 -t 900 -p podman,crun,docker.io,nodejs,busybox-static -d $(ENTRY_TOOLS) -- \
+	scripts/guest -m 2048 -t 1200 -p podman,crun,docker.io,nodejs,busybox-static -d $(ENTRY_TOOLS) -- \
 		tests/bench/bench-entry $(ENTRY) $(ENTRY_TOOLS) $(BENCH_OPTIONS)
 
 ### Benchmarks: builds
