@@ -15,6 +15,7 @@ void governor_done(Governor *governor)
 {
     handover_free(governor->handover);
     free(governor->workers);
+    free(governor->active.workers);
     free(governor->decisions);
     free(governor->recycle.replacements);
     *governor = (Governor){ 0 };
@@ -39,7 +40,9 @@ static int governor_reserve(Governor *governor, size_t n_workers)
         governor->decisions_capacity = 2 * n_decisions;
         governor->n_decisions = 0;
     }
-    if (ARRAY_RESERVE(recycle->replacements, recycle->replacements_capacity, n_replacements) < 0)
+    if (ARRAY_RESERVE(recycle->replacements, recycle->replacements_capacity, n_replacements) < 0 ||
+        array_reserve((void **)&governor->active.workers, &governor->active.capacity, n_workers,
+                      sizeof(Worker *)) < 0)
         return -ENOMEM;
     return array_reserve((void **)&governor->workers, &governor->workers_capacity, n_workers,
                          sizeof(Worker *));
@@ -48,6 +51,7 @@ static int governor_reserve(Governor *governor, size_t n_workers)
 int governor_set_policy(Governor *governor, const Policy *policy)
 {
     governor->policy = policy;
+    governor->active.was_calm = false;
     recycle_retry(governor);
     relief_resume(governor);
     return governor_reserve(governor, governor->n_workers);
@@ -62,6 +66,7 @@ int governor_add_worker(Governor *governor, Worker *worker)
     worker->want = (WorkerWant){ .high = UNLIMITED, .max = UNLIMITED, .watch = true };
     worker->index = governor->n_workers;
     governor->workers[governor->n_workers++] = worker;
+    worker_activate(governor, worker);
     return 0;
 }
 
@@ -70,6 +75,7 @@ void governor_remove_worker(Governor *governor, Worker *worker)
     Worker *last = governor->workers[--governor->n_workers];
     last->index = worker->index;
     governor->workers[last->index] = last;
+    active_remove(governor, worker);
 
     ARRAY_FOREACH(replacement, governor->recycle.replacements, governor->recycle.n_replacements) {
         if (replacement->old_worker == worker)
@@ -118,7 +124,7 @@ void governor_measure_all_by(Governor *governor, uint64_t usec)
 static void workers_take_samples(Governor *governor)
 {
     governor->n_leaders = 0;
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         governor->n_leaders += worker->is_leader;
         if (!worker->sample.gone)
             trend_add(&worker->trend, worker->sample.usec, worker->sample.weight,
@@ -179,9 +185,10 @@ void governor_step(Governor *governor)
         return;
     }
 
-    workers_take_samples(governor);
     pressure_step(governor);
     shortage_assess(governor);
+    active_step_begin(governor);
+    workers_take_samples(governor);
     measure_all_schedule(governor);
 
     /* Cheaper remedies come first, and each may lower `excess` for those that follow. */
@@ -194,4 +201,5 @@ void governor_step(Governor *governor)
     recycle_step(governor);
     overrun_step(governor);
     limits_step(governor);
+    active_step_end(governor);
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "core/active.h"
 #include "core/decision.h"
 #include "core/leak/handover.h"
 #include "core/overrun.h"
@@ -37,6 +38,7 @@ typedef struct Sample {
     ShortText window_opens;    /* that moment in local time */
     unsigned n_cpus;
     bool stall_alarm; /* the PSI trigger fired since the last step */
+    bool partial;     /* only active workers have new samples */
     bool enforced;    /* memory.high works, and crossing it causes a step at once */
     bool paused;      /* by the operator */
     bool watch_only;  /* paused or exiting: measure, but hold and end no worker */
@@ -95,6 +97,7 @@ struct Governor {
 
     Worker **workers; /* in no order; the leader is among them */
     size_t n_workers, workers_capacity;
+    ActiveWorkers active;
     Decision *decisions; /* of the last step */
     size_t n_decisions, decisions_capacity;
 
@@ -117,11 +120,25 @@ struct Governor {
     Handover *handover; /* for a while after a reload, or NULL */
 };
 
-#define WORKER_FOREACH(worker, governor)                                             \
-    for (Worker **worker##_at = (governor)->workers, *worker;                        \
-         worker##_at && worker##_at < (governor)->workers + (governor)->n_workers && \
-         (worker = *worker##_at);                                                    \
-         worker##_at++)
+#define WORKERS_EACH(worker, workers, n)            \
+    for (Worker **worker##_at = (workers), *worker; \
+         worker##_at && worker##_at < (workers) + (n) && (worker = *worker##_at); worker##_at++)
+
+#define WORKER_FOREACH(worker, governor) WORKERS_EACH(worker, (governor)->workers, (governor)->n_workers)
+
+/* Like WORKER_FOREACH, for work that a worker at rest does not need. See core/active.h. */
+#define ACTIVE_WORKER_FOREACH(worker, governor) \
+    WORKERS_EACH(worker, governor_visited(governor), governor_n_visited(governor))
+
+static inline Worker **governor_visited(const Governor *governor)
+{
+    return governor->active.step_is_partial ? governor->active.workers : governor->workers;
+}
+
+static inline size_t governor_n_visited(const Governor *governor)
+{
+    return governor->active.step_is_partial ? governor->active.n : governor->n_workers;
+}
 
 /* The kernel charges a cgroup for 64 pages at a time, so its figures move in steps of that size. */
 static inline uint64_t charge_batches(const Governor *governor, unsigned n)

@@ -220,13 +220,13 @@ void limits_step(Governor *governor)
     const Sample *sample = &governor->sample;
     if (governor_observes(governor)) {
         governor->want.high = governor->want.max = UNLIMITED;
-        WORKER_FOREACH(worker, governor)
+        ACTIVE_WORKER_FOREACH(worker, governor)
             worker->want.high = worker->want.max = UNLIMITED;
         return;
     }
 
     size_t n_growers = 0;
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         n_growers += worker_grows(worker);
 
     workload_high_set(governor);
@@ -235,7 +235,7 @@ void limits_step(Governor *governor)
     uint64_t budget =
         max_allowed(governor, governor->want.max, sample->budget, paused->usec > 0 ? paused->max : UNLIMITED);
     governor->want.max = max_towards(governor->want.max, budget, sample->used);
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         uint64_t max = worker_is_governable(worker) && !worker->may_hold_pool ? governor->policy->workers.max
                                                                               : UNLIMITED;
         max = max_allowed(governor, worker->want.max, max,

@@ -244,7 +244,7 @@ void reclaim_step(Governor *governor)
     bool watching = (wanted > 0 || expected >= share_of(sample->budget, THRESHOLD_WATCH)) &&
                     reclaim_is_possible(governor);
 
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         outcome_check(governor, worker);
         worker->want.memory_low = policy_is_protected(governor->policy);
         worker->want.cpu_weight_high = false;
@@ -261,6 +261,7 @@ void reclaim_step(Governor *governor)
     if (!governor->reclaim.is_remedy)
         return;
 
+    governor_visit_all(governor);
     idle_page_out(governor, wanted);
     if (!governor_observes(governor))
         priorities_set(governor);

@@ -33,8 +33,7 @@ void trend_add(Trend *trend, uint64_t usec, uint64_t bytes, uint64_t noise)
 
 uint64_t trend_gain(const Trend *trend, uint64_t usec)
 {
-    double gain = trend->fast * (double)usec / 1e6;
-    return gain > 0 ? (uint64_t)MIN(gain, 1e18) : 0;
+    return trend->fast > 0 ? (uint64_t)MIN(trend->fast * (double)usec / 1e6, 1e18) : 0;
 }
 
 int64_t trend_growth(const Trend *trend)

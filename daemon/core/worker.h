@@ -105,6 +105,7 @@ struct Worker {
     AutoHighWorker auto_high;
     uint64_t overrun_usec; /* when it was killed for workload.over_budget, or 0 */
     size_t index;          /* in Governor.workers */
+    bool is_active;        /* it is in Governor.active */
 };
 
 /* The name by which the operator knows it. */

@@ -106,7 +106,7 @@ static const char *no_workers_fix(const Workload *workload)
 
 static const Worker *leader_find(const Governor *governor)
 {
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         if (worker->is_leader && worker->pid > 0)
             return worker;
     return NULL;
@@ -149,8 +149,6 @@ static void workers_audit(Workload *workload)
     bool heavy = has_lasted(workload, &audit->leader_heavy_usec, alone && leader->sample.weight > limit,
                             forks ? POOL_GAP_USEC : SETTLE_USEC);
 
-    Problem problem = { REASON_NO_WORKERS, key, no_workers_fix(workload), .minor = !heavy,
-                        .routine = !heavy };
     bool present = age >= LEADER_START_USEC && (idle || heavy);
     if (!present || key != audit->workers_key)
         workload_clear(workload, REASON_NO_WORKERS, audit->workers_key);
@@ -158,6 +156,8 @@ static void workers_audit(Workload *workload)
     if (!present)
         return;
 
+    Problem problem = { REASON_NO_WORKERS, key, no_workers_fix(workload), .minor = !heavy,
+                        .routine = !heavy };
     if (heavy)
         workload_raise(
             workload, &problem,

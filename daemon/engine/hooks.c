@@ -25,7 +25,7 @@ int hook_variables_make_for(const Workload *workload, const Decision *facts, pid
     int r = hook_variable_add(ret, "MEMGOV_WORKLOAD=%s", workload->policy->name);
     r |= hook_variable_add(ret, "MEMGOV_REASON=%s", reason_code(facts->reason));
     r |= hook_variable_add(ret, "MEMGOV_BYTES=%" PRIu64, facts->bytes);
-    WORKER_FOREACH(worker, &workload->governor)
+    ACTIVE_WORKER_FOREACH(worker, &workload->governor)
         if (worker->is_command ? !worker_was_told(worker) && !worker->recycle.starting
                                : worker->is_leader && worker->pid > 0)
             r |= hook_variable_add(ret, "MEMGOV_LEADER_PID=%d", worker->pid);

@@ -133,7 +133,7 @@ static bool is_watched(Worker *worker)
 static Worker *worker_next(const Governor *governor)
 {
     Worker *next = NULL;
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         if (worker->want.connections && !is_watched(worker) &&
             (!next || worker->recycle.serving_usec < next->recycle.serving_usec))
             next = worker;
@@ -144,7 +144,7 @@ void idle_watches_step(Workload *workload)
 {
     const Governor *governor = &workload->governor;
     size_t n_running = 0;
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         n_running += is_watched(worker);
         if (!is_watched(worker) &&
             (worker->recycle.cause == REASON_NONE || worker->recycle.phase > PHASE_OVERLAPPING))

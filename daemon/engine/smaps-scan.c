@@ -173,11 +173,14 @@ static void scans_start(Workload *workload)
 void smaps_scanner_step(Workload *workload)
 {
     SmapsScanner *scanner = &workload->scanner;
-    if (scanner->histories.n > 0)
-        WORKER_FOREACH(worker, &workload->governor)
-            if (!worker->leak.suspect)
-                history_close(scanner, worker);
-    scans_start(workload);
+    bool any_needs_scan = false;
+    ACTIVE_WORKER_FOREACH(worker, &workload->governor) {
+        if (scanner->histories.n > 0 && !worker->leak.suspect)
+            history_close(scanner, worker);
+        any_needs_scan |= worker_needs_scan(workload, worker);
+    }
+    if (any_needs_scan)
+        scans_start(workload);
 }
 
 void smaps_scanner_annotate(Workload *workload, Decision *decision)

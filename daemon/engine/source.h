@@ -16,10 +16,10 @@ typedef struct IdleWatch IdleWatch;
 typedef struct Member {
     Worker worker;
     Workload *workload;
-    const CgroupStat *group; /* the worker's own cgroup, or NULL */
-    uint64_t command_hash;   /* of its whole command line, or 0 while that is unknown */
-    Question asked;          /* what the running hook is to answer */
-    IdleWatch *idle_watch;   /* or NULL */
+    CgroupStat *group;     /* the worker's own cgroup, or NULL */
+    uint64_t command_hash; /* of its whole command line, or 0 while that is unknown */
+    Question asked;        /* what the running hook is to answer */
+    IdleWatch *idle_watch; /* or NULL */
 } Member;
 
 static inline Member *member_of(Worker *worker)
@@ -42,7 +42,8 @@ typedef enum PressureScope {
 } PressureScope;
 
 typedef struct Source {
-    /* Adds members and fills in the samples. Without `measure_all`, those with want.watch are enough. */
+    /* Adds members and fills in the samples. Without `measure_all`, those with want.watch are enough,
+     * and a source that measures only active workers may set sample.partial. */
     void (*observe)(Workload *workload, bool measure_all);
     /* Sets the limits and the freezing that the core wants. */
     void (*reconcile)(Workload *workload);

@@ -212,8 +212,8 @@ static void workload_act(Workload *workload)
             feature->ops->stepped(feature, governor);
 
     governor->sample.stall_alarm = false;
-    for (size_t i = governor->n_workers; i-- > 0;) {
-        Worker *worker = governor->workers[i];
+    for (size_t i = governor_n_visited(governor); i-- > 0;) {
+        Worker *worker = governor_visited(governor)[i];
         worker->sample.at_high = false;
         if (worker->sample.gone)
             workload_remove_member(workload, member_of(worker));

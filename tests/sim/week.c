@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/map.h"
 #include "core/governor.h"
 #include "sim/dice.h"
 #include "sim/setting.h"
@@ -39,6 +40,8 @@ typedef struct Outcome {
     uint64_t n_steps, n_restarts, n_ahead, n_leaks, n_records, n_hooks;
     uint64_t n_sound_restarted, n_sound_accused, n_jobs_lost, n_kills;
     uint64_t most_used, max_weight;
+    uint64_t n_visits; /* of a worker by a step */
+    uint64_t digest;   /* of each decision, with its time and worker */
     size_t most_down;
 } Outcome;
 
@@ -49,6 +52,7 @@ typedef struct Fleet {
     Unit *units;
     size_t n_units;
     uint64_t now_usec;
+    bool visits_all;
     Outcome outcome;
 } Fleet;
 
@@ -95,6 +99,7 @@ static void unit_advance(Fleet *fleet, Unit *unit)
         unit_start(fleet, unit);
     } else if (now >= unit->change_usec) {
         unit->worker.sample.gone = true;
+        worker_activate(&fleet->governor, &unit->worker);
         unit->change_usec = fleet_after(fleet, 0.5, 3);
     }
     if (!unit->is_up || unit->is_stopping)
@@ -140,6 +145,7 @@ static void fleet_measure(Fleet *fleet)
         outcome->max_weight = MAX(outcome->max_weight, weight);
     }
     sample->now_usec = fleet->now_usec;
+    sample->partial = !measures_all && !fleet->visits_all;
     sample->used = sample->weight = seen;
     outcome->most_used = MAX(outcome->most_used, used);
     outcome->most_down = MAX(outcome->most_down, n_down);
@@ -150,6 +156,9 @@ static void decision_apply(Fleet *fleet, const Decision *decision)
     Outcome *outcome = &fleet->outcome;
     outcome->n_records++;
     outcome->n_kills += decision->action == ACTION_KILL;
+    uint64_t facts[] = { fleet->now_usec, decision->action, decision->reason, decision->bytes,
+                         decision->worker ? decision->worker->identity : 0 };
+    outcome->digest += hash_bytes(HASH_SEED, facts, sizeof(facts));
     if (!decision->worker)
         return;
 
@@ -226,6 +235,7 @@ static void fleet_run(Fleet *fleet, uint64_t usec, uint64_t step_least_usec)
         fleet_measure(fleet);
         governor_step(&fleet->governor);
         fleet->outcome.n_steps++;
+        fleet->outcome.n_visits += governor_n_visited(&fleet->governor);
         uint64_t next = fleet_apply(fleet);
         fleet->now_usec = MAX(MIN(next, fleet->governor.want.step_usec), fleet->now_usec + step_least_usec);
     }
@@ -290,4 +300,42 @@ TEST(a_long_queue_costs_no_job)
     fleet.policy.recycle.spacing_usec = MINUTES(2);
     fleet_run(&fleet, HOURS(8), SECONDS(3));
     fleet_check(&fleet);
+}
+
+static void policy_as_is(_unused_ Fleet *fleet)
+{
+}
+
+static void policy_with_max_age(Fleet *fleet)
+{
+    fleet->policy.recycle.max_age_usec = MINUTES(50);
+}
+
+static void policy_with_auto_high(Fleet *fleet)
+{
+    fleet->policy.workers.high = SIZE_AUTO;
+}
+
+static void policy_with_shortages(Fleet *fleet)
+{
+    fleet->policy.leak.horizon_usec = 0;
+    fleet->governor.sample.budget = fleet->n_units * MIB(170);
+}
+
+TEST(skipping_workers_at_rest_changes_no_decision)
+{
+    static void (*const variants[])(Fleet *) = { policy_as_is, policy_with_max_age, policy_with_auto_high,
+                                                 policy_with_shortages };
+    ARRAY_FOREACH(vary, variants, ELEMENTSOF(variants)) {
+        Fleet fleets[2], *skipping = &fleets[0], *visiting = &fleets[1];
+        ARRAY_FOREACH(fleet, fleets, ELEMENTSOF(fleets)) {
+            fleet_init(fleet, 150);
+            fleet->visits_all = fleet == visiting;
+            (*vary)(fleet);
+            fleet_run(fleet, HOURS(2), MSEC(100));
+        }
+        CU_ASSERT(skipping->outcome.n_restarts > 50);
+        CU_ASSERT_EQUAL(skipping->outcome.digest, visiting->outcome.digest);
+        CU_ASSERT(skipping->outcome.n_visits < visiting->outcome.n_visits / 3);
+    }
 }

@@ -269,6 +269,7 @@ static void worker_judge(Governor *governor, Worker *worker)
 static void period_close(Governor *governor)
 {
     AutoHigh *auto_high = &governor->auto_high;
+    governor_visit_all(governor);
     memmove(auto_high->closed_usec + 1, auto_high->closed_usec, MIN_HISTORY_PERIODS * sizeof(uint64_t));
     auto_high->closed_usec[0] = governor->sample.now_usec;
     auto_high->close_usec = governor->sample.now_usec + MAX(PERIOD_USEC, governor->sample.poll_usec);

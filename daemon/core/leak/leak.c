@@ -51,6 +51,7 @@ static void leak_restart(Governor *governor, uint64_t period_usec)
 static void period_close(Governor *governor)
 {
     Leak *leak = &governor->leak;
+    governor_visit_all(governor);
     WORKER_FOREACH(worker, governor) {
         if (worker->leak.n_periods++ == 0)
             worker->leak.min_history.open[0] = min_history_kib(worker->sample.weight);
@@ -101,7 +102,7 @@ void leak_step(Governor *governor)
     if (period_usec < 2 * governor->sample.poll_usec)
         governor_measure_all_by(governor, leak->close_usec);
 
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         if (worker->sample.gone)
             continue;
 

@@ -99,7 +99,7 @@ void command_step(Governor *governor)
     CommandHistory *history = &governor->recycle.command;
     Projection *projection = &governor->recycle.projection;
 
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         if (!worker->is_command || worker->sample.gone || sample->budget == UNLIMITED)
             continue;
 

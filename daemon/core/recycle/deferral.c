@@ -37,7 +37,7 @@ static void window_await(Governor *governor, Worker *worker)
 /* Logs each worker's deferral once, and keeps measuring the workers that wait. */
 void deferrals_explain(Governor *governor, Reason veto)
 {
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         RecycleWorker *state = &worker->recycle;
         if (state->cause == REASON_NONE || !worker_is_running(worker))
             continue;

@@ -8,6 +8,7 @@
 #define SUSPECT_USEC MINUTES(1)    /* for this long after a leaking worker's recycle, others may leak too */
 #define EARLY_MAX PERCENT(25)      /* of the budget: the most by which recycles start earlier */
 #define HOLD_EARLY_MAX PERCENT(15) /* the same for holds */
+#define MEASURES_AHEAD 4           /* of all workers, before their growth would make a recycle due */
 
 /* What a worker gains before a hold stops it. The kernel slows it only by degrees, as it overshoots. */
 static uint64_t hold_overshoot(const Worker *worker)
@@ -48,6 +49,15 @@ static void growth_add(Growth *growth, uint64_t bytes)
     growth->n++;
 }
 
+/* Measuring a large workload is dear, so it is done only a few times before recycles must start. */
+static void measure_all_hasten(Governor *governor, uint64_t ahead, uint64_t gain_a_second)
+{
+    uint64_t room = less_by(governor->action_threshold, governor->sample.used + ahead);
+    uint64_t least_usec = MSEC(governor->n_workers), left_sec = room / MAX(gain_a_second, 1);
+    uint64_t usec = CLAMP(SECONDS(MIN(left_sec, 3600)) / MEASURES_AHEAD, least_usec, 8 * least_usec);
+    governor_measure_all_by(governor, governor->sample.now_usec + MAX(usec, DEFERRED_WATCH_USEC));
+}
+
 void projection_step(Governor *governor)
 {
     const Sample *sample = &governor->sample;
@@ -58,15 +68,17 @@ void projection_step(Governor *governor)
     /* An exit may take longer than the last ones did, so it never counts as almost over. */
     uint64_t left_usec = MAX(less_by(exit_usec, sample->now_usec - recycle->last_usec), exit_usec / 3);
 
-    Growth leaks = { 0 }, overshoots = { 0 };
+    Growth leaks = { 0 }, rates = { 0 }, overshoots = { 0 };
     bool urgent = false;
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         if (!worker_is_running(worker))
             continue;
         urgent |= worker->limits.held_usec > 0;
         urgent |= worker_is_urgent(governor, worker) && !worker->recycle.starting && settling_grows(worker);
-        if (worker_leaks_fast(governor, worker))
+        if (worker_leaks_fast(governor, worker)) {
             growth_add(&leaks, trend_gain(&worker->trend, exit_usec));
+            growth_add(&rates, trend_gain(&worker->trend, SECONDS(1)));
+        }
         /* A worker that is held hardly grows, but would if it were released. */
         if (worker->limits.held_usec > 0)
             growth_add(&overshoots, hold_overshoot(worker));
@@ -88,6 +100,5 @@ void projection_step(Governor *governor)
     projection->cannot_wait = urgent || governor->shortage == SHORTAGE_CRITICAL || projection->excess > 0;
 
     if (recycles && ahead > 0)
-        governor_measure_all_by(governor,
-                                sample->now_usec + MAX(DEFERRED_WATCH_USEC, MSEC(governor->n_workers)));
+        measure_all_hasten(governor, ahead, rates.sum);
 }

@@ -112,13 +112,14 @@ static void causes_assign(Governor *governor, uint64_t excess)
 {
     uint64_t top_score = 0;
     if (excess > 0) {
+        governor_visit_all(governor);
         gain_assess(governor);
         WORKER_FOREACH(worker, governor)
             if (worker_is_worth_it(governor, worker))
                 top_score = MAX(top_score, recycle_score(governor, worker));
     }
 
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         RecycleWorker *state = &worker->recycle;
         if (!worker_is_running(worker))
             continue;
@@ -196,7 +197,7 @@ static bool worker_is_candidate(const Worker *worker, uint64_t excess, Reason de
 static Ranking candidates_rank(const Governor *governor, uint64_t excess, Reason deferral)
 {
     Ranking ranking = { 0 };
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         if (worker_is_candidate(worker, excess, deferral))
             ranking_offer(&ranking, worker, recycle_score(governor, worker));
     return ranking;
@@ -288,7 +289,7 @@ static Reason candidate_try(Governor *governor, Worker *worker, uint64_t *excess
 /* Tries the candidates from the top score down. Returns the veto that stopped it, if any. */
 static Reason victims_choose(Governor *governor, uint64_t *excess)
 {
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         if (worker->recycle.cause != REASON_NONE && worker_is_running(worker) &&
             worker->recycle.deferral == REASON_NONE && busy_known(governor, worker) == REASON_BUSY)
             busy_defer(governor, worker);
@@ -327,7 +328,7 @@ void recycle_step(Governor *governor)
 {
     Recycle *recycle = &governor->recycle;
     recycle->heaviest.n = 0;
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         if (!worker->sample.gone)
             settling_take_sample(governor, worker);
     projection_step(governor);
@@ -337,7 +338,7 @@ void recycle_step(Governor *governor)
 
     /* Workers that are already exiting will free their memory, so recycle no others for it. */
     uint64_t excess = MAX(governor->excess, recycle->projection.excess);
-    WORKER_FOREACH(worker, governor) {
+    ACTIVE_WORKER_FOREACH(worker, governor) {
         recycle->n_down += worker->recycle.phase == PHASE_PREPARING;
         drain_step(governor, worker);
         if (worker->recycle.phase != PHASE_RUNNING && !worker->sample.gone && !worker->recycle.stuck)
@@ -352,11 +353,19 @@ void recycle_step(Governor *governor)
     relief_step(governor);
     deferrals_explain(governor, veto);
     lock_step(governor);
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         worker->recycle.between_requests = false;
 
     Reason obstacle = excess > 0 && governor->excess > 0 ? shortage_obstacle(governor, veto) : REASON_NONE;
     if (obstacle != REASON_NONE && recycle->n_down == 0)
         shortage_explain(governor, obstacle);
     recycle->room_coming = recycle->n_down > 0 || obstacle == REASON_ASKING;
+}
+
+bool recycle_worker_is_at_rest(const Governor *governor, const Worker *worker)
+{
+    const RecycleWorker *state = &worker->recycle;
+    return state->phase == PHASE_RUNNING && state->cause == REASON_NONE && state->deferral == REASON_NONE &&
+           state->counted && !state->starting && !settling_grows(worker) &&
+           recycle_aged_usec(governor, worker) > governor->sample.now_usec + 2 * governor->sample.poll_usec;
 }

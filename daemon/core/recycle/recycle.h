@@ -181,6 +181,8 @@ typedef struct Recycle {
 
 /* Follows the recycles that are under way, and then starts those that are due. */
 void recycle_step(Governor *governor);
+/* Whether that would pass this worker over, until it is measured again. */
+bool recycle_worker_is_at_rest(const Governor *governor, const Worker *worker);
 
 /* The weight above which this worker is recycled. */
 uint64_t recycle_high(const Governor *governor, const Worker *worker);

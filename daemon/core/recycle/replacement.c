@@ -343,7 +343,7 @@ void replacements_step(Governor *governor)
             recycle->replacements[n_open++] = *replacement;
     recycle->n_replacements = n_open;
 
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         if (!worker->recycle.counted && !worker->is_leader && !worker->sample.gone &&
             !worker->sample.top_gone)
             new_worker_match(governor, worker);

@@ -54,12 +54,13 @@ bool settling_grows(const Worker *worker)
 }
 
 /* Keeps the worker's share of a CPU up to date, for as long as it is called at every step. */
-static const CpuUse *cpu_follow(const Governor *governor, Worker *worker)
+static const CpuUse *cpu_follow(Governor *governor, Worker *worker)
 {
     CpuUse *cpu = &worker->recycle.cpu_use;
     const WorkerSample *sample = &worker->sample;
     uint64_t elapsed = less_by(sample->usec, cpu->mark_usec);
     worker->want.cpu = worker->want.watch = true;
+    worker_activate(governor, worker);
     if (cpu->asked_step == governor->n_steps)
         return cpu;
 
@@ -78,7 +79,7 @@ static const CpuUse *cpu_follow(const Governor *governor, Worker *worker)
 }
 
 /* The most CPU that a worker is taken to use for serving. With no sibling to compare, any amount. */
-static uint64_t serving_share(const Governor *governor)
+static uint64_t serving_share(Governor *governor)
 {
     uint64_t sum = 0, n = 0;
     WORKER_FOREACH(worker, governor) {
@@ -114,7 +115,7 @@ static uint64_t active_usec(const Worker *worker)
  * A start that sleeps looks like an idle worker, unless there are requests and it takes none. That is weak
  * evidence, so it delays only the recycle that could leave nobody serving.
  */
-static bool new_worker_may_sleep(const Governor *governor, const Replacement *replacement)
+static bool new_worker_may_sleep(Governor *governor, const Replacement *replacement)
 {
     const Worker *worker = replacement->new_worker;
     Worker *last = worker->identity == 0 ? last_started_find(governor) : NULL;

@@ -32,6 +32,7 @@ void cgroup_stat_close(CgroupStat *group)
     fd_close(group->current_fd);
     fd_close(group->stat_fd);
     fd_close(group->swap_fd);
+    fd_close(group->cpu_fd);
     free(group->path);
     *group = CGROUP_STAT_CLOSED;
 }
@@ -61,9 +62,17 @@ int cgroup_stat_read(CgroupStat *group)
     return group->swap_fd >= 0 ? number_read(group->swap_fd, &group->swapped) : 0;
 }
 
-uint64_t cgroup_stat_cpu_usec(const CgroupStat *group)
+uint64_t cgroup_stat_cpu_usec(CgroupStat *group)
 {
     char text[512];
-    cgroup_read(group->path, "cpu.stat", text, sizeof(text));
-    return keyed_get(text, "usage_usec");
+    if (group->cpu_fd < 0)
+        group->cpu_fd = file_open(group, "cpu.stat");
+    return group->cpu_fd >= 0 && fd_read_small(group->cpu_fd, text, sizeof(text)) >= 0
+               ? keyed_get(text, "usage_usec")
+               : 0;
+}
+
+void cgroup_stat_cpu_done(CgroupStat *group)
+{
+    group->cpu_fd = fd_close(group->cpu_fd);
 }

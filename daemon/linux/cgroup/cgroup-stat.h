@@ -5,14 +5,14 @@
 
 typedef struct CgroupStat {
     char *path;
-    int current_fd, stat_fd, swap_fd;
+    int current_fd, stat_fd, swap_fd, cpu_fd;
 
     uint64_t charged; /* memory.current */
     uint64_t swapped;
     MemoryStat stat;
 } CgroupStat;
 
-#define CGROUP_STAT_CLOSED ((CgroupStat){ .current_fd = -1, .stat_fd = -1, .swap_fd = -1 })
+#define CGROUP_STAT_CLOSED ((CgroupStat){ .current_fd = -1, .stat_fd = -1, .swap_fd = -1, .cpu_fd = -1 })
 
 int cgroup_stat_open(CgroupStat *group, const char *path);
 void cgroup_stat_close(CgroupStat *group);
@@ -21,7 +21,9 @@ void cgroup_stat_close(CgroupStat *group);
 int cgroup_stat_read_current(CgroupStat *group);
 /* Updates `stat` and `swapped`, at several times the cost. */
 int cgroup_stat_read(CgroupStat *group);
-uint64_t cgroup_stat_cpu_usec(const CgroupStat *group);
+/* Keeps cpu.stat open until the next function is called, since opening it costs several reads. */
+uint64_t cgroup_stat_cpu_usec(CgroupStat *group);
+void cgroup_stat_cpu_done(CgroupStat *group);
 
 static inline uint64_t cgroup_stat_resident(const CgroupStat *group)
 {

@@ -21,14 +21,14 @@ static int on_unit_changed(sd_bus_message *message, void *userdata, _unused_ sd_
         return 0;
 
     UnitChange change = { .unit = unit };
-    const BusProperty properties[] = {
-        { "ActiveState", 's', &change.state },
-        { "InvocationID", 'a', &change.invocation },
-        { "Result", 's', &change.result },
-        { "MainPID", 'u', &change.main_pid },
-    };
-    if (sd_bus_message_skip(message, "s") < 0 ||
-        bus_properties_read(message, properties, ELEMENTSOF(properties)) < 0)
+    const BusProperty of_unit[] = { { "ActiveState", 's', &change.state },
+                                    { "InvocationID", 'a', &change.invocation } };
+    const BusProperty of_type[] = { { "Result", 's', &change.result }, { "MainPID", 'u', &change.main_pid } };
+
+    /* Skipping a property is slow, and reading ends early only once all that were asked for are found. */
+    const char *interface;
+    if (sd_bus_message_read_basic(message, 's', &interface) < 0 ||
+        bus_properties_read(message, streq(interface, SYSTEMD_NAME ".Unit") ? of_unit : of_type, 2) < 0)
         return 0;
 
     LIST_FOREACH(user, bus->users)
@@ -121,7 +121,7 @@ static int on_retry(sd_event_source *timer, _unused_ uint64_t usec, void *userda
     return 0;
 }
 
-static int on_send(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+static int on_send(_unused_ sd_event_source *source, void *userdata)
 {
     bus_send(userdata);
     return 0;
@@ -131,7 +131,9 @@ int bus_init(Bus *bus, sd_event *event)
 {
     *bus = (Bus){ 0 };
     int r = timer_new(event, on_retry, bus, &bus->retry);
-    return r < 0 ? r : timer_new(event, on_send, bus, &bus->sender);
+    if (r >= 0)
+        r = sd_event_add_defer(event, &bus->sender, on_send, bus);
+    return r < 0 ? r : sd_event_source_set_enabled(bus->sender, SD_EVENT_OFF);
 }
 
 void bus_done(Bus *bus)
@@ -188,7 +190,7 @@ static void call_open(Bus *bus, BusCall *call, BusRequest request, BusReplied re
 {
     bus_call_cancel(call);
     *call = (BusCall){ .bus = bus, .request = request, .replied = replied };
-    timer_arm(bus->sender, 0);
+    sd_event_source_set_enabled(bus->sender, SD_EVENT_ONESHOT);
 }
 
 void bus_call(Bus *bus, BusCall *call, BusRequest request, BusReplied replied)

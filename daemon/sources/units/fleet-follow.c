@@ -161,6 +161,8 @@ static void on_unit_changed(BusUser *user, const UnitChange *change)
 static void unit_note_listed(const char *name, UnitState state, void *userdata)
 {
     Fleet *fleet = userdata;
+    if (state != UNIT_UP && fleet_restarts(fleet, name))
+        starts_query(fleet, name);
     if (state != UNIT_UP || !fleet_owns(fleet, name))
         return;
 

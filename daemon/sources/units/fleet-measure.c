@@ -9,9 +9,15 @@
 
 /* A unit that is about to cross a limit is measured this many times per interval. */
 #define NEAR_LIMIT_READS 4
+/* One that the core watches, at most this many. */
+#define WATCHED_READS_MAX 32
 
-/* Near a limit, anonymous memory displaces cache, so memory.stat changes while memory.current does not. */
-#define STAT_AGE_MAX_USEC MINUTES(1)
+/*
+ * At a limit, anonymous memory displaces cache, so memory.stat changes while memory.current does not. It is
+ * then read after this long; and where the kernel has reported no limit being met, after this many intervals.
+ */
+#define STAT_AGE_USEC MINUTES(1)
+#define STAT_AGE_INTERVALS 60
 
 #define SUBGROUP_DEPTH_MAX 8
 
@@ -86,18 +92,26 @@ static bool wrapped_read_current(UnitMember *unit)
     return r > 0;
 }
 
+static bool stat_is_old(const UnitMember *unit, const Sample *sample)
+{
+    bool may_be_limited =
+        unit->container || !unit->slice->events || unit->slice->limited_usec >= unit->stat_usec;
+    return sample->now_usec >=
+           unit->stat_usec + (may_be_limited ? STAT_AGE_USEC : STAT_AGE_INTERVALS * sample->poll_usec);
+}
+
 /* memory.stat lags memory.current by up to 2 s, so it is read once more after the latter stops changing. */
-static int unit_read(UnitMember *unit, uint64_t now_usec, bool force_stat)
+static int unit_read(UnitMember *unit, const Sample *sample, bool force_stat)
 {
     int moved = cgroup_stat_read_current(&unit->group);
     if (moved < 0)
         return moved;
     moved |= wrapped_read_current(unit);
-    if (!moved && !unit->moved && !force_stat && now_usec < unit->stat_usec + STAT_AGE_MAX_USEC)
+    if (!moved && !unit->moved && !force_stat && !stat_is_old(unit, sample))
         return 0;
 
     unit->moved = moved;
-    unit->stat_usec = now_usec;
+    unit->stat_usec = sample->now_usec;
     if (unit->member.group != &unit->group)
         cgroup_stat_read(&unit->container->group);
     if (unit_is_container(unit) || unit->member.group != &unit->group)
@@ -137,7 +151,7 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
                     unit->slice->group.charged >= share_of(unit->slice->max, THRESHOLD_KILL));
 
     /* MADV_FREE changes no charge, and may have brought it back below its limit. */
-    int r = unit_read(unit, governor->sample.now_usec, is_full || worker->recycle.above_usec > 0);
+    int r = unit_read(unit, &governor->sample, is_full || worker->recycle.above_usec > 0);
     /* The cgroup vanishes before systemd reports why. Keep the unit a moment, in case it was an OOM kill. */
     if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + unit_linger_usec(unit))
         unit_retire(unit);
@@ -159,6 +173,8 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
     unit_look_for_container(unit, sample->usec);
     if (worker->want.cpu)
         sample->cpu_usec = cgroup_stat_cpu_usec(unit->member.group);
+    if (!worker->want.cpu || !worker->want.watch)
+        cgroup_stat_cpu_done(unit->member.group);
     if (sample->n_processes == 0 || (is_asked && (governor->policy->recycle.busy & BUSY_CHILDREN)))
         unit_count_processes(unit, sample);
 }
@@ -172,14 +188,86 @@ static bool worker_nears_limit(const Governor *governor, const Worker *worker)
     return weight < threshold && trend_gain(&worker->trend, governor->sample.poll_usec) >= threshold - weight;
 }
 
-static void totals_add(Sample *sample, const CgroupStat *group, Slice *slice)
+static void totals_add(UnitTotals *totals, const CgroupStat *group)
 {
     uint64_t used = cgroup_stat_used(group);
-    slice->units_used += used;
-    sample->used += used;
-    sample->shared += group->stat.shared;
-    sample->cache += less_by(group->charged, used);
-    sample->refaults += group->stat.refaults;
+    totals->used += used;
+    totals->shared += group->stat.shared;
+    totals->cache += less_by(group->charged, used);
+    totals->refaults += group->stat.refaults;
+}
+
+/* Brings the unit's part of the fleet's totals up to date. */
+static void unit_count(Fleet *fleet, UnitMember *unit)
+{
+    const WorkerSample *sample = &unit->member.worker.sample;
+    UnitTotals now = { 0 }, *before = &unit->counted, *totals = &fleet->totals;
+    if (!sample->gone) {
+        now.weight = sample->weight;
+        totals_add(&now, &unit->group);
+        if (unit_outer_group(unit))
+            totals_add(&now, unit_outer_group(unit));
+    }
+
+    totals->used += now.used - before->used;
+    totals->weight += now.weight - before->weight;
+    totals->shared += now.shared - before->shared;
+    totals->cache += now.cache - before->cache;
+    totals->refaults += now.refaults - before->refaults;
+    *before = now;
+}
+
+static bool unit_is_due(const UnitMember *unit, const Governor *governor)
+{
+    const Worker *worker = &unit->member.worker;
+    uint64_t poll_usec = governor->sample.poll_usec,
+             age_usec = governor->sample.now_usec - worker->sample.usec;
+
+    /* The answer of a hook brings a step right after the one that asked. A busy check needs a new sample. */
+    if (worker->want.watch)
+        return age_usec >= poll_usec / WATCHED_READS_MAX || !governor->sample.partial || worker->want.cpu ||
+               (governor->policy->recycle.busy & BUSY_CHILDREN);
+    /* Reading those that are nearly due lets one step serve many. */
+    return unit->nears_limit && age_usec >= share_of(poll_usec / NEAR_LIMIT_READS, PERCENT(75));
+}
+
+static void unit_observe(Fleet *fleet, UnitMember *unit, bool measure)
+{
+    Workload *workload = fleet->workload;
+    const Sample *sample = &workload->governor.sample;
+    Worker *worker = &unit->member.worker;
+
+    worker->sample.uncounted = true;
+    if (!worker->sample.gone && (measure || unit_is_due(unit, &workload->governor)))
+        unit_measure(unit, &workload->governor);
+    unit_count(fleet, unit);
+    worker->sample.blocked = unit_blocked(unit);
+    worker->sample.killed_by_restart =
+        unit_is_container(unit) && workload->policy->recycle.method == RECYCLE_RESTART;
+    if (worker->sample.gone)
+        return;
+
+    if (worker->sample.usec == sample->now_usec)
+        unit->nears_limit = worker_nears_limit(&workload->governor, worker);
+    uint64_t near_usec = sample->poll_usec / NEAR_LIMIT_READS;
+    if (unit->nears_limit)
+        workload_wake_by(workload, MAX(worker->sample.usec + near_usec, sample->now_usec + near_usec / 4));
+}
+
+static void units_observe_all(Fleet *fleet, bool measure)
+{
+    LIST_FOREACH(slice, fleet->slices)
+        slice->units_used = 0;
+    WORKER_FOREACH(worker, &fleet->workload->governor) {
+        UnitMember *unit = unit_of(worker);
+        unit_observe(fleet, unit, measure);
+        if (worker->sample.gone)
+            continue;
+        unit->slice->units_used += cgroup_stat_used(&unit->group);
+        if (unit_outer_group(unit))
+            unit->container->slice->units_used += cgroup_stat_used(unit_outer_group(unit));
+    }
+    blocked_units_audit(fleet);
 }
 
 void fleet_observe(Workload *workload, bool measure_all)
@@ -194,34 +282,24 @@ void fleet_observe(Workload *workload, bool measure_all)
 
     sample->poll_usec =
         CLAMP(MEASURE_ALL_USEC_PER_UNIT * governor->n_workers, MEASURE_ALL_MIN_USEC, MEASURE_ALL_MAX_USEC);
-    sample->used = sample->weight = sample->shared = sample->cache = sample->refaults = sample->stall_usec =
-        0;
-    LIST_FOREACH(slice, fleet->slices)
-        slice->units_used = 0;
-
-    WORKER_FOREACH(worker, governor) {
-        UnitMember *unit = unit_of(worker);
-        worker->sample.uncounted = true;
-        if (!worker->sample.gone && (measure_all || worker->want.watch || unit->nears_limit))
-            unit_measure(unit, governor);
-        if (worker->sample.gone)
-            continue;
-
-        sample->weight += worker->sample.weight;
-        totals_add(sample, &unit->group, unit->slice);
-        if (unit_outer_group(unit))
-            totals_add(sample, unit_outer_group(unit), unit->container->slice);
-        if (worker->sample.usec == sample->now_usec)
-            unit->nears_limit = worker_nears_limit(governor, worker);
-        if (unit->nears_limit)
-            workload_wake_by(workload, sample->now_usec + sample->poll_usec / NEAR_LIMIT_READS);
-    }
-
-    units_mark_blocked(fleet);
+    /* Whether an engine lets a container be restarted can change at any step. */
+    sample->partial = !measure_all && governor->active.was_calm && !workload->policy->match.containers;
+    if (sample->partial)
+        WORKERS_EACH(worker, governor->active.workers, governor->active.n)
+            unit_observe(fleet, unit_of(worker), false);
+    else
+        units_observe_all(fleet, measure_all);
     if (measure_all) {
         slices_measure(fleet);
         starts_prune(fleet);
     }
+
+    sample->used = fleet->totals.used;
+    sample->weight = fleet->totals.weight;
+    sample->shared = fleet->totals.shared;
+    sample->cache = fleet->totals.cache;
+    sample->refaults = fleet->totals.refaults;
+    sample->stall_usec = 0;
     LIST_FOREACH(slice, fleet->slices) {
         sample->used += slice->other_used;
         sample->stall_usec += psi_read_usec(&slice->psi);

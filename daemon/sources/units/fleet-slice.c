@@ -38,6 +38,7 @@ static int on_events(_unused_ sd_event_source *source, _unused_ int fd, _unused_
 {
     Slice *slice = userdata;
     Fleet *fleet = slice->fleet;
+    slice->limited_usec = now_usec();
     if (!slice_read_events(slice))
         return 0;
 

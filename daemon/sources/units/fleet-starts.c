@@ -54,8 +54,10 @@ static void starts_update(Starts *starts, uint64_t invocation, uint64_t usec)
     }
 
     UnitMember *unit = fleet_find(starts->fleet, starts->name);
-    if (unit)
+    if (unit) {
         unit->spare_start_usec = start_limit_spare_usec(&starts->limit);
+        worker_activate(&starts->fleet->workload->governor, &unit->member.worker);
+    }
 }
 
 static int request_limit(BusCall *call, sd_bus *connection, sd_bus_message **ret)
@@ -127,34 +129,38 @@ void starts_note_change(Fleet *fleet, const UnitChange *change)
         return;
 
     starts->down_usec = is_down ? now_usec() : 0;
-    if (!is_down && change->invocation != starts->invocation)
+    /* A unit that was down may have been loaded anew, with another limit. A restart keeps it loaded. */
+    bool is_known = starts->since_usec == 0 && fleet_restarts(fleet, change->unit);
+    if (!is_down && change->invocation != starts->invocation && !is_known)
         starts_query(fleet, change->unit);
     starts_update(starts, change->invocation, now_usec());
 }
 
-void units_mark_blocked(Fleet *fleet)
+Reason unit_blocked(const UnitMember *unit)
+{
+    const Workload *workload = unit->member.workload;
+    RecycleMethod method = workload->policy->recycle.method;
+    if (method == RECYCLE_NONE || !worker_is_governable(&unit->member.worker))
+        return REASON_NONE;
+    if (unit_is_container(unit))
+        return container_blocked(unit, method);
+    if (method == RECYCLE_RESTART && !unit_is_service(unit->name))
+        return REASON_NOT_RESTARTABLE;
+    return workload->governor.sample.now_usec <= unit->spare_start_usec ? REASON_START_LIMIT : REASON_NONE;
+}
+
+void blocked_units_audit(Fleet *fleet)
 {
     Workload *workload = fleet->workload;
-    RecycleMethod method = workload->policy->recycle.method;
     const UnitMember *scope = NULL, *spent = NULL, *removable = NULL;
-
     WORKER_FOREACH(worker, &workload->governor) {
         const UnitMember *unit = unit_of(worker);
-        worker->sample.blocked = REASON_NONE;
-        worker->sample.killed_by_restart = unit_is_container(unit) && method == RECYCLE_RESTART;
-        if (method == RECYCLE_NONE || !worker_is_governable(worker))
-            continue;
-
-        if (unit_is_container(unit)) {
-            worker->sample.blocked = container_blocked(unit, method);
-            removable = worker->sample.blocked == REASON_AUTO_REMOVE ? unit : removable;
-        } else if (method == RECYCLE_RESTART && !unit_is_service(unit->name)) {
-            worker->sample.blocked = REASON_NOT_RESTARTABLE;
+        if (worker->sample.blocked == REASON_AUTO_REMOVE)
+            removable = unit;
+        else if (worker->sample.blocked == REASON_NOT_RESTARTABLE && !unit_is_container(unit))
             scope = unit;
-        } else if (workload->governor.sample.now_usec <= unit->spare_start_usec) {
-            worker->sample.blocked = REASON_START_LIMIT;
-            spent = unit->spare_start_usec == NEVER ? unit : spent;
-        }
+        else if (worker->sample.blocked == REASON_START_LIMIT && unit->spare_start_usec == NEVER)
+            spent = unit;
     }
 
     Problem problem = { .reason = REASON_NO_EFFECT, .key = "recycle.method" };

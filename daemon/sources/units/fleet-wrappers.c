@@ -7,6 +7,8 @@
 #define LOOK_MAX_USEC MINUTES(10)
 /* Until then, the client may be waiting for its engine. */
 #define PATIENCE_USEC SECONDS(30)
+/* Starting a client changes a service's weight by more than this. */
+#define CLIENT_WEIGHT_MIN MIB(1)
 
 typedef struct Look {
     ThreadTask task;
@@ -113,9 +115,14 @@ void unit_look_for_container(UnitMember *unit, uint64_t now_usec)
         unit->looking || now_usec < unit->look_usec)
         return;
 
-    unit->look_usec =
-        now_usec + CLAMP(less_by(now_usec, member->worker.born_usec), LOOK_MIN_USEC, LOOK_MAX_USEC);
+    uint64_t age_usec = less_by(now_usec, member->worker.born_usec), weight = member->worker.sample.weight;
+    if (age_usec >= PATIENCE_USEC && age_usec < LOOK_MAX_USEC && unit->bare_weight > 0 &&
+        distance(weight, unit->bare_weight) < CLIENT_WEIGHT_MIN)
+        return;
+
+    unit->look_usec = now_usec + CLAMP(age_usec, LOOK_MIN_USEC, LOOK_MAX_USEC);
     pid_t client = wrapper_client_find(member->worker.pid);
+    unit->bare_weight = client > 0 ? 0 : weight;
     Look *look = client > 0 ? malloc(sizeof(Look)) : NULL;
     if (!look) {
         unit->lost_container = false;

@@ -51,6 +51,7 @@ void unit_set_main(UnitMember *unit, pid_t pid)
     unit->member.worker.pid = pid;
     unit->member.worker.born_usec = less_by(now_usec(), proc_age_usec(stat.start_ticks));
     unit->start_ticks = stat.start_ticks;
+    unit->bare_weight = 0;
 }
 
 static void unit_free(Member *member)
@@ -163,6 +164,7 @@ void unit_retire(UnitMember *unit)
     Fleet *fleet = fleet_of(unit->member.workload);
     name_map_remove(&fleet->units, unit->name);
     unit->member.worker.sample.gone = true;
+    worker_activate(&fleet->workload->governor, &unit->member.worker);
     fleet_wake(fleet);
 }
 
@@ -218,15 +220,20 @@ static void fleet_reconcile(Workload *workload)
     Fleet *fleet = fleet_of(workload);
     bool counts = workload->policy->recycle.busy & BUSY_CHILDREN;
 
-    WORKER_FOREACH(worker, &workload->governor) {
+    ACTIVE_WORKER_FOREACH(worker, &workload->governor) {
         unit_limit(fleet, unit_of(worker));
+        /* The next step must measure it again, or know that its count of processes is stale. */
+        if (unit_of(worker)->nears_limit || !worker->sample.uncounted)
+            worker_activate(&workload->governor, worker);
         if (counts && worker->sample.uncounted && worker->recycle.deferral == REASON_ASKING &&
             worker_is_governable(worker) && worker->recycle.phase == PHASE_RUNNING)
             workload_wake(workload);
     }
     slices_limit(fleet);
-    wrappers_audit(fleet);
-    container_limits_audit(fleet);
+    if (!workload->governor.sample.partial) {
+        wrappers_audit(fleet);
+        container_limits_audit(fleet);
+    }
     workload->governor.want.step_usec = MAX(workload->governor.want.step_usec, fleet_pace(fleet));
     if (!fleet->settled && fleet_is_listed(fleet))
         fleet_settle(fleet);

@@ -29,18 +29,25 @@ typedef struct UnitContainer {
     Slice *slice;            /* above that group, unless it lies within the service's */
 } UnitContainer;
 
+/* What units add to the workload's Sample. */
+typedef struct UnitTotals {
+    uint64_t used, weight, shared, cache, refaults;
+} UnitTotals;
+
 /* One run of a unit or container, from when it is up until it is down. A restart makes a new one. */
 typedef struct UnitMember {
     Member member;            /* of a service that wraps a container, `member.group` is the container's */
     UnitContainer *container; /* or NULL */
     Slice *slice;
     CgroupStat group;
+    UnitTotals counted;        /* its part of Fleet.totals */
     RecentPeak peak;           /* of its weight, for the record of an OOM kill */
     uint64_t start_ticks;      /* of its main process */
     uint64_t stat_usec;        /* when memory.stat was last read */
     uint64_t max;              /* the override that was asked for, or UNLIMITED */
     uint64_t spare_start_usec; /* until then, a start could be the last that its start limit allows */
     uint64_t look_usec;        /* when to look for a container that it wraps */
+    uint64_t bare_weight;      /* at the last look, if that found no container's client; or 0 */
     uint64_t n_oom_kills;
     bool looking;
     bool lost_container; /* it wraps one that cannot be found */
@@ -62,6 +69,7 @@ struct Slice {
     sd_event_source *events;
     uint64_t n_oom_kills;
     uint64_t unplaced_kill_usec; /* when that last rose though no unit's own count did; or 0 */
+    uint64_t limited_usec; /* when it, or a cgroup below it, last ran into a limit; or 0 */
 
     bool checked;   /* `exclusive` is up to date */
     bool exclusive; /* it holds nothing but this fleet's units */
@@ -75,6 +83,7 @@ struct Fleet {
     Workload *workload;
     Overrides *overrides; /* NULL until it follows systemd */
     NameMap units;        /* none of them is gone */
+    UnitTotals totals;
     Slice *slices;
     uint64_t surveyed_usec; /* when their limits were last read */
     char own_unit[UNIT_NAME_SIZE];
@@ -175,8 +184,10 @@ void starts_note_change(Fleet *fleet, const UnitChange *change);
 uint64_t starts_spare_usec(const Fleet *fleet, const char *name);
 void starts_prune(Fleet *fleet);
 void starts_drop(Fleet *fleet);
-/* Sets each worker's sample.blocked, and raises a problem for a unit that can never be recycled. */
-void units_mark_blocked(Fleet *fleet);
+/* Why it must not be recycled now, or REASON_NONE. */
+Reason unit_blocked(const UnitMember *unit);
+/* Raises a problem for a unit that can never be recycled. */
+void blocked_units_audit(Fleet *fleet);
 
 /* fleet-measure.c */
 void fleet_observe(Workload *workload, bool measure_all);

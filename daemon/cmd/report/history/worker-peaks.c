@@ -139,7 +139,7 @@ static void slots_vacate(WorkerPeaks *peaks, const Governor *governor)
 
 void worker_peaks_update(WorkerPeaks *peaks, const Governor *governor)
 {
-    WORKER_FOREACH(worker, governor)
+    ACTIVE_WORKER_FOREACH(worker, governor)
         if (worker->sample.usec >= peaks->step_usec || worker->sample.gone)
             worker_note(peaks, worker);
     if (peaks->n_slots - peaks->n_vacant > governor->n_workers)
