@@ -1,5 +1,6 @@
 #include "base/json.h"
 #include "base/map.h"
+#include "base/string-pool.h"
 #include "base/text.h"
 #include "unit/test.h"
 
@@ -103,4 +104,21 @@ TEST(map_finds_what_is_left_after_removals)
         n_right += map_get(&map, i * i) == (i % 3 ? &values[i] : NULL);
     CU_ASSERT_EQUAL(n_right, sizeof(values));
     CU_ASSERT_EQUAL(map.n, 2000);
+}
+
+TEST(a_string_pool_keeps_one_copy_while_it_is_used)
+{
+    StringPool pool = { 0 };
+    char text[] = "worker";
+    const char *first = string_pool_replace(&pool, NULL, text);
+    const char *second = string_pool_replace(&pool, "", text);
+    CU_ASSERT(first == second && first != text);
+    CU_ASSERT_PTR_EQUAL(string_pool_replace(&pool, second, second), first);
+
+    first = string_pool_replace(&pool, first, "master");
+    CU_ASSERT_STRING_EQUAL(first, "master");
+    CU_ASSERT_STRING_EQUAL(second, "worker");
+    CU_ASSERT_STRING_EQUAL(string_pool_replace(&pool, first, ""), "");
+    string_pool_remove(&pool, second);
+    CU_ASSERT_EQUAL(pool.entries.map.n, 0);
 }

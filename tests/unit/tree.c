@@ -1,7 +1,9 @@
 /* A tree of real processes on a fake back end. The test is the leader, and its child the worker. */
+#include <assert.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "linux/file.h"
 #include "sources/tree/tree.h"
 #include "unit/fake-engine.h"
 
@@ -156,5 +158,73 @@ TEST(a_back_end_that_cannot_open_is_closed_and_leaves_the_tree_empty)
     CU_ASSERT_EQUAL(tree_attach(&fake.tree, getpid(), &fake.backend, "top"), -EACCES);
     CU_ASSERT_STRING_EQUAL(text_string(&fake.fake.calls), "open-top release close ");
     CU_ASSERT_EQUAL(fake.fake.workload->governor.n_workers, 0);
+    fake_tree_done(&fake);
+}
+
+/* Tells by a figure that any read of its stat overwrites. */
+static bool step_reads(FakeTree *fake, Process *process)
+{
+    process->stat.n_threads = 0;
+    fake_engine_step(&fake->fake);
+    return process->stat.n_threads > 0;
+}
+
+/* Attaches the tree, and returns the child once steps no longer read it. */
+static Process *sleeper_await(FakeTree *fake)
+{
+    fake_tree_init(fake);
+    tree_attach(&fake->tree, getpid(), &fake->backend, "top");
+    fake_engine_step(&fake->fake);
+    Process *process = tree_find(&fake->tree, fake->child);
+    assert(process);
+
+    uint64_t deadline = now_usec() + SECONDS(25);
+    for (unsigned n_unread = 0; n_unread < 3; n_unread = step_reads(fake, process) ? 0 : n_unread + 1) {
+        CU_ASSERT_FATAL(now_usec() < deadline);
+        usleep(10000);
+    }
+    return process;
+}
+
+TEST(a_sleeping_process_is_read_again_after_a_read_has_failed)
+{
+    FakeTree fake;
+    Process *process = sleeper_await(&fake);
+    process->cpu_nsec--;
+
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, files.rlim_max });
+    bool was_read = step_reads(&fake, process);
+    setrlimit(RLIMIT_NOFILE, &files);
+
+    CU_ASSERT_FALSE(was_read);
+    CU_ASSERT(step_reads(&fake, process));
+    fake_tree_done(&fake);
+}
+
+TEST(a_sleeping_process_is_read_when_its_parent_is_gone)
+{
+    FakeTree fake;
+    Process *process = sleeper_await(&fake);
+    process->parent = process->stat.ppid = getppid();
+
+    fake_engine_step(&fake.fake);
+    CU_ASSERT_EQUAL(process->stat.ppid, getpid());
+    fake_tree_done(&fake);
+}
+
+TEST(a_sleeping_process_is_read_now_and_then_and_in_a_shortage)
+{
+    FakeTree fake;
+    Process *process = sleeper_await(&fake);
+    process->ran_usec -= SLEEP_USEC;
+    CU_ASSERT(step_reads(&fake, process));
+
+    fake.child_weight = MIB(950);
+    fake_engine_step(&fake.fake);
+    fake.child_weight = MIB(10);
+    process->branch->member.worker.want.watch = false;
+    CU_ASSERT(step_reads(&fake, process));
     fake_tree_done(&fake);
 }

@@ -9,6 +9,7 @@
 #include "linux/file.h"
 
 #define ARGUMENTS_MAX ((size_t)KIB(128))
+#define CPUCLOCK_SCHED 2
 
 ProcPath proc_path(pid_t pid, const char *name)
 {
@@ -127,6 +128,18 @@ int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size)
     char text[8192];
     int r = proc_read(live_thread(pid), "cgroup", text, sizeof(text));
     return r < 0 ? r : cgroup_path_parse(text, controller, ret, size);
+}
+
+uint64_t proc_cpu_nsec(pid_t pid)
+{
+    /* This is the kernel's ABI. clock_getcpuclockid() gives the same, but for a second system call. */
+    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | CPUCLOCK_SCHED);
+    struct timespec used;
+
+    /* A clock that counts whole ticks, as a sandbox's may, misses a short run. */
+    if (clock_gettime(clock, &used) < 0 || used.tv_nsec % 1000000 == 0)
+        return 0;
+    return SECONDS(used.tv_sec) * 1000 + (uint64_t)used.tv_nsec;
 }
 
 pid_t proc_last_pid(void)

@@ -40,6 +40,8 @@ int proc_memory_read(pid_t pid, ProcMemory *ret);
 int proc_credentials_read(pid_t pid, uint64_t start_ticks, Credentials *ret);
 /* The path of its cgroup: in a v1 controller, or with "" in v2. PID 0 is the caller. */
 int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size);
+/* The CPU time of all its threads, or 0 unless it is known exactly. Far cheaper than a read of /proc. */
+uint64_t proc_cpu_nsec(pid_t pid);
 /* The most recently allocated PID, or 0. While it stays the same, nothing has forked. */
 pid_t proc_last_pid(void);
 

@@ -47,16 +47,24 @@ static int worker_cgroup_scan(Tree *tree, WorkerCgroup *cgroup, NewProcesses *li
     return r == -ENOENT || r == -ENODEV ? 0 : r;
 }
 
+/* A process that was not reported is in the cgroup of its parent, which had to run to fork it. */
+static bool branch_is_scanned(const Branch *branch)
+{
+    const Tree *tree = branch->tree;
+    return tree->rescan || branch == tree->leader || branch->ran_usec > tree->scanned_usec;
+}
+
 static int backend_scan(Tree *tree, NewProcesses *list)
 {
     /* The scan sets `placed` again for each process that it finds in the right cgroup. */
     LIST_FOREACH(branch, tree->branches)
         LIST_FOREACH(process, branch->processes)
-            process->placed = false;
+            process->placed &= !branch_is_scanned(branch);
 
     int r = 0;
     LIST_FOREACH(cgroup, workload_cgroup_of(tree)->workers)
-        r = r < 0 ? r : worker_cgroup_scan(tree, cgroup, list);
+        if (r >= 0 && (!cgroup->branch || branch_is_scanned(cgroup->branch)))
+            r = worker_cgroup_scan(tree, cgroup, list);
     return r == 0 && tree->adopting ? tree_scan_proc(tree, list) : r;
 }
 
@@ -112,6 +120,8 @@ static void sample_from_cgroup(Branch *branch, WorkerSample *sample, bool thorou
     recent_peak_add(&branch->peak, tree_now(branch->tree), sample->weight);
     if (branch->member.worker.want.cpu)
         sample->cpu_usec = cgroup_stat_cpu_usec(group);
+    if (!branch->member.worker.want.cpu || !branch->member.worker.want.watch)
+        cgroup_stat_cpu_done(group);
 }
 
 /* What the worker lost counts if the victim was not weighed, or held much more in the kernel than it showed.

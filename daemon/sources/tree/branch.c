@@ -38,7 +38,9 @@ static void process_free(Process *process)
     process_unlink(process);
     map_remove(&tree->processes, (uint64_t)process->pid);
     guardian_remove(tree->workload->engine->guardian, process->stop_undo_id);
-    free(process->command);
+    string_pool_remove(&tree->strings, process->script);
+    string_pool_remove(&tree->strings, process->subject);
+    string_pool_remove(&tree->strings, process->command);
     free(process);
 }
 
@@ -82,6 +84,7 @@ Process *branch_add(Branch *branch, pid_t pid, pid_t parent, const ProcStat *sta
 
     process->branch = branch;
     process->pid = pid;
+    process->script = process->subject = "";
     process->parent = parent;
     process->born_usec = less_by(now_usec(), stat ? proc_age_usec(stat->start_ticks) : 0);
     LIST_PREPEND(branch->processes, process);

@@ -200,11 +200,11 @@ void tree_scan(Tree *tree)
     NewProcesses list = { 0 };
 
     /* The PID of a foreign process may have been reused since the last scan. */
-    if (tree->rescan)
+    if (tree->rescan || tree->audited_usec == tree_now(tree))
         tree->foreign_pids.n = 0;
-    tree->rescan = false;
 
     int r = tree->backend->scan(tree, &list);
+    tree->scanned_usec = tree_now(tree);
     tree->adopting &= r < 0;
     tree->rescan = r < 0;
     new_processes_add(tree, &list);

@@ -9,8 +9,22 @@
 #define POLL_DETAILED_USEC MSEC(100)
 #define POLL_DETAILED_PROC_USEC MSEC(50)
 
+/* Even a step that finds nothing changed goes through all workers, so a large tree has fewer of those. */
+#define POLL_IDLE_PER_PROCESS_USEC MSEC(25)
+
+/* Looking at a sleeping process costs a little too, so a crowd of them makes the interval longer. */
+#define POLL_PER_SLEEPER_USEC UINT64_C(200)
+#define POLL_CROWD_MAX_USEC POLL_DAEMON_USEC
+/* But not while the workload is this close to being full. */
+#define FULL_SOON_USEC SECONDS(4)
+
+/* While the host swaps, the time between reads of all sleeping processes, for each of them. */
+#define SWAPPING_PER_PROCESS_USEC MSEC(2)
+
 /* The kernel drops process events silently when memory is short. */
-#define RESCAN_USEC MINUTES(1)
+#define AUDIT_USEC MINUTES(1)
+/* Without process events: between scans while the tree sleeps, and only others can have forked. */
+#define SCAN_ASLEEP_USEC SECONDS(1)
 
 #define TITLE_SETTLED_USEC SECONDS(2)
 
@@ -24,23 +38,76 @@ static bool title_is_unsettled(const Process *process)
 {
     const Policy *policy = process->branch->tree->workload->policy;
     return (policy->workers.protect || policy->workers.command) &&
-           process->named_usec < process->born_usec + TITLE_SETTLED_USEC;
+           process->named_usec < process->born_usec + TITLE_SETTLED_USEC &&
+           (process->ran_usec > process->named_usec ||
+            tree_now(process->branch->tree) < process->born_usec + TITLE_SETTLED_USEC);
 }
 
-static void processes_refresh(Tree *tree, bool all)
+/* A process gets another parent without running. */
+static bool process_was_orphaned(const Process *process)
 {
-    LIST_FOREACH(branch, tree->branches) {
-        LIST_FOREACH(process, branch->processes) {
-            bool unsettled = process->exited || title_is_unsettled(process);
-            if (!all && process->known && !process->dirty && !unsettled && !branch_needs_proc(branch))
-                continue;
+    return process->parent > 0 && process->stat.ppid == process->parent &&
+           !tree_find(process->branch->tree, process->parent);
+}
 
-            int r = process_refresh(process);
-            if (r == -ESRCH)
-                process_remove(process);
-            else if (r < 0 || unsettled)
-                tree_measure_again(tree, MSEC(100));
+/* `since_usec`: read each process that has run since then, even if no event tells of a change. */
+static void process_follow(Process *process, uint64_t since_usec)
+{
+    Tree *tree = process->branch->tree;
+    bool unsettled = process->exited || title_is_unsettled(process);
+    int r = 0;
+    if (!process->known || process->dirty || process->exited || process->ran_usec >= since_usec ||
+        process_was_orphaned(process))
+        r = process_refresh(process);
+    else
+        process_name_if_due(process);
+
+    /* It may go to sleep before the next attempt. */
+    process->dirty |= r < 0;
+    if (r == -ESRCH)
+        process_remove(process);
+    else if (r < 0 || unsettled)
+        tree_measure_again(tree, MSEC(100));
+}
+
+static bool tree_is_short(const Tree *tree)
+{
+    const Governor *governor = &tree->workload->governor;
+    return governor->shortage != SHORTAGE_NONE || sample_is_full(&governor->sample);
+}
+
+/* Paging out changes a process in its sleep. */
+static bool tree_may_have_swapped(Tree *tree)
+{
+    uint64_t now = tree_now(tree), swap_free = tree->workload->governor.sample.swap_free;
+    if (swap_free == tree->swap_free || now < tree->swap_usec + tree->processes.n * SWAPPING_PER_PROCESS_USEC)
+        return false;
+
+    tree->swap_free = swap_free;
+    tree->swap_usec = now;
+    return true;
+}
+
+static void processes_refresh(Tree *tree, bool audit)
+{
+    uint64_t now = tree_now(tree);
+    bool reads_sleepers = tree_may_have_swapped(tree) || tree_is_short(tree);
+    tree->n_asleep = tree->shared_mapped = 0;
+
+    LIST_FOREACH(branch, tree->branches) {
+        uint64_t since_usec = audit ? tree->audited_usec + 1 : NEVER;
+        /* No remedy may rest on an old figure, so a watched worker is read even in its sleep. */
+        if (branch_needs_proc(branch) || !tree_has_proc_events(tree))
+            since_usec = reads_sleepers || branch->member.worker.want.watch ? 0 : now;
+
+        LIST_FOREACH(process, branch->processes) {
+            process_note_activity(process);
+            tree->n_asleep += process->ran_usec < now;
+            tree->shared_mapped += process->memory.shared;
+            branch->ran_usec = MAX(branch->ran_usec, process->ran_usec);
+            process_follow(process, since_usec);
         }
+        tree->ran_usec = MAX(tree->ran_usec, branch->ran_usec);
     }
 }
 
@@ -108,24 +175,38 @@ static void branch_measure(Branch *branch, bool thorough)
     }
 }
 
-static void tree_measure(Tree *tree, bool overdue)
+/* Without process events: whether the tree may have forked since the last scan. */
+static bool tree_may_have_forked(Tree *tree)
+{
+    if (tree->ran_usec <= tree->scanned_usec && tree->inherited.n == 0 &&
+        tree_now(tree) < tree->scanned_usec + SCAN_ASLEEP_USEC)
+        return false;
+
+    pid_t before = tree->scanned_last_pid;
+    tree->scanned_last_pid = proc_last_pid();
+    return tree->scanned_last_pid == 0 || tree->scanned_last_pid != before;
+}
+
+/* `is_unchanged`: only the audit is due, since neither the charge nor the kernel tells of any change. */
+static void tree_measure(Tree *tree, bool audit, bool is_unchanged)
 {
     tree->changed = false;
-    tree->rescan |= overdue;
-    if (overdue)
-        tree->scanned_usec = tree_now(tree);
-    processes_refresh(tree, overdue || !tree_has_proc_events(tree));
+    processes_refresh(tree, audit);
 
-    pid_t last_pid = tree_has_proc_events(tree) ? 0 : proc_last_pid();
-    if (tree->rescan ||
-        (!tree_has_proc_events(tree) && (last_pid == 0 || last_pid != tree->scanned_last_pid)))
+    uint64_t audited_before = tree->audited_usec;
+    if (audit)
+        tree->audited_usec = tree_now(tree);
+    if ((!tree_has_proc_events(tree) && tree_may_have_forked(tree)) || tree->rescan || audit)
         tree_scan(tree);
-    tree->scanned_last_pid = last_pid;
 
     tree_sort(tree);
     tree->backend->place(tree);
-    LIST_FOREACH(branch, tree->branches)
-        branch_measure(branch, overdue || sample_is_full(&tree->workload->governor.sample));
+    bool is_full = sample_is_full(&tree->workload->governor.sample);
+    LIST_FOREACH(branch, tree->branches) {
+        bool has_slept = branch->ran_usec > 0 && branch->ran_usec <= audited_before;
+        if (!is_unchanged || !has_slept || branch == tree->leader || !branch->processes)
+            branch_measure(branch, is_full || (audit && !has_slept));
+    }
 }
 
 static void totals_fill(Tree *tree, Sample *sample)
@@ -161,13 +242,25 @@ static bool tree_is_event_driven(const Tree *tree)
            tree->backend->reports_growth(tree);
 }
 
-static uint64_t tree_poll_usec(const Tree *tree)
+static uint64_t crowd_poll_usec(const Tree *tree)
+{
+    const Governor *governor = &tree->workload->governor;
+    uint64_t soon = governor->sample.used + trend_gain(&governor->trend, FULL_SOON_USEC);
+    if (tree_is_short(tree) || soon >= share_of(governor->sample.budget, THRESHOLD_FULL))
+        return 0;
+    return MIN(tree->n_asleep * POLL_PER_SLEEPER_USEC, POLL_CROWD_MAX_USEC);
+}
+
+static uint64_t tree_poll_usec(const Tree *tree, bool is_unchanged)
 {
     if (tree->detailed)
-        return tree->backend->enforces ? POLL_DETAILED_USEC : POLL_DETAILED_PROC_USEC;
+        return MAX(crowd_poll_usec(tree),
+                   tree->backend->enforces ? POLL_DETAILED_USEC : POLL_DETAILED_PROC_USEC);
     if (tree->leader && (!tree_is_event_driven(tree) || tree->workload->governor.sample.watch_only))
         return POLL_DAEMON_USEC;
-    return POLL_IDLE_USEC;
+    if (!is_unchanged)
+        return POLL_IDLE_USEC;
+    return CLAMP(tree->processes.n * POLL_IDLE_PER_PROCESS_USEC, POLL_IDLE_USEC, AUDIT_USEC / 2);
 }
 
 /* For an idle workload on the cgroup back end, one read tells that nothing has happened. */
@@ -186,11 +279,12 @@ void tree_observe(Workload *workload, _unused_ bool measure_all)
 {
     Tree *tree = tree_of(workload);
     Sample *sample = &workload->governor.sample;
-    bool overdue = sample->now_usec >= tree->scanned_usec + RESCAN_USEC;
+    bool audit = sample->now_usec >= tree->audited_usec + AUDIT_USEC;
 
-    bool refresh = tree->leader && (overdue || !tree_is_unchanged(tree));
+    bool is_unchanged = !tree->leader || tree_is_unchanged(tree);
+    bool refresh = tree->leader && (audit || !is_unchanged);
     if (refresh)
-        tree_measure(tree, overdue);
+        tree_measure(tree, audit, is_unchanged);
     masters_watch(tree);
 
     sample->stall_usec = psi_read_usec(&tree->psi);
@@ -199,5 +293,5 @@ void tree_observe(Workload *workload, _unused_ bool measure_all)
     if (tree->leader && tree->detailed)
         leader_holder_fill(tree->leader, sample);
     sample->enforced = tree->backend->enforces;
-    sample->poll_usec = tree_poll_usec(tree);
+    sample->poll_usec = tree_poll_usec(tree, is_unchanged);
 }

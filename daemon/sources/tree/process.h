@@ -23,6 +23,8 @@ struct Process {
     bool has_status;
     ProcStat stat;
     RecentPeak rss_peak;
+    uint64_t cpu_nsec; /* at the last process_note_activity() */
+    uint64_t ran_usec; /* the step that last found it to have run */
 
     bool is_launcher; /* its children are workers */
     bool placed;      /* in its branch's cgroup */
@@ -35,10 +37,11 @@ struct Process {
     uint64_t streams_usec; /* when they were read; 0 if they are stale */
     pid_t feeder;          /* the parent or sibling whose output is its input, or 0 */
 
-    char name[WORKER_NAME_SIZE];    /* of its program */
-    char script[WORKER_NAME_SIZE];  /* that it interprets, or "" */
-    char subject[WORKER_NAME_SIZE]; /* the file that it works on, or "" */
-    char *command;                  /* NULL while it is unknown */
+    char name[WORKER_NAME_SIZE]; /* of its program */
+    /* The next three are in Tree.strings. */
+    const char *script;  /* that it interprets, or "" */
+    const char *subject; /* the file that it works on, or "" */
+    const char *command; /* NULL while it is unknown */
     uint64_t command_hash;
     uint64_t named_usec; /* when the names were last requested; 0 if they are stale */
     bool is_reading;
@@ -58,7 +61,8 @@ struct Process {
     bool is_orphan;
     uint64_t walked_usec, walked_faults;
     uint64_t walked_shared; /* the shared memory that the tree's processes mapped then, summed */
-    bool is_walked;         /* a thread is reading its page tables */
+    uint64_t sharers_mapped, parent_faults; /* Tree.shared_mapped and its parent's faults, at the last walk */
+    bool is_walked;                         /* a thread is reading its page tables */
 
     /* Its anonymous pages at the last read of smaps_rollup: freed with MADV_FREE, and not. */
     uint64_t lazy_found, kept;
@@ -66,6 +70,13 @@ struct Process {
     bool awaits_lazy;
 };
 
+/*
+ * Sets ran_usec. A process that has not run cannot have allocated, forked, exited or changed its name. Others
+ * can still change its weight, so one that has slept for long counts as having run.
+ */
+void process_note_activity(Process *process);
+/* Has its command line read, if that is stale. */
+void process_name_if_due(Process *process);
 /* Reads its stat, and has a stale command line read. Returns -ESRCH when it is gone. */
 int process_refresh(Process *process);
 void process_take_stat(Process *process, const ProcStat *stat);

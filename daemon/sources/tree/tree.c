@@ -47,7 +47,7 @@ int tree_attach(Tree *tree, pid_t leader, const Backend *backend, const char *cg
     }
 
     backend->watch_pressure(tree);
-    tree->scanned_usec = tree_now(tree);
+    tree->audited_usec = tree_now(tree);
     tree->rescan = true;
     tree_measure_again(tree, 0);
     return 0;
@@ -65,6 +65,7 @@ void tree_detach(Tree *tree)
     workload->governor.resize = (Resize){ 0 };
 
     thread_pool_disown(workload->engine->threads, tree);
+    tree->n_reads = 0;
     psi_close(&tree->psi);
     tree->backend->close(tree);
     tree->backend = &backend_proc;

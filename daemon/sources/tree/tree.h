@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/string-pool.h"
 #include "sources/tree/backend.h"
 #include "sources/tree/family.h"
 #include "sources/tree/lazy-free.h"
@@ -50,6 +51,7 @@ struct Branch {
     bool whole;     /* it stays one worker, even if it contains launchers */
     bool dissolved; /* it turned out to be a launcher, and so was never a worker */
     bool killed;
+    uint64_t ran_usec; /* the step that last found one of its processes to have run */
     Survey survey;
     Probe probe;
 
@@ -67,7 +69,9 @@ struct Tree {
     void *backend_data;
     Psi psi;
 
-    Map processes; /* by PID */
+    Map processes;      /* by PID */
+    StringPool strings; /* the workers of a pool mostly have the same command line */
+    unsigned n_reads;   /* of command lines, under way */
     Branch *branches;
     Branch *leader; /* NULL while nothing is attached */
     pid_t master;   /* the launcher that last forked a worker */
@@ -83,11 +87,16 @@ struct Tree {
     uint64_t brief_usec; /* since when they are counted */
     uint64_t churn_until_usec;
 
-    bool changed;  /* something has happened since it was last measured */
-    bool unsorted; /* a name or a launcher is new */
-    bool rescan;   /* process events were lost, or cannot be trusted */
-    bool adopting; /* there are descendants outside the cgroups */
+    bool changed;          /* something has happened since it was last measured */
+    bool unsorted;         /* a name or a launcher is new */
+    bool rescan;           /* process events were lost, or cannot be trusted */
+    bool adopting;         /* there are descendants outside the cgroups */
+    uint64_t ran_usec;     /* the step that last found a process to have run */
+    size_t n_asleep;       /* processes that had not run between the last two measurements */
+    uint64_t audited_usec; /* the last step that did not rely on the kernel's events */
     uint64_t scanned_usec;
+    uint64_t swap_free, swap_usec; /* of the host, when sleeping processes were last read for its sake */
+    uint64_t shared_mapped;        /* by its processes at the last measurement, summed */
     pid_t scanned_last_pid;
     Pids foreign_pids; /* sorted: the other processes that the last scan of /proc saw */
     Map inherited;     /* by PID: the children that memgov had before the command, and their descendants */
@@ -163,6 +172,15 @@ static inline uint64_t tree_now(const Tree *tree)
     return tree->workload->governor.sample.now_usec;
 }
 
+/* How long it may take to notice what others have done to a sleeping process, as khugepaged does. */
+#define SLEEP_USEC SECONDS(30)
+
+/* The same where there is no sign of that. It grows with the tree, so that the cost does not. */
+static inline uint64_t tree_sleep_max_usec(const Tree *tree)
+{
+    return MAX(SLEEP_USEC, SECONDS(tree->processes.n));
+}
+
 /*
  * Moving a process between cgroups holds up every fork on the host, and a step costs more than a brief worker
  * does. So while workers come and go fast, each is left alone for its first CHURN_WAIT_USEC.
@@ -192,7 +210,7 @@ void tree_measure_again(Tree *tree, uint64_t usec);
 
 /* discover.c: makes a foreign process, with its descendants, a worker. */
 int tree_adopt(Tree *tree, pid_t pid);
-/* Finds the processes that no process event reported. */
+/* Finds the processes that no event reported: with `rescan` all, or else the forks of those that have run. */
 void tree_scan(Tree *tree);
 /* For back ends: these add to the list one process, or all in /proc that the tree has not seen. */
 int new_process_note(NewProcesses *list, pid_t pid, WorkerCgroup *cgroup);

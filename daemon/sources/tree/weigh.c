@@ -6,7 +6,6 @@
 #include "sources/tree/tree.h"
 
 #define WALK_MIN KIB(256)
-#define WALK_IDLE_USEC SECONDS(30)
 
 #define SPIKE_MIN MIB(1)
 
@@ -102,6 +101,12 @@ static void walk_done(ThreadTask *task)
     }
 }
 
+static uint64_t parent_faults(const Process *process)
+{
+    const Process *parent = tree_find(process->branch->tree, process->parent);
+    return parent ? parent->stat.faults : 0;
+}
+
 static bool walk_start(Process *process)
 {
     Tree *tree = process->branch->tree;
@@ -125,6 +130,8 @@ static bool walk_start(Process *process)
     process->is_walked = true;
     process->walked_usec = tree_now(tree);
     process->walked_faults = process->stat.faults;
+    process->sharers_mapped = tree->shared_mapped;
+    process->parent_faults = parent_faults(process);
     return true;
 }
 
@@ -151,6 +158,15 @@ static void shared_follow(Process *process)
     }
 }
 
+/* Pages become a sleeping process's own as its parent rewrites them, or as others stop mapping them. */
+static bool sharers_have_changed(const Process *process)
+{
+    uint64_t mapped = process->branch->tree->shared_mapped;
+    return (process->memory.shared >= WALK_MIN && distance(mapped, process->sharers_mapped) > mapped / 64) ||
+           (process->stat.forked &&
+            pages_to_bytes(distance(parent_faults(process), process->parent_faults)) >= WALK_MIN);
+}
+
 /* A walk takes time in proportion to the pages, so a large process has fewer. */
 static void walk_start_if_due(Process *process)
 {
@@ -162,7 +178,7 @@ static void walk_start_if_due(Process *process)
     bool follows_shared = !has_inherited && !proc_smaps_is_quick(&process->memory);
     uint64_t interval = MSEC(250 + (process->memory.anonymous + process->memory.shared) / MIB(1));
     if (!follows_shared && process->stat.faults == process->walked_faults)
-        interval = WALK_IDLE_USEC;
+        interval = sharers_have_changed(process) ? SLEEP_USEC : tree_sleep_max_usec(process->branch->tree);
     if (process->walked_usec > 0 && tree_now(process->branch->tree) < process->walked_usec + interval)
         return;
 
