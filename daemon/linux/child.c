@@ -123,8 +123,16 @@ void children_done(Children *children)
     children->source = sd_event_source_disable_unref(children->source);
 }
 
+void own_huge_pages_disable(Children *children)
+{
+    children->gets_huge_pages_back =
+        prctl(PR_GET_THP_DISABLE, 0L, 0L, 0L, 0L) == 0 && prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L) == 0;
+}
+
 void children_restore(const Children *children)
 {
+    if (children->gets_huge_pages_back)
+        prctl(PR_SET_THP_DISABLE, 0L, 0L, 0L, 0L);
     setrlimit(RLIMIT_NOFILE, &children->files);
     sigprocmask(SIG_SETMASK, &children->mask, NULL);
 }
@@ -136,7 +144,7 @@ void fds_keep(const int *fds, int n)
     if (syscall(SYS_close_range, n, ~0U, 0) == 0)
         return;
 
-    /* close_range() needs Linux 5.9. This runs early, while few descriptors are open. */
+    /* close_range() needs Linux 5.9. Those that matter were opened early, and have low numbers. */
     for (int fd = n; fd < 1024; fd++)
         close(fd);
 }

@@ -35,13 +35,17 @@ typedef struct Children {
     /* The signal mask and RLIMIT_NOFILE that memgov inherited, which its children get back. */
     sigset_t mask;
     struct rlimit files;
+    bool gets_huge_pages_back;
 } Children;
 
 /* Also raises RLIMIT_NOFILE, and blocks SIGPIPE and SIGXFSZ so that writes fail instead of killing memgov. */
 int children_init(Children *children, sd_event *event);
 void children_done(Children *children);
 
-/* Restores the inherited signal mask and RLIMIT_NOFILE. Call it in a child before exec. */
+/* Huge pages would fill in the free and the untouched parts of a large heap. Children are not affected. */
+void own_huge_pages_disable(Children *children);
+
+/* Restores what memgov inherited and has changed for itself. Call it in a child before exec. */
 void children_restore(const Children *children);
 /*
  * Moves up to three descriptors to 0, 1 and 2, and closes all others, so that a child that never execs holds

@@ -33,6 +33,7 @@ struct Guardian {
     Children *children;
     pid_t pid;
     sd_event_source *socket; /* the guardian sends a byte, and the event loop sends one back */
+    int its_fd;              /* the other end, until the guardian is started */
     int epoll_fd;            /* of the watched files; the guardian has the same instance */
     atomic_int n_entries;
     UndoEntry entries[ENTRIES_MAX];
@@ -117,7 +118,7 @@ static int on_check(sd_event_source *source, int fd, _unused_ uint32_t events, v
     return 0;
 }
 
-int guardian_start(Children *children, sd_event *event, Guardian **ret)
+int guardian_new(Children *children, sd_event *event, Guardian **ret)
 {
     int fds[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds) < 0)
@@ -131,6 +132,7 @@ int guardian_start(Children *children, sd_event *event, Guardian **ret)
 
     *ret = guardian;
     guardian->children = children;
+    guardian->its_fd = TAKE_FD(theirs);
     guardian->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     int r = guardian->epoll_fd < 0
                 ? -errno
@@ -139,14 +141,24 @@ int guardian_start(Children *children, sd_event *event, Guardian **ret)
         return r;
     sd_event_source_set_io_fd_own(guardian->socket, true);
     TAKE_FD(ours);
+    return 0;
+}
 
+int guardian_start(Guardian *guardian)
+{
+    if (guardian->pid > 0)
+        return 0;
+
+    /* The Guardian is shared, so the child must not look there for what is changed below. */
+    int fd = guardian->its_fd;
     pid_t pid = fork();
     if (pid == 0)
-        guardian_main(guardian, theirs);
+        guardian_main(guardian, fd);
     if (pid < 0)
         return -errno;
     guardian->pid = pid;
-    return child_watch(children, pid, NULL, NULL);
+    guardian->its_fd = fd_close(fd);
+    return child_watch(guardian->children, pid, NULL, NULL);
 }
 
 void guardian_stop(Guardian *guardian)
@@ -156,6 +168,7 @@ void guardian_stop(Guardian *guardian)
 
     child_end(guardian->children, guardian->pid);
     sd_event_source_disable_unref(guardian->socket);
+    fd_close(guardian->its_fd);
     fd_close(guardian->epoll_fd);
     munmap(guardian, sizeof(Guardian));
 }
@@ -166,6 +179,9 @@ int guardian_add(Guardian *guardian, Undo undo, const void *data, size_t size)
         return 0;
     if (size > GUARDIAN_DATA_MAX)
         return -E2BIG;
+    int r = guardian_start(guardian);
+    if (r < 0)
+        return r;
 
     int i = 0;
     while (i < guardian->n_entries && guardian->entries[i].undo)

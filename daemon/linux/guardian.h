@@ -11,11 +11,13 @@
 
 typedef struct Guardian Guardian;
 
-/* Runs in the guardian, which was forked at startup, so `data` must hold no descriptors or pointers. */
+/* Runs in the guardian, which was forked earlier, so `data` must hold no descriptors or pointers. */
 typedef void (*Undo)(const void *data);
 
 /* If it sets `ret`, call guardian_stop() even on failure. */
-int guardian_start(Children *children, sd_event *event, Guardian **ret);
+int guardian_new(Children *children, sd_event *event, Guardian **ret);
+/* Forks it, unless that is done. guardian_add() does so too, but by then memory may be short. */
+int guardian_start(Guardian *guardian);
 /* For a clean exit: ends the guardian without running the registered functions. */
 void guardian_stop(Guardian *guardian);
 

@@ -5,20 +5,32 @@
 
 #include "base/list.h"
 #include "linux/file.h"
+#include "linux/own-memory.h"
+#include "linux/timer.h"
 
 /* Enough that tasks blocked on a few stalled workers cannot delay the tasks for all other workers. */
 #define THREADS_MAX 32
+/* The C library keeps the stacks of ended threads, so more than these start only if no task ends in time. */
+#define THREADS_USUAL 4
+#define STALL_USEC MSEC(10)
 #define STACK_SIZE ((size_t)256 * 1024)
+
+/* After this many tasks, as when a large pool is adopted, their memory is worth giving back. */
+#define TRIM_TASKS 256
 
 struct ThreadPool {
     sd_event_source *source;
+    sd_event_source *stall_timer; /* NULL until it is needed */
     int fd;
     ThreadTask *outstanding; /* used by the event loop only */
+    size_t n_done;           /* since the last trim; likewise */
 
     pthread_mutex_t lock; /* protects the fields below */
     ThreadTask *waiting, **waiting_end;
     ThreadTask *finished;
     unsigned n_threads;
+    bool progressed; /* a task has ended since stall_timer was armed */
+    bool is_timed;   /* stall_timer is armed */
 };
 
 static void *thread_main(void *userdata)
@@ -37,6 +49,7 @@ static void *thread_main(void *userdata)
 
         task->queued_next = threads->finished;
         threads->finished = task;
+        threads->progressed = true;
         eventfd_write(threads->fd, 1);
     }
 
@@ -59,10 +72,43 @@ static int thread_start(ThreadPool *threads)
     return r;
 }
 
+static int stall_timer_arm(ThreadPool *threads);
+
+static int on_stall_timer(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    ThreadPool *threads = userdata;
+    pthread_mutex_lock(&threads->lock);
+    for (ThreadTask *task = threads->waiting; task && !threads->progressed; task = task->queued_next)
+        if (threads->n_threads == THREADS_MAX || thread_start(threads) < 0)
+            break;
+
+    threads->is_timed = false;
+    if (threads->waiting && threads->n_threads < THREADS_MAX)
+        stall_timer_arm(threads);
+    pthread_mutex_unlock(&threads->lock);
+    return 0;
+}
+
+static int stall_timer_arm(ThreadPool *threads)
+{
+    int r = threads->stall_timer ? 0
+                                 : timer_new(sd_event_source_get_event(threads->source), on_stall_timer,
+                                             threads, &threads->stall_timer);
+    if (r < 0 || threads->is_timed)
+        return r;
+
+    timer_arm(threads->stall_timer, now_usec() + STALL_USEC);
+    threads->is_timed = true;
+    threads->progressed = false;
+    return 0;
+}
+
 int thread_pool_submit(ThreadPool *threads, ThreadTask *task)
 {
     pthread_mutex_lock(&threads->lock);
-    int r = threads->n_threads < THREADS_MAX ? thread_start(threads) : 0;
+    bool starts = threads->n_threads < THREADS_USUAL ||
+                  (threads->n_threads < THREADS_MAX && stall_timer_arm(threads) < 0);
+    int r = starts ? thread_start(threads) : 0;
     if (threads->n_threads > 0) {
         r = 0;
         task->queued_next = NULL;
@@ -96,6 +142,12 @@ static int on_finished(_unused_ sd_event_source *source, int fd, _unused_ uint32
         finished = task->queued_next;
         LIST_REMOVE(threads->outstanding, task);
         task->done(task);
+        threads->n_done++;
+    }
+
+    if (!threads->outstanding && threads->n_done >= TRIM_TASKS) {
+        own_memory_trim();
+        threads->n_done = 0;
     }
     return 0;
 }
@@ -124,6 +176,7 @@ void thread_pool_free(ThreadPool *threads)
         return;
 
     sd_event_source_disable_unref(threads->source);
+    sd_event_source_disable_unref(threads->stall_timer);
     pthread_mutex_lock(&threads->lock);
     bool in_use = threads->n_threads > 0;
     pthread_mutex_unlock(&threads->lock);

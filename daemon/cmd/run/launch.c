@@ -12,6 +12,8 @@
 /* After an interrupt nothing is frozen or throttled for this long, so that signal handlers can run. */
 #define WIND_DOWN_USEC SECONDS(10)
 #define LEFTOVERS_USEC MSEC(100)
+/* Without cgroups there is nothing to undo at first, so a brief command is spared the guardian's fork. */
+#define GUARDIAN_WAIT_USEC MSEC(20)
 
 int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *source, char *const *argv,
                 const Sockets *sockets)
@@ -24,9 +26,7 @@ int launch_init(Launch *launch, Engine *engine, Policy *policy, const Source *so
     launch->command = (Command){ launch->workload, argv, &launch->environment, sockets, .gate_fd = -1 };
     tree_init(&launch->tree, launch->workload, source);
     inherited_find(&launch->tree);
-    r = guardian_start(&engine->children, engine->event, &engine->guardian);
-    if (r >= 0)
-        r = pgrp_signal_start(&launch->pgrp_signal, &engine->children);
+    r = guardian_new(&engine->children, engine->event, &engine->guardian);
     if (r >= 0 && policy->recycle.method == RECYCLE_RESTART)
         r = restarter_new(&launch->tree, &launch->command, &launch->restarter);
     if (r < 0)
@@ -180,13 +180,20 @@ static int command_place(Launch *launch, BackendChoice choice)
 
 int launch_start(Launch *launch, BackendChoice choice)
 {
+    Engine *engine = launch->workload->engine;
     int r = signals_pass_on(launch);
+
+    /* The forks come together, since after each one memgov must copy every page that it writes to. */
+    if (r >= 0 && choice != BACKEND_PROC && !cgroup_prepare())
+        r = guardian_start(engine->guardian);
+    if (r >= 0)
+        r = pgrp_signal_start(&launch->pgrp_signal, &engine->children);
     if (r >= 0)
         r = launch->pid = launch->restarter ? restarter_fork(launch->restarter)
                                             : command_fork(&launch->command, NULL, on_command_exit, launch);
     r = r < 0 ? log_errno(r, "cannot start the command") : command_place(launch, choice);
     if (r < 0)
-        child_end(&launch->workload->engine->children, launch->pid);
+        child_end(&engine->children, launch->pid);
     return r;
 }
 
@@ -207,8 +214,12 @@ int launch_wait(Launch *launch)
 
     /* Not sd_event_loop(): after its exit, the last step could not add the event sources it may need. */
     int r = 0;
-    while (!launch_has_ended(launch) && (r >= 0 || r == -ENOMEM))
+    uint64_t guardian_usec = now_usec() + GUARDIAN_WAIT_USEC;
+    while (!launch_has_ended(launch) && (r >= 0 || r == -ENOMEM)) {
+        if (now_usec() >= guardian_usec)
+            guardian_start(workload->engine->guardian);
         r = sd_event_run(workload->engine->event, NEVER);
+    }
     if (!launch_has_ended(launch))
         return log_errno(r, "the event loop failed, and the command runs on ungoverned");
 

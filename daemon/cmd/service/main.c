@@ -175,7 +175,9 @@ static int daemon_run(Daemon *daemon)
     Engine *engine = &daemon->engine;
     int r = engine_init(engine);
     if (r >= 0)
-        r = guardian_start(&engine->children, engine->event, &engine->guardian);
+        r = guardian_new(&engine->children, engine->event, &engine->guardian);
+    if (r >= 0 && engine->guardian)
+        r = guardian_start(engine->guardian);
     if (r >= 0)
         r = engine_on_signal(engine, SIGHUP, on_reload, daemon);
     if (r >= 0)
@@ -192,6 +194,7 @@ static int daemon_run(Daemon *daemon)
         return r;
 
     libraries_unmap_clean();
+    own_huge_pages_disable(&engine->children);
     own_memory_lock();
     engine->is_daemon = true;
     engine->output.verbosity = VERBOSITY_VERBOSE;

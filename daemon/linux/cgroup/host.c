@@ -48,15 +48,15 @@ static uint64_t cpu_setting_read(const char *mount, const char *path, const char
 uint64_t cpu_quota_read(const char *mount, const char *path)
 {
     char at[PATH_MAX];
-    string_copy(at, sizeof(at), path);
+    string_copy(at, sizeof(at), streq(path, "/") ? "" : path);
 
     /* In cgroup v1, a container sees its own group at the top of the mount, which the walk reaches too. */
     for (uint64_t tightest = UNLIMITED;;) {
         uint64_t quota =
             cpu_setting_read(mount, at, "cpu.max", 0) ?: cpu_setting_read(mount, at, "cpu.cfs_quota_us", 0);
-        uint64_t period =
+        uint64_t period = quota == 0 ? 0 :
             cpu_setting_read(mount, at, "cpu.max", 1) ?: cpu_setting_read(mount, at, "cpu.cfs_period_us", 0);
-        if (quota > 0 && period > 0)
+        if (period > 0)
             tightest = MIN(tightest, (quota + period - 1) / period);
 
         char *slash = strrchr(at, '/');

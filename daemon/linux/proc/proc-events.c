@@ -14,6 +14,8 @@
 
 #define BUFFER_BYTES (1 << 20)
 #define DRAIN_MAX 4096
+/* Compiling the filter costs as much as reading this many events, which a brief command never does. */
+#define UNFILTERED_MAX 64
 
 #define EVENT_OFFSET (NLMSG_HDRLEN + sizeof(struct cn_msg))
 #define FIELD_OFFSET(field) (EVENT_OFFSET + offsetof(struct proc_event, field))
@@ -110,9 +112,11 @@ void proc_events_drain(ProcEvents *proc_events)
         ProcEvent proc_event = { .change = PROCESS_EVENTS_LOST };
         uint32_t ack = 0;
 
-        int r = message_receive(sd_event_source_get_io_fd(proc_events->source), &ack, &event);
+        int fd = sd_event_source_get_io_fd(proc_events->source), r = message_receive(fd, &ack, &event);
         if (r == 0)
             return;
+        if (++proc_events->n_received == UNFILTERED_MAX)
+            filter_attach(fd);
         if (r == -ENOBUFS || (r > 0 && event_convert(&event, &proc_event)))
             proc_events->handler(&proc_event, proc_events->userdata);
     }
@@ -135,7 +139,6 @@ int proc_events_open(ProcEvents *proc_events, sd_event *event)
     int size = BUFFER_BYTES;
     if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)) < 0)
         setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
-    filter_attach(fd);
 
     int r = subscribe(fd);
     if (r >= 0)

@@ -24,6 +24,7 @@ typedef struct ProcEvents {
     sd_event_source *source; /* NULL if process events are not available */
     void (*handler)(const ProcEvent *proc_event, void *userdata);
     void *userdata;
+    uint64_t n_received;
 } ProcEvents;
 
 /* Set the handler first. This fails in a container, and without root before Linux 6.6. */
