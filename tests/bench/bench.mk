@@ -23,6 +23,21 @@ bench-release: all programs
 bench-scan: all programs
 	scripts/guest --install -- tests/bench/bench-scan $(BUILD)/tests/hog
 
+### Benchmarks: memgov's own cost
+.PHONY: bench-cost-crowd bench-cost-pool bench-cost-start
+
+## bench-cost-crowd: `run` with 1,000 sleeping workers and a few leakers, on this host
+bench-cost-crowd: all programs
+	tests/bench/bench-cost crowd $(BUILD)
+
+## bench-cost-pool: the daemon with a pool of 1,300 workers, beside systemd-oomd, in the guest
+bench-cost-pool: all programs
+	scripts/guest --install --memory 2048 --timeout 300 -- tests/bench/bench-cost pool
+
+## bench-cost-start: what `run` adds to `true`, on this host, which should be idle
+bench-cost-start: all static
+	tests/bench/bench-cost start $(BUILD) build/static
+
 ### Benchmarks: real services and CI lines, with and without memgov
 HARMLESS_PACKAGES := python3-gevent,nginx,apache2-bin,puma,nodejs,postgresql,default-jre-headless
 HARMLESS_CLASSES := $(BUILD)/harmless

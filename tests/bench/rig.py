@@ -12,6 +12,7 @@ from typing import Any
 
 MIB = 1 << 20
 CGROUPS = Path("/sys/fs/cgroup")
+CPUCLOCK_SCHED = 2
 START = time.monotonic()
 
 
@@ -39,6 +40,11 @@ def keyed(path: Path | str, key: str) -> int:
     """From a file of "KEY VALUE" or "KEY: VALUE kB" lines."""
     rows = (line.split() for line in Path(path).read_text().splitlines())
     return next(int(row[1]) for row in rows if row[0].rstrip(":") == key)
+
+
+def cpu_seconds(pid: int) -> float:
+    """From the process's CPU clock, which counts its ended threads too."""
+    return time.clock_gettime(~pid << 3 | CPUCLOCK_SCHED)
 
 
 def comes_true(condition: Callable[[], object], seconds: float, pause: float = 0.1) -> bool:

@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import accumulate
 from pathlib import Path
 
-from rig import CGROUPS, events, judge, keyed, main_pid, require_guest, say, sh, wait_for, write
+from rig import CGROUPS, cpu_seconds, events, judge, keyed, main_pid, require_guest, say, sh, wait_for, write
 
 FEW, ALL = 130, 1300
 WATCH_SECONDS = 26
@@ -65,12 +65,15 @@ def log() -> list[tuple[float, int, str]]:
     return sorted((float(seconds), int(number), event) for seconds, number, event in rows)
 
 
-def start(count: int) -> None:
+def bring_up(count: int) -> None:
     sh("systemctl", "start", "--no-block", f"proxies{count}.target")
     path = STATE / "log"
     wait_for(lambda: path.exists() and path.read_text().count(" up\n") >= count, f"{count} units", 900)
     say(f"{count} units are up")
 
+
+def start(count: int) -> None:
+    bring_up(count)
     before = len(events("start"))
     sh("systemctl", "start", "memgov")
     # oomd keeps a descriptor for each cgroup, and the usual limit is 1,024.
@@ -79,12 +82,6 @@ def start(count: int) -> None:
     wait_for(lambda: len(events("start")) > before, "memgov to find them", 120)
     say(events("start")[-1]["MESSAGE"])
     time.sleep(3)
-
-
-def cpu_seconds(pid: int) -> float:
-    return (
-        sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
 
 
 def measure(title: str, seconds: int) -> dict[str, float]:
