@@ -161,6 +161,8 @@ static void decision_apply(Fleet *fleet, const Decision *decision)
     outcome->digest += hash_bytes(HASH_SEED, facts, sizeof(facts));
     if (!decision->worker)
         return;
+    if (decision->action == ACTION_RELIEF)
+        relief_answer(decision->worker, true, fleet->now_usec);
 
     Unit *unit = CONTAINER_OF(decision->worker, Unit, worker);
     if (decision->action == ACTION_LEAK) {
@@ -322,10 +324,16 @@ static void policy_with_shortages(Fleet *fleet)
     fleet->governor.sample.budget = fleet->n_units * MIB(170);
 }
 
+static void policy_with_relief(Fleet *fleet)
+{
+    policy_with_shortages(fleet);
+    fleet->policy.relief.method = RELIEF_SIGNAL;
+}
+
 TEST(skipping_workers_at_rest_changes_no_decision)
 {
     static void (*const variants[])(Fleet *) = { policy_as_is, policy_with_max_age, policy_with_auto_high,
-                                                 policy_with_shortages };
+                                                 policy_with_shortages, policy_with_relief };
     ARRAY_FOREACH(vary, variants, ELEMENTSOF(variants)) {
         Fleet fleets[2], *skipping = &fleets[0], *visiting = &fleets[1];
         ARRAY_FOREACH(fleet, fleets, ELEMENTSOF(fleets)) {

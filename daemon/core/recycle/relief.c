@@ -81,6 +81,7 @@ void relief_resume(Governor *governor)
 static void request_watch(Governor *governor, Worker *worker)
 {
     governor->relief.n_asked++;
+    worker_activate(governor, worker);
     worker->want.watch = true;
     governor_step_by(governor, governor->sample.now_usec + MAX(WATCH_USEC, MSEC(governor->n_workers) / 2));
 }
