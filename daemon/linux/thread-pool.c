@@ -11,19 +11,21 @@
 /* Enough that tasks blocked on a few stalled workers cannot delay the tasks for all other workers. */
 #define THREADS_MAX 32
 /* The C library keeps the stacks of ended threads, so more than these start only if no task ends in time. */
-#define THREADS_USUAL 4
+#define THREADS_USUAL 2
 #define STALL_USEC MSEC(10)
 #define STACK_SIZE ((size_t)256 * 1024)
 
 /* After this many tasks, as when a large pool is adopted, their memory is worth giving back. */
 #define TRIM_TASKS 256
+#define TRIM_USEC SECONDS(5) /* and after any, but no more often than this */
 
 struct ThreadPool {
     sd_event_source *source;
     sd_event_source *stall_timer; /* NULL until it is needed */
     int fd;
     ThreadTask *outstanding; /* used by the event loop only */
-    size_t n_done;           /* since the last trim; likewise */
+    uint64_t trimmed_usec;
+    size_t n_done; /* since the last trim; likewise */
 
     pthread_mutex_t lock; /* protects the fields below */
     ThreadTask *waiting, **waiting_end;
@@ -145,8 +147,10 @@ static int on_finished(_unused_ sd_event_source *source, int fd, _unused_ uint32
         threads->n_done++;
     }
 
-    if (!threads->outstanding && threads->n_done >= TRIM_TASKS) {
+    if (!threads->outstanding &&
+        (threads->n_done >= TRIM_TASKS || now_usec() >= threads->trimmed_usec + TRIM_USEC)) {
         own_memory_trim();
+        threads->trimmed_usec = now_usec();
         threads->n_done = 0;
     }
     return 0;
@@ -164,6 +168,7 @@ int thread_pool_new(sd_event *event, ThreadPool **ret)
         return r;
 
     pthread_mutex_init(&threads->lock, NULL);
+    threads->trimmed_usec = now_usec();
     threads->fd = TAKE_FD(fd);
     threads->waiting_end = &threads->waiting;
     *ret = TAKE_PTR(threads);
