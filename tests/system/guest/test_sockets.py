@@ -49,5 +49,8 @@ def test_a_unit_in_a_network_namespace_is_restarted_between_requests(daemon, uni
         journal.wait_event("hold", reason="busy")
         holds_for(lambda: not journal.events("recycle"), 6)
         (work / "done").touch()
+        # An answer that has not been read is work too.
+        with client.makefile() as answers:
+            assert answers.readline() == answers.readline()
         assert "busy" not in journal.wait_event("recycle")["message"]
         assert not journal.events("warn", reason="no-effect")

@@ -86,7 +86,8 @@ def test_nothing_is_lowered_without_a_policy_or_with_memory_to_spare():
     assert set(variables(*AUTO, "--budget", "10T")) == {"GOMEMLIMIT"}
 
 
-FILLS_THE_HEAP = "const kept = []; for (;;) kept.push(new Array(1e5).fill(1.5))"
+# Not at once, or Node may come and go between two samples.
+FILLS_THE_HEAP = "const kept = []; setInterval(() => kept.push(new Array(2e5).fill(1.5)), 15)"
 
 
 @pytest.mark.parametrize(
