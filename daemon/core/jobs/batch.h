@@ -21,21 +21,21 @@ typedef struct BatchWorker {
     bool has_request; /* it was admitted through a JobRequest */
     bool can_retry;   /* it may be killed to free memory, and is then run again */
 
-    uint64_t room;  /* how far it may grow before the next step; 0 leaves that to limits.c */
-    bool preempted; /* it was killed, to be run again */
-    bool had_peers; /* it has shared the budget with another job */
+    uint64_t room; /* how far it may grow before the next step; 0 leaves that to limits.c */
 
     /* Time that the job has run, not counting time frozen: in all, and up to its last growth. */
     uint64_t run_usec, grew_run_usec;
     uint64_t seen_usec, seen_grew_usec, seen_weight, seen_cpu_usec;
     uint64_t jump; /* the most that it has gained within one reaction time; an average hides such bursts */
-    bool rests;    /* it has stopped growing, for now */
     uint64_t rest_peak;        /* the weight at rest from which its worst case is reckoned, or 0 */
     uint64_t frozen_usec;      /* since when it is frozen, or 0 */
     uint64_t freeze_at_weight; /* while there is no room for it, the weight at which to freeze it; or 0 */
     uint64_t need, likely;     /* further memory that it needs at worst, and probably */
     bool overdue;              /* it has waited for max_stall */
     bool paged_out;
+    bool rests;     /* it has stopped growing, for now */
+    bool preempted; /* it was killed, to be run again */
+    bool had_peers; /* it has shared the budget with another job */
 
     /* For progress.c. */
     uint64_t active_usec;                  /* when it last started, grew, shrank or used the CPU */

@@ -75,12 +75,12 @@ typedef struct RecycleWorker {
     CpuUse cpu_use;
 
     uint64_t answer_usec; /* when busy_command or ready_command last answered */
-    bool answer;
     uint64_t cpu_mark_usec, cpu_mark;
     uint64_t cpu_verdict_usec;
-    bool cpu_busy;
     uint64_t serving_usec; /* when it was last found serving a connection, or 0 */
     bool between_requests; /* it was found to serve none just before this step */
+    bool answer;           /* as of answer_usec */
+    bool cpu_busy;         /* as of cpu_verdict_usec */
 } RecycleWorker;
 
 /* The wait for a recycled worker to exit, and for a new one to take its place. */

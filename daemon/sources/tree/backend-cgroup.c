@@ -136,7 +136,7 @@ static uint64_t victim_weight(const Branch *branch, const OomVictim *victim, con
 static void oom_report(Branch *branch, const WorkerSample *sample)
 {
     WorkerCgroup *cgroup = branch->cgroup;
-    OomVictim *victim = &branch->oom_victim;
+    OomVictim nobody = { 0 }, *victim = branch->oom_victim ?: &nobody;
     uint64_t now = tree_now(branch->tree);
     if ((branch->oom_usec ?: now) >= victim->usec + OOM_VICTIM_USEC)
         *victim = (OomVictim){ 0 };

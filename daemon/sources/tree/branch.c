@@ -56,6 +56,7 @@ void branch_free(Member *member)
         LIST_FOREACH(other, branch->tree->branches)
             other->base = other->base == branch ? branch->tree->leader : other->base;
     free(branch->survey.result);
+    free(branch->oom_victim);
     free(branch->home);
     free(branch);
 }
@@ -122,7 +123,12 @@ void process_remove(Process *process)
         churn_count(tree, process);
     if (tree->process_gone)
         tree->process_gone(tree, process);
-    oom_victim_consider(&process->branch->oom_victim, process);
+
+    Branch *branch = process->branch;
+    if (!branch->oom_victim)
+        branch->oom_victim = calloc(1, sizeof(OomVictim));
+    if (branch->oom_victim)
+        oom_victim_consider(branch->oom_victim, process);
     process_free(process);
 }
 

@@ -19,8 +19,8 @@ struct Process {
     bool known;  /* `stat` has been read */
     bool dirty;  /* `stat` should be read again */
     bool exited; /* its main thread has; no event tells when the others do */
-    int status;  /* as wait() gives it, if `has_status` */
     bool has_status;
+    int status; /* as wait() gives it, if `has_status` */
     ProcStat stat;
     RecentPeak rss_peak;
     uint64_t cpu_nsec; /* at the last process_note_activity() */
@@ -54,15 +54,15 @@ struct Process {
     ProcMemory memory;
     uint64_t weighed_faults, weighed_pages;
     bool weighed;
+    bool is_orphan;
+    bool is_walked;          /* a thread is reading its page tables */
     uint64_t inherited;      /* anonymous pages that it still has in common with the process that forked it */
     uint64_t inherited_swap; /* those of them that have been swapped out */
     uint64_t shared_part;    /* of the shared memory that it maps */
     uint64_t shared_alone;   /* what no other process maps of it, if pagemap was read */
-    bool is_orphan;
     uint64_t walked_usec, walked_faults;
     uint64_t walked_shared; /* the shared memory that the tree's processes mapped then, summed */
     uint64_t sharers_mapped, parent_faults; /* Tree.shared_mapped and its parent's faults, at the last walk */
-    bool is_walked;                         /* a thread is reading its page tables */
 
     /* Its anonymous pages at the last read of smaps_rollup: freed with MADV_FREE, and not. */
     uint64_t lazy_found, kept;

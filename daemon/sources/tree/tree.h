@@ -29,8 +29,8 @@ typedef struct Survey {
 
 /* What a job waits for, and who waits for it. */
 typedef struct Probe {
-    bool is_reading;
     uint64_t usec; /* when the last was started */
+    bool is_reading;
     bool is_blocked, has_peer, listens;
 } Probe;
 
@@ -57,10 +57,10 @@ struct Branch {
 
     LazyCheck lazy_check;
 
-    OomVictim oom_victim;
-    RecentPeak peak;      /* of its cgroup's weight */
-    uint64_t n_oom_kills; /* in all */
-    uint64_t oom_usec;    /* since when a counted kill has lacked a known victim, or 0 */
+    OomVictim *oom_victim; /* NULL until one of its processes exits, which in most workers none does */
+    RecentPeak peak;       /* of its cgroup's weight */
+    uint64_t n_oom_kills;  /* in all */
+    uint64_t oom_usec;     /* since when a counted kill has lacked a known victim, or 0 */
 };
 
 struct Tree {
