@@ -22,6 +22,15 @@ UPLOADS = {
     "job.service": "/etc/systemd/system/job.service",
     "customize": "/usr/local/sbin/customize",
 }
+GENERIC_KERNEL = "linux-image-amd64"
+# That kernel has ext4 as a module, so the initrd needs it, uncompressed, and the checksum that it asks for.
+EXT4_INITRD = """
+version=$(ls /lib/modules)
+modprobe --set-version "$version" --show-depends ext4 | grep -o '/[^ ]*[.]xz' | sort -u | xargs -r xz -d
+depmod "$version"
+modules=virtio_pci,virtio_blk,virtio_console,crc32c_generic,ext4
+mktirfs -o /boot/initrd -m no -M no --include-modules=$modules "$version"
+"""
 UNPACK = """
 mkdir tree
 tar -xf root.tar -C tree --exclude './dev/*'
@@ -43,6 +52,8 @@ def package_list(release: str, kernel: str | None, extra: list[str], minimal: bo
     lines = (text.partition(END_OF_MINIMAL)[0] if minimal else text).splitlines()
     names = {name for line in lines for name in line.partition("#")[0].split()}
     names |= ONCE_ESSENTIAL.get(release, set())
+    if kernel == "generic":
+        return sorted({*names, *extra, GENERIC_KERNEL})
     series = "" if kernel in (None, STOCK_KERNELS[release]) else f"{kernel}-"
     return sorted({*names, *extra, f"linux-image-{series}cloud-amd64"})
 
@@ -61,13 +72,18 @@ def release_hooks(release: str) -> list[str]:
     ]
 
 
+def hooks(release: str, packages: list[str]) -> list[str]:
+    initrd = [f'chroot "$1" sh -ec {shlex.quote(EXT4_INITRD)}'] if GENERIC_KERNEL in packages else []
+    return release_hooks(release) + initrd
+
+
 def bootstrap(target: Path, release: str, packages: list[str]) -> None:
     say(f"building the image of {release}; this takes a few minutes, once")
     command = ["mmdebstrap", "--variant=apt", f"--include={','.join(packages)}"]
     for name, path in UPLOADS.items():
         command.append(f"--customize-hook=upload {shlex.quote(str(HERE / name))} {path}")
     command.append('--customize-hook=chmod +x "$1"/usr/local/sbin/*; chroot "$1" /usr/local/sbin/customize')
-    command += [f"--customize-hook={hook}" for hook in release_hooks(release)]
+    command += [f"--customize-hook={hook}" for hook in hooks(release, packages)]
     command += ["--dpkgopt=force-unsafe-io", release, str(target / "root.tar")]
     if sources := next(filter(Path.exists, SOURCES), None):
         (target / sources.name).write_text(sources.read_text().replace(host_release(), release))
@@ -85,5 +101,5 @@ def image_for(release: str | None, kernel: str | None, extra_packages: list[str]
     """Return a directory that holds `kernel`, `initrd` and `root.img`."""
     name = release or host_release()
     packages = package_list(name, kernel, extra_packages, minimal)
-    key = digest(name, packages, [(HERE / file).read_bytes() for file in UPLOADS], *release_hooks(name))
+    key = digest(name, packages, [(HERE / file).read_bytes() for file in UPLOADS], *hooks(name, packages))
     return cached("images", key, lambda target: bootstrap(target, name, packages))
