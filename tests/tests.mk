@@ -131,6 +131,13 @@ test-walk-through:
 test-container-hosts:
 	GUEST_OPTIONS="-p podman,crun,docker.io,nodejs,busybox-static $$GUEST_OPTIONS" scripts/test-system guest tests/system/guest/test_real_engines.py tests/system/guest/test_containers.py -m slow
 
+## test-continuous: reclaim.continuous with zram, zswap, a disk and no swap, in the guest
+.PHONY: test-continuous
+test-continuous:
+	for options in '' '$(TRIXIE) --kernel generic'; do \
+		GUEST_OPTIONS="$$GUEST_OPTIONS $$options" scripts/test-system guest tests/system/guest/test_continuous.py -m 'slow or not slow' || exit; \
+	done
+
 ## test-lock: replicas that take turns through a real etcd; needs etcd-server and etcd-client
 .PHONY: test-lock
 test-lock:

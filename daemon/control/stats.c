@@ -27,10 +27,11 @@ static void workload_stats_logged(Feature *feature, const Event *event)
     stats->counts.kills +=
         decision->action == ACTION_KILL && decision->reason != REASON_LEFT_BEHIND && !event_is_dry_run(event);
 
-    /* Neither a reload, nor the end of a recycle, nor a problem should hide what was done, and why. */
-    static const Reason not_last[] = { REASON_RELOADED,         REASON_REPLACED,   REASON_NO_ENFORCEMENT,
-                                       REASON_NO_PRESSURE_DATA, REASON_NO_EFFECT,  REASON_NO_WORKERS,
-                                       REASON_NO_BUS,           REASON_OVER_BUDGET };
+    /* No reload, end of a recycle, problem or routine summary should hide what was done, and why. */
+    static const Reason not_last[] = {
+        REASON_RELOADED,   REASON_REPLACED, REASON_NO_ENFORCEMENT, REASON_NO_PRESSURE_DATA, REASON_NO_EFFECT,
+        REASON_NO_WORKERS, REASON_NO_BUS,   REASON_OVER_BUDGET,    REASON_NO_RECLAIM,       REASON_COLD
+    };
     ARRAY_FOREACH(reason, not_last, ELEMENTSOF(not_last))
         if (*reason == decision->reason)
             return;

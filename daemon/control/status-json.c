@@ -95,6 +95,11 @@ static const Field workload_fields[] = {
     { "learnt_limit_max", FIELD_UNSIGNED, WORKLOAD(learnt_max) },
     { "sound_weight_min", FIELD_UNSIGNED, WORKLOAD(sound_min) },
     { "sound_weight_max", FIELD_UNSIGNED, WORKLOAD(sound_max) },
+    { "saved", FIELD_UNSIGNED, WORKLOAD(saving.net) },
+    { "swapped", FIELD_UNSIGNED, WORKLOAD(saving.swapped) },
+    { "swap_compressed", FIELD_UNSIGNED, WORKLOAD(saving.compressed) },
+    { "cache_dropped", FIELD_UNSIGNED, WORKLOAD(saving.dropped) },
+    { "swap_written_today", FIELD_UNSIGNED, WORKLOAD(written_today) },
     { "n_unlisted", FIELD_UNSIGNED, WORKLOAD(n_unlisted) },
     { "unlisted_weight", FIELD_UNSIGNED, WORKLOAD(unlisted_weight) },
     { 0 },
@@ -236,6 +241,8 @@ static int workload_read(const json_t *json, WorkloadStatus *workload)
         .learnt_max = UNLIMITED,
         .sound_min = UNLIMITED,
         .sound_max = UNLIMITED,
+        .saving = SAVING_UNKNOWN,
+        .written_today = UNLIMITED,
     };
     fields_read(workload_fields, json, workload);
     fields_read(action_fields, json_object_get(json, "last"), &workload->last);

@@ -188,6 +188,7 @@ static const char *workload_state(const Governor *governor)
 WorkloadStatus workload_status(const Governor *governor)
 {
     const Sample *sample = &governor->sample;
+    bool is_continuous = policy_reclaims_continuously(governor->policy);
     WorkloadStatus status = {
         .name = governor->policy->name,
         .pool = governor->policy->match.pool,
@@ -207,6 +208,8 @@ WorkloadStatus workload_status(const Governor *governor)
         .n_relieved = UNLIMITED,
         .n_not_relieved = UNLIMITED,
         .relieved_bytes = UNLIMITED,
+        .saving = is_continuous ? continuous_saving(governor) : SAVING_UNKNOWN,
+        .written_today = is_continuous ? governor->continuous.written : UNLIMITED,
     };
     workers_count(governor, &status);
     learnt_limits_count(governor, &status);

@@ -41,6 +41,8 @@ typedef struct ProblemList {
     uint64_t n_unlisted;
 } ProblemList;
 
+#define SAVING_UNKNOWN ((Saving){ UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED })
+
 typedef struct WorkloadStatus {
     const char *name, *pool;
     const char *state, *next;
@@ -64,6 +66,10 @@ typedef struct WorkloadStatus {
     /* With workers.high = auto; otherwise, and while nothing is known, UNLIMITED. */
     uint64_t n_learning;
     uint64_t learnt_min, learnt_max, sound_min, sound_max;
+
+    /* With reclaim.continuous; otherwise UNLIMITED. */
+    Saving saving;
+    uint64_t written_today;
 
     ProblemList problems;
     uint64_t n_faults; /* problems that are not minor */

@@ -115,6 +115,7 @@ struct Governor {
     Batch batch;
     Resize resize;
     Reclaim reclaim;
+    Continuous continuous;
     Leak leak;
     AutoHigh auto_high;
     Handover *handover; /* for a while after a reload, or NULL */

@@ -13,7 +13,7 @@ const Policy policy_defaults = {
     .match = { .uid = ANY_USER },
     .workers = { .high = UNLIMITED, .max = UNLIMITED, .sustain_usec = MSEC(500), .max_stall_usec = SECONDS(5) },
     .pressure = { .threshold = PERCENT(10), .window_usec = SECONDS(1) },
-    .reclaim = { .enabled = true, .idle_usec = SECONDS(1) },
+    .reclaim = { .enabled = true, .idle_usec = SECONDS(1), .stall_target = PERCENT(1) / 10, .daily_writes = GIB(4) },
     .throttle = {
         .down_signal = SIGTTOU,
         .up_signal = SIGTTIN,

@@ -121,6 +121,9 @@ typedef struct Policy {
         bool enabled;
         uint64_t idle_usec; /* how long a worker must be idle before it is paged out */
         uint64_t start_deadline_usec;
+        bool continuous;
+        unsigned stall_target;
+        uint64_t daily_writes;
     } reclaim;
 
     struct {
@@ -243,6 +246,11 @@ static inline bool policy_tells_kernel(const Policy *policy)
 {
     return policy->workload.tell_kernel && policy->workload.priority != 0 && policy_has_match(policy) &&
            policy->workload.mode == MODE_ENFORCE;
+}
+
+static inline bool policy_reclaims_continuously(const Policy *policy)
+{
+    return policy->reclaim.enabled && policy->reclaim.continuous;
 }
 
 /* Whether the workload gets memory.low. */

@@ -41,6 +41,7 @@
     X(NO_ENFORCEMENT, "no-enforcement")       \
     X(NO_PRESSURE_DATA, "no-pressure-data")   \
     X(NO_EFFECT, "no-effect")                 \
+    X(NO_RECLAIM, "no-reclaim")               \
     X(NO_WORKERS, "no-workers")               \
     X(NO_BUS, "no-bus")                       \
     X(NO_ENGINE, "no-engine")                 \
@@ -121,6 +122,7 @@
     X(TOKENS_RESTORED, "tokens-restored")     \
     X(TOKENS_SURPLUS, "tokens-surplus")       \
     X(BAD_CACHE, "bad-cache")                 \
+    X(COLD, "cold")                           \
     X(IDLE, "idle")
 
 #define ACTION_ENUMERATOR(name, code) ACTION_##name,

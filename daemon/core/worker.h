@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strv.h"
+#include "core/continuous.h"
 #include "core/jobs/batch.h"
 #include "core/leak/auto-high.h"
 #include "core/leak/leak.h"
@@ -101,6 +102,7 @@ struct Worker {
     LimitsWorker limits;
     BatchWorker batch;
     ReclaimWorker reclaim;
+    ContinuousGroup *continuous; /* allocated from outside if it stands for such a group, or NULL */
     LeakWorker leak;
     AutoHighWorker auto_high;
     uint64_t overrun_usec; /* when it was killed for workload.over_budget, or 0 */

@@ -83,6 +83,7 @@ void workload_free(Workload *workload)
     LIST_REMOVE(workload->engine->workloads, workload);
     children_disown(&workload->engine->children, workload);
     sd_event_source_disable_unref(workload->timer);
+    sd_event_source_disable_unref(workload->continuous.timer);
     governor_done(&workload->governor);
     problems_free(workload->problems);
     policy_free(workload->policy);
@@ -100,7 +101,8 @@ int workload_set_policy(Workload *workload, Policy *policy)
     int r = governor_set_policy(&workload->governor, policy);
     if (workload->source && workload->source->policy_changed)
         workload->source->policy_changed(workload);
-    return r;
+    int started = continuous_reclaimer_configure(workload);
+    return MIN(r, started);
 }
 
 void workload_add_feature(Workload *workload, Feature *feature, const FeatureOps *ops)
@@ -126,6 +128,7 @@ int workload_add_member(Workload *workload, Member *member)
 void workload_remove_member(Workload *workload, Member *member)
 {
     reclaimer_forget(workload, &member->worker);
+    continuous_reclaimer_forget(workload, &member->worker);
     smaps_scanner_forget(workload, &member->worker);
     idle_watch_forget(member);
     children_disown(&workload->engine->children, member);

@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "engine/audit.h"
+#include "engine/continuous.h"
 #include "engine/engine.h"
 #include "engine/feature.h"
 #include "engine/lock-client.h"
@@ -33,11 +34,13 @@ struct Workload {
     void *source_data;
     char **named_units; /* the primary names of the units that its policy names in full; the source owns it */
     bool needs_bus;     /* its source has begun to follow systemd */
+    const CgroupStat *group; /* the cgroup around all its workers' own, if it is a process tree; or NULL */
     Feature *features;
     Problem *problems; /* oldest first */
     Audit audit;
     ReliefAudit relief_audit;
     Reclaimer reclaimer;
+    ContinuousReclaimer continuous;
     SmapsScanner scanner;
     WindowClock window_clock;
     LockClient lock;

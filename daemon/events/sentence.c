@@ -181,6 +181,8 @@ static const struct {
       "replaced {to} of the jobserver's tokens, which no job holds any more" },
     { ANY_ACTION, REASON_TOKENS_SURPLUS,
       "taking {to} of the jobserver's tokens away, since more came back than went out" },
+    { ANY_ACTION, REASON_COLD,
+      "!paged out {amount} of cold memory in the last {time}, for reclaim.continuous" },
     { ANY_ACTION, REASON_IDLE, "it has been idle for {time}, and " USE },
 };
 

@@ -5,6 +5,8 @@
 
 #define NO_METHOD "since recycle.method is none"
 #define SET_METHOD "set a recycle.method, or remove it"
+#define NOT_CONTINUOUS "since reclaim.continuous is off"
+#define SET_CONTINUOUS "set reclaim.continuous = yes, or remove it"
 #define RUN_ONLY "since only 'memgov run' applies it"
 #define DAEMON_ONLY "since only the daemon applies it"
 #define NEEDS_SYSTEMD "since systemd does not run here"
@@ -32,6 +34,23 @@ static bool environment_unused(const Policy *policy, PolicyUse use)
 static bool start_deadline_unused(const Policy *policy, _unused_ PolicyUse use)
 {
     return policy->reclaim.start_deadline_usec > 0 && policy_matches_fleet(policy);
+}
+
+static bool continuous_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return policy->reclaim.continuous && !policy->reclaim.enabled;
+}
+
+static bool stall_target_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return !policy->reclaim.continuous &&
+           policy->reclaim.stall_target != policy_defaults.reclaim.stall_target;
+}
+
+static bool daily_writes_unused(const Policy *policy, _unused_ PolicyUse use)
+{
+    return !policy->reclaim.continuous &&
+           policy->reclaim.daily_writes != policy_defaults.reclaim.daily_writes;
 }
 
 static bool down_command_unused(const Policy *policy, _unused_ PolicyUse use)
@@ -128,6 +147,10 @@ const UnusedKey unused_keys[] = {
     { "reclaim.start_deadline",
       "since the CPU weights of units are systemd's, and those of containers their engine's", "remove it",
       start_deadline_unused },
+    { "reclaim.continuous", "since reclaim.enabled is off", "set reclaim.enabled = yes, or remove it",
+      continuous_unused },
+    { "reclaim.stall_target", NOT_CONTINUOUS, SET_CONTINUOUS, stall_target_unused },
+    { "reclaim.daily_writes", NOT_CONTINUOUS, SET_CONTINUOUS, daily_writes_unused },
     { "throttle.down_command", "since throttle.method is not command",
       "set throttle.method = command, or remove it", down_command_unused },
     { "relief.signal", "since relief.method is not signal", "set relief.method = signal, or remove it",

@@ -110,6 +110,22 @@ static void memory_show(const WorkloadStatus *workload, TextLayout *layout)
     layout_wrap(layout, STYLE_PLAIN, "  Memory    ", text.data);
 }
 
+static void saving_show(const WorkloadStatus *workload, TextLayout *layout)
+{
+    const Saving *saving = &workload->saving;
+    if (saving->net == UNLIMITED)
+        return;
+
+    Text text = TEXT_FIXED(256);
+    text_addf(&text, "%s of RAM: %s of cache dropped, and %s in swap", format_size(saving->net).text,
+              format_size(saving->dropped).text, format_size(saving->swapped).text);
+    if (saving->compressed > 0)
+        text_addf(&text, ", which takes %s compressed", format_size(saving->compressed).text);
+    if (workload->written_today > 0)
+        text_addf(&text, "; %s written to disk today", format_size(workload->written_today).text);
+    layout_wrap(layout, STYLE_PLAIN, "  Saved     ", text.data);
+}
+
 static void pressure_show(const WorkloadStatus *workload, TextLayout *layout)
 {
     static const char label[] = "  Pressure  ";
@@ -233,6 +249,7 @@ void workload_status_show(const WorkloadStatus *workload, uint64_t time_usec, Te
         layout_wrapf(layout, workload_style(workload), "", "%s: %s", workload->name, workload->state);
 
     memory_show(workload, layout);
+    saving_show(workload, layout);
     pressure_show(workload, layout);
     counts_show(workload, layout);
     learnt_limits_show(workload, layout);

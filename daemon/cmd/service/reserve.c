@@ -27,7 +27,8 @@ static void host_request_note(Feature *feature, const Event *event)
     Action action = event->decision->action;
     bool frees = action == ACTION_RECYCLED || action == ACTION_RECLAIM || action == ACTION_THROTTLE ||
                  action == ACTION_RELIEVED;
-    if (frees && !event_is_dry_run(event))
+    /* The summary of reclaim.continuous is about the past, so the host has nothing to wait for. */
+    if (frees && event->decision->reason != REASON_COLD && !event_is_dry_run(event))
         CONTAINER_OF(feature, HostRequest, feature)->reserve->relief_deadline_usec =
             now_usec() + RELIEF_WAIT_USEC;
 }

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "linux/cgroup/cgroup-stat.h"
@@ -78,4 +79,61 @@ int page_out(const char *cgroup, uint64_t bytes, const atomic_bool *cancelled, u
         n_no_progress += MAX(gone, freed) < PROGRESS_MIN_PAGES * (uint64_t)getpagesize();
     }
     return MIN(r, 0);
+}
+
+/* A missing file, such as memory.swap.current without swap accounting, reads as 0. */
+static uint64_t amount_read(const char *cgroup, const char *name)
+{
+    char text[32];
+    return cgroup_read(cgroup, name, text, sizeof(text)) < 0 ? 0 : column_get(text, 0);
+}
+
+static uint64_t thread_cpu_usec(void)
+{
+    struct timespec time = { 0 };
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return SECONDS(time.tv_sec) + (uint64_t)time.tv_nsec / 1000;
+}
+
+int page_out_cold(const char *cgroup, uint64_t bytes, PageOutCost *ret)
+{
+    uint64_t charged = amount_read(cgroup, "memory.current"),
+             swapped = amount_read(cgroup, "memory.swap.current");
+    uint64_t start_usec = thread_cpu_usec();
+    int r = cgroup_write(cgroup, "memory.reclaim", limit_text(bytes).text);
+    *ret = (PageOutCost){ .cpu_usec = less_by(thread_cpu_usec(), start_usec) };
+    if (r < 0 && r != -EAGAIN)
+        return r;
+
+    /* Pages on their way to a disk are still charged, and what the group allocates hides what it lost. */
+    uint64_t uncharged = less_by(charged, amount_read(cgroup, "memory.current"));
+    uint64_t to_swap = less_by(amount_read(cgroup, "memory.swap.current"), swapped);
+    ret->freed = MAX(MAX(uncharged, to_swap), r < 0 ? 0 : bytes);
+    return 0;
+}
+
+int paging_stat_read(const char *cgroup, PagingStat *ret)
+{
+    char text[4096];
+    uint64_t stall_usec = 0;
+    bool has_pressure = cgroup_read(cgroup, "memory.pressure", text, sizeof(text)) >= 0 &&
+                        pressure_parse(text, &stall_usec) >= 0;
+    bool is_writable = page_out_probe(cgroup) > 0;
+
+    /* Read last, so that a group that has gone is not taken for one that lacks those two. */
+    int r = cgroup_read(cgroup, "memory.stat", text, sizeof(text));
+    if (r < 0)
+        return r;
+    if (!has_pressure || !is_writable)
+        return has_pressure ? -EACCES : -ENODATA;
+
+    *ret = (PagingStat){
+        .swapped = amount_read(cgroup, "memory.swap.current"),
+        .zswapped = keyed_get(text, "zswapped"),
+        .zswap = keyed_get(text, "zswap"),
+        .swap_refaults = keyed_get(text, "workingset_refault_anon"),
+        .stall_usec = stall_usec,
+    };
+    memory_stat_parse(text, &ret->memory);
+    return 0;
 }

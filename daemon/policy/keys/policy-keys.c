@@ -63,6 +63,9 @@ static const PolicyKey policy_keys[] = {
     { KEY(reclaim, enabled, bool) },
     { TIME(reclaim, idle) },
     { TIME(reclaim, start_deadline) },
+    { KEY(reclaim, continuous, bool) },
+    { KEY(reclaim, stall_target, share) },
+    { KEY(reclaim, daily_writes, size), .min = SIZE_MIN, .words = no_limit },
 
     { KEY(throttle, method, choice),
       WORDS({ "none", THROTTLE_NONE }, { "jobserver", THROTTLE_JOBSERVER }, { "freeze", THROTTLE_FREEZE },

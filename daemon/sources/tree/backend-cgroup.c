@@ -6,13 +6,18 @@ static int backend_open(Tree *tree, const char *cgroup)
     WorkloadCgroup *owner;
     int r = workload_cgroup_new(tree->workload, cgroup, &owner);
     tree->backend_data = owner;
-    if (r >= 0)
-        worker_cgroup_occupy(owner->leader, tree->leader);
+    if (r < 0)
+        return r;
+
+    worker_cgroup_occupy(owner->leader, tree->leader);
+    /* Under `run` nothing was charged before memgov came, and the base's files may be another user's. */
+    tree->workload->group = tree->workload->engine->is_daemon ? workload_cgroup_whole(owner) : &owner->top;
     return r;
 }
 
 static void backend_close(Tree *tree)
 {
+    tree->workload->group = NULL;
     if (tree->backend_data)
         workload_cgroup_free(TAKE_PTR(tree->backend_data), !tree->unit_stopping);
 }

@@ -26,3 +26,11 @@ def test_it_governs_all_the_same_and_names_the_cure(daemon, units, journal, trac
     governor.wait_event("recycled")
     assert cure in governor.wait_event("warn", reason=reason)["message"]
     assert cure in memgov("doctor").stdout
+
+
+@pytest.mark.boot("psi=0")
+def test_continuous_reclaim_does_nothing_without_pressure_data_and_says_so(run):
+    governor = run(POOL, HEAVY, budget="200M", settings={"reclaim.continuous": "yes"})
+    assert "psi=1" in governor.wait_event("warn", reason="no-reclaim")["message"]
+    assert not governor.events("reclaim")
+    governor.stop()
