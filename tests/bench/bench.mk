@@ -175,17 +175,34 @@ test-salt: all $(SALT_VENV)/bin/salt
 	SALT_VENV=$(SALT_VENV) scripts/test-system host tests/system/host/test_salt.py -m slow
 	scripts/guest -i -m 2048 -t $(FLEET_TIMEOUT) -d $(SALT_VENV) -- $(FLEET_PYTHON) tests/bench/fleet/minion.py $(SALT_VENV)
 
+### Benchmarks: paging out cold memory
+.PHONY: bench-reclaim
+
+$(BUILD)/reclaim/orders.jsonl: tests/bench/reclaim/orders.py
+	@mkdir -p $(@D)
+	/usr/bin/python3 $< >$@.new && mv $@.new $@
+
+## bench-reclaim: reclaim.continuous beside senpai's rule and no reclaim, on three services, in 5 minutes
+bench-reclaim: all $(BUILD)/reclaim/orders.jsonl
+	scripts/guest --install --memory 2048 --timeout 480 --packages $(HARMLESS_PACKAGES) --out $(BUILD)/reclaim/out -- \
+		tests/bench/bench-reclaim $(BUILD)/reclaim/orders.jsonl $(BENCH_OPTIONS)
+
 ### Benchmarks: OpenTofu plans (they need micromamba; ALIASES, BUDGET, MODES and SLOW_CLOCK may be set)
-TERRAFORM_RUNS := terraform-zram terraform-file terraform-no-swap
+TERRAFORM_RUNS := terraform-equal terraform-zram terraform-file terraform-no-swap
 .PHONY: terraform $(TERRAFORM_RUNS) gate
 
-## terraform: the three below, in the guest
+## terraform: the four below, in the guest
 terraform: $(TERRAFORM_RUNS)
 
-## terraform-zram: a plan above its budget with zram, with and without memgov
+## terraform-equal: a small plan with and without memgov, in the same RAM with zram, on the true clock
+terraform-equal: ALIASES = 5
+terraform-equal: BUDGET = 640M
+terraform-equal: MODES = zram plain
+terraform-equal: SLOW_CLOCK = 1
+## terraform-zram: a plan above its budget with zram
 terraform-zram: ALIASES = 17
 terraform-zram: BUDGET = 1G
-terraform-zram: MODES = zram plain
+terraform-zram: MODES = zram
 ## terraform-file: a larger plan with a swap file
 terraform-file: ALIASES = 64
 terraform-file: BUDGET = 2G
