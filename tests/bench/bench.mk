@@ -195,8 +195,8 @@ TERRAFORM_RUNS := terraform-equal terraform-zram terraform-file terraform-no-swa
 terraform: $(TERRAFORM_RUNS)
 
 ## terraform-equal: a small plan with and without memgov, in the same RAM with zram, on the true clock
-terraform-equal: ALIASES = 5
-terraform-equal: BUDGET = 640M
+terraform-equal: ALIASES = 3
+terraform-equal: BUDGET = 460M
 terraform-equal: MODES = zram plain
 terraform-equal: SLOW_CLOCK = 1
 ## terraform-zram: a plan above its budget with zram
