@@ -69,7 +69,7 @@ struct Slice {
     sd_event_source *events;
     uint64_t n_oom_kills;
     uint64_t unplaced_kill_usec; /* when that last rose though no unit's own count did; or 0 */
-    uint64_t limited_usec; /* when it, or a cgroup below it, last ran into a limit; or 0 */
+    uint64_t limited_usec;       /* when it, or a cgroup below it, last ran into a limit; or 0 */
 
     bool checked;   /* `exclusive` is up to date */
     bool exclusive; /* it holds nothing but this fleet's units */
