@@ -46,7 +46,8 @@ static uint64_t notices_clear(Notifier *notifier)
         n += notice->count;
         notice_done(notice);
     }
-    notifier->n_notices = notifier->n_unlisted = 0;
+    notifier->n_notices = 0;
+    notifier->n_unlisted = 0;
     return n;
 }
 

@@ -92,7 +92,8 @@ static void processes_refresh(Tree *tree, bool audit)
 {
     uint64_t now = tree_now(tree);
     bool reads_sleepers = tree_may_have_swapped(tree) || tree_is_short(tree);
-    tree->n_asleep = tree->shared_mapped = 0;
+    tree->n_asleep = 0;
+    tree->shared_mapped = 0;
 
     LIST_FOREACH(branch, tree->branches) {
         uint64_t since_usec = audit ? tree->audited_usec + 1 : NEVER;
