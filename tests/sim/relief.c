@@ -38,6 +38,15 @@ TEST(a_leak_is_recycled_as_before_and_asked_ever_less_often)
     CU_ASSERT_EQUAL(farm_count(&farm, ACTION_KILL), 0);
 }
 
+TEST(a_slow_request_that_does_not_help_delays_a_recycle_only_once)
+{
+    RELIEVED_FARM(GIB(8), MIB(30));
+    farm.policy.relief.wait_usec = SECONDS(12);
+    farm_add(&farm, 1, leaky);
+    farm_run(&farm, MINUTES(1));
+    CU_ASSERT(farm.first_victim_usec > 0 && farm.first_victim_usec < SECONDS(20));
+}
+
 TEST(a_request_that_cannot_be_made_costs_no_wait)
 {
     RELIEVED_FARM(MIB(800), MIB(64));

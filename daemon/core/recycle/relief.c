@@ -51,10 +51,15 @@ bool relief_is_open(const Governor *governor, const Worker *worker)
            !worker->want.frozen && (has_grown || now >= worker->recycle.restart_loop.relief.next_usec);
 }
 
+static bool cause_can_wait(Reason cause)
+{
+    return cause == REASON_ABOVE_HIGH || cause == REASON_LEAKING;
+}
+
 bool relief_defers(const Governor *governor, const Worker *worker, uint64_t excess)
 {
     Reason cause = worker->recycle.cause;
-    if (!relief_is_on(governor) || (cause != REASON_ABOVE_HIGH && cause != REASON_LEAKING) ||
+    if (!relief_is_on(governor) || !cause_can_wait(cause) || worker->relief.in_vain ||
         (worker->relief.cause == REASON_NONE && !relief_is_open(governor, worker)))
         return false;
 
@@ -92,6 +97,7 @@ static void request_close(Governor *governor, Worker *worker, bool helped)
     back_off->n_failed = helped ? 0 : MIN(back_off->n_failed + 1, DOUBLINGS_MAX);
     back_off->next_usec =
         governor->sample.now_usec + (governor->policy->relief.interval_usec << back_off->n_failed);
+    worker->relief.in_vain = !helped && cause_can_wait(worker->recycle.cause);
     worker->relief.cause = REASON_NONE;
 }
 
@@ -182,7 +188,7 @@ void relief_review(Governor *governor)
 static Reason own_need(Governor *governor, Worker *worker)
 {
     Reason cause = worker->recycle.cause;
-    if (cause == REASON_ABOVE_HIGH || cause == REASON_LEAKING)
+    if (cause_can_wait(cause))
         return cause;
     if (worker->is_leader)
         return above_high_for_long(governor, worker) ? REASON_ABOVE_HIGH : REASON_NONE;
@@ -211,6 +217,7 @@ static void request_open(Governor *governor, Worker *worker, Reason cause)
     }
 
     worker->relief = (ReliefWorker){ .cause = cause,
+                                     .in_vain = worker->relief.in_vain,
                                      .asked_usec = now,
                                      .asked_weight = weight,
                                      .asked_rate = worker->trend.fast,

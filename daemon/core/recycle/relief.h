@@ -16,6 +16,7 @@ typedef struct ReliefBackOff {
 typedef struct ReliefWorker {
     Reason cause; /* of the request that is under way, or REASON_NONE */
     bool failed;  /* that request did not reach it */
+    bool in_vain; /* its recycle has waited for one that did not help, and waits for no other */
 
     /* Of the last request. */
     uint64_t asked_usec, asked_weight;
