@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/list.h"
 #include "linux/file.h"
@@ -10,7 +12,7 @@
 
 /* Enough that tasks blocked on a few stalled workers cannot delay the tasks for all other workers. */
 #define THREADS_MAX 32
-/* The C library keeps the stacks of ended threads, so more than these start only if no task ends in time. */
+/* Each costs a stack, so more than these start only if no task ends in time. */
 #define THREADS_USUAL 2
 #define STALL_USEC MSEC(10)
 #define STACK_SIZE ((size_t)256 * 1024)
@@ -18,6 +20,14 @@
 /* After this many tasks, as when a large pool is adopted, their memory is worth giving back. */
 #define TRIM_TASKS 256
 #define TRIM_USEC SECONDS(5) /* and after any, but no more often than this */
+
+/* The stack is memgov's own, since the C library would keep 16 KiB of each for ever. */
+typedef struct Thread {
+    struct Thread *next;
+    ThreadPool *pool;
+    pthread_t id;
+    char *stack;
+} Thread;
 
 struct ThreadPool {
     sd_event_source *source;
@@ -30,6 +40,7 @@ struct ThreadPool {
     pthread_mutex_t lock; /* protects the fields below */
     ThreadTask *waiting, **waiting_end;
     ThreadTask *finished;
+    Thread *ended; /* yet to be joined */
     unsigned n_threads;
     bool progressed; /* a task has ended since stall_timer was armed */
     bool is_timed;   /* stall_timer is armed */
@@ -37,7 +48,8 @@ struct ThreadPool {
 
 static void *thread_main(void *userdata)
 {
-    ThreadPool *threads = userdata;
+    Thread *thread = userdata;
+    ThreadPool *threads = thread->pool;
     pthread_mutex_lock(&threads->lock);
 
     for (ThreadTask *task; (task = threads->waiting);) {
@@ -52,25 +64,58 @@ static void *thread_main(void *userdata)
         task->queued_next = threads->finished;
         threads->finished = task;
         threads->progressed = true;
-        eventfd_write(threads->fd, 1);
+        if (threads->waiting)
+            eventfd_write(threads->fd, 1);
     }
 
+    thread->next = threads->ended;
+    threads->ended = thread;
     threads->n_threads--;
+    eventfd_write(threads->fd, 1);
     pthread_mutex_unlock(&threads->lock);
     return NULL;
 }
 
+static void thread_free(Thread *thread)
+{
+    munmap(thread->stack, STACK_SIZE);
+    free(thread);
+}
+
+static void threads_join(Thread *ended)
+{
+    for (Thread *next; ended; ended = next) {
+        next = ended->next;
+        pthread_join(ended->id, NULL);
+        thread_free(ended);
+    }
+}
+
 static int thread_start(ThreadPool *threads)
 {
+    Thread *thread = malloc(sizeof(Thread));
+    if (!thread)
+        return -ENOMEM;
+    thread->pool = threads;
+    thread->stack =
+        mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (thread->stack == MAP_FAILED) {
+        free(thread);
+        return -ENOMEM;
+    }
+
+    size_t guard = (size_t)getpagesize();
     pthread_attr_t attributes;
-    pthread_t thread;
     pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    int r = -pthread_create(&thread, &attributes, thread_main, threads);
+    pthread_attr_setstack(&attributes, thread->stack + guard, STACK_SIZE - guard);
+    int r = mprotect(thread->stack, guard, PROT_NONE) < 0
+                ? -errno
+                : -pthread_create(&thread->id, &attributes, thread_main, thread);
     pthread_attr_destroy(&attributes);
 
     threads->n_threads += r == 0;
+    if (r < 0)
+        thread_free(thread);
     return r;
 }
 
@@ -137,7 +182,9 @@ static int on_finished(_unused_ sd_event_source *source, int fd, _unused_ uint32
 
     pthread_mutex_lock(&threads->lock);
     ThreadTask *finished = TAKE_PTR(threads->finished);
+    Thread *ended = TAKE_PTR(threads->ended);
     pthread_mutex_unlock(&threads->lock);
+    threads_join(ended);
 
     while (finished) {
         ThreadTask *task = finished;
@@ -190,6 +237,7 @@ void thread_pool_free(ThreadPool *threads)
     if (in_use)
         return;
 
+    threads_join(threads->ended);
     LIST_FOREACH(task, threads->outstanding) {
         task->owner = NULL;
         task->done(task);
