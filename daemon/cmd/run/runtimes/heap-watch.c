@@ -37,12 +37,16 @@ static void heap_read_work(ThreadTask *task)
     _cleanup_(text_done) Text arguments = { 0 };
     _cleanup_(text_done) Text options = { 0 };
 
+    /* In the middle of its exec, a process has its new name, but no arguments or environment yet. */
+    proc_arguments_read(read->pid, &arguments);
+    if (arguments.length == 0)
+        return;
+
     file_read_all(AT_FDCWD, proc_path(read->pid, "environ").text, ENVIRONMENT_MAX, &environment);
     for (size_t at = 0; at < environment.length; at += strlen(environment.data + at) + 1)
         STRV_FOREACH(prefix, variables[heap->runtime])
             text_addf(&options, "%s ", startswith(environment.data + at, *prefix) ?: "");
 
-    proc_arguments_read(read->pid, &arguments);
     arguments_flatten(&arguments);
     text_add(&options, text_string(&arguments));
     heap->limit = heap_limit_parse(heap->runtime, text_string(&options), read->memory)
@@ -52,10 +56,14 @@ static void heap_read_work(ThreadTask *task)
 static void heap_read_done(ThreadTask *task)
 {
     _cleanup_free_ HeapRead *read = CONTAINER_OF(task, HeapRead, task);
-    const HeapWatch *watch = task->owner;
+    HeapWatch *watch = task->owner;
     Heap *heap = watch ? map_get(&watch->processes, (uint64_t)read->pid) : NULL;
-    if (heap)
+    if (heap && read->heap.limit > 0) {
         *heap = read->heap;
+    } else if (heap) {
+        map_remove(&watch->processes, (uint64_t)read->pid);
+        free(heap);
+    }
 }
 
 static void heap_read_start(HeapWatch *watch, pid_t pid, Runtime runtime)
