@@ -34,12 +34,13 @@ $(BUILD)/unit-tests: $(call objects,tests/unit/*.c tests/sim/*.c) $(ARCHIVE)
 unit: $(BUILD)/unit-tests
 	$< $(ONLY)
 
-# The system tests mostly wait, so this image is built meanwhile.
+# The system tests mostly wait, so the unit tests run meanwhile, and this image is built.
 TRIXIE := --release trixie --minimal
 
 ## test: those, and the system tests on this host and in the guest
-test: all programs static unit
-	nice scripts/guest $(TRIXIE) --image-only & scripts/test-system && wait $$!
+test: all programs static
+	{ nice $(MAKE) -s unit >$(BUILD)/unit.log 2>&1 && nice scripts/guest $(TRIXIE) --image-only; } & \
+		scripts/test-system; system=$$?; wait $$!; others=$$?; cat $(BUILD)/unit.log; exit $$((system | others))
 	GUEST_OPTIONS="$$GUEST_OPTIONS $(TRIXIE)" scripts/test-system guest -m later_systemd
 	for argument in psi=0 cgroup_disable=memory; do \
 		GUEST_OPTIONS="$$GUEST_OPTIONS -a $$argument" scripts/test-system guest tests/system/guest/test_fallbacks.py || exit; \

@@ -8,6 +8,7 @@ from harness.policies import ABOVE_32M, HEAVY
 LONG = "terraform-provider-"
 
 
+@pytest.mark.slow_in_guest
 @pytest.mark.parametrize("names", [("java", "java"), (f"{LONG}aws", f"{LONG}azure")])
 def test_each_name_files_its_worker_in_full_and_by_pid(run, trace, work, names):
     for name in set(names):
