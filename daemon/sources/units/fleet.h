@@ -195,7 +195,7 @@ int group_pids(const CgroupStat *group, Pids *pids);
 /* Of a service that wraps a container, only the container's. */
 int unit_pids(const UnitMember *unit, Pids *pids);
 uint64_t unit_oom_kills(const UnitMember *unit);
-/* `fatal`: systemd says that a kill has ended the unit, whose cgroup may be gone. */
+/* Returns whether it logged a kill. `fatal`: one has ended the unit, whose cgroup may be gone. */
 bool unit_check_oom(UnitMember *unit, bool fatal);
 
 /* fleet-wrappers.c */

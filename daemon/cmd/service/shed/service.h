@@ -37,9 +37,9 @@ Service *service_get(Shedder *shedder, const char *name, const char *workload);
 void service_free(Service *service);
 void service_stop(Service *service, Workload *workload, uint64_t available);
 void service_start(Service *service, Reason reason, const char *why);
-/* Leaves a stopped service to whoever else has started or stopped it. */
 /* Its stop failed, and it has run ever since. */
 bool service_stayed_up(const Service *service);
+/* Leaves a stopped service to whoever else has started or stopped it. */
 void service_give_up(Service *service, const char *why);
 void service_warn(Service *service, const char *what, const char *why);
 void services_follow_bus(Shedder *shedder);
