@@ -1,6 +1,5 @@
 #include "engine/relief.h"
 
-#include <fcntl.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/strv.h"
@@ -87,13 +86,6 @@ static bool target_leads_pool(const Target *target, const Member *member)
     return false;
 }
 
-static bool target_catches(const Target *target, int signal)
-{
-    char status[8192];
-    return file_read_small(AT_FDCWD, proc_path(target->pid, "status").text, status, sizeof(status)) > 0 &&
-           signal_mask_has(status, "\nSigCgt:", signal);
-}
-
 static const Obstacle *watchers_find(const Engine *engine, const Target *target)
 {
     if (!engine->pressure_socket)
@@ -121,7 +113,7 @@ static const Obstacle *target_find(Member *member, Target *target)
         return &is_master;
 
     if (policy->relief.method == RELIEF_SIGNAL)
-        return target_catches(target, policy->relief.signal) ? NULL : &not_caught;
+        return proc_handles_signal(target->pid, policy->relief.signal) ? NULL : &not_caught;
     /* In a container, the command's memory counts with the workload's. */
     bool is_tight = !workload->engine->is_daemon &&
                     less_by(workload->ceiling, workload->governor.sample.used) < COMMAND_ROOM;

@@ -209,6 +209,13 @@ int proc_credentials_read(pid_t pid, uint64_t start_ticks, Credentials *ret)
     return r < 0 ? r : process_check(pid, start_ticks);
 }
 
+bool proc_handles_signal(pid_t pid, int signal)
+{
+    char status[8192];
+    return file_read_small(AT_FDCWD, proc_path(pid, "status").text, status, sizeof(status)) > 0 &&
+           signal_mask_has(status, "\nSigCgt:", signal);
+}
+
 int process_open(pid_t pid, uint64_t start_ticks)
 {
     _cleanup_close_ int fd = (int)syscall(SYS_pidfd_open, pid, 0);

@@ -38,6 +38,8 @@ int proc_stat_read(pid_t pid, ProcStat *ret);
 int proc_memory_read(pid_t pid, ProcMemory *ret);
 /* Never those of another process that has reused the PID. */
 int proc_credentials_read(pid_t pid, uint64_t start_ticks, Credentials *ret);
+/* Whether it has a handler for the signal; false if that cannot be read. */
+bool proc_handles_signal(pid_t pid, int signal);
 /* The path of its cgroup: in a v1 controller, or with "" in v2. PID 0 is the caller. */
 int proc_cgroup_read(pid_t pid, const char *controller, char *ret, size_t size);
 /* The CPU time of all its threads, or 0 unless it is known exactly. Far cheaper than a read of /proc. */

@@ -1,6 +1,5 @@
 #include "cmd/ctl/scan/processes.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -81,11 +80,4 @@ bool scan_process_is(const ScanProcess *process, char *const *globs)
 {
     return strv_match(globs, process->program) || strv_match(globs, process->stat.comm) ||
            (process->script[0] && strv_match(globs, process->script));
-}
-
-bool scan_process_handles(const ScanProcess *process, int signal)
-{
-    char text[8192];
-    return file_read_small(AT_FDCWD, proc_path(process->pid, "status").text, text, sizeof(text)) > 0 &&
-           signal_mask_has(text, "\nSigCgt:", signal);
 }

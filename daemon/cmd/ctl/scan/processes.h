@@ -42,4 +42,3 @@ static inline const char *scan_process_name(const ScanProcess *process)
 
 /* Whether any of the globs matches any of its names. */
 bool scan_process_is(const ScanProcess *process, char *const *globs);
-bool scan_process_handles(const ScanProcess *process, int signal);

@@ -70,7 +70,8 @@ static const Policy *preset_find(const Scan *scan, const ScanProcess *process, b
         const Policy *preset = *item;
         if (preset_only_relieves(preset) == for_relief && scan_process_is(process, preset->scan.programs) &&
             workers_count(process) >= preset->scan.min_workers &&
-            (preset->scan.master_handles == 0 || scan_process_handles(process, preset->scan.master_handles)))
+            (preset->scan.master_handles == 0 ||
+             proc_handles_signal(process->pid, preset->scan.master_handles)))
             return preset;
     }
     return NULL;
