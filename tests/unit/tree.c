@@ -228,3 +228,17 @@ TEST(a_sleeping_process_is_read_now_and_then_and_in_a_shortage)
     CU_ASSERT(step_reads(&fake, process));
     fake_tree_done(&fake);
 }
+
+TEST(an_audit_reads_only_the_processes_that_have_run_since_they_were_read)
+{
+    FakeTree fake;
+    Process *process = sleeper_await(&fake);
+    fake.tree.audited_usec = now_usec() - MINUTES(1);
+    CU_ASSERT_FALSE(step_reads(&fake, process));
+    CU_ASSERT_EQUAL(fake.tree.audited_usec, tree_now(&fake.tree));
+
+    fake.tree.audited_usec -= MINUTES(1);
+    process->stat_usec = process->ran_usec - 1;
+    CU_ASSERT(step_reads(&fake, process));
+    fake_tree_done(&fake);
+}

@@ -116,7 +116,7 @@ static void sample_from_cgroup(Branch *branch, WorkerSample *sample, bool thorou
     if (branch == branch->tree->leader)
         return;
 
-    if (changed > 0 || thorough || sample->at_high || branch_is_above(branch))
+    if (changed > 0 || (thorough && sample->charged > 0) || sample->at_high || branch_is_above(branch))
         cgroup_stat_read(group);
     sample_correct(branch, sample, group);
     sample->weight = MAX(sample->weight, cgroup_stat_weight(group));

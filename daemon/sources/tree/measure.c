@@ -96,7 +96,7 @@ static void processes_refresh(Tree *tree, bool audit)
     tree->shared_mapped = 0;
 
     LIST_FOREACH(branch, tree->branches) {
-        uint64_t since_usec = audit ? tree->audited_usec + 1 : NEVER;
+        uint64_t since_usec = NEVER;
         /* No remedy may rest on an old figure, so a watched worker is read even in its sleep. */
         if (branch_needs_proc(branch) || !tree_has_proc_events(tree))
             since_usec = reads_sleepers || branch->member.worker.want.watch ? 0 : now;
@@ -106,7 +106,7 @@ static void processes_refresh(Tree *tree, bool audit)
             tree->n_asleep += process->ran_usec < now;
             tree->shared_mapped += process->memory.shared;
             branch->ran_usec = MAX(branch->ran_usec, process->ran_usec);
-            process_follow(process, since_usec);
+            process_follow(process, audit ? MIN(since_usec, process->stat_usec + 1) : since_usec);
         }
         tree->ran_usec = MAX(tree->ran_usec, branch->ran_usec);
     }

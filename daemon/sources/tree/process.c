@@ -137,6 +137,7 @@ void process_take_stat(Process *process, const ProcStat *stat)
     bool renamed =
         !process->known || process->stat.forked != stat->forked || !streq(process->stat.comm, stat->comm);
     process->stat = *stat;
+    process->stat_usec = tree_now(process->branch->tree);
     process->known = true;
     process->dirty = false;
     process->exited |= stat->thread != process->pid;

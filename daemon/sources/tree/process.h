@@ -23,8 +23,9 @@ struct Process {
     int status; /* as wait() gives it, if `has_status` */
     ProcStat stat;
     RecentPeak rss_peak;
-    uint64_t cpu_nsec; /* at the last process_note_activity() */
-    uint64_t ran_usec; /* the step that last found it to have run */
+    uint64_t cpu_nsec;  /* at the last process_note_activity() */
+    uint64_t ran_usec;  /* the step that last found it to have run */
+    uint64_t stat_usec; /* the step that last read `stat` */
 
     bool is_launcher; /* its children are workers */
     bool placed;      /* in its branch's cgroup */
