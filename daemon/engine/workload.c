@@ -230,6 +230,7 @@ void workload_step(Workload *workload)
 {
     Governor *governor = &workload->governor;
     proc_events_drain(&workload->engine->proc_events);
+    bus_drain(&workload->engine->bus);
     workload->due_usec = NEVER;
 
     workload_observe(workload);

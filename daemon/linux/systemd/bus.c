@@ -1,11 +1,16 @@
 #include "linux/systemd/bus.h"
 
+#include <fcntl.h>
+#include <poll.h>
+
 #include "base/list.h"
 #include "linux/file.h"
 #include "linux/init.h"
 #include "linux/timer.h"
 
 #define RETRY_USEC SECONDS(1)
+/* After this many messages, the rest of the event loop has its turn. */
+#define PROCESS_MAX 256
 
 #define UNIT_MATCH                                                              \
     "type='signal',sender='" SYSTEMD_NAME "',path_namespace='" UNIT_PATH_PREFIX \
@@ -70,12 +75,85 @@ static int on_disconnected(_unused_ sd_bus_message *message, void *userdata, _un
     return 0;
 }
 
+/* A reply comes behind the signals, so none may gather while one is awaited. */
+static uint64_t signal_delay_usec(const Bus *bus)
+{
+    uint64_t usec = bus->queue ? 0 : RETRY_USEC;
+    ARRAY_FOREACH(pending, bus->pending, BUS_PENDING_MAX)
+        usec = pending->slot ? 0 : usec;
+    LIST_FOREACH(user, bus->users)
+        if (user->unit_changed || user->job_removed)
+            usec = MIN(usec, user->signal_delay_usec);
+    return usec;
+}
+
+/* Has the event loop wait for what the connection needs next. */
+static void bus_watch(Bus *bus)
+{
+    uint64_t timeout_usec = NEVER;
+    int events = sd_bus_get_events(bus->connection);
+    sd_bus_get_timeout(bus->connection, &timeout_usec);
+    if (bus->gathers_until_usec > 0)
+        timeout_usec = MIN(timeout_usec, bus->gathers_until_usec);
+
+    if (events > 0)
+        sd_event_source_set_io_events(bus->socket,
+                                      (uint32_t)(bus->gathers_until_usec > 0 ? events & ~POLLIN : events));
+    else
+        sd_event_source_set_enabled(bus->socket, SD_EVENT_OFF);
+    timer_arm(bus->timeout, timeout_usec);
+}
+
+/* sd_bus_attach_event() would go round the event loop for each message, and could not let them gather. */
+static void bus_process(Bus *bus)
+{
+    unsigned n = 0;
+    bus->gathers_until_usec = 0;
+    while (n < PROCESS_MAX && sd_bus_process(bus->connection, NULL) > 0)
+        n++;
+
+    uint64_t delay_usec = n > 0 && n < PROCESS_MAX ? signal_delay_usec(bus) : 0;
+    if (delay_usec > 0 && sd_bus_is_ready(bus->connection) > 0)
+        bus->gathers_until_usec = now_usec() + delay_usec;
+    bus_watch(bus);
+}
+
+void bus_drain(Bus *bus)
+{
+    if (bus->gathers_until_usec > 0)
+        bus_process(bus);
+}
+
+static int on_socket(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events,
+                     void *userdata)
+{
+    bus_process(userdata);
+    return 0;
+}
+
+static int on_timeout(_unused_ sd_event_source *timer, _unused_ uint64_t usec, void *userdata)
+{
+    bus_process(userdata);
+    return 0;
+}
+
+/* sd-bus closes its descriptor without notice when the connection breaks, so the event loop gets a copy. */
+static int socket_source_add(Bus *bus, int fd)
+{
+    _cleanup_close_ int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int r = copy < 0 ? -errno
+                     : sd_event_add_io(sd_event_source_get_event(bus->retry), &bus->socket, copy, 0,
+                                       on_socket, bus);
+    if (r < 0)
+        return r;
+    TAKE_FD(copy);
+    return sd_event_source_set_io_fd_own(bus->socket, true);
+}
+
 int bus_connect(Bus *bus)
 {
     _cleanup_(sd_bus_close_unrefp) sd_bus *connection = NULL;
     int r = sd_bus_open_system(&connection);
-    if (r >= 0)
-        r = sd_bus_attach_event(connection, sd_event_source_get_event(bus->retry), SD_EVENT_PRIORITY_NORMAL);
     if (r >= 0)
         r = sd_bus_match_signal_async(connection, NULL, "org.freedesktop.DBus.Local", NULL,
                                       "org.freedesktop.DBus.Local", "Disconnected", on_disconnected, NULL,
@@ -91,10 +169,13 @@ int bus_connect(Bus *bus)
     if (r >= 0)
         r = sd_bus_call_method_async(connection, NULL, SYSTEMD_NAME, SYSTEMD_PATH, SYSTEMD_MANAGER,
                                      "Subscribe", NULL, NULL, NULL);
+    if (r >= 0)
+        r = socket_source_add(bus, sd_bus_get_fd(connection));
     if (r < 0)
         return r;
 
     bus->connection = TAKE_PTR(connection);
+    bus_watch(bus);
     LIST_FOREACH(user, bus->users)
         if (user->connected)
             user->connected(user);
@@ -106,8 +187,9 @@ static void bus_disconnect(Bus *bus)
 {
     ARRAY_FOREACH(pending, bus->pending, BUS_PENDING_MAX)
         pending->slot = sd_bus_slot_unref(pending->slot);
-    if (bus->connection)
-        sd_bus_detach_event(bus->connection);
+    bus->socket = sd_event_source_disable_unref(bus->socket);
+    sd_event_source_set_enabled(bus->timeout, SD_EVENT_OFF);
+    bus->gathers_until_usec = 0;
     bus->connection = sd_bus_close_unref(bus->connection);
 }
 
@@ -123,7 +205,11 @@ static int on_retry(sd_event_source *timer, _unused_ uint64_t usec, void *userda
 
 static int on_send(_unused_ sd_event_source *source, void *userdata)
 {
-    bus_send(userdata);
+    Bus *bus = userdata;
+    bus_send(bus);
+    bus->gathers_until_usec = 0;
+    if (bus->connection)
+        bus_watch(bus);
     return 0;
 }
 
@@ -131,6 +217,8 @@ int bus_init(Bus *bus, sd_event *event)
 {
     *bus = (Bus){ 0 };
     int r = timer_new(event, on_retry, bus, &bus->retry);
+    if (r >= 0)
+        r = timer_new(event, on_timeout, bus, &bus->timeout);
     if (r >= 0)
         r = sd_event_add_defer(event, &bus->sender, on_send, bus);
     return r < 0 ? r : sd_event_source_set_enabled(bus->sender, SD_EVENT_OFF);
@@ -143,6 +231,7 @@ void bus_done(Bus *bus)
             user->closing(user);
     bus_disconnect(bus);
     bus->retry = sd_event_source_disable_unref(bus->retry);
+    bus->timeout = sd_event_source_disable_unref(bus->timeout);
     bus->sender = sd_event_source_disable_unref(bus->sender);
 }
 

@@ -40,6 +40,8 @@ struct BusUser {
     void (*job_removed)(BusUser *user, const char *job, const char *unit, const char *result);
     /* systemd has read its unit files again, so an alias may now stand for another unit. */
     void (*reloaded)(BusUser *user);
+    /* For how long further signals may gather after one has come. A restart alone brings a dozen. */
+    uint64_t signal_delay_usec;
     BusUser *next, *prev;
 };
 
@@ -64,8 +66,10 @@ typedef struct BusPending {
 } BusPending;
 
 struct Bus {
-    sd_bus *connection; /* NULL while disconnected */
+    sd_bus *connection;                /* NULL while disconnected */
+    sd_event_source *socket, *timeout; /* of the connection */
     sd_event_source *retry, *sender;
+    uint64_t gathers_until_usec; /* the socket is not read before then; or 0 */
     BusUser *users;
     BusCall *queue, *queue_last;
     BusPending pending[BUS_PENDING_MAX];
@@ -82,6 +86,8 @@ void bus_join(Bus *bus, BusUser *user);
 void bus_leave(Bus *bus, BusUser *user);
 
 bool bus_is_connected(const Bus *bus);
+/* Handles the signals that were left to gather. */
+void bus_drain(Bus *bus);
 
 /* Queues a call, in place of any that `call` was in use for. Without a connection it ends with an error. */
 void bus_call(Bus *bus, BusCall *call, BusRequest request, BusReplied replied);

@@ -29,12 +29,17 @@ bool fleet_owns(const Fleet *fleet, const char *name)
     return true;
 }
 
-/* The earliest time for a step that is not urgent. A memory shortage shortens the delay. */
-static uint64_t fleet_pace(const Fleet *fleet)
+/* The delay after a step before one that is not urgent. A memory shortage shortens it. */
+static uint64_t fleet_pace_usec(const Fleet *fleet)
 {
     const Governor *governor = &fleet->workload->governor;
-    uint64_t wait_usec = MIN(PACE_USEC_PER_UNIT * (uint64_t)governor->n_workers, PACE_MAX_USEC);
-    return governor->sample.now_usec + (governor->shortage == SHORTAGE_NONE ? wait_usec : wait_usec / 8);
+    uint64_t usec = MIN(PACE_USEC_PER_UNIT * (uint64_t)governor->n_workers, PACE_MAX_USEC);
+    return governor->shortage == SHORTAGE_NONE ? usec : usec / 8;
+}
+
+static uint64_t fleet_pace(const Fleet *fleet)
+{
+    return fleet->workload->governor.sample.now_usec + fleet_pace_usec(fleet);
 }
 
 void fleet_wake(Fleet *fleet)
@@ -235,6 +240,7 @@ static void fleet_reconcile(Workload *workload)
         container_limits_audit(fleet);
     }
     workload->governor.want.step_usec = MAX(workload->governor.want.step_usec, fleet_pace(fleet));
+    fleet->bus_user.signal_delay_usec = fleet_pace_usec(fleet);
     if (!fleet->settled && fleet_is_listed(fleet))
         fleet_settle(fleet);
 }
