@@ -95,13 +95,29 @@ bool fleet_is_up(const Fleet *fleet, const char *name)
     return unit ? !unit->stopping : name_map_get(&fleet->queries, name) != NULL;
 }
 
-static void unit_note_up(Fleet *fleet, const char *name)
+/* Where its main process is tells the cgroup, which saves two calls to systemd. */
+static bool unit_add_by_pid(Fleet *fleet, const char *name, pid_t main_pid)
+{
+    CgroupPath path;
+    char unit[UNIT_NAME_SIZE];
+    if (main_pid == 0 || starts_is_querying(fleet, name) ||
+        proc_cgroup_read(main_pid, "", path.text, sizeof(path.text)) < 0)
+        return false;
+
+    path.text[unit_from_cgroup(path.text, unit)] = '\0';
+    return streq(unit, name) && unit_add(fleet, name, path.text, main_pid) == 0;
+}
+
+/* `main_pid` is 0 if it is not known. */
+static void unit_note_up(Fleet *fleet, const char *name, pid_t main_pid)
 {
     if (fleet_is_up(fleet, name))
         return;
     UnitMember *former = fleet_find(fleet, name);
     if (former)
         unit_retire(former);
+    if (unit_add_by_pid(fleet, name, main_pid))
+        return;
 
     size_t size = strlen(name) + 1;
     UnitQuery *query = calloc(1, sizeof(UnitQuery) + size);
@@ -125,7 +141,7 @@ static void unit_note_state(Fleet *fleet, const char *name, UnitState state)
     UnitQuery *query = name_map_get(&fleet->queries, name);
 
     if (state == UNIT_UP) {
-        unit_note_up(fleet, name);
+        unit_note_up(fleet, name, fleet->announced_pid);
     } else if (query) {
         query_end(query, 0);
     } else if (unit && state == UNIT_STOPPING) {
@@ -156,6 +172,7 @@ static void on_unit_changed(BusUser *user, const UnitChange *change)
         starts_note_change(fleet, change);
         unit_note_state(fleet, change->unit, unit_state_parse(change->state));
     }
+    fleet->announced_pid = (pid_t)change->main_pid;
 }
 
 static void unit_note_listed(const char *name, UnitState state, void *userdata)
@@ -173,7 +190,7 @@ static void unit_note_listed(const char *name, UnitState state, void *userdata)
     else if (unit)
         unit->listed = unit->moved = true;
     starts_query(fleet, name);
-    unit_note_up(fleet, name);
+    unit_note_up(fleet, name, 0);
 }
 
 static int request_listing(BusCall *call, sd_bus *connection, sd_bus_message **ret)

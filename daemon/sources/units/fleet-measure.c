@@ -19,6 +19,11 @@
 #define STAT_AGE_USEC MINUTES(1)
 #define STAT_AGE_INTERVALS 60
 
+/* In a large fleet, a change in a unit's charge of up to this, and of this part of its room, may pass unread.
+ */
+#define SLIGHT_MAX MIB(1)
+#define SLIGHT_SHARE PERCENT(10)
+
 #define SUBGROUP_DEPTH_MAX 8
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by `depth` */
@@ -100,17 +105,37 @@ static bool stat_is_old(const UnitMember *unit, const Sample *sample)
            unit->stat_usec + (may_be_limited ? STAT_AGE_USEC : STAT_AGE_INTERVALS * sample->poll_usec);
 }
 
-/* memory.stat lags memory.current by up to 2 s, so it is read once more after the latter stops changing. */
-static int unit_read(UnitMember *unit, const Sample *sample, bool force_stat)
+static bool change_is_slight(const UnitMember *unit, const Governor *governor)
 {
+    const Worker *worker = &unit->member.worker;
+    uint64_t limit = MIN(recycle_high(governor, worker), worker_max(governor, worker));
+    return governor->sample.poll_usec > MEASURE_ALL_MIN_USEC && governor->shortage == SHORTAGE_NONE &&
+           !unit->container && unit->stat_usec > 0 &&
+           distance(unit->group.charged, unit->stat_charged) <=
+               MIN(share_of(less_by(limit, worker->sample.weight), SLIGHT_SHARE), SLIGHT_MAX);
+}
+
+/*
+ * memory.stat costs many times what memory.current does, so a slight change must last until the next read. It
+ * also lags by up to 2 s, so it is read once more after the charge stops changing.
+ */
+static int unit_read(UnitMember *unit, const Governor *governor, bool force_stat)
+{
+    const Sample *sample = &governor->sample;
     int moved = cgroup_stat_read_current(&unit->group);
     if (moved < 0)
         return moved;
     moved |= wrapped_read_current(unit);
-    if (!moved && !unit->moved && !force_stat && !stat_is_old(unit, sample))
+
+    bool differed = unit->differs;
+    unit->differs = unit->group.charged != unit->stat_charged;
+    bool has_changed = (differed && unit->differs) || (moved && !change_is_slight(unit, governor));
+    if (!has_changed && !unit->moved && !force_stat && !stat_is_old(unit, sample))
         return 0;
 
     unit->moved = moved;
+    unit->differs = false;
+    unit->stat_charged = unit->group.charged;
     unit->stat_usec = sample->now_usec;
     if (unit->member.group != &unit->group)
         cgroup_stat_read(&unit->container->group);
@@ -151,7 +176,7 @@ static void unit_measure(UnitMember *unit, const Governor *governor)
                     unit->slice->group.charged >= share_of(unit->slice->max, THRESHOLD_KILL));
 
     /* MADV_FREE changes no charge, and may have brought it back below its limit. */
-    int r = unit_read(unit, &governor->sample, is_full || worker->recycle.above_usec > 0);
+    int r = unit_read(unit, governor, is_full || worker->recycle.above_usec > 0);
     /* The cgroup vanishes before systemd reports why. Keep the unit a moment, in case it was an OOM kill. */
     if (r == -ENODEV && unit->stopping && governor->sample.now_usec > sample->usec + unit_linger_usec(unit))
         unit_retire(unit);

@@ -120,6 +120,12 @@ void starts_query(Fleet *fleet, const char *name)
         bus_call(&fleet->workload->engine->bus, &starts->call, request_limit, on_limit);
 }
 
+bool starts_is_querying(const Fleet *fleet, const char *name)
+{
+    const Starts *starts = name_map_get(&fleet->starts_by_unit, name);
+    return starts && bus_call_is_open(&starts->call);
+}
+
 void starts_note_change(Fleet *fleet, const UnitChange *change)
 {
     bool is_down = streq(change->state, "inactive") || streq(change->state, "failed");

@@ -44,6 +44,7 @@ typedef struct UnitMember {
     RecentPeak peak;           /* of its weight, for the record of an OOM kill */
     uint64_t start_ticks;      /* of its main process */
     uint64_t stat_usec;        /* when memory.stat was last read */
+    uint64_t stat_charged;     /* memory.current then */
     uint64_t max;              /* the override that was asked for, or UNLIMITED */
     uint64_t spare_start_usec; /* until then, a start could be the last that its start limit allows */
     uint64_t look_usec;        /* when to look for a container that it wraps */
@@ -53,7 +54,8 @@ typedef struct UnitMember {
     bool lost_container; /* it wraps one that cannot be found */
     bool has_main;       /* without a main process, a signal goes to all its processes */
     bool oom_logged;
-    bool moved; /* its memory.current changed at the last read */
+    bool moved;   /* its memory.current had just changed when memory.stat was last read */
+    bool differs; /* it has changed since, but only slightly */
     bool nears_limit;
     bool stopping;
     bool listed;
@@ -92,6 +94,7 @@ struct Fleet {
     BusCall listing;
     sd_event_source *retry;
     NameMap queries;
+    pid_t announced_pid; /* the main process in systemd's last signal about one of the units */
     Restart *restarts;
     Starts *starts;
     NameMap starts_by_unit;
@@ -180,6 +183,7 @@ void restarts_drop(Fleet *fleet);
 /* fleet-starts.c */
 /* Asks for the unit's start limit. The reply comes before that of any call that is queued later. */
 void starts_query(Fleet *fleet, const char *name);
+bool starts_is_querying(const Fleet *fleet, const char *name);
 void starts_note_change(Fleet *fleet, const UnitChange *change);
 uint64_t starts_spare_usec(const Fleet *fleet, const char *name);
 void starts_prune(Fleet *fleet);

@@ -9,7 +9,7 @@ from harness import HOG, MIB, POOL, holds_for, memgov, sh, wait_for
 from harness.policies import HEAVY, QUIET, QUIET_SECONDS
 from harness.pools import limits_in, policy_for, start_pool
 from harness.systemd import SETTINGS, UNIT_FILES, main_pid, systemctl, unit_property
-from harness.verbs import ask, say
+from harness.verbs import ask, refusal, say
 
 
 @pytest.mark.parametrize("kind", ["pool", "units"])
@@ -119,6 +119,7 @@ def test_a_scope_is_not_restarted_and_that_is_a_problem(daemon, journal, outside
     [workload] = ask("status")["workloads"]
     assert workload["state"] == "degraded"
     assert "recycle.method" in [problem["key"] for problem in workload["problems"]]
+    assert "cannot restart a scope" in refusal("recycle", "heavy.scope")
     assert not journal.events("recycle")
 
 
@@ -139,3 +140,55 @@ def test_a_short_host_pages_out_first_and_names_the_holder(swap_file, daemon, un
     journal.wait_event("warn", reason="host-short")
     steps = [event for event in journal.events() if event["action"] in ("reclaim", "recycle")]
     assert (steps[0]["action"], steps[0]["unit"]) == ("reclaim", unit)
+
+
+def units_listed():
+    return {worker["unit"]: worker for worker in ask("status", "w")["workloads"][0]["workers"]}
+
+
+@pytest.mark.slow
+def test_a_unit_that_comes_back_in_another_slice_is_weighed_there(daemon, units, journal):
+    text = "[Service]\nExecStart={} grow={} hold\nSlice={}\n"
+    units.write("mover.service", text.format(HOG, "5M", "before.slice"))
+    systemctl("start", "mover.service")
+    # At the reload, systemd would turn off the memory controller in a slice that no unit names any more.
+    units.start(HOG, "hold", Slice="before.slice")
+    daemon.policy("w", {"match.units": "mover.service", "recycle.method": "restart"})
+    daemon.start()
+    journal.wait_event("start")
+
+    (UNIT_FILES / "mover.service").write_text(text.format(HOG, "20M", "after.slice"))
+    systemctl("daemon-reload")
+    say("recycle", "mover.service")
+    journal.wait_event("recycled")
+    wait_for(lambda: units_listed()["mover.service"]["weight"] >= 20 * MIB)
+    assert units_listed()["mover.service"]["pid"] == main_pid("mover.service")
+
+
+@pytest.mark.slow
+def test_a_large_fleet_sees_a_slight_growth_and_each_restart(daemon, units, journal, work):
+    names = [f"many@{number}.service" for number in range(130)]
+    units.write(
+        "many@.service",
+        f"""
+        [Unit]
+        DefaultDependencies=no
+        [Service]
+        ExecStart={HOG} rest
+        """,
+    )
+    systemctl("start", *names)
+    grower = units.start(HOG, "grow=2M", f"await={work}/go", "grow=512K", "rest", name="many-grower.service")
+    daemon.policy("w", {"match.units": "many*.service", "recycle.method": "restart", "workers.high": "64M"})
+    daemon.start()
+    journal.wait_event("start")
+
+    for name in names[:3]:
+        say("recycle", name)
+    systemctl("restart", *names[3:6])
+    journal.wait_events("recycled", 3)
+    wait_for(lambda: all(units_listed().get(name, {}).get("pid") == main_pid(name) for name in names[:6]))
+
+    before = units_listed()[grower]["weight"]
+    (work / "go").touch()
+    wait_for(lambda: units_listed()[grower]["weight"] >= before + MIB // 4)
