@@ -91,6 +91,10 @@ static int recycle_check(Call *call)
     if (workload->policy->recycle.method == RECYCLE_NONE)
         return call_refuse(call, "%s has recycle.method = none, so memgov knows no safe way to do that",
                            name);
+    Reason blocked = call->worker ? call->worker->sample.blocked : REASON_NONE;
+    if (blocked == REASON_NOT_RESTARTABLE || blocked == REASON_AUTO_REMOVE)
+        return call_refuse(call, "%s is never recycled: %s", call->request.target,
+                           reason_phrase(reason_code(blocked)));
     if (governor_observes(&workload->governor))
         return call_refuse(call, "%s has mode = observe, so memgov changes nothing in it", name);
     if (workload->paused || workload->governor.recycle.paused)
