@@ -105,7 +105,7 @@ static const struct {
     { ANY_ACTION, REASON_LOCK_KEPT,
       "the lock is kept, so that no other replica goes down, until a replacement is ready, or 'memgov "
       "resume'" },
-    { ANY_ACTION, REASON_NO_REPLACEMENT, "{who} was recycled {time} ago, and no replacement came" },
+    { ANY_ACTION, REASON_NO_REPLACEMENT, "{who} was recycled {time} ago, and no replacement {detail}" },
     { ANY_ACTION, REASON_RECYCLING_PAUSED,
       "!recycling is paused, since replacements did not come; it goes on when one does, or on 'memgov "
       "resume'" },

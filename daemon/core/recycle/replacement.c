@@ -235,8 +235,10 @@ static Decision *replacement_close(Governor *governor, Replacement *replacement,
 static void replacement_miss(Governor *governor, Replacement *replacement)
 {
     Recycle *recycle = &governor->recycle;
+    bool is_unready = replacement->new_worker && governor->policy->recycle.ready_command;
     if (replacement->identity != 0 || recycle->unreplaced_usec == 0)
-        replacement_close(governor, replacement, ACTION_WARN, REASON_NO_REPLACEMENT);
+        replacement_close(governor, replacement, ACTION_WARN, REASON_NO_REPLACEMENT)->detail =
+            is_unready ? "passed recycle.ready_command" : "came";
     replacement->closed = true;
     /* A command that is no longer restarted would take its container down. */
     if (replacement->is_command)

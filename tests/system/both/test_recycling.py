@@ -41,6 +41,14 @@ def test_no_more_than_concurrency_are_down_at_once(run, trace):
     assert sorted(governor.pids("recycle")) == sorted(trace.pids("signal")) == sorted(trace.workers(4))
 
 
+@pytest.mark.slow_in_guest
+def test_a_replacement_that_never_gets_ready_is_not_called_missing(run):
+    settings = {**ABOVE_32M, "recycle.ready_command": "false", "recycle.replace_timeout": "3s"}
+    governor = run(POOL, "--replacement", QUIET, "grow=36M hold", QUIET, budget="400M", settings=settings)
+    message = governor.wait_event("warn", reason="no-replacement")["message"]
+    assert "no replacement passed recycle.ready_command" in message
+
+
 @pytest.mark.parametrize("stubbornness", ["ignores", "stopped"])
 def test_a_worker_that_stays_is_killed_after_its_grace(run, trace, stubbornness):
     settings = {**ABOVE_32M, "recycle.grace": "1s"}
