@@ -104,7 +104,7 @@ static void on_stepped(Feature *feature, _unused_ const Governor *governor)
 static void on_logged(Feature *feature, const Event *event)
 {
     Recorder *recorder = CONTAINER_OF(feature, Recorder, feature);
-    if (event->decision->reason != REASON_RELOADED)
+    if (event->decision->reason != REASON_RELOADED && event->decision->reason != REASON_LEFT_BEHIND)
         history_add_event(writer_now(recorder->history), &recorder->workload, event->decision);
 }
 

@@ -176,7 +176,7 @@ static int daemon_run(Daemon *daemon)
     int r = engine_init(engine);
     if (r >= 0)
         r = guardian_new(&engine->children, engine->event, &engine->guardian);
-    if (r >= 0 && engine->guardian)
+    if (r >= 0)
         r = guardian_start(engine->guardian);
     if (r >= 0)
         r = engine_on_signal(engine, SIGHUP, on_reload, daemon);

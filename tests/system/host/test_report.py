@@ -254,3 +254,9 @@ def test_markdown_keeps_names_as_text(work):
     assert "**Failed: the peak of 120 MiB is above the maximum of 1 MiB.**" in text
     escaped = r"a\|b \<img src\=x\> \[c\]\(http\://d\.e\) \*f\* \`g\`\\x0a\# h"
     assert f"### Memory of {escaped}\n" in text and f"| {escaped} | 120 MiB |" in text
+
+
+def test_a_signal_to_what_a_worker_left_behind_is_no_kill(work):
+    events = [{"action": "kill", "reason": reason, "pid": 1} for reason in ("left-behind", "grace-ended")]
+    recording = write(work / "run", [("worker", 50)], events=events)
+    assert json.loads(memgov("report", "--json", recording).stdout)["actions"] == {"kill": 1}

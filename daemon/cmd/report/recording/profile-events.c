@@ -33,6 +33,10 @@ void profile_count_events(Profile *profile, Action action, uint64_t n)
 
 void profile_add_event(Profile *profile, const ProfileEvent *event)
 {
+    /* Signalling what a recycled worker left behind loses no work, and is not counted as a kill. */
+    if (streq(event->reason, reason_code(REASON_LEFT_BEHIND)))
+        return;
+
     profile_count_events(profile, event->action, 1);
     if (profile->n_events == PROFILE_EVENTS_MAX)
         profile_make_room_for(profile, event->action);
