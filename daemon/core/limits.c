@@ -39,7 +39,9 @@ static bool worker_is_leaving(const Worker *worker)
 static void hold_tighten(Governor *governor, Worker *worker)
 {
     const Sample *sample = &governor->sample;
-    bool is_job = policy_runs_jobs(governor->policy) || governor->batch.uses_requests;
+    /* One that was a frozen job until a reload must run before it is frozen again. */
+    bool is_job = policy_runs_jobs(governor->policy) || governor->batch.uses_requests ||
+                  worker->batch.thawed_usec == sample->now_usec;
     if (is_job || worker->want.frozen ||
         sample->used + trend_gain(&governor->trend, FREEZE_AHEAD_USEC) <
             share_of(sample->budget, THRESHOLD_FREEZE))
@@ -60,7 +62,7 @@ static void hold_end(Governor *governor, Worker *worker, Reason reason)
         governor_decide(governor, ACTION_UNTHROTTLE, reason, worker)->usec = now - limits->held_usec;
     }
     if (limits->frozen_usec > 0)
-        worker->want.frozen = worker->batch.frozen_usec > 0;
+        worker->want.frozen = false;
     limits->held_usec = limits->frozen_usec = 0;
     limits->hold_expired = reason == REASON_MAX_STALL;
 }

@@ -321,7 +321,7 @@ TEST(the_rules_hold_for_all_stages_together)
     };
     Tally tally = { 0 };
 
-    for (unsigned seed = (unsigned)setting("RULES_SEEDS", 300); seed > 0; seed--)
+    for (unsigned seed = (unsigned)setting("RULES_SEEDS", 1500); seed > 0; seed--)
         CU_ASSERT(seed_holds(seed, &tally));
 
     /* A rule is tested only if its stage had something to do. */

@@ -4,7 +4,8 @@
 static void job_freeze(Governor *governor, const JobBudget *budget, Worker *worker, Reason reason)
 {
     BatchWorker *job = &worker->batch;
-    if (job->frozen_usec > 0)
+    /* A reload may make a job of a worker that a hold has frozen. That hold ends by its own deadline. */
+    if (job->frozen_usec > 0 || worker->limits.frozen_usec > 0)
         return;
 
     job->frozen_usec = governor->sample.now_usec;
