@@ -188,21 +188,21 @@ bench-reclaim: all $(BUILD)/reclaim/orders.jsonl
 		tests/bench/bench-reclaim $(BUILD)/reclaim/orders.jsonl $(BENCH_OPTIONS)
 
 ### Benchmarks: OpenTofu plans (they need micromamba; ALIASES, BUDGET, MODES and SLOW_CLOCK may be set)
-TERRAFORM_RUNS := terraform-equal terraform-zram terraform-file terraform-no-swap
+TERRAFORM_RUNS := terraform-equal terraform-true-clock terraform-file terraform-no-swap
 .PHONY: terraform $(TERRAFORM_RUNS) gate
 
 ## terraform: the four below, in the guest
 terraform: $(TERRAFORM_RUNS)
 
-## terraform-equal: a small plan with and without memgov, in the same RAM with zram, on the true clock
-terraform-equal: ALIASES = 3
-terraform-equal: BUDGET = 460M
+## terraform-equal: a plan far above its budget with and without memgov, in the same RAM with zram
+terraform-equal: ALIASES = 17
+terraform-equal: BUDGET = 1G
 terraform-equal: MODES = zram plain
-terraform-equal: SLOW_CLOCK = 1
-## terraform-zram: a plan above its budget with zram
-terraform-zram: ALIASES = 17
-terraform-zram: BUDGET = 1G
-terraform-zram: MODES = zram
+## terraform-true-clock: the same at half the size, on the true clock
+terraform-true-clock: ALIASES = 8
+terraform-true-clock: BUDGET = 512M
+terraform-true-clock: MODES = zram plain
+terraform-true-clock: SLOW_CLOCK = 1
 ## terraform-file: a larger plan with a swap file
 terraform-file: ALIASES = 64
 terraform-file: BUDGET = 2G

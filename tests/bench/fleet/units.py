@@ -91,11 +91,12 @@ def measure(title: str, seconds: int) -> dict[str, float]:
 
     def read() -> tuple[float, ...]:
         with_hooks = keyed(group / "cpu.stat", "usage_usec") / 1e6
-        return time.monotonic(), cpu_seconds(ours), with_hooks, cpu_seconds(theirs)
+        return time.monotonic(), cpu_seconds(ours), with_hooks, cpu_seconds(theirs), cpu_seconds(1)
 
     before = read()
     time.sleep(seconds)
-    elapsed, cpu, with_hooks, peer = (after - first for after, first in zip(read(), before, strict=True))
+    spent = (after - first for after, first in zip(read(), before, strict=True))
+    elapsed, cpu, with_hooks, peer, systemd = spent
     anonymous, kernel = (
         keyed(f"/proc/{ours}/status", "RssAnon"),
         keyed(group / "memory.stat", "kernel") // 1024,
@@ -103,7 +104,8 @@ def measure(title: str, seconds: int) -> dict[str, float]:
     say(
         f"{title}: memgov {cpu / elapsed:.2%} CPU ({with_hooks / elapsed:.2%} with hooks),"
         f" {anonymous} KiB anonymous, {kernel} KiB in the kernel; oomd {peer / elapsed:.2%} CPU,"
-        f" {keyed(f'/proc/{theirs}/status', 'RssAnon') if theirs else 0} KiB anonymous"
+        f" {keyed(f'/proc/{theirs}/status', 'RssAnon') if theirs else 0} KiB anonymous;"
+        f" systemd {systemd / elapsed:.2%} CPU"
     )
     return {"cpu": cpu / elapsed, "peer": peer / elapsed, "kib": anonymous}
 
