@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "linux/file.h"
 #include "linux/init.h"
+#include "linux/systemd/properties.h"
 #include "linux/timer.h"
 
 #define RETRY_USEC SECONDS(1)
@@ -33,7 +34,7 @@ static int on_unit_changed(sd_bus_message *message, void *userdata, _unused_ sd_
     /* Skipping a property is slow, and reading ends early only once all that were asked for are found. */
     const char *interface;
     if (sd_bus_message_read_basic(message, 's', &interface) < 0 ||
-        bus_properties_read(message, streq(interface, SYSTEMD_NAME ".Unit") ? of_unit : of_type, 2) < 0)
+        bus_properties_read(message, streq(interface, UNIT_INTERFACE) ? of_unit : of_type, 2) < 0)
         return 0;
 
     LIST_FOREACH(user, bus->users)
@@ -367,46 +368,4 @@ int manager_request_new(sd_bus *connection, sd_bus_message **ret, const char *me
 const char *bus_error_text(const sd_bus_error *error)
 {
     return error->message ? error->message : error->name;
-}
-
-static int bytes_read(sd_bus_message *message, uint64_t *ret)
-{
-    const void *bytes = NULL;
-    size_t n = 0;
-    int r = sd_bus_message_enter_container(message, 'v', "ay");
-    if (r >= 0)
-        r = sd_bus_message_read_array(message, 'y', &bytes, &n);
-    if (n >= sizeof(*ret))
-        memcpy(ret, bytes, sizeof(*ret));
-    return r < 0 ? r : sd_bus_message_exit_container(message);
-}
-
-/* Returns 1 if the next property in the message is one of `properties`. */
-static int property_read(sd_bus_message *message, const BusProperty *properties, size_t n)
-{
-    const char *name;
-    int r = sd_bus_message_read_basic(message, 's', &name);
-    if (r < 0)
-        return r;
-
-    ARRAY_FOREACH(property, properties, n)
-        if (streq(property->name, name))
-            return property->type == 'a'
-                       ? bytes_read(message, property->value)
-                       : sd_bus_message_read(message, "v", (char[]){ property->type, 0 }, property->value);
-    r = sd_bus_message_skip(message, "v");
-    return MIN(r, 0);
-}
-
-int bus_properties_read(sd_bus_message *message, const BusProperty *properties, size_t n)
-{
-    size_t n_found = 0;
-    int r = sd_bus_message_enter_container(message, 'a', "{sv}");
-    while (r >= 0 && n_found < n && (r = sd_bus_message_enter_container(message, 'e', "sv")) > 0) {
-        r = property_read(message, properties, n);
-        n_found += r > 0;
-        if (r >= 0)
-            r = sd_bus_message_exit_container(message);
-    }
-    return MIN(r, 0);
 }

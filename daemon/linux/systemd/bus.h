@@ -11,6 +11,7 @@
 #define SYSTEMD_NAME "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
 #define SYSTEMD_MANAGER SYSTEMD_NAME ".Manager"
+#define UNIT_INTERFACE SYSTEMD_NAME ".Unit"
 #define UNIT_PATH_PREFIX SYSTEMD_PATH "/unit"
 #define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
 
@@ -106,16 +107,3 @@ int bus_wait(Bus *bus, uint64_t timeout_usec);
 /* Builds a call to a method of systemd's manager. */
 int manager_request_new(sd_bus *connection, sd_bus_message **ret, const char *method, const char *types, ...);
 const char *bus_error_text(const sd_bus_error *error);
-
-/*
- * Where to put a property. A string ('s') is borrowed from the message; a 'b' is an int. Of an array of bytes
- * ('a'), the first eight go in a uint64_t.
- */
-typedef struct BusProperty {
-    const char *name;
-    char type;
-    void *value;
-} BusProperty;
-
-/* Reads an a{sv} until all `properties` are found. The value of a missing property is left unchanged. */
-int bus_properties_read(sd_bus_message *message, const BusProperty *properties, size_t n);

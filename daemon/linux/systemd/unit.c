@@ -50,10 +50,16 @@ static int unit_request_new(sd_bus *connection, sd_bus_message **ret, const char
                                                   method);
 }
 
-int unit_request_property(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *property)
+int unit_request_property_of(sd_bus *connection, sd_bus_message **ret, const char *unit,
+                             const char *interface, const char *property)
 {
     int r = unit_request_new(connection, ret, unit, "Get");
-    return r < 0 ? r : sd_bus_message_append(*ret, "ss", unit_interface(unit), property);
+    return r < 0 ? r : sd_bus_message_append(*ret, "ss", interface, property);
+}
+
+int unit_request_property(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *property)
+{
+    return unit_request_property_of(connection, ret, unit, unit_interface(unit), property);
 }
 
 int unit_request_properties(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *interface)

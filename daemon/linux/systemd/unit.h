@@ -1,7 +1,7 @@
 /* Lists systemd units and reads their properties over D-Bus, and tells which units memgov may govern. */
 #pragma once
 
-#include "linux/systemd/bus.h"
+#include "linux/systemd/properties.h"
 #include "linux/systemd/unit-name.h"
 
 typedef enum UnitState {
@@ -26,7 +26,10 @@ bool cgroup_allows_leaving(const char *path);
 /* The name of the unit that memgov runs in, or "". */
 void unit_of_self(char ret[static UNIT_NAME_SIZE]);
 
-/* Build the requests for one property of unit_interface(), and for all of an interface ("" for all). */
+/* Build the requests for one property, by default of unit_interface(), and for all of an interface ("" for
+ * all). */
+int unit_request_property_of(sd_bus *connection, sd_bus_message **ret, const char *unit,
+                             const char *interface, const char *property);
 int unit_request_property(sd_bus *connection, sd_bus_message **ret, const char *unit, const char *property);
 int unit_request_properties(sd_bus *connection, sd_bus_message **ret, const char *unit,
                             const char *interface);

@@ -4,11 +4,17 @@
 #include "linux/systemd/start-limit.h"
 #include "sources/units/fleet.h"
 
+/* What systemd tells of a unit's last run. */
+typedef struct LastRun {
+    uint64_t invocation, started_usec, left_usec, ended_usec;
+} LastRun;
+
 /* Outlives the runs of its unit, until the unit has been down for a whole interval. */
 struct Starts {
     Starts *next, *prev;
     Fleet *fleet;
-    BusCall call;
+    PropertyQuery *query; /* or NULL */
+    LastRun run;
     StartLimit limit;
     uint64_t invocation; /* of the last start that was counted */
     uint64_t since_usec; /* when counting began; 0 once the time before that is accounted for */
@@ -20,7 +26,7 @@ static void starts_free(Starts *starts)
 {
     LIST_REMOVE(starts->fleet->starts, starts);
     name_map_remove(&starts->fleet->starts_by_unit, starts->name);
-    bus_call_cancel(&starts->call);
+    property_query_free(starts->query);
     start_limit_done(&starts->limit);
     free(starts);
 }
@@ -60,36 +66,22 @@ static void starts_update(Starts *starts, uint64_t invocation, uint64_t usec)
     }
 }
 
-static int request_limit(BusCall *call, sd_bus *connection, sd_bus_message **ret)
+static void on_limit(void *userdata, int error)
 {
-    return unit_request_properties(connection, ret, CONTAINER_OF(call, Starts, call)->name,
-                                   SYSTEMD_NAME ".Unit");
-}
-
-static void on_limit(BusCall *call, sd_bus_message *reply, const sd_bus_error *error)
-{
-    Starts *starts = CONTAINER_OF(call, Starts, call);
-    uint64_t invocation = 0, started_usec = 0, left_usec = 0, ended_usec = 0;
-    const BusProperty properties[] = {
-        { "StartLimitBurst", 'u', &starts->limit.burst },
-        { "StartLimitIntervalUSec", 't', &starts->limit.interval_usec },
-        { "InvocationID", 'a', &invocation },
-        { "ActiveEnterTimestampMonotonic", 't', &started_usec },
-        { "ActiveExitTimestampMonotonic", 't', &left_usec },
-        { "InactiveEnterTimestampMonotonic", 't', &ended_usec },
-    };
-    int r = error ? -sd_bus_error_get_errno(error)
-                  : bus_properties_read(reply, properties, ELEMENTSOF(properties));
-    if (r < 0) {
-        fleet_retry(starts->fleet, r, starts->name);
+    Starts *starts = userdata;
+    LastRun run = starts->run;
+    starts->run = (LastRun){ 0 };
+    starts->query = property_query_free(starts->query);
+    if (error < 0) {
+        fleet_retry(starts->fleet, error, starts->name);
         return;
     }
 
     /* Of the runs before counting began, systemd tells only when the last one ended. */
     if (starts->since_usec > 0)
-        starts->limit.uncounted_usec = MIN(MAX(left_usec, ended_usec), starts->since_usec);
+        starts->limit.uncounted_usec = MIN(MAX(run.left_usec, run.ended_usec), starts->since_usec);
     starts->since_usec = 0;
-    starts_update(starts, invocation, started_usec);
+    starts_update(starts, run.invocation, run.started_usec);
 }
 
 /* Any recycle of a service costs a start: after a signal or a command, Restart= brings it back. */
@@ -116,14 +108,30 @@ static Starts *starts_get(Fleet *fleet, const char *name)
 void starts_query(Fleet *fleet, const char *name)
 {
     Starts *starts = starts_get(fleet, name);
-    if (starts && !bus_call_is_open(&starts->call))
-        bus_call(&fleet->workload->engine->bus, &starts->call, request_limit, on_limit);
+    if (!starts || starts->query)
+        return;
+
+    /* InvocationID is last, so that no signal of a later start comes before the query ends. */
+    const BusProperty properties[] = {
+        { "StartLimitBurst", 'u', &starts->limit.burst },
+        { "StartLimitIntervalUSec", 't', &starts->limit.interval_usec },
+        { "ActiveExitTimestampMonotonic", 't', &starts->run.left_usec },
+        { "InactiveEnterTimestampMonotonic", 't', &starts->run.ended_usec },
+        { "ActiveEnterTimestampMonotonic", 't', &starts->run.started_usec },
+        { "InvocationID", 'a', &starts->run.invocation },
+    };
+    /* Once the runs are known, signals tell of the later ones, and only the limit can have changed. */
+    size_t n = starts->since_usec > 0 ? ELEMENTSOF(properties) : 2;
+    starts->query =
+        property_query_new(&fleet->workload->engine->bus, starts->name, properties, n, on_limit, starts);
+    if (!starts->query)
+        fleet_retry(fleet, -ENOMEM, name);
 }
 
 bool starts_is_querying(const Fleet *fleet, const char *name)
 {
     const Starts *starts = name_map_get(&fleet->starts_by_unit, name);
-    return starts && bus_call_is_open(&starts->call);
+    return starts && starts->query;
 }
 
 void starts_note_change(Fleet *fleet, const UnitChange *change)

@@ -8,6 +8,7 @@ import pytest
 from harness import HOG, MIB, POOL, holds_for, memgov, sh, wait_for
 from harness.policies import HEAVY, QUIET, QUIET_SECONDS
 from harness.pools import limits_in, policy_for, start_pool
+from harness.records import whole_lines
 from harness.systemd import SETTINGS, UNIT_FILES, main_pid, systemctl, unit_property
 from harness.verbs import ask, refusal, say
 
@@ -91,6 +92,28 @@ def test_the_last_start_before_the_start_limit_is_left_to_the_operator(daemon, u
     assert main_pid(unit) == pid
     systemctl("restart", unit)
     assert {"requested", "start-limit"} <= {event.get("reason") for event in journal.query("--unit", unit)}
+
+
+@pytest.mark.slow
+def test_systemd_is_not_made_to_search_its_unit_directories(daemon, units, journal, outsider, work):
+    """GetAll includes UnitFileState, which costs it that search for each unit, after each daemon-reload."""
+    unit = units.start(HOG, *QUIET.split())
+    calls = work / "calls"
+    with calls.open("w") as output:
+        outsider("busctl", "monitor", "--json=short", "org.freedesktop.systemd1", stdout=output)
+    wait_for(lambda: systemctl("is-system-running", check=False) and calls.read_text())
+
+    daemon.policy("w", {"match.units": unit, "recycle.method": "restart"})
+    daemon.start()
+    journal.wait_event("start", reason="adopted")
+    systemctl("daemon-reload")
+
+    def asked():
+        path = unit.replace(".", "_2e")
+        return [line for line in whole_lines(calls) if '"method_call"' in line and path in line]
+
+    wait_for(lambda: sum("GetAll" in line or "StartLimitBurst" in line for line in asked()) >= 2)
+    assert not [line for line in asked() if "GetAll" in line or "UnitFile" in line]
 
 
 @pytest.mark.slow
