@@ -101,7 +101,8 @@ def test_systemd_is_not_made_to_search_its_unit_directories(daemon, units, journ
     calls = work / "calls"
     with calls.open("w") as output:
         outsider("busctl", "monitor", "--json=short", "org.freedesktop.systemd1", stdout=output)
-    wait_for(lambda: systemctl("is-system-running", check=False) and calls.read_text())
+    ping = ["busctl", "call", "org.freedesktop.systemd1", "/", "org.freedesktop.DBus.Peer", "Ping"]
+    wait_for(lambda: sh(*ping) or calls.read_text())
 
     daemon.policy("w", {"match.units": unit, "recycle.method": "restart"})
     daemon.start()
