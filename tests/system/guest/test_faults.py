@@ -97,9 +97,15 @@ class Faults:
         os.kill(self.pid, signal.SIGCONT)
         return reused
 
+    def try_shrink_run(self):
+        """tmpfs refuses a size below its use, which may have grown since it was read."""
+        room = os.statvfs("/run")
+        used = (room.f_blocks - room.f_bfree) * room.f_frsize
+        return subprocess.run(["mount", "-o", f"remount,size={used}", "/run"], check=False).returncode == 0
+
     def run_full(self):
         room = os.statvfs("/run")
-        sh("mount", "-o", f"remount,size={(room.f_blocks - room.f_bfree) * room.f_frsize}", "/run")
+        wait_for(self.try_shrink_run, "/run to be full")
         self.reload()
         self.linger()
         sh("mount", "-o", f"remount,size={room.f_blocks * room.f_frsize}", "/run")
