@@ -28,8 +28,12 @@ static Process *child_add(Tree *tree, Process *parent, pid_t pid, const ProcStat
 
 static void tree_on_fork(Tree *tree, Process *parent, pid_t pid)
 {
-    /* A scan may have found the child already. With another parent, the PID was reused, so scan again. */
+    /* Events come in order, so one that follows an exit is about another process with the same PID. */
     Process *known = tree_find(tree, pid);
+    if (known && known->has_status)
+        process_remove(TAKE_PTR(known));
+
+    /* A scan may have found the child already. With another parent, the PID was reused, so scan again. */
     if (!known)
         child_add(tree, parent, pid, NULL);
     else if (known->parent != parent->pid)

@@ -10,10 +10,11 @@ import signal
 import statistics
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HOG, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
+from harness import BUILD, HOG, POOL, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
 from harness.churn import Churn, footprint
 from harness.systemd import UNIT_FILES, systemctl
 
@@ -248,3 +249,25 @@ def test_a_worker_that_left_for_another_unit_is_not_fetched_back(run, trace, wor
     [later] = trace.wait("later")
     wait_for(lambda: cgroup_of(later.pid).name.startswith("worker-"))
     holds_for(lambda: cgroup_of(worker.pid) == scope, 1)
+
+
+@pytest.mark.slow
+def test_a_replacement_with_the_pid_of_the_worker_before_it_is_governed(daemon, units, trace):
+    unit = units.start(POOL, "--replacement", "hold", "hold", Delegate="yes")
+    daemon.policy("w", {"match.pool": unit, "workload.budget": "200M"})
+    daemon.start()
+    [first] = trace.workers(1)
+    wait_for(lambda: cgroup_of(first).name.startswith("worker-"))
+    pid, forks = daemon.pid, [first]
+
+    def replace_under_the_same_pid():
+        Path("/proc/sys/kernel/ns_last_pid").write_text(str(forks[-1] - 1))
+        os.kill(forks[-1], signal.SIGTERM)
+        forks.append(trace.workers(len(forks) + 1)[-1])
+        return forks[-1] == forks[-2]
+
+    # It then finds the exit and the fork side by side.
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(replace_under_the_same_pid)
+    os.kill(pid, signal.SIGCONT)
+    wait_for(lambda: cgroup_of(forks[-1]).name.startswith("worker-"))
