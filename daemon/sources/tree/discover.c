@@ -50,6 +50,17 @@ static void tree_on_events_lost(Tree *tree)
                 process_remove(process);
 }
 
+/* With no start time to compare, only its parent tells it from a stranger that has its PID by now. */
+static void process_read_at_exit(Process *process)
+{
+    ProcStat stat;
+    if (proc_stat_read(process->pid, &stat) < 0 || stat.dead ||
+        (!stat.zombie && stat.ppid != process->parent))
+        process_remove(process);
+    else
+        process_take_stat(process, &stat);
+}
+
 void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
 {
     Tree *tree = tree_of(workload);
@@ -72,8 +83,8 @@ void tree_on_proc_event(Workload *workload, const ProcEvent *proc_event)
         process->dirty = true;
         process->status = proc_event->status;
         process->exited = process->has_status = true;
-        if (!process->known && process_refresh(process) < 0)
-            process_remove(process);
+        if (!process->known)
+            process_read_at_exit(process);
     }
     tree->changed = true;
     if (tree_churns(tree) && !policy_runs_jobs(workload->policy))

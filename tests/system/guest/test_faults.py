@@ -17,6 +17,7 @@ import pytest
 from harness import BUILD, HOG, POOL, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
 from harness.churn import Churn, footprint
 from harness.systemd import UNIT_FILES, systemctl
+from harness.verbs import ask
 
 FORKER = BUILD / "tests/forker"
 DROP_IN = UNIT_FILES / "memgov.service.d/faults.conf"
@@ -271,3 +272,29 @@ def test_a_replacement_with_the_pid_of_the_worker_before_it_is_governed(daemon, 
     wait_for(replace_under_the_same_pid)
     os.kill(pid, signal.SIGCONT)
     wait_for(lambda: cgroup_of(forks[-1]).name.startswith("worker-"))
+
+
+@pytest.mark.slow
+def test_a_stranger_with_the_pid_of_an_unseen_worker_is_no_worker(daemon, units, trace, outsider):
+    unit = units.start(POOL, "--replacement", "hold", "hold", Delegate="yes")
+    daemon.policy("w", {"match.pool": unit, "workload.budget": "200M"})
+    daemon.start()
+    pid, forks = daemon.pid, trace.workers(1)
+    wait_for(lambda: cgroup_of(forks[0]).name.startswith("worker-"))
+
+    def replace():
+        os.kill(forks[-1], signal.SIGTERM)
+        forks.append(trace.workers(len(forks) + 1)[-1])
+
+    def give_pid_to_stranger():
+        replace()
+        return (
+            int(outsider(FORKER, "reuse", forks[-2], stdout=subprocess.PIPE).stdout.readline()) == forks[-2]
+        )
+
+    os.kill(pid, signal.SIGSTOP)
+    replace()
+    wait_for(give_pid_to_stranger)
+    os.kill(pid, signal.SIGCONT)
+    wait_for(lambda: cgroup_of(forks[-1]).name.startswith("worker-"))
+    assert forks[-2] not in [worker["pid"] for worker in ask("status", "w")["workloads"][0]["workers"]]
