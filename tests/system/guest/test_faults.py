@@ -16,6 +16,7 @@ import pytest
 
 from harness import BUILD, HOG, POOL, alive, cgroup_of, cgroup_values, holds_for, keyed_file, sh, wait_for
 from harness.churn import Churn, footprint
+from harness.pools import policy_for
 from harness.systemd import UNIT_FILES, systemctl
 from harness.verbs import ask
 
@@ -252,49 +253,53 @@ def test_a_worker_that_left_for_another_unit_is_not_fetched_back(run, trace, wor
     holds_for(lambda: cgroup_of(worker.pid) == scope, 1)
 
 
-@pytest.mark.slow
-def test_a_replacement_with_the_pid_of_the_worker_before_it_is_governed(daemon, units, trace):
-    unit = units.start(POOL, "--replacement", "hold", "hold", Delegate="yes")
-    daemon.policy("w", {"match.pool": unit, "workload.budget": "200M"})
-    daemon.start()
-    [first] = trace.workers(1)
-    wait_for(lambda: cgroup_of(first).name.startswith("worker-"))
-    pid, forks = daemon.pid, [first]
+def wait_for_own_cgroup(pid):
+    __tracebackhide__ = True
+    wait_for(lambda: cgroup_of(pid).name.startswith("worker-"), f"a cgroup for {pid}")
 
+
+@pytest.fixture
+def forks(daemon, units, trace):
+    """The PIDs that the one worker of a governed pool has had."""
+    unit = units.start(POOL, "--replacement", "hold", "hold", Delegate="yes")
+    daemon.policy("w", policy_for(unit, {}))
+    daemon.start()
+    pids = trace.workers(1)
+    wait_for_own_cgroup(pids[0])
+    return pids
+
+
+def replace_last(forks, trace):
+    os.kill(forks[-1], signal.SIGTERM)
+    forks.append(trace.workers(len(forks) + 1)[-1])
+
+
+@pytest.mark.slow
+def test_a_replacement_with_the_pid_of_the_worker_before_it_is_governed(daemon, trace, forks):
     def replace_under_the_same_pid():
         Path("/proc/sys/kernel/ns_last_pid").write_text(str(forks[-1] - 1))
-        os.kill(forks[-1], signal.SIGTERM)
-        forks.append(trace.workers(len(forks) + 1)[-1])
+        replace_last(forks, trace)
         return forks[-1] == forks[-2]
 
     # It then finds the exit and the fork side by side.
+    pid = daemon.pid
     os.kill(pid, signal.SIGSTOP)
     wait_for(replace_under_the_same_pid)
     os.kill(pid, signal.SIGCONT)
-    wait_for(lambda: cgroup_of(forks[-1]).name.startswith("worker-"))
+    wait_for_own_cgroup(forks[-1])
 
 
 @pytest.mark.slow
-def test_a_stranger_with_the_pid_of_an_unseen_worker_is_no_worker(daemon, units, trace, outsider):
-    unit = units.start(POOL, "--replacement", "hold", "hold", Delegate="yes")
-    daemon.policy("w", {"match.pool": unit, "workload.budget": "200M"})
-    daemon.start()
-    pid, forks = daemon.pid, trace.workers(1)
-    wait_for(lambda: cgroup_of(forks[0]).name.startswith("worker-"))
-
-    def replace():
-        os.kill(forks[-1], signal.SIGTERM)
-        forks.append(trace.workers(len(forks) + 1)[-1])
-
+def test_a_stranger_with_the_pid_of_an_unseen_worker_is_no_worker(daemon, trace, forks, outsider):
     def give_pid_to_stranger():
-        replace()
-        return (
-            int(outsider(FORKER, "reuse", forks[-2], stdout=subprocess.PIPE).stdout.readline()) == forks[-2]
-        )
+        replace_last(forks, trace)
+        stranger = outsider(FORKER, "reuse", forks[-2], stdout=subprocess.PIPE)
+        return int(stranger.stdout.readline()) == forks[-2]
 
+    pid = daemon.pid
     os.kill(pid, signal.SIGSTOP)
-    replace()
+    replace_last(forks, trace)
     wait_for(give_pid_to_stranger)
     os.kill(pid, signal.SIGCONT)
-    wait_for(lambda: cgroup_of(forks[-1]).name.startswith("worker-"))
+    wait_for_own_cgroup(forks[-1])
     assert forks[-2] not in [worker["pid"] for worker in ask("status", "w")["workloads"][0]["workers"]]
